@@ -250,14 +250,14 @@ static void explain_disabled(const struct patient *patient, struct finding *find
 
 static uint64_t weigh_drained(const struct patient *patient)
 {
-	const struct sweep *sweep = patient->exam->manager->sweep;
+	const struct sm *sm = patient->exam->sm;
 	const struct port *port = patient->port;
 
 	if (!port->number)
-		return sweep_is_drained(sweep, port);
+		return drain_is_set(sm, port);
 	return patient->vitals.drained && starts_cable(port) &&
-	       !sweep_is_drained(sweep, port_owner(port)) &&
-	       !(port_is_trunk(port) && sweep_is_drained(sweep, port_owner(port->peer)));
+	       !drain_is_set(sm, port_owner(port)) &&
+	       !(port_is_trunk(port) && drain_is_set(sm, port_owner(port->peer)));
 }
 
 static void explain_drained(const struct patient *patient, struct finding *finding)

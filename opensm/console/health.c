@@ -71,13 +71,13 @@ static void excuse(struct drops *drops, const struct manager *manager, const str
 struct vitals port_vitals(const struct manager *manager, const struct port *port)
 {
 	const struct port *peer = port->peer;
-	struct flap_status flaps = sweep_flaps(manager->sweep, port);
+	struct flap_status flaps = flaps_status(&manager->sm, port);
 	struct vitals vitals = {
 		.drops = history_drops(manager->history, port),
 		.damped_for_ms = flaps.damped_for_ms,
 		.physical_errors = physical_errors(manager, port),
 		.disabled = port->known && wire_get(port->info, PI_PHYS_STATE) == PHYS_DISABLED,
-		.drained = port->node->sw && sweep_is_drained(manager->sweep, port),
+		.drained = port->node->sw && drain_is_set(&manager->sm, port),
 	};
 
 	/* The sweep has also counted what events only sum up, and what we saw as a standby. */

@@ -67,7 +67,7 @@ static void write_node(struct call *call, struct node *node)
 		write_address(out, &own_keys, node->ports[0].end);
 		row_flag(out, "enhanced_port0", wire_get(node->sw->info, SI_ENHANCED_PORT0));
 		row_number(out, "level", survey_level(call->state, node));
-		row_flag(out, "drained", sweep_is_drained(call->manager->sweep, &node->ports[0]));
+		row_flag(out, "drained", drain_is_set(call->sm, &node->ports[0]));
 	}
 	row_end(out);
 	for_each_port (port, node)

@@ -33,16 +33,6 @@ bool sweep_drain(struct sweep *sweep, struct port *port, bool drain, GError **er
 	return true;
 }
 
-bool sweep_is_drained(const struct sweep *sweep, const struct port *port)
-{
-	return drain_is_set(sweep->sm, port);
-}
-
-struct flap_status sweep_flaps(const struct sweep *sweep, const struct port *port)
-{
-	return flaps_status(sweep->sm, port);
-}
-
 static void acted(struct pass *pass, struct port *port, const struct smp_request *request,
 		  const struct smp_reply *reply)
 {

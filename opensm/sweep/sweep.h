@@ -53,12 +53,9 @@ void sweep_cancel_wait(struct sweep *sweep, void *arg);
 
 /* Moves all routes off a cable between switches, or with port 0 off a whole switch; or back. */
 bool sweep_drain(struct sweep *sweep, struct port *port, bool drain, GError **error);
-bool sweep_is_drained(const struct sweep *sweep, const struct port *port);
 
 enum port_action { PORT_ACTION_ENABLE, PORT_ACTION_DISABLE, PORT_ACTION_RESET };
 
 /* Acts on the switch's end of the cable. Refuses what would cut the manager off. */
 bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action action,
 		       GError **error);
-
-struct flap_status sweep_flaps(const struct sweep *sweep, const struct port *port);
