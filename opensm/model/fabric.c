@@ -53,6 +53,13 @@ struct port *fabric_place(const struct fabric *fabric, uint64_t node_guid, unsig
 	return node && number <= node->port_count ? &node->ports[number] : NULL;
 }
 
+struct port *fabric_last_place(const struct fabric *fabric, const struct port *port)
+{
+	const struct end_port *end = port->end;
+
+	return end ? fabric_place(fabric, end->last_switch_guid, end->last_switch_port) : NULL;
+}
+
 struct node *fabric_add_node(struct fabric *fabric, const uint8_t *node_info)
 {
 	unsigned port_count = wire_get(node_info, NI_PORT_COUNT);
@@ -128,6 +135,7 @@ static void remember_place(struct port *port)
 	if (!port->node->sw && port->end) {
 		port->end->last_switch_guid = port->peer->node->guid;
 		port->end->last_switch_port = port->peer->number;
+		port->end->unseated = false;
 	}
 }
 

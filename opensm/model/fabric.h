@@ -28,6 +28,7 @@ struct end_port {
 	bool reachable : 1;  /* by directed route */
 	bool in_service : 1; /* has its LID and routes and is Active: the SA shows it */
 	bool announced : 1;  /* its arrival was notified */
+	bool unseated : 1;   /* it is away, and no routes are kept for its return */
 	bool must_reregister : 1;
 	bool must_nudge : 1; /* its host may still use the last manager's address */
 	uint32_t last_trap;  /* digest, to tell a repeat */
@@ -169,6 +170,9 @@ void fabric_unlink(struct fabric *fabric, struct port *port);
 
 /* The port with a number on the node with a GUID, if there is one. */
 struct port *fabric_place(const struct fabric *fabric, uint64_t node_guid, unsigned number);
+
+/* Where an adapter's or router's port was cabled when last seen; NULL if that is not known. */
+struct port *fabric_last_place(const struct fabric *fabric, const struct port *port);
 
 static inline uint32_t place_digest(uint64_t node_guid, unsigned number)
 {

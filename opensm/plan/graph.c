@@ -88,10 +88,10 @@ static struct port *seat(const struct fabric *fabric, struct port *port)
 
 	if (end->reachable)
 		return port->node->sw ? port : port->peer;
-	if (port->node->sw)
+	if (port->node->sw || end->unseated)
 		return NULL;
 
-	struct port *last = fabric_place(fabric, end->last_switch_guid, end->last_switch_port);
+	struct port *last = fabric_last_place(fabric, port);
 
 	if (!last || !last->node->sw || !last->node->present || last->peer ||
 	    port_state(last) != PORT_DOWN)

@@ -11,7 +11,7 @@ void sweep_rebalance(struct sweep *sweep)
 	for_each_node (node, sweep->sm->fabric)
 		for_each_port (port, node)
 			if (port->end && !port->end->reachable)
-				port->end->last_switch_guid = 0;
+				port->end->unseated = true;
 	sweep->rebalance = true;
 	sweep_start_soon(sweep);
 }
@@ -50,9 +50,7 @@ static struct port *switch_end(const struct fabric *fabric, struct port *port)
 {
 	if (port->node->sw)
 		return port;
-	if (port->peer || !port->end)
-		return port->peer;
-	return fabric_place(fabric, port->end->last_switch_guid, port->end->last_switch_port);
+	return port->peer ?: fabric_last_place(fabric, port);
 }
 
 /* Of a cable's two ends, the one whose answer does not have to come back over it. */
@@ -79,6 +77,8 @@ bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action 
 
 	if (!sm->serving)
 		return refuse(error, verb, port, "this manager is not the master");
+	if (end && end->peer && end != port && end->peer != port)
+		return refuse(error, verb, port, "another node is cabled to its last place now");
 	if (!end || !end->node->sw || !end->number || !port_reachable(end) || !end->known)
 		return refuse(error, verb, port,
 			      "it is not on an external port of a switch that we can reach");

@@ -97,6 +97,35 @@ START_TEST(ports_are_disabled_enabled_and_reset)
 	sim_free(sim);
 }
 
+START_TEST(a_disabled_host_is_enabled_after_a_rebalance)
+{
+	struct sim *sim = sim_from_shape("ft2:2,2,2", 2);
+	struct sim_manager *master = bring_up(sim, "");
+
+	ck_assert(act(master, sim_host(sim, 3), PORT_ACTION_DISABLE));
+	sweep_rebalance(master->manager->sweep);
+	sim_run(sim, 1000);
+	ck_assert(act(master, sim_host(sim, 3), PORT_ACTION_ENABLE));
+	ck_assert_uint_eq(sim_host(sim, 3)->state, PORT_ACTIVE);
+	sim_free(sim);
+}
+
+START_TEST(acting_on_an_absent_host_spares_its_successor)
+{
+	struct sim *sim = sim_from_shape("ft2:2,2,2", 2);
+	struct sim_manager *master = bring_up(sim, "");
+	struct sim_port *gone = sim_host(sim, 3), *place = gone->peer;
+
+	sim_unplug(gone);
+
+	struct sim_port *successor = add_host(place, "successor");
+
+	sim_assert_settles(sim);
+	ck_assert(!act(master, gone, PORT_ACTION_DISABLE));
+	ck_assert_uint_eq(successor->state, PORT_ACTIVE);
+	sim_free(sim);
+}
+
 START_TEST(the_manager_is_not_cut_off)
 {
 	struct sim *sim = sim_from_shape("ft2:2,1,2", 3);
@@ -116,5 +145,7 @@ void add_action_tests(TCase *tests)
 	tcase_add_loop_test(tests, draining_never_leaves_a_pair_unrouted, 0, 4);
 	tcase_add_test(tests, a_drain_gives_way_to_reachability);
 	tcase_add_loop_test(tests, ports_are_disabled_enabled_and_reset, 0, 3);
+	tcase_add_test(tests, a_disabled_host_is_enabled_after_a_rebalance);
+	tcase_add_test(tests, acting_on_an_absent_host_spares_its_successor);
 	tcase_add_test(tests, the_manager_is_not_cut_off);
 }
