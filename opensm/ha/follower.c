@@ -54,6 +54,8 @@ static void follow(struct ha *ha, struct peer *master)
 	ha->master = master;
 	ha->followed_instance = master->info.instance;
 	ha->successor = 0;
+	ha->told_of_key = false;
+	master->followed = true;
 	emit(sm->events, &standing_by, peer_port(master), "standing by: the master is %s",
 	     peer_label(master).text);
 	if (master->info.is_ibsmd) {
@@ -114,11 +116,16 @@ static bool goes_first(const struct peer *peer, const struct sm_info *own)
 	return sm_outranks(&peer->info, own);
 }
 
-/* Starting beside a master that has another key would make two, which ignore each other. */
+/*
+ * Whether we leave the subnet to this peer if it has it or goes first. Leading beside a master
+ * with another key would make two, which ignore each other, and keys differ for a while whenever
+ * they are changed. Only another vendor's manager that turned up while we stood by is disregarded.
+ */
 static bool counts(const struct ha *ha, const struct peer *peer)
 {
-	return peer->trust == MANAGER_TRUSTED ||
-	       (peer->trust == MANAGER_WRONG_KEY && ha->sm->state == SM_DISCOVERING);
+	if (peer->trust != MANAGER_WRONG_KEY)
+		return peer->trust == MANAGER_TRUSTED;
+	return ha->sm->state == SM_DISCOVERING || peer->info.is_ibsmd || peer->followed;
 }
 
 /* Whether a manager that we cannot follow seems to be master all the same. */

@@ -20,7 +20,8 @@ struct peer {
 	uint64_t guid;
 	struct sm_info info; /* its last answer to our own poll */
 	bool answered;
-	bool gone; /* freed once nothing refers to it */
+	bool gone;     /* freed once nothing refers to it */
+	bool followed; /* it is or has been our master */
 	enum manager_trust trust;
 
 	/* Polling */

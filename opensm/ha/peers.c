@@ -407,7 +407,7 @@ static struct peer *peer_meet(struct ha *ha, uint64_t guid)
 	if (!port || port == ha->sm->fabric->self || !port_reachable(port))
 		return NULL;
 	peer = peer ?: peer_new(ha, guid);
-	peer->gone = peer->answered = peer->passed_over = peer->disabled = false;
+	peer->gone = peer->answered = peer->followed = peer->passed_over = peer->disabled = false;
 	peer->info = (struct sm_info){ .guid = guid };
 	peer->silent_ms = peer->mute_ms = peer->paused_ms = 0;
 	peer->known_canvass = peer->asked_canvass = 0;

@@ -200,6 +200,45 @@ START_TEST(a_manager_with_another_key_neither_fights_nor_learns)
 }
 END_TEST
 
+/* Each manager is the first to be reloaded in one run. */
+START_TEST(a_new_key_is_reloaded_one_manager_at_a_time)
+{
+	with_cluster(cluster, 1);
+	struct sim_manager *managers[3];
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(managers); i++)
+		managers[i] = add_manager(cluster, i, "");
+	join_all(cluster, 0);
+
+	struct sim_manager *master = sim_master(cluster->sim);
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(managers); i++) {
+		sim_reconfigure(managers[(_i + i) % G_N_ELEMENTS(managers)], "sm_key: 0x77");
+		sim_run(cluster->sim, 30000);
+		ck_assert_ptr_eq(sim_master(cluster->sim), master);
+	}
+	for (unsigned i = 0; i < G_N_ELEMENTS(managers); i++)
+		ck_assert(managers[i] == master || in_step(managers[i]));
+	assert_undisturbed(cluster);
+}
+END_TEST
+
+START_TEST(standbys_whose_keys_differ_elect_one_master)
+{
+	with_cluster(cluster, 1);
+	struct sim_manager *master = add_manager(cluster, 0, "priority: 9");
+	struct sim_manager *standbys[] = { add_manager(cluster, 1, ""),
+					   add_manager(cluster, 2, "") };
+
+	join_all(cluster, 0);
+	sim_reconfigure(standbys[_i], "sm_key: 0x77");
+	sim_run(cluster->sim, 5000);
+	join_all(cluster, 1);
+	sim_kill(master);
+	assert_recovers(cluster);
+}
+END_TEST
+
 START_TEST(the_allow_list_refuses_a_manager_until_it_is_added)
 {
 	with_cluster(cluster, 1);
@@ -233,5 +272,7 @@ void add_election_tests(TCase *tests)
 	tcase_add_test(tests, neither_loss_nor_a_broken_path_causes_a_takeover);
 	tcase_add_loop_test(tests, two_masters_that_meet_become_one, 0, 2);
 	tcase_add_test(tests, a_manager_with_another_key_neither_fights_nor_learns);
+	tcase_add_loop_test(tests, a_new_key_is_reloaded_one_manager_at_a_time, 0, 3);
+	tcase_add_loop_test(tests, standbys_whose_keys_differ_elect_one_master, 0, 2);
 	tcase_add_test(tests, the_allow_list_refuses_a_manager_until_it_is_added);
 }

@@ -133,6 +133,20 @@ START_TEST(a_stranger_is_told_of_our_rank_and_its_handover_is_acknowledged)
 }
 END_TEST
 
+START_TEST(a_reload_with_another_key_does_not_depose_a_stranger)
+{
+	with_cluster(cluster, 1);
+	struct stranger stranger;
+	struct sim_manager *ours = stand_by_stranger(cluster, &stranger);
+
+	sim_reconfigure(ours, "sm_key: 0x77");
+	sim_run(cluster->sim, 30000);
+	ck_assert_int_eq(state_of(ours), SM_STANDBY);
+	assert_event(ours, "sm_key_conflict", "h9");
+	sim_close(stranger.transport);
+}
+END_TEST
+
 START_TEST(a_masters_commands_move_a_standby_between_states)
 {
 	static const struct {
@@ -260,6 +274,7 @@ void add_stranger_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_stranger_gets_the_customary_patience_and_no_vendor_mad);
 	tcase_add_test(tests, a_stranger_is_told_of_our_rank_and_its_handover_is_acknowledged);
+	tcase_add_test(tests, a_reload_with_another_key_does_not_depose_a_stranger);
 	tcase_add_test(tests, a_masters_commands_move_a_standby_between_states);
 	tcase_add_test(tests, beside_a_worse_master_we_write_nothing_until_it_yields);
 	tcase_add_test(tests, handing_over_to_a_worse_stranger_lowers_our_priority);
