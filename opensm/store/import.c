@@ -23,6 +23,7 @@ struct file_format {
 	const char *expected;
 	unsigned columns;
 	bool (*take)(struct import *import, const uint64_t *numbers, GError **error);
+	bool secret; /* no message may quote it */
 };
 
 static bool take_lids(struct import *import, const uint64_t *numbers, GError **error)
@@ -59,7 +60,8 @@ static const struct file_format guid2lid = {
 	"LIDs", "a port GUID, a first and a last LID, as in 0x0002c90300001235 0x0004 0x0004", 3,
 	take_lids
 };
-static const struct file_format guid2mkey = { "M_Keys", "a port GUID and an M_Key", 2, take_m_key };
+static const struct file_format guid2mkey = { "M_Keys", "a port GUID and an M_Key", 2, take_m_key,
+					      .secret = true };
 
 static bool take_line(struct import *import, const struct file_format *format, char *line,
 		      GError **error)
@@ -68,12 +70,13 @@ static bool take_line(struct import *import, const struct file_format *format, c
 
 	for (unsigned i = 0; i < format->columns; i++) {
 		const char *word = next_word(&line);
+		GError **detail = format->secret ? NULL : error;
 
 		if (!*word)
 			return fail(error, "expected %s", format->expected);
-		if (!(i ? parse_number(word, 0, UINT64_MAX, &numbers[i], error) :
-			  parse_guid(word, &numbers[i], error)))
-			return false;
+		if (!(i ? parse_number(word, 0, UINT64_MAX, &numbers[i], detail) :
+			  parse_guid(word, &numbers[i], detail)))
+			return detail ? false : fail(error, "expected %s", format->expected);
 	}
 	if (*line)
 		return fail(error, "expected only %s", format->expected);
