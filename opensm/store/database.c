@@ -52,10 +52,13 @@ static bool fail(struct database *database, GError **error)
 	int code = sqlite3_errcode(database->sqlite);
 	bool unusable = code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
 			code == SQLITE_CONSTRAINT;
+	int cause = code == SQLITE_IOERR || code == SQLITE_CANTOPEN ?
+			    sqlite3_system_errno(database->sqlite) :
+			    0;
 
 	g_set_error_literal(error, DATABASE_ERROR,
 			    unusable ? DATABASE_UNUSABLE : DATABASE_UNAVAILABLE,
-			    sqlite3_errmsg(database->sqlite));
+			    cause ? g_strerror(cause) : sqlite3_errmsg(database->sqlite));
 	return false;
 }
 
@@ -105,6 +108,11 @@ static uint32_t sum_of(const struct ledger_record *record)
 	return add_to_sum(sum, record->value, record->value_size);
 }
 
+static char *log_of(const char *path)
+{
+	return g_strconcat(path, "-wal", NULL);
+}
+
 /* SQLite would make it readable by all. It gives the log the same mode as the file. */
 static bool create_private(const char *path, GError **error)
 {
@@ -121,24 +129,35 @@ static bool create_private(const char *path, GError **error)
 	return true;
 }
 
+/* The version is 0 in a file that has no tables yet. */
+static bool read_version(struct database *database, int64_t *version, GError **error)
+{
+	if (!read_number(database, "PRAGMA user_version", version, error))
+		return false;
+	return !*version || *version == FORMAT_VERSION ||
+	       damaged(error, "it was written by a later version of ibsmd");
+}
+
+static bool count_batches(struct database *database, GError **error)
+{
+	return read_number(database, "SELECT max(batches) FROM progress", &database->batches,
+			   error);
+}
+
 static bool set_up(struct database *database, const char *path, GError **error)
 {
 	int64_t version;
 
 	if (sqlite3_open_v2(path, &database->sqlite, SQLITE_OPEN_READWRITE, NULL))
 		return fail(database, error);
-	if (!execute(database, settings, error) ||
-	    !read_number(database, "PRAGMA user_version", &version, error))
+	if (!execute(database, settings, error) || !read_version(database, &version, error))
 		return false;
 	if (!version && !execute(database, schema, error))
 		return false;
-	if (version && version != FORMAT_VERSION)
-		return damaged(error, "it was written by a later version of ibsmd");
 	for (int i = 0; i < STATEMENTS; i++)
 		if (!prepare(database, statement_text[i], &database->statements[i], error))
 			return false;
-	return read_number(database, "SELECT max(batches) FROM progress", &database->batches,
-			   error);
+	return count_batches(database, error);
 }
 
 struct database *database_open(const char *path, GError **error)
@@ -162,6 +181,7 @@ void database_close(struct database *database)
 static bool load_records(struct database *database, struct ledger *ledger, GError **error)
 {
 	g_autoptr(sqlite3_stmt) query = NULL;
+	bool all_sound = true;
 	int step;
 
 	if (!prepare(database, "SELECT kind, key, value, sum FROM ledger", &query, error))
@@ -176,24 +196,63 @@ static bool load_records(struct database *database, struct ledger *ledger, GErro
 		record.key_size = sqlite3_column_bytes(query, 1);
 		record.value_size = sqlite3_column_bytes(query, 2);
 		if (!record.key_size || sum_of(&record) != sqlite3_column_int64(query, 3))
-			return damaged(error, "a record does not match its checksum");
-		if (ledger_kind_is_known(record.kind))
+			all_sound = false;
+		else if (ledger_kind_is_known(record.kind))
 			ledger_put(ledger, record.kind, record.key, record.key_size, record.value,
 				   record.value_size);
 	}
-	return step == SQLITE_DONE || fail(database, error);
+	if (step != SQLITE_DONE)
+		return fail(database, error);
+	return all_sound || damaged(error, "a record does not match its checksum");
 }
 
-bool database_load(struct database *database, struct ledger *ledger, GError **error)
+static bool check_structure(struct database *database, GError **error)
 {
 	int64_t sound;
 
 	if (!read_number(database, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
 			 error))
 		return false;
-	if (!sound)
-		return damaged(error, "it fails SQLite's check");
-	return load_records(database, ledger, error);
+	return sound || damaged(error, "it fails SQLite's check");
+}
+
+/*
+ * Needs no write to the disk. SQLite reads a log without a shared-memory file only under an
+ * exclusive lock, which a read-only file cannot take, so the "unix-none" VFS skips the locking.
+ * Where there is no log, "immutable" keeps it from creating one.
+ */
+static bool open_to_read(struct database *database, const char *path, GError **error)
+{
+	g_autofree char *log = log_of(path), *escaped = g_uri_escape_string(path, NULL, false);
+	g_autofree char *uri = g_strdup_printf("file:%s?immutable=%d", escaped,
+					       !g_file_test(log, G_FILE_TEST_EXISTS));
+
+	if (sqlite3_open_v2(uri, &database->sqlite, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
+			    "unix-none"))
+		return fail(database, error);
+	sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	return execute(database, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -64", error);
+}
+
+static bool load(struct database *database, const char *path, struct ledger *ledger, GError **error)
+{
+	int64_t version;
+
+	if (!open_to_read(database, path, error) || !read_version(database, &version, error))
+		return false;
+	return !version || (load_records(database, ledger, error) &&
+			    check_structure(database, error) && count_batches(database, error));
+}
+
+uint64_t database_load(const char *path, struct ledger *ledger, GError **error)
+{
+	struct database database = { 0 };
+
+	if (access(path, F_OK) && (errno == ENOENT || errno == ENOTDIR))
+		return 0;
+	load(&database, path, ledger, error);
+	sqlite3_close(database.sqlite);
+	return database.batches;
 }
 
 struct transaction {
@@ -254,8 +313,7 @@ uint64_t database_batches(const struct database *database)
 
 bool database_move(const char *path, const char *new_path)
 {
-	g_autofree char *log = g_strconcat(path, "-wal", NULL);
-	g_autofree char *new_log = g_strconcat(new_path, "-wal", NULL);
+	g_autofree char *log = log_of(path), *new_log = log_of(new_path);
 
 	return (!rename(log, new_log) || errno == ENOENT) && !rename(path, new_path);
 }

@@ -12,12 +12,16 @@ enum database_error {
 	DATABASE_UNUSABLE,    /* the file's: damaged, or not of our version */
 };
 
-/* Creates the file and its folder if need be. */
+/*
+ * Reads the file into the ledger without changing it, and returns database_batches(): 0 if there
+ * is no file, or on an error. Of a damaged file it loads the records that match their checksums.
+ */
+uint64_t database_load(const char *path, struct ledger *ledger, GError **error);
+
+/* Opens it for writing. Creates the file and its folder if need be. */
 struct database *database_open(const char *path, GError **error);
 void database_close(struct database *database);
 
-/* Checks every record; on failure, some may have been loaded. */
-bool database_load(struct database *database, struct ledger *ledger, GError **error);
 /* One transaction. */
 bool database_write(struct database *database, GBytes *batch, GError **error);
 /* How many batches the file has taken in its life. */

@@ -4,6 +4,7 @@
  */
 #include "store/store.h"
 
+#include "ledger/batch.h"
 #include "ledger/feed.h"
 #include "store/database.h"
 #include "store/import.h"
@@ -29,7 +30,8 @@ struct store {
 
 	/* The worker's, while there is a batch. */
 	GBytes *batch;
-	struct database *database; /* NULL: to be opened again */
+	struct database *database; /* NULL: to be opened */
+	bool unread; /* the file may hold what the ledger lacks: never write over it */
 	GError *error;
 };
 
@@ -69,6 +71,7 @@ static bool set_aside(struct store *store, const GError *error)
 	g_clear_pointer(&store->database, database_close);
 	if (!database_move(store->path, aside))
 		return false;
+	store->unread = false;
 	emit(store->events, &store_damaged, NULL,
 	     "cannot use %s: %s; it is set aside as %s, and a new one is begun", store->path,
 	     error->message, aside);
@@ -89,7 +92,12 @@ static void write_batch(void *arg)
 
 	if (!store->database)
 		store->database = database_open(store->path, &store->error);
-	if (store->database && database_write(store->database, store->batch, &store->error))
+	if (!store->database)
+		return;
+	if (store->unread)
+		g_set_error(&store->error, DATABASE_ERROR, DATABASE_UNUSABLE,
+			    "it could not be read at the start");
+	else if (database_write(store->database, store->batch, &store->error))
 		seal_update(store->seal, database_batches(store->database));
 }
 
@@ -119,6 +127,13 @@ static void batch_written(void *arg)
 	write_next(store);
 }
 
+static void start_writing(struct store *store, GBytes *batch)
+{
+	store->batch = batch;
+	timer_start(store->stall, STALL_MS);
+	loop_offload(store->loop, write_batch, batch_written, store);
+}
+
 static void write_next(void *arg)
 {
 	struct store *store = arg;
@@ -126,13 +141,13 @@ static void write_next(void *arg)
 	if (store->batch)
 		return;
 	store->seal_after_batch = store->vouched && !store->trouble;
-	store->batch = feed_take(store->feed);
-	if (store->batch) {
-		timer_start(store->stall, STALL_MS);
-		loop_offload(store->loop, write_batch, batch_written, store);
-	} else if (store->seal_after_batch) {
+
+	GBytes *batch = feed_take(store->feed);
+
+	if (batch)
+		start_writing(store, batch);
+	else if (store->seal_after_batch)
 		seal_make(store->seal, database_batches(store->database));
-	}
 }
 
 static void write_soon(void *arg)
@@ -143,14 +158,18 @@ static void write_soon(void *arg)
 		timer_start(store->writer, 0);
 }
 
-static bool load(struct store *store, struct ledger *ledger, GError **error)
+/* Returns how many batches the file has taken; 0 if it is new or was not read in full. */
+static uint64_t load(struct store *store, struct ledger *ledger)
 {
-	store->database = database_open(store->path, error);
-	if (store->database && database_load(store->database, ledger, error))
-		return true;
-	for (int kind = LEDGER_LID; kind < LEDGER_KIND_END; kind++)
-		ledger_clear(ledger, kind);
-	return false;
+	g_autoptr(GError) error = NULL;
+	uint64_t batches = database_load(store->path, ledger, &error);
+
+	store->unread = error && !set_aside(store, error);
+	if (store->unread)
+		emit(store->events, &store_damaged, NULL,
+		     "cannot read %s: %s; starting without what it holds", store->path,
+		     error->message);
+	return batches;
 }
 
 struct store *store_open(struct loop *loop, struct events *events, struct ledger *ledger,
@@ -158,7 +177,6 @@ struct store *store_open(struct loop *loop, struct events *events, struct ledger
 {
 	struct store *store = g_new(struct store, 1);
 	g_autofree char *guid2lid = import_path(state_dir);
-	g_autoptr(GError) error = NULL;
 
 	*store = (struct store){
 		.loop = loop,
@@ -168,20 +186,20 @@ struct store *store_open(struct loop *loop, struct events *events, struct ledger
 		.stall = timer_new(loop, stalled, store),
 	};
 	store->seal = seal_new(store->path);
-	if (!load(store, ledger, &error) && set_aside(store, error)) {
-		g_clear_error(&error);
-		load(store, ledger, &error);
-	}
+
+	uint64_t batches = load(store, ledger);
+
 	/* OpenSM on our port would have left our LID in every port, but it does write guid2lid. */
-	store->was_whole = !error && database_batches(store->database) &&
-			   seal_holds(store->seal, database_batches(store->database), guid2lid);
+	store->was_whole = batches && seal_holds(store->seal, batches, guid2lid);
 	if (!store->was_whole)
 		break_seal(store);
 
-	store->feed = feed_new(ledger, FEED_SECRETS, write_soon, store);
+	store->feed =
+		feed_new(ledger, FEED_SECRETS | (batches ? 0 : FEED_COPY_FIRST), write_soon, store);
 	feed_set_awaited(store->feed, true);
-	if (error)
-		retry_later(store, error);
+	/* An empty batch opens the file while the fabric is discovered, and finds trouble early. */
+	start_writing(store, batches ? g_byte_array_free_to_bytes(batch_new(BATCH_CHANGES)) :
+				       feed_take(store->feed));
 	if (!ledger_count(ledger, LEDGER_LID))
 		import_opensm(ledger, events, guid2lid);
 	return store;

@@ -7,8 +7,9 @@
 struct store;
 
 /*
- * Loads the ledger and follows it from then on. Never fails: a damaged file is set aside, and
- * while the disk refuses writes the store says so once and keeps trying.
+ * Loads the ledger and follows it from then on. Never fails: a damaged file is set aside once its
+ * sound records are read, and while the disk refuses writes the store says so once and keeps
+ * trying.
  */
 struct store *store_open(struct loop *loop, struct events *events, struct ledger *ledger,
 			 const char *state_dir, uint64_t port_guid);

@@ -2,6 +2,7 @@
 #include <glib/gstdio.h>
 #include <signal.h>
 #include <sqlite3.h>
+#include <sys/fsuid.h>
 #include <sys/resource.h>
 #include <utime.h>
 
@@ -207,19 +208,20 @@ START_TEST(after_an_interlude_the_records_are_kept_but_not_whole)
 END_TEST
 
 static const struct {
-	const char *sql, *cause;
+	const char *sql, *cause, *left;
 } damages[] = {
-	{ NULL, "not a database" },
-	{ "UPDATE ledger SET value = X'79'", "checksum" },
-	{ "DROP TABLE ledger", "no such table" },
-	{ "PRAGMA user_version = 2", "later version" },
+	{ NULL, "not a database", "7:new=x " },
+	{ "UPDATE ledger SET value = X'79' WHERE key = X'61'", "checksum", "7:b=x 7:new=x " },
+	{ "DROP TABLE progress", "no such table", "7:a=x 7:b=x 7:new=x " },
+	{ "PRAGMA user_version = 2", "later version", "7:new=x " },
 };
 
-START_TEST(a_damaged_store_is_set_aside)
+START_TEST(a_damaged_store_is_set_aside_and_its_sound_records_are_kept)
 {
 	with_bench(bench);
 
 	be_master(&bench);
+	acknowledge(&bench, "b");
 	close_store(&bench);
 	if (damages[_i].sql)
 		run_sql(&bench, damages[_i].sql);
@@ -236,7 +238,7 @@ START_TEST(a_damaged_store_is_set_aside)
 	ck_assert(!store_was_whole(bench.store) && !store_trouble(bench.store));
 	acknowledge(&bench, "new");
 	reopen(&bench);
-	assert_contents(bench.ledger, "7:new=x ");
+	assert_contents(bench.ledger, damages[_i].left);
 }
 END_TEST
 
@@ -300,9 +302,67 @@ START_TEST(a_folder_that_cannot_be_made_stops_nothing)
 	write_file(&bench, "file", "", 0);
 	bench.ledger = ledger_new();
 	bench.store = store_open(bench.sim->loop, bench.events, bench.ledger, below_a_file, 1);
-	assert_said(bench, "Not a directory");
 	store_vouch(bench.store, true);
 	acknowledge(&bench, "a");
+	assert_said(bench, "Not a directory");
+}
+END_TEST
+
+static void set_modes(const struct bench *bench, int folder_mode, int file_mode)
+{
+	g_autoptr(GDir) dir = g_dir_open(bench->dir, 0, NULL);
+
+	for (const char *name; (name = g_dir_read_name(dir));) {
+		g_autofree char *path = path_of(bench, name);
+
+		ck_assert(!g_chmod(path, file_mode));
+	}
+	ck_assert(!g_chmod(bench->dir, folder_mode));
+}
+
+/* Root heeds no modes, so for this long it acts as nobody. */
+static void reopen_with_modes(struct bench *bench, int folder_mode, int file_mode)
+{
+	enum { NOBODY = 65534 };
+	uid_t user = geteuid();
+
+	close_store(bench);
+	set_modes(bench, folder_mode, file_mode);
+	setfsuid(user ?: NOBODY);
+	reopen(bench);
+	sim_run(bench->sim, 100);
+	setfsuid(user);
+	set_modes(bench, 0700, 0600);
+}
+
+/* Once with a log, as after a kill, and once without. */
+START_TEST(a_store_that_cannot_be_written_is_still_read)
+{
+	with_bench(running);
+	with_bench(bench);
+
+	be_master(&running);
+	if (_i)
+		close_store(&running);
+	copy_files(&running, &bench);
+	reopen_with_modes(&bench, 0555, 0444);
+	assert_contents(bench.ledger, "7:a=x ");
+	assert_said(bench, "Permission denied");
+	ck_assert(sim_wait(bench.sim, 60000, !store_trouble(bench.store)));
+	reopen(&bench);
+	assert_contents(bench.ledger, "7:a=x ");
+}
+END_TEST
+
+START_TEST(a_store_that_could_not_be_read_is_not_written_over)
+{
+	with_bench(bench);
+
+	be_master(&bench);
+	reopen_with_modes(&bench, 0555, 0);
+	assert_said(bench, "cannot read");
+	ck_assert(sim_wait(bench.sim, 60000, !store_trouble(bench.store)));
+	assert_said(bench, "it is set aside as");
 }
 END_TEST
 
@@ -381,19 +441,35 @@ START_TEST(a_bad_line_is_named_and_the_rest_is_imported)
 }
 END_TEST
 
+START_TEST(a_mistyped_key_is_not_quoted)
+{
+	with_bench(bench);
+
+	write_file(&bench, "guid2lid", "", 0);
+	write_file(&bench, "guid2mkey", "0x1 0xc0ffee01,\n0x1,0xc0ffee01\n", -1);
+	reopen(&bench);
+	assert_said(bench, "guid2mkey:2: expected a port GUID and an M_Key");
+	ck_assert_ptr_null(strstr(bench.said->str, "c0ffee"));
+}
+END_TEST
+
 void add_store_tests(TCase *tests)
 {
 	tcase_add_test(tests, what_was_acknowledged_survives_a_kill_and_is_private);
 	tcase_add_test(tests, a_lost_log_is_not_taken_for_whole);
 	tcase_add_loop_test(tests, after_an_interlude_the_records_are_kept_but_not_whole, 0,
 			    G_N_ELEMENTS(interludes));
-	tcase_add_loop_test(tests, a_damaged_store_is_set_aside, 0, G_N_ELEMENTS(damages));
+	tcase_add_loop_test(tests, a_damaged_store_is_set_aside_and_its_sound_records_are_kept, 0,
+			    G_N_ELEMENTS(damages));
 	tcase_add_test(tests, a_full_disk_stops_no_answer_and_is_caught_up_on);
 	tcase_add_test(tests, a_stalled_disk_is_given_up_on);
 	tcase_add_test(tests, a_folder_that_cannot_be_made_stops_nothing);
+	tcase_add_loop_test(tests, a_store_that_cannot_be_written_is_still_read, 0, 2);
+	tcase_add_test(tests, a_store_that_could_not_be_read_is_not_written_over);
 	tcase_add_test(tests, a_store_of_version_1_opens);
 	tcase_add_loop_test(tests, opensms_lids_and_keys_are_imported_once, 0,
 			    G_N_ELEMENTS(guid2lids));
 	tcase_add_loop_test(tests, a_bad_line_is_named_and_the_rest_is_imported, 0,
 			    G_N_ELEMENTS(bad_lines));
+	tcase_add_test(tests, a_mistyped_key_is_not_quoted);
 }
