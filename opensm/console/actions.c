@@ -344,15 +344,22 @@ void do_interval(struct call *call)
 		call_say(call, "counters are not polled");
 }
 
+/* Takes this step again in a moment, for as long as this manager polls. */
+static void await_monitor(struct call *call, step_fn *again)
+{
+	if (call->sm->serving)
+		call_sleep(call, POLL_CHECK_MS, again);
+	else
+		call_fail(call, FAULT_NOT_MASTER, "this manager stopped being master meanwhile");
+}
+
 static void await_poll(struct call *call)
 {
 	const struct monitor_status *status = monitor_status(call->manager->monitor);
 
-	if (!call->sm->serving)
-		call_fail(call, FAULT_NOT_MASTER, "this manager stopped being master meanwhile");
-	else if (status->rounds < call->cursor)
-		call_sleep(call, POLL_CHECK_MS, await_poll);
-	else if (!call->result)
+	if (status->rounds < call->cursor)
+		await_monitor(call, await_poll);
+	else
 		call_say(call, "read the counters of %u ports", status->ports);
 }
 
@@ -378,6 +385,14 @@ static void clear_node(struct call *call, struct node *node)
 			call->port ? link_label(&node->ports[call->port]).text : node->name);
 }
 
+static void await_clearing(struct call *call)
+{
+	if (monitor_status(call->manager->monitor)->clearing)
+		await_monitor(call, await_clearing);
+	else
+		call_say(call, "errors and drops are cleared, at both ends of each cable");
+}
+
 void do_clear(struct call *call)
 {
 	if (!select_nodes(call))
@@ -385,6 +400,5 @@ void do_clear(struct call *call)
 	if (!call->named)
 		emit(call->sm->events, &counters_cleared, NULL,
 		     "errors and drops cleared everywhere");
-	call_say(call, "errors and drops are cleared, at both ends of each cable");
-	call_visit(call, clear_node, do_poll);
+	call_visit(call, clear_node, await_clearing);
 }

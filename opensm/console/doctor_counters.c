@@ -6,18 +6,11 @@ enum { MANY_ERRORS = 1000, MANY_PACKETS = 100, RECENT_MS = 60 * 60 * 1000 };
 
 /* Sets of counters. */
 enum {
-	PHYSICAL = 1 << COUNTER_SYMBOL | 1 << COUNTER_LINK_RECOVERY | 1 << COUNTER_RECEIVE |
-		   1 << COUNTER_LINK_INTEGRITY | 1 << COUNTER_BUFFER_OVERRUN,
 	DISCARDS = 1 << COUNTER_DISCARD,
 	VIOLATIONS = 1 << COUNTER_TRANSMIT_CONSTRAINT | 1 << COUNTER_RECEIVE_CONSTRAINT,
 	ECHOES = 1 << COUNTER_REMOTE_PHYSICAL | 1 << COUNTER_SWITCH_RELAY |
 		 1 << COUNTER_VL15_DROPPED,
 	FAILURES = 1 << COUNTER_LINK_DOWNED,
-};
-
-struct charge {
-	uint64_t count;
-	uint64_t rose_ms; /* 0: all of it is older than our first look */
 };
 
 /* Sums some counters of a port and, unless `text` is NULL, lists them there. */
@@ -26,29 +19,27 @@ static struct charge charge_of(const struct exam *exam, const struct port *port,
 {
 	const struct port_counters *counters =
 		port ? monitor_counters(exam->manager->monitor, port) : NULL;
-	struct charge charge = { 0 };
+	struct charge charge = counters_charge(counters, set, exam->wall_ms);
 
-	if (!counters || !counters->errors)
+	if (!text || !charge.count)
 		return charge;
+
+	const char *separator = text->len ? " " : "";
+
 	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
 		uint64_t count =
-			set & 1U << counter ? counter_charge(counters, counter, exam->wall_ms) : 0;
+			counters_charge(counters, set & 1U << counter, exam->wall_ms).count;
 
-		if (!count)
-			continue;
-		if (text)
-			tell(text, "%s%" PRIu64 " %s",
-			     charge.count ? ", " :
-			     text->len	  ? " " :
-					    "",
-			     count, counter_facts(counter)->phrase);
-		charge.count += count;
-		charge.rose_ms = MAX(charge.rose_ms, counters->errors[counter].rose_ms);
+		if (count) {
+			tell(text, "%s%" PRIu64 " %s", separator, count,
+			     counter_facts(counter)->phrase);
+			separator = ", ";
+		}
 	}
-	if (text && charge.rose_ms)
+	if (charge.rose_ms)
 		tell(text, " at %s, last seen rising %s ago.", port_label(port).text,
 		     age_label(exam, charge.rose_ms).text);
-	else if (text && charge.count)
+	else
 		tell(text, " at %s, all from before this manager first looked.",
 		     port_label(port).text);
 	return charge;
@@ -64,7 +55,7 @@ static struct charge cable_charge(const struct patient *patient, unsigned set, G
 
 uint64_t describe_signal(const struct patient *patient, GString *text)
 {
-	return cable_charge(patient, PHYSICAL, text).count;
+	return cable_charge(patient, COUNTERS_SIGNAL, text).count;
 }
 
 static uint64_t weigh_errors(const struct patient *patient)
@@ -74,7 +65,7 @@ static uint64_t weigh_errors(const struct patient *patient)
 
 static void explain_errors(const struct patient *patient, struct finding *finding)
 {
-	struct charge charge = cable_charge(patient, PHYSICAL, finding->evidence);
+	struct charge charge = cable_charge(patient, COUNTERS_SIGNAL, finding->evidence);
 
 	tell(finding->problem, "the link at %s %s", port_label(patient->port).text,
 	     charge.count < NOTABLE_ERRORS ? "has had a few errors" : "has a bad signal");

@@ -14,14 +14,11 @@ static const char *const type_names[] = {
 static uint64_t physical_errors(const struct manager *manager, const struct port *port)
 {
 	const struct port_counters *counters = monitor_counters(manager->monitor, port);
-	uint64_t sum = 0;
 
-	if (!counters || !counters->errors)
+	/* Nearly always so, and it spares a reading of the clock for each port. */
+	if (!counters || !(counters->tallied & COUNTERS_SIGNAL))
 		return 0;
-	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++)
-		if (counter_facts(counter)->physical)
-			sum += counter_charge(counters, counter, loop_wall_ms(manager->sm.loop));
-	return sum;
+	return counters_charge(counters, COUNTERS_SIGNAL, loop_wall_ms(manager->sm.loop)).count;
 }
 
 static enum health judge(const struct port *port, const struct vitals *vitals)

@@ -9,7 +9,7 @@ enum pma_attribute {
 	PMA_PORT_COUNTERS_EXTENDED = 0x1d,
 };
 
-/* Sets of counters: a bit per enum counter. */
+/* Sets of counters. */
 enum {
 	COUNTERS_ERRORS = (1 << ERROR_COUNTERS) - 1,
 	COUNTERS_WAIT = 1 << COUNTER_TRANSMIT_WAIT,

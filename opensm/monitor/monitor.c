@@ -9,8 +9,9 @@
 
 enum {
 	NODES_AT_ONCE = 8,
-	TICK_MS = 500, /* nodes that fall due within it share a wake-up */
-	REST_US_PER_PORT = 500,
+	TICK_MS = 500,		/* nodes that fall due within it share a wake-up */
+	REST_US_PER_PORT = 500, /* after a hurried round */
+	REST_MAX_MS = 1000,
 	FIRST_ROUND_MS_PER_PORT = 15,
 	REPORT_GAP_MS = 60 * 60 * 1000,
 	GSI_QPN = 1,
@@ -23,17 +24,22 @@ static const struct event_type port_errors = { "port_errors", SEVERITY_WARNING }
 
 enum question { ASK_ABILITIES, ASK_NARROW, ASK_CLEAR, ASK_WIDE };
 
+/* A node's performance agent. */
 struct agent {
 	uint64_t guid;
 	uint64_t reported_ms;
 	unsigned narrow; /* counters that come from PortCounters; 0 until known */
-	unsigned port;	 /* being read */
-	enum question question;
-	unsigned silent_port; /* where the last visit met silence; 0 if it did not */
+	uint16_t port;	 /* being read */
+	uint8_t question;
+	uint8_t silent_port; /* where the last visit met silence; 0 if it did not */
 	uint8_t port_count;
+	bool visited;		      /* just now */
+	bool queued;		      /* in `to_clear` */
+	bool clearing;		      /* this visit came from there */
 	struct port_counters ports[]; /* from port 1 */
 };
 
+/* A node's place in the round. */
 struct stop {
 	uint64_t guid;
 	unsigned ports_before;
@@ -45,6 +51,7 @@ struct monitor {
 	struct monitor_status status;
 	unsigned configured_ms;
 	GHashTable *agents; /* by node GUID */
+	GQueue to_clear;    /* agents that are visited out of turn */
 	struct timer *timer;
 
 	GArray *stops; /* of the round; NULL between rounds */
@@ -130,21 +137,22 @@ static bool ask_next_port(struct monitor *monitor, struct agent *agent)
 static void report_errors(struct monitor *monitor, struct agent *agent, const struct port *port,
 			  unsigned risen)
 {
-	uint64_t now_ms = loop_now_ms(monitor->sm->loop);
+	const struct sm *sm = monitor->sm;
+	uint64_t now_ms = loop_now_ms(sm->loop);
 
-	if (agent->reported_ms && now_ms < agent->reported_ms + REPORT_GAP_MS)
+	if (!(risen & COUNTERS_SIGNAL) ||
+	    (agent->reported_ms && now_ms < agent->reported_ms + REPORT_GAP_MS))
 		return;
-	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
-		if (!(risen & 1U << counter) || !counter_facts(counter)->physical)
-			continue;
-		agent->reported_ms = now_ms;
-		emit_limited(monitor->sm->events, &port_errors, port,
-			     "link errors: %s: %" PRIu64 " %s at %s; see `ibsmctl doctor`",
-			     link_label(port).text,
-			     agent->ports[port->number - 1].errors[counter].recent,
-			     counter_facts(counter)->phrase, port_label(port).text);
-		return;
-	}
+
+	enum counter first = __builtin_ctz(risen & COUNTERS_SIGNAL);
+	struct charge charge = counters_charge(&agent->ports[port->number - 1], 1U << first,
+					       loop_wall_ms(sm->loop));
+
+	agent->reported_ms = now_ms;
+	emit_limited(sm->events, &port_errors, port,
+		     "link errors: %s: %" PRIu64 " %s at %s; see `ibsmctl doctor`",
+		     link_label(port).text, charge.count, counter_facts(first)->phrase,
+		     port_label(port).text);
 }
 
 /* Returns the counters to clear. The answer to a clearing is a reading like any other. */
@@ -213,7 +221,7 @@ static void free_agent(void *arg)
 	struct agent *agent = arg;
 
 	for (unsigned i = 0; i < agent->port_count; i++)
-		g_free(agent->ports[i].errors);
+		g_free(agent->ports[i].tallies);
 	g_free(agent);
 }
 
@@ -243,6 +251,36 @@ static void begin_round(struct monitor *monitor)
 	}
 }
 
+static void end_visit(struct monitor *monitor, struct agent *agent)
+{
+	monitor->visiting--;
+	monitor->status.clearing -= agent->clearing;
+	agent->visited = agent->clearing = false;
+}
+
+static void begin_visit(struct monitor *monitor, struct agent *agent)
+{
+	monitor->visiting++;
+	agent->visited = true;
+	agent->port = 0;
+	if (!ask_next_port(monitor, agent))
+		end_visit(monitor, agent);
+}
+
+/* A visit under way may have passed the port to be cleared, so its agent waits for another. */
+static void visit_to_clear(struct monitor *monitor)
+{
+	struct agent *agent;
+
+	while (monitor->visiting < NODES_AT_ONCE &&
+	       (agent = g_queue_peek_head(&monitor->to_clear)) && !agent->visited) {
+		g_queue_pop_head(&monitor->to_clear);
+		agent->queued = false;
+		agent->clearing = true;
+		begin_visit(monitor, agent);
+	}
+}
+
 /* Starts the visits that are due. Returns the time to the next, or 0 if none is waiting for it. */
 static uint64_t visit_nodes(struct monitor *monitor, uint64_t now_ms)
 {
@@ -261,12 +299,8 @@ static uint64_t visit_nodes(struct monitor *monitor, uint64_t now_ms)
 		if (!monitor->hurried && due_ms > now_ms)
 			return MAX(due_ms - now_ms, MIN(TICK_MS, span_ms / 16));
 		monitor->next++;
-		if (node) {
-			struct agent *agent = agent_for(monitor, node);
-
-			agent->port = 0;
-			monitor->visiting += ask_next_port(monitor, agent);
-		}
+		if (node && !agent_for(monitor, node)->visited)
+			begin_visit(monitor, agent_for(monitor, node));
 	}
 	return 0;
 }
@@ -298,6 +332,7 @@ static void proceed(void *arg)
 	monitor->status.polling = monitor->sm->serving;
 	if (!monitor->status.polling)
 		return;
+	visit_to_clear(monitor);
 	if (!monitor->stops) {
 		if (monitor->visiting || !may_begin(monitor, now_ms))
 			return;
@@ -313,7 +348,8 @@ static void proceed(void *arg)
 		monitor->status.rounds++;
 		if (monitor->hurried)
 			monitor->rested_ms =
-				now_ms + (uint64_t)monitor->status.ports * REST_US_PER_PORT / 1000;
+				now_ms +
+				MIN(monitor->status.ports * REST_US_PER_PORT / 1000, REST_MAX_MS);
 		timer_start(monitor->timer, 0);
 	}
 }
@@ -334,7 +370,7 @@ static void answered(void *owner, void *subject, enum mad_outcome outcome,
 	/* A silent node is left until the next round. */
 	if (response && ask_next_port(monitor, agent))
 		return;
-	monitor->visiting--;
+	end_visit(monitor, agent);
 	if (monitor->status.polling)
 		proceed(monitor);
 }
@@ -399,6 +435,7 @@ void monitor_free(struct monitor *monitor)
 	sm_unlisten(monitor->sm, &hooks, monitor);
 	timer_free(monitor->timer);
 	drop_round(monitor);
+	g_queue_clear(&monitor->to_clear);
 	g_hash_table_unref(monitor->agents);
 	g_free(monitor);
 }
@@ -455,10 +492,17 @@ uint64_t monitor_hurry(struct monitor *monitor)
 
 void monitor_clear(struct monitor *monitor, const struct port *port)
 {
-	struct port_counters *counters = counters_in(agent_for(monitor, port->node), port);
+	struct agent *agent = agent_for(monitor, port->node);
+	struct port_counters *counters = counters_in(agent, port);
 
-	if (counters) {
-		counters_forget_errors(counters);
-		counters->must_clear = true;
-	}
+	if (!counters)
+		return;
+	counters_forget_errors(counters);
+	counters->must_clear = true;
+	if (agent->queued)
+		return;
+	agent->queued = true;
+	g_queue_push_tail(&monitor->to_clear, agent);
+	monitor->status.clearing++;
+	timer_start(monitor->timer, 0);
 }

@@ -32,50 +32,51 @@ enum counter {
 	ERROR_COUNTERS = COUNTER_TRANSMIT_BYTES,
 };
 
+/* Sets of counters have a bit for each. These tell of a bad signal on the port's own cable. */
+enum {
+	COUNTERS_SIGNAL = 1 << COUNTER_SYMBOL | 1 << COUNTER_LINK_RECOVERY | 1 << COUNTER_RECEIVE |
+			  1 << COUNTER_LINK_INTEGRITY | 1 << COUNTER_BUFFER_OVERRUN,
+};
+
 struct counter_facts {
 	const char *name;   /* in JSON and metrics */
 	const char *phrase; /* after a number, in a sentence */
-	bool physical;	    /* it tells of a bad signal on this port's own cable */
 };
 
 const struct counter_facts *counter_facts(enum counter counter);
 
-struct tally {
-	uint64_t total; /* includes what the device held at our first look */
-	uint64_t reading;
-};
-
-struct error_tally {
-	struct tally tally;
-	uint64_t recent;  /* seen to happen, with no pause as long as TROUBLE_MEMORY_MS */
-	uint64_t rose_ms; /* wall clock; 0 if it has not risen since our first look */
-};
-
+/*
+ * There is one for every port of the fabric, so it is small: only a counter with a past has a
+ * tally. That is an error counter that has risen, or a traffic counter that has been reset.
+ */
 struct port_counters {
-	uint64_t read_ms; /* wall clock */
-	struct tally traffic[COUNTER_COUNT - ERROR_COUNTERS];
-	struct error_tally *errors; /* ERROR_COUNTERS of them; NULL while all are 0 */
-	bool must_clear;
+	uint64_t traffic[COUNTER_COUNT - ERROR_COUNTERS]; /* as last read */
+	struct tally *tallies;				  /* one for each counter in `tallied` */
+	uint64_t read_ms : 46;				  /* wall clock */
+	uint64_t tallied : COUNTER_COUNT;
+	uint64_t must_clear : 1;
 };
+
+/* It includes what the device held at our first look. */
+uint64_t counter_total(const struct port_counters *counters, enum counter counter);
 
 /* How long a link's errors and drops are held against it. */
 enum { TROUBLE_MEMORY_MS = 24 * 60 * 60 * 1000 };
 
-static inline uint64_t counter_total(const struct port_counters *counters, enum counter counter)
-{
-	if (counter >= ERROR_COUNTERS)
-		return counters->traffic[counter - ERROR_COUNTERS].total;
-	return counters->errors ? counters->errors[counter].tally.total : 0;
-}
-
 /* What is held against a port: recent errors, or else those whose age is unknown. */
-uint64_t counter_charge(const struct port_counters *counters, enum counter counter,
-			uint64_t wall_ms);
+struct charge {
+	uint64_t count;
+	uint64_t rose_ms; /* wall clock; 0 if all of it is older than our first look */
+};
+
+/* The sum over a set of error counters. `counters` may be NULL. */
+struct charge counters_charge(const struct port_counters *counters, unsigned set, uint64_t wall_ms);
 
 struct monitor_status {
 	bool polling;
 	unsigned interval_ms; /* 0: off */
 	unsigned ports;	      /* in the latest round */
+	unsigned clearing;    /* nodes that monitor_clear() has yet to finish with */
 	uint64_t rounds, unanswered, saturations;
 };
 
@@ -99,5 +100,5 @@ void monitor_set_interval(struct monitor *monitor, unsigned interval_ms);
  * Such rounds rest between them, so that asking often cannot load the fabric.
  */
 uint64_t monitor_hurry(struct monitor *monitor);
-/* Forgets a port's errors, and clears them on the device at the next look. */
+/* Forgets a port's errors, and clears them on the device ahead of the round. */
 void monitor_clear(struct monitor *monitor, const struct port *port);

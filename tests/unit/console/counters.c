@@ -86,6 +86,24 @@ static bool count_queries(void *count, struct sim_port *from, struct sim_port *t
 	return true;
 }
 
+START_TEST(clearing_a_cable_asks_only_its_two_nodes)
+{
+	unsigned count = 0;
+
+	bring_up("ft3:8", "counter_interval: 0");
+	sim_count(sim_host(sim, 1), IB_PC_ERR_SYM_F, 500);
+	ask("{'command':'counters-poll'}");
+	sim->tap = count_queries;
+	sim->arg = &count;
+	ask("{'command':'counters-clear','node':'h1'}");
+	sim->tap = NULL;
+	ck_assert_uint_eq(count, 2 * (8 + 1));
+
+	/* It sticks at its maximum, so 500 of these would be lost had it not been cleared. */
+	sim_count(sim_host(sim, 1), IB_PC_ERR_SYM_F, UINT16_MAX);
+	ck_assert_uint_eq(total_after_poll(sim_host(sim, 1), COUNTER_SYMBOL), UINT16_MAX);
+}
+
 START_TEST(the_poll_waits_for_the_fabric_and_is_spread_evenly)
 {
 	enum { QUERIES = 2 * 768 };
@@ -132,6 +150,7 @@ void add_counter_tests(TCase *tests)
 	tcase_add_test(tests, each_counter_is_read_from_its_own_field);
 	tcase_add_test(tests, totals_survive_saturation_and_resets);
 	tcase_add_test(tests, clearing_outlasts_a_restart);
+	tcase_add_test(tests, clearing_a_cable_asks_only_its_two_nodes);
 	tcase_add_test(tests, the_poll_waits_for_the_fabric_and_is_spread_evenly);
 	tcase_add_test(tests, loss_and_lateness_count_nothing_twice);
 }
