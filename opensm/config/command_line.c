@@ -96,6 +96,8 @@ static const struct flag other_flags[] = {
 	{ "sadb_file", 'S', true, "sa_db_file" },
 	{ "scatter-ports", 0, true, "scatter_ports" },
 	{ "stay_on_fatal", 'y', false, "exit_on_fatal", "FALSE" },
+	{ "torus_config", 0, true, "torus_config" },
+	{ "torus-config", 0, true, "torus_config" },
 	{ "ucast_cache", 'A', false, "use_ucast_cache", "TRUE" },
 };
 

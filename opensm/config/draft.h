@@ -36,7 +36,7 @@ struct draft {
 	struct policy *policy;
 	char *yaml_file, *opensm_conf;
 
-	char *partition_file, *qos_policy_file, *torus_file;
+	char *partition_file, *qos_policy_file;
 	char *root_guid_file, *compute_guid_file, *io_guid_file;
 	unsigned nue_lanes, perfmgr_interval_ms;
 	bool no_enforcement, perfmgr;
@@ -86,7 +86,7 @@ bool read_command_line(struct draft *draft, const struct invocation *invocation,
 /* Parsers of whole files. They cut up `text`; `file` is for messages and relative paths. */
 typedef bool parser_fn(struct draft *draft, const char *file, char *text, GError **error);
 
-parser_fn parse_yaml, parse_opensm_conf, parse_partitions_conf, parse_qos_policy, parse_torus_conf,
+parser_fn parse_yaml, parse_opensm_conf, parse_partitions_conf, parse_qos_policy,
 	parse_node_name_map, parse_root_guids, parse_compute_guids, parse_io_guids;
 
 /* Honours one of OpenSM's keys, passes over it, warns of it or refuses it. */

@@ -9,6 +9,7 @@
 #include "routing/topology.h"
 
 #define DEFAULT_YAML "/etc/ibsmd/ibsmd.yaml"
+#define USUAL_PLACE "OpenSM's usual place"
 
 /* Debian and NVIDIA; Red Hat; a build from source. */
 static const char *const opensm_directories[] = { "/etc/opensm", "/etc/rdma",
@@ -107,7 +108,7 @@ static bool read_named(struct draft *draft, const struct named_file *file, GErro
 		*file->path = find_usual(draft, file->usual_name);
 		if (*file->path)
 			*origin = (struct origin){ FROM_OPENSM_CONF,
-						   g_strdup("OpenSM's usual place") };
+						   g_strdup(USUAL_PLACE) };
 	}
 	if (!*file->path)
 		return true;
@@ -154,6 +155,23 @@ static bool check_hidden_partitions(const struct draft *draft, GError **error)
 		    draft->yaml_file, hidden, hidden);
 }
 
+/* OpenSM reads these files unasked and we never do, so a site that has one is told. */
+static void report_unread_files(struct draft *draft)
+{
+	static const struct {
+		const char *key, *name;
+	} files[] = { { "prefix_routes_file", "prefix-routes.conf" },
+		      { "torus_config", "torus-2QoS.conf" } };
+	const struct setting setting = { FROM_OPENSM_CONF, DIALECT_OPENSM, USUAL_PLACE };
+
+	for (size_t i = 0; !draft->yaml_file && i < G_N_ELEMENTS(files); i++) {
+		g_autofree char *path = find_usual(draft, files[i].name);
+
+		if (path)
+			set_opensm_key(draft, files[i].key, path, &setting, NULL);
+	}
+}
+
 static bool read_named_files(struct draft *draft, GError **error)
 {
 	struct config *config = draft->config;
@@ -163,10 +181,6 @@ static bool read_named_files(struct draft *draft, GError **error)
 		{ "qos.policy_file", &draft->qos_policy_file, parse_qos_policy,
 		  draft->policy->qos || draft_origin(draft, "qos.policy_file")->source >= FROM_YAML,
 		  "qos-policy.conf" },
-		{ "torus_config", &draft->torus_file, parse_torus_conf,
-		  draft_routes_with(draft, "torus-2QoS") ||
-			  draft_origin(draft, "torus_config")->source >= FROM_YAML,
-		  "torus-2QoS.conf" },
 		{ "node_name_map", &config->node_name_map, parse_node_name_map, true,
 		  "ib-node-name-map" },
 		{ "root_guid_file", &draft->root_guid_file, parse_root_guids, true },
@@ -189,6 +203,7 @@ static bool read_named_files(struct draft *draft, GError **error)
 		return fail(error,
 			    "%s: the file engine needs a table dump; name one with -U or lfts_file",
 			    draft_origin(draft, "routing_engine")->place);
+	report_unread_files(draft);
 	return check_hidden_partitions(draft, error) && check_expected_topology(draft, error);
 }
 

@@ -99,6 +99,7 @@ static const struct lacking {
 	{ "port_prof_ignore_file", "", "all ports count towards the load" },
 	{ "hop_weights_file", "", "links are weighted by their rate" },
 	{ "port_search_ordering_file", "", "dimensions are found from the cabling" },
+	{ "torus_config", "", "the file is not read; routing finds the torus from its cabling", .is_file = true },
 	{ "lid_matrix_dump_file", "", "the file engine takes forwarding tables, in lfts_file" },
 	{ "ids_guid_file", "", "switches are ordered by the cabling" },
 	{ "guid_routing_order_file", "", "hosts are ordered by the cabling" },

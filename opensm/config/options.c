@@ -186,7 +186,6 @@ const struct option_row option_rows[] = {
 	  "A file with the port GUIDs of the I/O nodes.", .key = "io_guid_file", .letter = 'G' },
 	{ "lfts_file", &type_path, CONFIG(table_dump_file), NULL,
 	  "The dump of forwarding tables that the file engine loads.", .key = "lfts_file", .letter = 'U' },
-	{ "torus_config", &type_path, DRAFT(torus_file), NULL, .key = "torus_config" },
 
 	/* Links */
 	{ "max_vls", &type_number, POLICY(max_vls), "15",

@@ -15,7 +15,8 @@ START_TEST(usual_places_are_used_without_yaml)
 	site_write("etc/opensm/partitions.conf", CLOSED);
 	site_write("etc/opensm/ib-node-name-map", sample("node-name-map"));
 	site_write("etc/opensm/qos-policy.conf", sample("qos-policy.conf"));
-	site_write("etc/opensm/torus-2QoS.conf", sample("torus-2QoS.conf"));
+	site_write("etc/opensm/torus-2QoS.conf", "torus 4 4 1");
+	site_write("etc/rdma/prefix-routes.conf", "* *");
 
 	const struct config *config = site_load("");
 
@@ -23,7 +24,9 @@ START_TEST(usual_places_are_used_without_yaml)
 	ck_assert_str_eq(g_hash_table_lookup(config->node_names, &(uint64_t){ 0xa01 }), "leaf #1");
 	ck_assert_str_eq(g_hash_table_lookup(config->node_names, &(uint64_t){ 0xa02 }), "spine");
 	ck_assert_uint_eq(config->files->len, 3);
-	ck_assert_uint_eq(site_load("-Q -R torus-2QoS")->files->len, 5);
+	ck_assert_uint_eq(site_load("-Q")->files->len, 4);
+	assert_contains(warnings_of(config), "routing finds the torus from its cabling");
+	assert_contains(warnings_of(config), "prefix_routes_file");
 
 	site_write("etc/ibsmd/ibsmd.yaml", "priority: 1");
 	assert_contains(site_refusal(""),
@@ -150,7 +153,6 @@ START_TEST(files_read_the_same_however_they_were_saved)
 		{ "opensm.conf", "f", "-F f" },
 		{ "partitions.conf", "f", "-QP f" },
 		{ "qos-policy.conf", "f", "-QY f" },
-		{ "torus-2QoS.conf", "f", "--torus_config f" },
 		{ "root-guids", "f", "-a f" },
 		{ "../../../../etc/ibsmd.yaml", "f.yaml", "-F f.yaml" },
 	};
@@ -159,7 +161,7 @@ START_TEST(files_read_the_same_however_they_were_saved)
 		replaced(clean, "\n", "\r\n"),
 		replaced(clean, "\n", "\r"),
 		replaced(clean, "\n", " \t\n\n"),
-		replaced(clean, _i == 5 ? "  " : " ", "\t"),
+		replaced(clean, g_str_has_suffix(kinds[_i].name, ".yaml") ? "  " : " ", "\t"),
 		replaced(clean, "    ", "\t"),
 		replaced(clean, " ", "\xc2\xa0"),
 		keep(g_strconcat("\xef\xbb\xbf", clean, NULL)),
@@ -253,7 +255,7 @@ void add_files_tests(TCase *tests)
 	tcase_add_test(tests, partitions_do_not_vanish_at_a_reload);
 	tcase_add_test(tests, a_reload_keeps_what_needs_a_restart);
 	tcase_add_test(tests, routing_files_travel_with_the_policy);
-	tcase_add_loop_test(tests, files_read_the_same_however_they_were_saved, 0, 6);
+	tcase_add_loop_test(tests, files_read_the_same_however_they_were_saved, 0, 5);
 	tcase_add_test(tests, oversized_input_is_refused);
 	tcase_add_test(tests, the_shipped_example_loads);
 	tcase_add_test(tests, a_damaged_policy_is_refused);

@@ -214,10 +214,6 @@ static const struct {
 	{ "-a c", "0x1\nspine", "c:2: 'spine' is not a GUID" },
 	{ "--node-name-map c", "0x1 \"leaf", "c:1: the name has no closing" },
 	{ "--node-name-map c", "0x1 \"a\033[2J\"", "control character" },
-	{ "--torus_config c", "xp_link 1 2", "c:1: the first keyword must be" },
-	{ "--torus_config c", "torus 4 4", "three radixes" },
-	{ "--torus_config c", "torus 4 4 1\nxp_lnk 1 2",
-	  "c:2: unknown keyword 'xp_lnk'; did you mean" },
 	{ "--check-config --expected-topology nowhere", "", "nowhere" },
 };
 
