@@ -1,6 +1,7 @@
 /* How the replies that are no plain table are shown: messages, a path, events and texts. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "config/show.h"
@@ -220,7 +221,11 @@ int convert_command(struct cli *cli, int argc, char **argv)
 	}
 
 	g_autofree char *yaml = config_to_yaml(config);
+	struct stat output;
 
+	/* The shell has made the file, usually for all to read. */
+	if (config_has_keys(config) && !fstat(fileno(stdout), &output) && S_ISREG(output.st_mode))
+		fchmod(fileno(stdout), output.st_mode & S_IRWXU);
 	print_yaml(cli, yaml);
 	config_unref(config);
 	return EXIT_FINE;

@@ -210,6 +210,11 @@ static struct option *getopt_tables(const GArray *flags, GString *letters)
 	return longs;
 }
 
+static bool takes_key(const struct flag *flag)
+{
+	return flag->row ? flag->row->secret : !g_strcmp0(flag->key, "cc_key");
+}
+
 bool read_command_line(struct draft *draft, const struct invocation *invocation, GError **error)
 {
 	g_autoptr(GStringChunk) names = g_string_chunk_new(4096);
@@ -235,7 +240,11 @@ bool read_command_line(struct draft *draft, const struct invocation *invocation,
 			return refuse_flag(flags, word, error);
 		if (!run_flag(draft, flag, code < LONG_FLAG, optarg, invocation->directory, error))
 			return false;
+		if (invocation->wipe_keys && takes_key(flag))
+			memset(optarg, 'x', strlen(optarg));
 	}
+	if (optind < argc && g_ascii_isdigit(*argv[optind])) /* it may be part of a key */
+		return fail(error, "argument %d is a number that belongs to no flag", optind);
 	return optind >= argc || fail(error, "unexpected argument %s; a config file goes after -F",
 				      quote(argv[optind]).text);
 }

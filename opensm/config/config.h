@@ -58,7 +58,7 @@ struct config {
 
 /*
  * Reads the command line, the environment and every file that they name. An error is one line
- * that starts with the place: `FILE:LINE: cause`.
+ * that starts with the place: `FILE:LINE: cause`. Keys in argv are overwritten.
  */
 const struct config *config_load(char *const *argv, GError **error);
 /*
@@ -71,6 +71,8 @@ const struct config *config_from_yaml(const char *text, GError **error);
 const struct config *config_ref(const struct config *config);
 void config_unref(const struct config *config);
 
+/* Whether any key differs from its default. */
+bool config_has_keys(const struct config *config);
 /* False if it has the open default partition only because no file says anything else. */
 bool config_states_partitions(const struct config *config);
 /*

@@ -48,6 +48,24 @@ char *option_default(const struct option_row *row)
 	return g_string_free(text, false);
 }
 
+bool option_holds_key(const struct option_row *row, const struct config *config)
+{
+	if (!row->secret)
+		return false;
+
+	g_autofree char *value = option_text(row, config, NULL), *usual = option_default(row);
+
+	return !g_str_equal(value, usual);
+}
+
+bool config_has_keys(const struct config *config)
+{
+	for_each_option (row)
+		if (option_holds_key(row, config))
+			return true;
+	return false;
+}
+
 static void clear_config(void *data)
 {
 	struct config *config = data;

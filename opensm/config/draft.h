@@ -17,7 +17,8 @@ struct origin {
 struct invocation {
 	char **argv, **environment;
 	char *directory;
-	char *root; /* what the usual places, such as /etc/opensm, are under */
+	char *root;	/* what the usual places, such as /etc/opensm, are under */
+	bool wipe_keys; /* overwrite them in argv, which ps shows to every user */
 };
 
 struct provenance {
@@ -79,6 +80,8 @@ char *option_text(const struct option_row *row, const struct config *config,
 		  const struct policy *policy);
 
 char *option_default(const struct option_row *row);
+/* Whether it is a key, and not the default, which everyone knows. */
+bool option_holds_key(const struct option_row *row, const struct config *config);
 
 const struct config *config_invoke(const struct invocation *invocation, GError **error);
 bool read_command_line(struct draft *draft, const struct invocation *invocation, GError **error);

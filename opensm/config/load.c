@@ -42,17 +42,49 @@ static void note_doubt(struct draft *draft, const char *path, const char *fault)
 	draft->config->provenance->doubt = g_strdup_printf("%s: %s", path, fault);
 }
 
+static bool holds_options(parser_fn *parse)
+{
+	return parse == parse_yaml || parse == parse_opensm_conf;
+}
+
+/* Whether the name stands as a word of its own, outside comments. */
+static bool has_setting(const char *text, const char *name)
+{
+	const char *at = text, *checked = text;
+	bool in_comment = false;
+
+	for (; (at = strcasestr(at, name)); at++) {
+		for (; checked < at; checked++)
+			in_comment = *checked == '#' || (in_comment && !strchr("\r\n", *checked));
+		if (!in_comment && (at == text || strchr(" \t\r\n{,\"", at[-1])) &&
+		    strchr(" \t:=\"", at[strlen(name)]))
+			return true;
+	}
+	return false;
+}
+
+/* The parsers of other files would take a key for a name or a number, and quote it in an error. */
+static bool check_keyless(const char *path, const char *text, GError **error)
+{
+	for_each_option (row)
+		if (row->secret && has_setting(text, row->name))
+			return fail(error,
+				    "%s: sets %s, so it is a config file, which goes after -F",
+				    path, row->name);
+	return true;
+}
+
 static bool parse_file(struct draft *draft, const char *path, parser_fn *parse, size_t limit,
 		       GError **error)
 {
 	g_autofree char *text = read_text(path, limit, error);
 
-	if (!text)
+	if (!text || (!holds_options(parse) && !check_keyless(path, text, error)))
 		return false;
 	g_ptr_array_add(draft->config->files, g_strdup(path));
 	if (!text[strspn(text, " \t\r\n")] && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
 		draft_warn(draft, "%s: is empty", path);
-		if (parse == parse_yaml || parse == parse_opensm_conf)
+		if (holds_options(parse))
 			note_doubt(draft, path, "is empty");
 	}
 	return parse(draft, path, text, error);
@@ -107,8 +139,7 @@ static bool read_named(struct draft *draft, const struct named_file *file, GErro
 	if (origin->source == FROM_DEFAULT && file->usual_name && !draft->yaml_file) {
 		*file->path = find_usual(draft, file->usual_name);
 		if (*file->path)
-			*origin = (struct origin){ FROM_OPENSM_CONF,
-						   g_strdup(USUAL_PLACE) };
+			*origin = (struct origin){ FROM_OPENSM_CONF, g_strdup(USUAL_PLACE) };
 	}
 	if (!*file->path)
 		return true;
@@ -207,6 +238,32 @@ static bool read_named_files(struct draft *draft, GError **error)
 	return check_hidden_partitions(draft, error) && check_expected_topology(draft, error);
 }
 
+/* Call it after each file, while the origins still tell which keys that one has set. */
+static void warn_of_public_keys(struct draft *draft, const char *path, enum source source)
+{
+	struct stat status;
+
+	if (stat(path, &status) || !(status.st_mode & S_IROTH))
+		return;
+	for_each_option (row)
+		if (option_holds_key(row, draft->config) &&
+		    draft_origin(draft, row->name)->source == source)
+			draft_warn(draft,
+				   "%s: has keys, and every user may read it; run chmod o-r on it",
+				   path);
+}
+
+static bool read_options(struct draft *draft, const char *path, enum source source, GError **error)
+{
+	if (!path)
+		return true;
+	if (!parse_file(draft, path, source == FROM_YAML ? parse_yaml : parse_opensm_conf,
+			FILE_SIZE_MAX, error))
+		return false;
+	warn_of_public_keys(draft, path, source);
+	return true;
+}
+
 static bool read_files(struct draft *draft, GError **error)
 {
 	if (!draft->yaml_file && !draft->opensm_conf) {
@@ -218,10 +275,8 @@ static bool read_files(struct draft *draft, GError **error)
 		else
 			draft->opensm_conf = find_usual(draft, "opensm.conf");
 	}
-	return (!draft->opensm_conf ||
-		parse_file(draft, draft->opensm_conf, parse_opensm_conf, FILE_SIZE_MAX, error)) &&
-	       (!draft->yaml_file ||
-		parse_file(draft, draft->yaml_file, parse_yaml, FILE_SIZE_MAX, error)) &&
+	return read_options(draft, draft->opensm_conf, FROM_OPENSM_CONF, error) &&
+	       read_options(draft, draft->yaml_file, FROM_YAML, error) &&
 	       read_named_files(draft, error);
 }
 
@@ -270,7 +325,8 @@ const struct config *config_load(char *const *argv, GError **error)
 	g_auto(GStrv) environment = g_get_environ();
 	g_autofree char *directory = g_get_current_dir();
 
-	return config_invoke(&(struct invocation){ (char **)argv, environment, directory, "/" },
+	return config_invoke(&(struct invocation){ (char **)argv, environment, directory, "/",
+						   .wipe_keys = true },
 			     error);
 }
 

@@ -33,14 +33,29 @@ bool fail_in(GError **error, const char *file, unsigned line)
 	return false;
 }
 
+/*
+ * How much of a text may be shown. A lost separator or a stray indent can join a key's line to
+ * any other, so a text ends at "key" if a digit follows it anywhere. P_Keys and Q_Keys are public.
+ */
+static size_t public_length(const char *text)
+{
+	for (const char *at = text; (at = strcasestr(at, "key")); at++) {
+		const char *owner = at - (at > text && (at[-1] == '_' || at[-1] == '-'));
+
+		if ((owner == text || !strchr("pPqQ", owner[-1])) && strpbrk(at, G_CSET_DIGITS))
+			return at + strlen("key") - text;
+	}
+	return strlen(text);
+}
+
 struct quoted quote(const char *text)
 {
 	g_autofree char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, 256));
 	struct quoted quoted = { "'" };
 	char *to = quoted.text + 1;
-	const char *at = valid;
+	const char *at = valid, *end = valid + public_length(valid);
 
-	for (unsigned count = 0; *at && count < QUOTED_CHARACTERS;
+	for (unsigned count = 0; at < end && count < QUOTED_CHARACTERS;
 	     at = g_utf8_next_char(at), count++) {
 		gunichar character = g_utf8_get_char(at);
 

@@ -1,5 +1,4 @@
-/* What all parsers share: reading a file, lines and words, numbers, and errors that name a place.
- */
+/* What all parsers share: files, lines, words, numbers, and errors that name a place. */
 #pragma once
 
 #include <glib.h>
@@ -17,7 +16,7 @@ bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Puts `FILE:LINE: ` before the error, and returns false. Line 0 is the whole file. */
 bool fail_in(GError **error, const char *file, unsigned line);
 
-/* A user's text for a message, by value: in quotes, on one line, and short. */
+/* A user's text for a message, by value: in quotes, on one line, short, and without keys. */
 struct quoted {
 	char text[208];
 };

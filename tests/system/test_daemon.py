@@ -58,6 +58,22 @@ def test_pid_file_of_a_running_daemon_is_left_alone(lab):
     assert pid_file.read_text() == f"{sm.process.pid}\n"
 
 
+def test_keys_leave_the_process_title_and_outlast_a_reload(lab):
+    sm = lab.ibsmd("-k", "0xabc123", "--sa-key=0xabc124").wait_up()
+    assert b"abc12" not in Path(f"/proc/{sm.process.pid}/cmdline").read_bytes()
+    reloaded = sm.ctl("reload", "--dry-run")
+    assert reloaded.returncode == 0 and "key" not in reloaded.stdout
+
+
+@pytest.mark.parametrize("key, mode", [("0", 0o644), ("0xabc123", 0o600)])
+def test_converted_keys_are_for_the_owner_only(build, tmp_path, key, mode):
+    converted = tmp_path / "ibsmd.yaml"
+    with converted.open("w") as out:
+        converted.chmod(0o644)
+        subprocess.run([build.ibsmctl, "config", "convert", "--m-key", key], stdout=out, check=True)
+    assert converted.stat().st_mode & 0o777 == mode
+
+
 def test_once(lab):
     sm = lab.ibsmd("-o")
     assert sm.process.wait(lab.patience_s) == 0

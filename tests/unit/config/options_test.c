@@ -1,6 +1,8 @@
 /* Options from each source, and the mistakes in them. */
 #include "site.h"
 
+#include <sys/stat.h>
+
 #include "config/show.h"
 
 START_TEST(no_config_gives_an_open_fabric_with_ipoib)
@@ -100,7 +102,9 @@ END_TEST
 
 START_TEST(opensm_conf_is_honoured)
 {
-	const struct config *config = site_load("-F " SAMPLES "opensm.conf");
+	site_write("opensm.conf", sample("opensm.conf"));
+
+	const struct config *config = site_load("-F opensm.conf");
 	const struct policy *policy = config->policy;
 
 	ck_assert(config->m_key == 0xc0ffee01 && config->m_key_lease_s == 60 &&
@@ -140,10 +144,55 @@ START_TEST(keys_stay_secret)
 	ck_assert_uint_eq(changes->len, 4);
 	ck_assert_str_eq(changes->pdata[2], "m_key: changes");
 	ck_assert_str_eq(changes->pdata[3], "lmc: 0 -> 1");
-	site_write("c", "m_key 0xabc123x\n");
-	ck_assert_ptr_null(strstr(site_refusal("-F c"), "abc12"));
-	site_write("c", "m_key=0xabc123\n");
-	ck_assert_ptr_null(strstr(site_refusal("-F c"), "abc12"));
+}
+END_TEST
+
+START_TEST(no_error_quotes_a_key)
+{
+	static const char *const texts[] = {
+		"m_key 0xabc123x",
+		"m_key=0xabc123",
+		"m_key0xabc123",
+		"guid 0\nsm_key 0xabc123\nlmc 9",
+		"lmc 1 sa_key 0xabc123",
+		"lmc 9\nM_KEY 0xabc123",
+		"lmc 9\ncc_key 0xabc123",
+		"m_key: \"0xabc123\"\nlmc: 9",
+		"lmc: 1\n  m-key 0xabc123",
+		"{m_key:0xabc123}",
+	};
+	static const char *const flags[] = { "-F c", "-F c.yaml",	  "-P c",	 "-QY c",
+					     "-a c", "--node-name-map c", "-R file -U c" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+		site_write("c", texts[i]);
+		site_write("c.yaml", texts[i]);
+		for (size_t j = 0; j < G_N_ELEMENTS(flags); j++) {
+			const char *message = site_refusal(flags[j]);
+
+			ck_assert_msg(!strstr(message, "abc12"), "%s: %s", flags[j], message);
+		}
+	}
+	ck_assert_ptr_null(strstr(site_refusal("--smkey0xabc123"), "abc12"));
+	ck_assert_ptr_null(strstr(site_refusal("-k 0x 0abc123"), "abc12"));
+	ck_assert_ptr_null(strstr(site_refusal("-k 1 0xabc123"), "abc12"));
+	site_write("c", "lmc 1\nm_key 0xabc123");
+	ck_assert_str_eq(site_refusal("-P c"),
+			 "c: sets m_key, so it is a config file, which goes after -F");
+	site_write("c", "# needs an m_key too\nteam_key=1: ALL;");
+	ck_assert(policy_isolates(site_load("-P c")->policy));
+}
+END_TEST
+
+START_TEST(a_file_with_keys_that_all_may_read_is_reported)
+{
+	site_write("c", "m_key 0\nsm_key 1");
+	site_write("c.yaml", "m_key: 0xabc123");
+	ck_assert(!chmod(site_path("c"), 0644));
+	ck_assert_str_eq(warnings_of(site_load("-F c -F c.yaml -k 0x7")), "");
+	ck_assert(!chmod(site_path("c.yaml"), 0644));
+	assert_contains(warnings_of(site_load("-F c -F c.yaml")),
+			"c.yaml: has keys, and every user");
 }
 END_TEST
 
@@ -235,6 +284,8 @@ void add_options_tests(TCase *tests)
 	tcase_add_test(tests, later_sources_override_earlier_ones);
 	tcase_add_test(tests, opensm_conf_is_honoured);
 	tcase_add_test(tests, keys_stay_secret);
+	tcase_add_test(tests, no_error_quotes_a_key);
+	tcase_add_test(tests, a_file_with_keys_that_all_may_read_is_reported);
 	tcase_add_test(tests, time_codes_survive_as_durations);
 	tcase_add_test(tests, mistakes_are_named);
 }
