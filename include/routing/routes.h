@@ -39,6 +39,18 @@ struct routes {
 	uint64_t moved;	       /* entries that had a route before and have another now */
 };
 
+/* Each of those tables is reference-counted by itself. Nobody writes to one that is shared. */
+static inline uint8_t *shared_table_ref(const uint8_t *table)
+{
+	return g_atomic_rc_box_acquire((uint8_t *)table);
+}
+
+static inline void shared_table_unref(uint8_t *table)
+{
+	if (table)
+		g_atomic_rc_box_release(table);
+}
+
 /* The lane of every path between the ends of two switches, in both directions, for all LIDs. */
 static inline unsigned routes_lane(const struct routes *routes, uint32_t a, uint32_t b)
 {
@@ -51,8 +63,13 @@ struct routing_request {
 	const struct graph *graph;
 	const struct routing_options *options;
 
-	/* Repair: keep what still works of these. NULL computes afresh. */
+	/*
+	 * Repair: keep what still works of these, or with `rebalance` only their lanes, which
+	 * running connections rely on. With neither `previous` nor `inherited`, lanes too are dealt
+	 * anew.
+	 */
 	const struct routes *previous;
+	bool rebalance;
 
 	/*
 	 * Adoption, with no `previous`: what the switches hold, by switch (graph_table_size()

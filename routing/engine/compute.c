@@ -99,6 +99,14 @@ static struct solution *better_of(struct solution *kept, struct solution *ours)
 	return kept;
 }
 
+static struct solution *route_on_memo_lanes(struct net *net, const struct routing_request *request,
+					    const struct memo *memo, GError **error)
+{
+	g_autofree struct pins *pins = memo_pins(memo, net);
+
+	return engines_route(net, request->options, pins, error);
+}
+
 static struct solution *adopt_with_memo(struct net *net, const struct routing_request *request,
 					const struct memo *memo, GError **error)
 {
@@ -109,10 +117,7 @@ static struct solution *adopt_with_memo(struct net *net, const struct routing_re
 
 	if (kept && count_differences(kept, tables) * TRUSTED_SHARE <= entries)
 		return kept;
-
-	g_autofree struct pins *pins = memo_pins(memo, net);
-
-	return better_of(kept, engines_route(net, request->options, pins, error));
+	return better_of(kept, route_on_memo_lanes(net, request, memo, error));
 }
 
 /* Tables that are not our fresh ones came with SLs that we do not know, so one lane must do. */
@@ -146,18 +151,16 @@ static struct solution *adopt(struct net *net, const struct routing_request *req
 	else if (memo_options_digest(memo) == digest)
 		solution = adopt_with_memo(net, request, memo, error);
 	else
-		solution = engines_route(net, request->options, NULL, error);
+		solution = route_on_memo_lanes(net, request, memo, error);
 	memo_free(memo);
 	return solution;
 }
 
 static struct solution *route_afresh(struct net *net, const struct routing_request *request,
-				     uint64_t digest, GError **error)
+				     GError **error)
 {
-	const struct solution *previous = request->previous ? solution_of(request->previous) : NULL;
-	g_autofree struct pins *pins = previous && previous->options_digest == digest ?
-					       pins_of(previous, net->graph) :
-					       NULL;
+	g_autofree struct pins *pins =
+		request->previous ? pins_of(solution_of(request->previous), net->graph) : NULL;
 
 	return engines_route(net, request->options, pins, error);
 }
@@ -188,7 +191,7 @@ static struct solution *start(const struct routing_request *request, uint64_t di
 		 mostly_routed(request->graph, request->inherited))
 		solution = adopt(net, request, digest, error);
 	else
-		solution = route_afresh(net, request, digest, error);
+		solution = route_afresh(net, request, error);
 	net_free(net);
 	if (solution)
 		count_moved(solution, request);
@@ -203,19 +206,40 @@ static struct solution *back_to_back(const struct graph *graph, GError **error)
 	return solution_verify(solution, NULL, error);
 }
 
+/* Fresh routes that must fit the old lanes can be worse than the repaired ones, which then stay. */
+static struct solution *rebalance(const struct routing_request *request, uint64_t digest,
+				  GError **error)
+{
+	const struct routes *previous = request->previous;
+	struct solution *fresh = start(request, digest, error);
+	struct solution *repaired = fresh && previous->lanes > 1 ?
+					    repair_routes(solution_of(previous), request->graph) :
+					    NULL;
+	bool keep = repaired && clearly_worse(fresh, repaired);
+
+	solution_unref(keep ? fresh : repaired);
+	return keep ? repaired : fresh;
+}
+
+static struct solution *solve(const struct routing_request *request, uint64_t digest,
+			      GError **error)
+{
+	const struct solution *previous = solution_of(request->previous);
+
+	if (!request->graph->switch_count)
+		return back_to_back(request->graph, error);
+	if (!previous || previous->options_digest != digest)
+		return start(request, digest, error);
+	if (request->rebalance)
+		return rebalance(request, digest, error);
+	return repair_routes(previous, request->graph) ?: start(request, digest, error);
+}
+
 const struct routes *routes_compute(const struct routing_request *request, GError **error)
 {
-	const struct solution *previous = request->previous ? solution_of(request->previous) : NULL;
 	uint64_t digest = digest_options(request->options);
-	struct solution *solution = NULL;
+	struct solution *solution = solve(request, digest, error);
 
-	if (!request->graph->switch_count) {
-		solution = back_to_back(request->graph, error);
-	} else {
-		if (previous && previous->options_digest == digest)
-			solution = repair_routes(previous, request->graph);
-		solution = solution ?: start(request, digest, error);
-	}
 	if (!solution)
 		return NULL;
 	solution->options_digest = digest;

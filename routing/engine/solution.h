@@ -76,14 +76,3 @@ struct solution *solution_verify(struct solution *solution, const struct solutio
 
 /* A table for `graph` that starts with `size` bytes of `from`, and is blank after them. */
 uint8_t *shared_table_new(const struct graph *graph, const uint8_t *from, size_t size);
-
-static inline uint8_t *shared_table_ref(const uint8_t *table)
-{
-	return g_atomic_rc_box_acquire((uint8_t *)table);
-}
-
-static inline void shared_table_unref(uint8_t *table)
-{
-	if (table)
-		g_atomic_rc_box_release(table);
-}

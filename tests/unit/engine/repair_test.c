@@ -161,16 +161,34 @@ START_TEST(running_hosts_that_join_bring_the_routes_down_to_one_lane)
 	routes_unref(before);
 }
 
-START_TEST(new_options_start_afresh)
+START_TEST(new_options_start_afresh_on_the_old_lanes)
 {
-	const struct routes *before =
-		route_with(shape("torus:5,5,1,1"), &(struct routing_options){ .max_lanes = 1 });
+	const struct routes *before = route_with(
+		shape(_i ? "random:24,5,2" : "torus:5,5,1,1"),
+		&(struct routing_options){ (char *[]){ "updn", NULL }, ROUTES_MAX_LANES });
 	const struct routes *after = repair(before, graph_ref(before->graph));
 
-	ck_assert_str_eq(before->engine, "updown");
-	ck_assert_str_eq(after->engine, "grid");
+	ck_assert_uint_eq(before->lanes, 1);
+	ck_assert_uint_eq(after->lanes, 1);
+	ck_assert_msg(after->moved || strstr(after->reason, "rebalance"), "%s", after->reason);
 	routes_unref(after);
 	routes_unref(before);
+}
+
+START_TEST(a_rebalance_keeps_the_lanes)
+{
+	const struct routes *whole = route(shape(shapes[_i]));
+	struct graph_place place = { 0, whole->graph->switches[0].port_count };
+	const struct routes *cut = repair(whole, graph_without(whole->graph, &place, 1));
+	const struct routes *fresh = routes_compute(
+		&(struct routing_request){ cut->graph, &defaults, cut, .rebalance = true }, NULL);
+
+	assert_same_lanes(cut, fresh);
+	ck_assert_uint_gt(fresh->moved, 0);
+	ck_assert_double_ge(figures_of(fresh).random, 0.97 * figures_of(cut).random);
+	routes_unref(fresh);
+	routes_unref(cut);
+	routes_unref(whole);
 }
 
 void add_repair_tests(TCase *tests)
@@ -186,5 +204,6 @@ void add_repair_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_cluster_that_powers_up_piece_by_piece_ends_balanced, 0, 2);
 	tcase_add_test(tests, lanes_outlast_any_damage);
 	tcase_add_loop_test(tests, running_hosts_that_join_bring_the_routes_down_to_one_lane, 0, 2);
-	tcase_add_test(tests, new_options_start_afresh);
+	tcase_add_loop_test(tests, new_options_start_afresh_on_the_old_lanes, 0, 2);
+	tcase_add_loop_test(tests, a_rebalance_keeps_the_lanes, 0, G_N_ELEMENTS(shapes));
 }
