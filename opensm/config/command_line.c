@@ -135,6 +135,16 @@ static GArray *list_flags(GStringChunk *names)
 	return flags;
 }
 
+static bool set_option(struct draft *draft, const struct option_row *row, const char *value,
+		       const struct setting *setting, GError **error)
+{
+	bool lacks_0x = row->hex_flag && setting->dialect == DIALECT_OPENSM &&
+			g_ascii_strncasecmp(value, "0x", 2);
+	g_autofree char *text = g_strconcat(lacks_0x ? "0x" : "", value, NULL);
+
+	return draft_set(draft, row, text, setting, error);
+}
+
 static bool run_flag(struct draft *draft, const struct flag *flag, bool by_letter,
 		     const char *value, const char *directory, GError **error)
 {
@@ -149,7 +159,7 @@ static bool run_flag(struct draft *draft, const struct flag *flag, bool by_lette
 		done = fail(error, "%s is not a priority (0 to 15); a partition file goes after -P",
 			    quote(value).text);
 	else if (flag->row)
-		done = draft_set(draft, flag->row, value ?: "true", &setting, error);
+		done = set_option(draft, flag->row, value ?: "true", &setting, error);
 	else if (flag->run)
 		done = flag->run(draft, value, &setting, error);
 	else if (flag->key) {

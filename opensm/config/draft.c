@@ -142,6 +142,12 @@ struct origin *draft_origin(const struct draft *draft, const char *option)
 	return &draft->config->provenance->origins[option_named(option) - option_rows];
 }
 
+void origin_set(struct origin *origin, enum source source, const char *place)
+{
+	g_free(origin->place);
+	*origin = (struct origin){ source, g_strdup(place) };
+}
+
 /* The value as its type reads it. */
 static char *spell_out(const struct option_row *row, const char *text,
 		       const struct setting *setting, GError **error)
@@ -159,6 +165,24 @@ static char *spell_out(const struct option_row *row, const char *text,
 	return g_build_filename(setting->directory, text, NULL);
 }
 
+static void warn_of_engines(struct draft *draft, const char *list, const char *place)
+{
+	g_auto(GStrv) names = split_engines(list);
+
+	for (char **name = names; *name; name++) {
+		if (same_word(*name, "no_fallback"))
+			draft_warn(
+				draft,
+				"%s: no_fallback is not supported: if no engine that is named suits the fabric, auto routes it, free of credit loops",
+				place);
+		else if (is_foreign_engine(*name))
+			draft_warn(
+				draft,
+				"%s: the routing engine %s is not supported: auto is used in its place",
+				place, *name);
+	}
+}
+
 bool draft_set(struct draft *draft, const struct option_row *row, const char *text,
 	       const struct setting *setting, GError **error)
 {
@@ -173,13 +197,9 @@ bool draft_set(struct draft *draft, const struct option_row *row, const char *te
 	}
 	clear_field(row, draft_field(draft, row));
 	memcpy(draft_field(draft, row), &parsed, row->type->size);
-	g_free(origin->place);
-	*origin = (struct origin){ setting->source, g_strdup(setting->place) };
-	if (row->type == &type_engines && strcasestr(value, "no_fallback"))
-		draft_warn(
-			draft,
-			"%s: no_fallback is not supported: if no engine that is named suits the fabric, auto routes it, free of credit loops",
-			setting->place);
+	origin_set(origin, setting->source, setting->place);
+	if (row->type == &type_engines)
+		warn_of_engines(draft, value, setting->place);
 	return true;
 }
 
@@ -217,8 +237,7 @@ static void imply(struct draft *draft, const char *option, unsigned value, const
 	if (because->source < origin->source)
 		return;
 	*(unsigned *)draft_field(draft, option_named(option)) = value;
-	g_free(origin->place);
-	*origin = (struct origin){ because->source, g_strdup(because->place) };
+	origin_set(origin, because->source, because->place);
 }
 
 bool draft_routes_with(const struct draft *draft, const char *engine)

@@ -13,6 +13,8 @@ struct origin {
 	char *place; /* `FILE:LINE`, a flag or a variable; NULL for a default */
 };
 
+void origin_set(struct origin *origin, enum source source, const char *place);
+
 /* How a process was started: all that is needed to read its config again. */
 struct invocation {
 	char **argv, **environment;

@@ -25,8 +25,7 @@ static bool parse_guids(struct draft *draft, const char *option, const char *fil
 			*guids = g_array_new(false, false, sizeof(guid));
 		g_array_append_val(*guids, guid);
 	}
-	g_free(origin->place);
-	*origin = (struct origin){ FROM_COMMAND_LINE, g_strdup(file) };
+	origin_set(origin, FROM_COMMAND_LINE, file);
 	return true;
 }
 

@@ -127,19 +127,21 @@ struct named_file {
 	parser_fn *parse;
 	bool wanted;
 	const char *usual_name;
+	bool null_is_usual; /* OpenSM reads the usual file even if its key says (null) */
 };
 
 /* A generated opensm.conf names files whether or not the site has them. */
 static bool read_named(struct draft *draft, const struct named_file *file, GError **error)
 {
 	struct origin *origin = draft_origin(draft, file->option);
+	bool unnamed = origin->source == FROM_DEFAULT || (!*file->path && file->null_is_usual);
 
 	if (!file->wanted)
 		return true;
-	if (origin->source == FROM_DEFAULT && file->usual_name && !draft->yaml_file) {
+	if (unnamed && file->usual_name && !draft->yaml_file) {
 		*file->path = find_usual(draft, file->usual_name);
 		if (*file->path)
-			*origin = (struct origin){ FROM_OPENSM_CONF, g_strdup(USUAL_PLACE) };
+			origin_set(origin, FROM_OPENSM_CONF, USUAL_PLACE);
 	}
 	if (!*file->path)
 		return true;
@@ -156,7 +158,7 @@ static bool read_named(struct draft *draft, const struct named_file *file, GErro
 			  error);
 }
 
-/* What YAML states in place outranks the file of an opensm.conf, and clashes with any other. */
+/* What YAML states in place clashes with a file, unless opensm.conf names one that is absent. */
 static bool choose(struct draft *draft, const char *option, char **path, const char *stated_in,
 		   const char *what, GError **error)
 {
@@ -208,12 +210,12 @@ static bool read_named_files(struct draft *draft, GError **error)
 	struct config *config = draft->config;
 	const struct named_file files[] = {
 		{ "partition_file", &draft->partition_file, parse_partitions_conf, true,
-		  "partitions.conf" },
+		  "partitions.conf", true },
 		{ "qos.policy_file", &draft->qos_policy_file, parse_qos_policy,
 		  draft->policy->qos || draft_origin(draft, "qos.policy_file")->source >= FROM_YAML,
 		  "qos-policy.conf" },
 		{ "node_name_map", &config->node_name_map, parse_node_name_map, true,
-		  "ib-node-name-map" },
+		  "ib-node-name-map", true },
 		{ "root_guid_file", &draft->root_guid_file, parse_root_guids, true },
 		{ "compute_guid_file", &draft->compute_guid_file, parse_compute_guids, true },
 		{ "io_guid_file", &draft->io_guid_file, parse_io_guids, true },
@@ -379,8 +381,7 @@ static void keep_restart_options(struct config *config, const struct config *run
 		} else {
 			memcpy(field, option_field(row, running, NULL), row->type->size);
 		}
-		g_free(origin->place);
-		*origin = (struct origin){ old->source, g_strdup(old->place) };
+		origin_set(origin, old->source, old->place);
 	}
 }
 

@@ -10,19 +10,19 @@
 /* clang-format off */
 static const char *const needless[] = {
 	/* Sweeps, threads and queues */
-	"force_heavy_sweep", "force_heavy_sweep_window", "sweep_on_trap", "sweep_every_hup_signal",
+	"force_heavy_sweep", "force_heavy_sweep_window", "sweep_every_hup_signal",
 	"max_seq_redisc", "max_alt_dr_path_retries", "single_thread", "smp_threads", "gmp_threads",
 	"gmp_traps_threads_num", "routing_threads_num", "max_threads_per_core", "max_wire_smps2",
 	"max_smps_timeout", "long_transaction_timeout", "max_msg_fifo_timeout", "max_msg_fifo_len",
 	"validate_smps", "exit_on_fatal", "enable_quirks", "enable_crashd", "standalone",
 	/* Devices */
 	"m_key_lookup", "use_mfttop", "use_optimized_slvl", "use_optimized_port_mask_slvl",
-	"suppress_sl2vl_mad_status_errors", "suppress_mc_pkey_traps", "keep_pkey_indexes",
+	"suppress_sl2vl_mad_status_errors", "suppress_mc_pkey_traps",
 	"support_mepi_speeds", "mepi_enabled_speeds", "mepi_cache_enabled", "mlnx_enhanced_link_enable",
 	"additional_*", "disable_default_gi_support", "allow_sm_port_reset", "port_*_change_action",
 	"get_mft_tables", "enable_vl_packing", "adaptive_timeout_sl_mask",
 	/* Routing */
-	"port_profile_switch_nodes", "avoid_throttled_links", "connect_roots", "use_ucast_cache",
+	"port_profile_switch_nodes", "connect_roots", "use_ucast_cache",
 	"quasi_ftree_indexing", "max_reverse_hops", "do_mesh_analysis", "nue_include_switches",
 	"port_shifting", "scatter_ports", "guid_routing_order_no_scatter", "use_scatter_for_switch_lid",
 	"enable_queries_during_routing", "calculate_missing_routes", "max_cas_on_spine",
@@ -32,18 +32,18 @@ static const char *const needless[] = {
 	"auto_join_hca_wo_topo", "ar_*", "enable_ar_by_device_cap", "adv_routing_engine", "dump_ar",
 	"cache_ar_group_id", "shield_mode", "pfrn_*", "hbf_*", "fast_recovery_conf_file",
 	/* Failover */
-	"sminfo_polling_timeout", "polling_retry_number", "honor_guid2lid_file",
-	"fsync_high_avail_files", "sa_db_file", "sa_db_dump", "sa_db_dump_file", "sm_db_dump",
+	"honor_guid2lid_file",
+	"fsync_high_avail_files", "sa_db_dump_file", "sm_db_dump",
 	"load_inform_info_from_sadb", "client_rereg_mode",
 	/* The SA */
-	"babbling_port_policy", "drop_event_subscriptions", "drop_subscr_on_report_fail", "reports",
+	"drop_event_subscriptions", "drop_subscr_on_report_fail", "reports",
 	"max_sa_reports_*", "sa_etm_*", "sa_pr_full_world_queries_allowed", "consolidate_ipv6_snm_req",
 	"rereg_on_guid_migr", "aguid_*", "sm_assign_guid_func", "virt_max_ports_in_process",
 	"virt_default_hop_limit", "virt_dump_file", "enable_virt_rec_ext", "rtr_*", "router_policy_file",
 	"tenants_policy_file", "topo_config_file", "enhanced_qos_vport0_unlimit_default_rl",
 	/* Logs, dumps and counters */
 	"force_log_flush", "per_module_logging_file", "syslog_log_flags", "dump_files_dir",
-	"ftree_ca_order_dump_file", "enable_subnet_lst", "subnet_lst_file", "event_db_dump_file",
+	"ftree_ca_order_dump_file", "enable_subnet_lst", "subnet_lst_file",
 	"event_plugin_options", "console_port", "osm_stats_*", "osm_perflog_dump_limit",
 	"enable_performance_logging", "verbose_bypass_policy_file", "activity_report_subjects",
 	"perfmgr_*", "hm_*",
@@ -89,6 +89,9 @@ static const struct lacking {
 	{ "max_op_vls_ca", "0", "max_op_vls applies to all links" },
 	{ "max_op_vls_sw", "0", "max_op_vls applies to all links" },
 	{ "max_op_vls_rtr", "0", "max_op_vls applies to all links" },
+	{ "keep_pkey_indexes", "true", "a P_Key never moves to another index" },
+	{ "sweep_on_trap", "true", "a change is always repaired as soon as a trap tells of it" },
+	{ "babbling_port_policy", "false", "no port is disabled for sending traps" },
 	{ "lids_per_rtr", "0", "routers get LIDs as adapters do" },
 	{ "prefix_routes_file", "", "the SA gives no paths to other subnets", .is_file = true },
 	{ "rtr_aguid_enable", "0", "the SA gives no paths to other subnets" },
@@ -97,9 +100,11 @@ static const struct lacking {
 	{ "topo_policy_file", "", "one engine routes the whole fabric" },
 	{ "rch_policy_file", "", "one engine routes the whole fabric" },
 	{ "port_prof_ignore_file", "", "all ports count towards the load" },
+	{ "avoid_throttled_links", "false", "slow links are used, weighted by their rate" },
 	{ "hop_weights_file", "", "links are weighted by their rate" },
 	{ "port_search_ordering_file", "", "dimensions are found from the cabling" },
-	{ "torus_config", "", "the file is not read; routing finds the torus from its cabling", .is_file = true },
+	{ "torus_config", "", "the file is not read; routing finds the torus from its cabling",
+	  .is_file = true },
 	{ "lid_matrix_dump_file", "", "the file engine takes forwarding tables, in lfts_file" },
 	{ "ids_guid_file", "", "switches are ordered by the cabling" },
 	{ "guid_routing_order_file", "", "hosts are ordered by the cabling" },
@@ -110,9 +115,13 @@ static const struct lacking {
 
 	{ "ignore_other_sm", "false", "the election always runs; see allowed_managers" },
 	{ "master_sm_priority", "0|255", "the priority is the same as master and as standby" },
+	{ "sminfo_polling_timeout", "10000", "the election keeps its own times" },
+	{ "polling_retry_number", "4", "the election keeps its own times" },
 	{ "master_sm_lid", "0", "the manager's port keeps its own LID" },
 	{ "enable_sm_port_failover", "false", "run one manager on each port" },
 
+	{ "sa_db_file", "", "groups and services come from the state folder, never from a dump" },
+	{ "sa_db_dump", "false", "no dump is written; see ibsmctl groups" },
 	{ "no_clients_rereg", "false", "hosts register again only when their state is unknown" },
 	{ "disable_multicast", "false", "multicast is always routed" },
 	{ "ipoib_mcgroup_creation_validation", "true", "IPoIB groups are always checked" },
@@ -131,6 +140,7 @@ static const struct lacking {
 	{ "console", "off", "use ibsmctl" },
 	{ "plugin_name", "", "there are no plugins; see ibsmctl events" },
 	{ "event_plugin_name", "", "there are no plugins; see ibsmctl events" },
+	{ "event_db_dump_file", "", "no dump is written; see ibsmctl metrics" },
 	{ "log_max_size", "0", "rotate the log with logrotate" },
 	{ "accum_log_file", "true", "the log is always appended to" },
 	{ "log_prefix", "", "log lines have no prefix" },
@@ -214,32 +224,9 @@ static bool meet_unknown(struct draft *draft, const char *key, const struct sett
 	return true;
 }
 
-/* NVIDIA's other engines all pick routes by the topology, as ours does. */
-static char *replace_engines(struct draft *draft, const char *value, const struct setting *setting)
-{
-	static const char *const theirs[] = { "ar_dor",	 "ar_torus", "ar_minhop", "dfp", "dfp2",
-					      "kdor-hc", "pqft",     "chain",	  NULL };
-	g_auto(GStrv) names = g_strsplit_set(value, ", \t", 64);
-
-	for (char **name = names; *name; name++) {
-		if (find_word(*name, theirs, NULL, NULL) < 0 || routing_knows_engine(*name))
-			continue;
-		draft_warn(draft,
-			   "%s: the routing engine %s is not supported: auto is used in its place",
-			   setting->place, *name);
-		g_free(*name);
-		*name = g_strdup("auto");
-	}
-	return g_strjoinv(",", names);
-}
-
 bool set_opensm_key(struct draft *draft, const char *key, const char *value,
 		    const struct setting *setting, GError **error)
 {
-	g_autofree char *engines = NULL;
-
-	if (g_str_equal(key, "routing_engine"))
-		value = engines = replace_engines(draft, value, setting);
 	for_each_option (row) {
 		if (!row->key || !g_str_equal(row->key, key))
 			continue;

@@ -10,11 +10,6 @@
 
 enum { DAY_MS = 24 * 3600 * 1000, WINDOW_MAX = 128, LANES_MAX = 8 };
 
-static char *from_hex(const char *text, GError **error)
-{
-	return g_strconcat(g_ascii_strncasecmp(text, "0x", 2) ? "0x" : "", text, NULL);
-}
-
 static char *from_vls_code(const char *text, GError **error)
 {
 	unsigned code = 0;
@@ -76,7 +71,7 @@ const struct option_row option_rows[] = {
 	/* The port */
 	{ "guid", &type_id, CONFIG(port_guid), "0",
 	  "The GUID of the port to run on; 0 takes the first InfiniBand port with a link.",
-	  .key = "guid", .letter = 'g', .translate = from_hex, .restart = true },
+	  .key = "guid", .letter = 'g', .hex_flag = true, .restart = true },
 	{ "device", &type_text, CONFIG(device), NULL,
 	  "The device to run on, such as mlx5_0.", .restart = true },
 	{ "port", &type_number, CONFIG(device_port), NULL,
@@ -117,7 +112,7 @@ const struct option_row option_rows[] = {
 	  "Ask all hosts to register again after every takeover, as OpenSM does." },
 	{ "sm_key", &type_id, CONFIG(sm_key), "1",
 	  "The key that the managers of one subnet share.",
-	  .key = "sm_key", .flag = "smkey", .letter = 'k', .secret = true },
+	  .key = "sm_key", .flag = "smkey", .letter = 'k', .hex_flag = true, .secret = true },
 	{ "sa_key", &type_id, CONFIG(sa_key), "1",
 	  "The key that makes an SA request trusted.", .key = "sa_key", .secret = true },
 	{ "m_key", &type_id, CONFIG(m_key), "0",
@@ -158,7 +153,7 @@ const struct option_row option_rows[] = {
 
 	/* Addresses */
 	{ "subnet_prefix", &type_id, POLICY(subnet_prefix), "0xfe80000000000000",
-	  "The upper 64 bits of every GID.", .key = "subnet_prefix" },
+	  "The upper 64 bits of every GID.", .key = "subnet_prefix", .flag = "subnet_prefix", .hex_flag = true },
 	{ "lmc", &type_number, POLICY(lmc), "0",
 	  "Each adapter port gets 2 to this power LIDs.", 0, 7, .key = "lmc", .letter = 'l' },
 	{ "lmc_on_switches", &type_bool, POLICY(lmc_on_switches), "false",

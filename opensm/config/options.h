@@ -43,6 +43,7 @@ struct option_row {
 	const char *key;  /* in opensm.conf */
 	const char *flag; /* OpenSM's long flag, if it is not the name */
 	char letter;
+	bool hex_flag; /* OpenSM's flags read the value as hexadecimal, with or without 0x */
 	/* Turns OpenSM's form of a value into ours; NULL with the error. */
 	char *(*translate)(const char *text, GError **error);
 
@@ -56,6 +57,11 @@ extern const size_t option_count;
 	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
 
 const struct option_row *option_named(const char *name);
+
+/* The words of a list of routing engines; some may be empty. */
+char **split_engines(const char *list);
+/* One of NVIDIA's that we lack. They all pick routes by the topology, so auto stands in. */
+bool is_foreign_engine(const char *name);
 
 extern const struct option_type type_bool, type_number, type_duration, type_time_code, type_choice,
 	type_id, type_text, type_path, type_guids, type_engines, type_sl2vl, type_arbitration;

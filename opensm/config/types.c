@@ -197,13 +197,26 @@ static void clear_guids(void *field)
 const struct option_type type_guids = { sizeof(GArray *), "GUID,...",  read_guids,
 					print_guids,	  clear_guids, true };
 
+char **split_engines(const char *list)
+{
+	return g_strsplit_set(list, ", \t", ENGINES_MAX);
+}
+
+bool is_foreign_engine(const char *name)
+{
+	static const char *const theirs[] = { "ar_dor",	 "ar_torus", "ar_minhop", "dfp", "dfp2",
+					      "kdor-hc", "pqft",     "chain",	  NULL };
+
+	return find_word(name, theirs, NULL, NULL) >= 0;
+}
+
 static bool read_engines(const struct option_row *row, const char *text, void *field,
 			 GError **error)
 {
-	g_auto(GStrv) names = g_strsplit_set(text, ", \t", ENGINES_MAX);
+	g_auto(GStrv) names = split_engines(text);
 	g_autoptr(GStrvBuilder) engines = g_strv_builder_new();
 
-	if (!*text || same_word(text, "auto"))
+	if (!*text || same_word(text, "auto") || is_foreign_engine(text))
 		return true;
 	for (char **name = names; *name; name++) {
 		g_autofree char *lower = g_ascii_strdown(*name, -1);
@@ -212,6 +225,8 @@ static bool read_engines(const struct option_row *row, const char *text, void *f
 		/* No engine here falls back on one that has credit loops. */
 		if (!*engine || same_word(engine, "no_fallback"))
 			continue;
+		if (is_foreign_engine(engine))
+			engine = "auto";
 		if (!routing_knows_engine(engine))
 			return fail(
 				error,

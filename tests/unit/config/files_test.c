@@ -37,6 +37,18 @@ START_TEST(usual_places_are_used_without_yaml)
 }
 END_TEST
 
+START_TEST(a_null_partition_file_is_the_usual_one)
+{
+	site_write("c", "partition_config_file (null)\nqos TRUE\nqos_policy_file (null)");
+	site_write("etc/opensm/partitions.conf", CLOSED);
+	site_write("etc/opensm/qos-policy.conf", sample("qos-policy.conf"));
+
+	const struct policy *policy = site_load("-F c")->policy;
+
+	ck_assert(policy_isolates(policy) && !policy->qos_rules->len);
+}
+END_TEST
+
 START_TEST(a_missing_or_empty_partition_file_is_refused)
 {
 	ck_assert_str_eq(site_refusal("-P p"), "p: No such file or directory");
@@ -250,6 +262,7 @@ END_TEST
 void add_files_tests(TCase *tests)
 {
 	tcase_add_test(tests, usual_places_are_used_without_yaml);
+	tcase_add_test(tests, a_null_partition_file_is_the_usual_one);
 	tcase_add_test(tests, a_missing_or_empty_partition_file_is_refused);
 	tcase_add_test(tests, files_of_a_generated_opensm_conf_may_be_absent);
 	tcase_add_test(tests, partitions_do_not_vanish_at_a_reload);

@@ -72,6 +72,13 @@ START_TEST(flags_read_as_in_opensm)
 	ck_assert_int_eq(config->action, CONFIG_CHECK);
 	ck_assert_int_eq(site_load("-F missing --help")->action, CONFIG_HELP);
 	ck_assert_int_eq(site_load("--version")->action, CONFIG_VERSION);
+	config = site_load("-k 10 --subnet_prefix fec0000000000001 --sa-key 10");
+	ck_assert(config->sm_key == 0x10 && config->sa_key == 10);
+	ck_assert_uint_eq(config->policy->subnet_prefix, 0xfec0000000000001);
+	assert_contains(warnings_of(site_load("-R dfp2,updn")),
+			"-R: the routing engine dfp2 is not");
+	assert_contains(warnings_of(site_load("-S dump")),
+			"-S: sa_db_file 'dump' is not supported");
 	assert_contains(keep(config_usage()), "-p, --priority N");
 	assert_contains(warnings_of(site_load("-A -z --console local")),
 			"--console: console 'local' is not supported");
