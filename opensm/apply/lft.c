@@ -4,11 +4,6 @@
 
 static const struct event_type refused_event = { "table_refused", SEVERITY_ERROR };
 
-static uint8_t *block_of(const struct switch_state *sw, unsigned block)
-{
-	return sw->lft + (size_t)block * LFT_BLOCK_SIZE;
-}
-
 static unsigned block_count(const struct graph *graph)
 {
 	return graph_table_size(graph) / LFT_BLOCK_SIZE;
@@ -22,15 +17,30 @@ static unsigned next_stale(const struct switch_state *sw, unsigned block, unsign
 	return MIN(block, end);
 }
 
-static void grow(struct switch_state *sw, size_t size)
+#define for_each_stale_block(block, sw, end)                           \
+	for (unsigned block = next_stale(sw, 0, end); (block) < (end); \
+	     (block) = next_stale(sw, (block) + 1, end))
+
+static bool holds(const struct switch_state *sw, unsigned block, const uint8_t *ports)
 {
-	if (sw->lft_size >= size)
-		return;
-	sw->lft = g_realloc(sw->lft, size);
-	memset(sw->lft + sw->lft_size, NO_ROUTE, size - sw->lft_size);
-	for (size_t block = sw->lft_size / LFT_BLOCK_SIZE; block < size / LFT_BLOCK_SIZE; block++)
-		block_set_stale(sw, block, true);
-	sw->lft_size = size;
+	size_t at = (size_t)block * LFT_BLOCK_SIZE;
+
+	return at < sw->lft_size && !memcmp(sw->lft + at, ports, LFT_BLOCK_SIZE);
+}
+
+static void note_block(const struct goal *goal, struct switch_state *sw, unsigned block,
+		       const uint8_t *ports)
+{
+	if (!holds(sw, block, ports))
+		memcpy(switch_own_table(sw, graph_table_size(goal->graph)) +
+			       (size_t)block * LFT_BLOCK_SIZE,
+		       ports, LFT_BLOCK_SIZE);
+}
+
+void lft_share(const struct routes *routes, struct node *node)
+{
+	switch_share_table(node->sw, routes->tables[node->sw->index],
+			   graph_table_size(routes->graph));
 }
 
 static void refused(struct pass *pass, struct port *port, const struct smp_request *request,
@@ -58,13 +68,15 @@ static unsigned first_lost_route(const struct smp_request *request, const uint8_
 static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,
 		      const struct smp_reply *reply)
 {
+	const struct goal *goal = pass->arg;
 	struct switch_state *sw = port->node->sw;
 	bool is_set = request->method == METHOD_SET, ok = reply->outcome == MAD_OK;
 	unsigned lost = ok && is_set ? first_lost_route(request, reply->data) : 0;
 
 	if (ok)
-		memcpy(block_of(sw, request->modifier), is_set ? request->data : reply->data,
-		       LFT_BLOCK_SIZE);
+		note_block(goal, sw, request->modifier, is_set ? request->data : reply->data);
+	if (is_set && smp_queue_idle(&port->node->queue))
+		lft_share(goal->routes, port->node);
 	if (lost > wire_get(sw->info, SI_LINEAR_TOP)) { /* again, once the top has risen */
 		port->node->unsettled = true;
 		sm_notify(pass->sm, in_doubt, port->node);
@@ -78,42 +90,44 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 
 void lft_read(struct pass *pass, struct node *node)
 {
+	const struct goal *goal = pass->arg;
 	struct switch_state *sw = node->sw;
-	unsigned end = block_count(pass->arg), top = wire_get(sw->info, SI_LINEAR_TOP);
+	unsigned end = block_count(goal->graph), top = wire_get(sw->info, SI_LINEAR_TOP);
 	unsigned capacity = wire_get(sw->info, SI_LINEAR_CAP);
+	uint8_t no_routes[LFT_BLOCK_SIZE];
 
-	grow(sw, graph_table_size(pass->arg));
-	for (unsigned block = next_stale(sw, 0, end); block < end;
-	     block = next_stale(sw, block + 1, end)) {
-		/* What lies above the top, or in a switch that is cut off, forwards nothing. */
-		if (top && block * LFT_BLOCK_SIZE <= top && block * LFT_BLOCK_SIZE < capacity &&
-		    port_carries_traffic(&node->ports[0]))
+	if (!port_carries_traffic(&node->ports[0]))
+		return;
+	memset(no_routes, NO_ROUTE, sizeof(no_routes));
+	for_each_stale_block (block, sw, end) {
+		/* What lies above the top forwards nothing. */
+		if (top && block * LFT_BLOCK_SIZE <= top && block * LFT_BLOCK_SIZE < capacity)
 			pass_get(pass, &node->ports[0], ATTR_LFT, block, got_block);
 		else
-			memset(block_of(sw, block), NO_ROUTE, LFT_BLOCK_SIZE);
+			note_block(goal, sw, block, no_routes);
 	}
 }
 
-const uint8_t *lft_in_force(const struct node *node, const struct graph *graph)
+const uint8_t *lft_in_force(struct node *node, const struct graph *graph)
 {
 	bool known = next_stale(node->sw, 0, block_count(graph)) == block_count(graph);
 
+	node->sw->lft_shared = true;
 	return known || port_carries_traffic(&node->ports[0]) ? node->sw->lft : NULL;
 }
 
 static void write_block(struct pass *pass, struct node *node, unsigned block, const uint8_t *ports)
 {
-	if (block_is_stale(node->sw, block) ||
-	    memcmp(block_of(node->sw, block), ports, LFT_BLOCK_SIZE) != 0)
+	if (block_is_stale(node->sw, block) || !holds(node->sw, block, ports))
 		pass_set(pass, &node->ports[0], ATTR_LFT, block, ports, got_block);
 }
 
 void lft_write_wave(struct pass *pass, struct node *node)
 {
-	struct lft_wave *cursor = pass->arg;
+	struct goal *goal = pass->arg;
 
-	for (; cursor->next < cursor->wave->count; cursor->next++) {
-		const struct table_write *write = &cursor->wave->writes[cursor->next];
+	for (; goal->next_write < goal->wave->count; goal->next_write++) {
+		const struct table_write *write = &goal->wave->writes[goal->next_write];
 
 		if (write->sw != (uint32_t)node->sw->index)
 			return;
@@ -137,14 +151,14 @@ static void top_set(struct pass *pass, struct port *port, const struct smp_reque
 
 void lft_set_top(struct pass *pass, struct node *node)
 {
-	const struct routes *routes = pass->arg;
+	const struct goal *goal = pass->arg;
 	uint8_t *info = node->sw->info, data[SMP_DATA_SIZE];
 
-	if (wire_get(info, SI_LINEAR_TOP) == routes->graph->top_lid &&
+	if (wire_get(info, SI_LINEAR_TOP) == goal->graph->top_lid &&
 	    wire_get(info, SI_LIFETIME) == pass->sm->policy->packet_lifetime)
 		return;
 	/* Noted first, since multicast writes the same attribute. */
-	wire_set(info, SI_LINEAR_TOP, routes->graph->top_lid);
+	wire_set(info, SI_LINEAR_TOP, goal->graph->top_lid);
 	wire_set(info, SI_LIFETIME, pass->sm->policy->packet_lifetime);
 	switch_settings(node, data);
 	pass_set(pass, &node->ports[0], ATTR_SWITCH_INFO, 0, data, top_set);
@@ -152,12 +166,11 @@ void lft_set_top(struct pass *pass, struct node *node)
 
 void lft_fill(struct pass *pass, struct node *node)
 {
-	const struct routes *routes = pass->arg;
-	const uint8_t *table = routes->tables[node->sw->index];
-	unsigned end = block_count(routes->graph);
+	const struct goal *goal = pass->arg;
+	const uint8_t *table = goal->routes->tables[node->sw->index];
+	unsigned end = block_count(goal->graph);
 
-	for (unsigned block = next_stale(node->sw, 0, end); block < end;
-	     block = next_stale(node->sw, block + 1, end))
+	for_each_stale_block (block, node->sw, end)
 		write_block(pass, node, block, table + (size_t)block * LFT_BLOCK_SIZE);
 }
 

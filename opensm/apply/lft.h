@@ -1,27 +1,26 @@
-/* Unicast forwarding tables: our copy of what each switch holds, and the writes that change it. */
+/* Reads and writes unicast forwarding tables. The visits take a struct goal as `pass->arg`. */
 #pragma once
 
+#include "apply/goal.h"
 #include "core/pass.h"
-#include "routing/rollout.h"
 
-/* Reads the blocks that we do not know of a switch that carries traffic. `pass->arg` is the graph.
- */
+/* Reads the blocks that we do not know of a switch that carries traffic. */
 pass_visit_fn lft_read;
-/* After lft_read(): the table as routing and the rollout take it; NULL for a blank switch. */
-const uint8_t *lft_in_force(const struct node *node, const struct graph *graph);
+/*
+ * After lft_read(): the table as routing and the rollout take it; NULL for a blank switch. Those
+ * bytes never change from then on.
+ */
+const uint8_t *lft_in_force(struct node *node, const struct graph *graph);
+/* Frees the model's own copy of a switch's table if these routes have the same. */
+void lft_share(const struct routes *routes, struct node *node);
 
-struct lft_wave {
-	const struct wave *wave;
-	size_t next;
-};
-
-/* `pass->arg` is a struct lft_wave, and the nodes are the graph's switches, in order. */
+/* The nodes must be the graph's switches, in order. */
 pass_visit_fn lft_write_wave;
 
 /*
- * The rest take the routes as `pass->arg`, and their idle forms only switches that carry no
- * traffic yet. An idle switch gets its LinearFDBTop before its blocks. A running one gets it after
- * them, so that it never forwards by a block that we have not written.
+ * The idle forms take only switches that carry no traffic yet. An idle switch gets its
+ * LinearFDBTop before its blocks. A running one gets it after them, so that it never forwards by a
+ * block that we have not written.
  */
 pass_visit_fn lft_set_top, lft_set_idle_top;
 /* Writes the blocks that are still unknown once the waves are done. */

@@ -6,6 +6,9 @@
 #include "apply/qos.h"
 
 #include <string.h>
+#include <xxhash.h>
+
+#include "apply/goal.h"
 
 static const struct event_type table_refused = { "qos_table_refused", SEVERITY_WARNING };
 
@@ -45,9 +48,9 @@ static enum qos_port_kind kind_of(const struct port *port)
 
 static unsigned lanes_of(const struct pass *pass)
 {
-	const struct routes *routes = pass->arg;
+	const struct goal *goal = pass->arg;
 
-	return routes ? MAX(routes->lanes, 1) : 1;
+	return goal->routes->lanes;
 }
 
 static struct vl_plan plan_port(const struct pass *pass, const struct port *port)
@@ -123,14 +126,9 @@ static void make_arbitration(const struct vl_plan *plan, bool high, uint8_t *tab
 	}
 }
 
-/* FNV-1a. */
 static uint64_t digest(const uint8_t *data)
 {
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (unsigned i = 0; i < SMP_DATA_SIZE; i++)
-		hash = (hash ^ data[i]) * 0x100000001b3;
-	return hash;
+	return XXH3_64bits(data, SMP_DATA_SIZE) | 1;
 }
 
 /* A table that is refused is not sent again, unless the lanes depend on it. */

@@ -3,7 +3,7 @@
 
 #include "core/pass.h"
 
-/* Writes the tables that differ from what was last written. `pass->arg` is the target routes. */
+/* Writes the tables that differ from what was last written. `pass->arg` is a struct goal. */
 pass_visit_fn qos_write;
 /* Sets VLHighLimit in the PortInfo that is about to be written to a port. */
 void qos_port_settings(const struct sm *sm, const struct port *port, uint8_t *port_info);

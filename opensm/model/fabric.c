@@ -70,8 +70,10 @@ struct node *fabric_add_node(struct fabric *fabric, const uint8_t *node_info)
 	node->name = g_strdup_printf("0x%016" PRIx64, node->guid);
 	node->type = wire_get(node_info, NI_TYPE);
 	node->port_count = port_count;
-	if (node->type == NODE_SWITCH)
+	if (node->type == NODE_SWITCH) {
 		node->sw = g_new0(struct switch_state, 1);
+		switch_forget_table(node->sw);
+	}
 	for (unsigned number = 0; number <= port_count; number++) {
 		node->ports[number].node = node;
 		node->ports[number].number = number;
@@ -183,10 +185,8 @@ void node_forget(struct node *node)
 		port_forget(port);
 	if (!node->sw)
 		return;
-	g_clear_pointer(&node->sw->lft, g_free);
+	switch_forget_table(node->sw);
 	g_clear_pointer(&node->sw->mft, g_free);
-	node->sw->lft_size = 0;
-	memset(node->sw->stale_blocks, 0, sizeof(node->sw->stale_blocks));
 }
 
 void node_distrust(struct node *node)

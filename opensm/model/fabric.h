@@ -95,9 +95,11 @@ enum { TOP_UNKNOWN = 0xffff }; /* LinearFDBTop after a Set that may or may not h
 
 struct switch_state {
 	uint8_t info[SWITCH_INFO_SIZE];
-	uint8_t *lft; /* NULL: unknown. LIDs from lft_size up have no route. */
+	const uint8_t *lft; /* a g_atomic_rc_box; NULL if nothing of the table is known */
 	uint32_t lft_size;
-	uint64_t stale_blocks[(LID_UNICAST_MAX + 1) / LFT_BLOCK_SIZE / 64]; /* to be read again */
+	bool lft_shared; /* others hold it too, so it is copied before it is changed */
+	/* A bit for each block that may differ from `lft`. All from lft_size up do. */
+	uint64_t stale_blocks[(LID_UNICAST_MAX + 1) / LFT_BLOCK_SIZE / 64];
 	struct mft_state *mft; /* opensm/apply/mft.c: one g_free() block; NULL when unknown */
 	bool carried;	       /* it had an Active link when last seen */
 	bool rewritten;	       /* its table changed since its digest was recorded */
@@ -184,6 +186,12 @@ void port_forget(struct port *port);
 void node_forget(struct node *node);
 /* Keeps using what we believe, but has it read again: someone else may have written. */
 void node_distrust(struct node *node);
+
+void switch_forget_table(struct switch_state *sw);
+/* `lft`, made safe to change and at least `size` bytes long. New entries have no route. */
+uint8_t *switch_own_table(struct switch_state *sw, size_t size);
+/* Swaps `lft` for a reference to one of routing's tables, if it starts with the same bytes. */
+void switch_share_table(struct switch_state *sw, const uint8_t *table, size_t size);
 
 static inline bool block_is_stale(const struct switch_state *sw, unsigned block)
 {

@@ -2,15 +2,53 @@
  * The short way into a takeover. A standby that holds the whole state answers from its snapshot
  * at once and points every port at itself. The round that reads everything back comes after.
  */
+#include "apply/nudge.h"
 #include "apply/pkeys.h"
-#include "apply/ports.h"
+#include "apply/port_info.h"
 #include "sweep/state.h"
+
+static void claimed(struct pass *pass, struct port *port, const struct smp_request *request,
+		    const struct smp_reply *reply)
+{
+	if (reply->outcome != MAD_OK)
+		return;
+	wire_set(port->info, PI_SM_LID, wire_get(reply->data, PI_SM_LID));
+	nudge_port(pass, port);
+}
+
+static void claim(struct pass *pass, struct port *port, const struct smp_request *request,
+		  const struct smp_reply *reply)
+{
+	uint16_t own_lid = pass->sm->fabric->self->end->lid;
+	uint8_t info[PORT_INFO_SIZE];
+
+	/* The model may be old: a route that leads to the right LID leads to the right port. */
+	if (reply->outcome != MAD_OK || wire_get(reply->data, PI_LID) != port->end->lid ||
+	    wire_get(reply->data, PI_STATE) != port_state(port) ||
+	    wire_get(reply->data, PI_SM_LID) == own_lid)
+		return;
+	port_update(pass->sm->fabric, port, reply->data);
+	port->end->m_key = wire_get(reply->data, PI_M_KEY) ?: port->end->m_key;
+	port->end->must_nudge = true;
+	port->end->must_reregister |= sm_port_has_strayed(pass->sm, port);
+	port_info_start(port, info);
+	wire_set(info, PI_SM_LID, own_lid);
+	pass_set(pass, port, ATTR_PORT_INFO, port_modifier(port), info, claimed);
+}
+
+/* Points ports that are as the model has them at us, and changes nothing else. */
+static void claim_ports(struct pass *pass, struct node *node)
+{
+	for_each_port (port, node)
+		if (port->end && port->end->in_service && port_is_writable(port))
+			pass_get(pass, port, ATTR_PORT_INFO, port_modifier(port), claim);
+}
 
 /* Our own P_Keys come first: limited members cannot reach a port that is a limited one too. */
 static const struct {
 	pass_visit_fn *visit;
 	bool own_node_only;
-} stages[] = { { pkeys_read, true }, { pkeys_write, true }, { ports_claim } };
+} stages[] = { { pkeys_read, true }, { pkeys_write, true }, { claim_ports } };
 
 static pass_done_fn stage_ended;
 
@@ -19,10 +57,9 @@ static void start_stage(struct sweep *sweep, unsigned stage)
 	struct fabric *fabric = sweep->sm->fabric;
 	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
 
-	if (stages[stage].own_node_only)
-		g_ptr_array_add(nodes, fabric->self->node);
-	else
-		g_ptr_array_extend(nodes, fabric->nodes, NULL, NULL);
+	for_each_node (node, fabric)
+		if (stages[stage].own_node_only ? node == fabric->self->node : node->present)
+			g_ptr_array_add(nodes, node);
 	sweep->claim_stage = stage;
 	sweep->claim = sweep_pass(sweep, nodes, stages[stage].visit, stage_ended);
 }

@@ -103,8 +103,10 @@ static unsigned tours_per_audit(const struct sm *sm)
 
 	if (!period_ms || (own->peer && !own->peer->node->sw))
 		return 1; /* with no switch, nothing else would tell of a change */
-	return within_lease(sm->config, MIN(period_ms, UINT_MAX / TOURS_PER_AUDIT) * TOURS_PER_AUDIT) / period_ms ?:
-		       1;
+
+	unsigned audit_ms = MIN(period_ms, UINT_MAX / TOURS_PER_AUDIT) * TOURS_PER_AUDIT;
+
+	return MAX(within_lease(sm->config, audit_ms) / period_ms, 1);
 }
 
 static void visit(struct pass *pass, struct node *node)
@@ -138,7 +140,8 @@ static void tour(struct patrol *patrol)
 
 	patrol->position += (double)all->len * TICK_MS / tour_ms(sm->config);
 	for (; next < all->len && next + 1 <= patrol->position; next++)
-		g_ptr_array_add(nodes, all->pdata[next]);
+		if (((struct node *)all->pdata[next])->present)
+			g_ptr_array_add(nodes, all->pdata[next]);
 	if (nodes->len)
 		start_errand(patrol, ERRAND_TOUR, nodes, visit);
 }

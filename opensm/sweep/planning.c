@@ -79,14 +79,13 @@ static bool may_plan(struct sweep *sweep)
 	return !sweep->round.aborted && (sm->state != SM_MASTER || mad_engine_may_write(sm->mad));
 }
 
-bool plan_round(struct sweep *sweep)
+enum progress plan_round(struct sweep *sweep)
 {
 	struct round *round = &sweep->round;
 	struct sm *sm = sweep->sm;
 
-	round->finished = true;
 	if (!may_plan(sweep))
-		return true;
+		return STEP_ENDS_ROUND;
 	if (sweep->target_void)
 		g_clear_pointer(&sweep->target, routes_unref);
 	sweep->target_void = false;
@@ -94,7 +93,7 @@ bool plan_round(struct sweep *sweep)
 	round->nodes = take_unsettled(sm->fabric);
 	if (!(round->as_master ? assign_lids(sweep) : observe_lids(sweep))) {
 		round->incomplete = round->as_master;
-		return true;
+		return STEP_ENDS_ROUND;
 	}
 	for (guint i = 0; i < round->nodes->len; i++)
 		((struct node *)round->nodes->pdata[i])->unsettled = false;
@@ -108,14 +107,14 @@ bool plan_round(struct sweep *sweep)
 	if (round->job.reuse && sweep->target == sm->routes && !round->nodes->len) {
 		round->published = true;
 		round->published_us = loop_now_us(sm->loop);
-		return true;
+		return STEP_ENDS_ROUND;
 	}
 	round->switches = plan_switches(sm->fabric);
 	round->job.graph = round->job.reuse ? graph_ref(sweep->target->graph) :
 					      plan_graph(sm, round->switches);
 	round->version = sm->fabric->version;
-	round->finished = false;
-	return true;
+	round->goal.graph = round->job.graph;
+	return STEP_DONE;
 }
 
 static void compute(void *arg)
@@ -174,7 +173,7 @@ void record_memo(struct sm *sm)
 		   g_bytes_get_size(memo));
 }
 
-bool start_routing(struct sweep *sweep)
+enum progress start_routing(struct sweep *sweep)
 {
 	struct round *round = &sweep->round;
 	struct routing_job *job = &round->job;
@@ -182,7 +181,7 @@ bool start_routing(struct sweep *sweep)
 
 	job->in_force = g_new(const uint8_t *, round->switches->len);
 	for (guint i = 0; i < round->switches->len; i++) {
-		const struct node *node = round->switches->pdata[i];
+		struct node *node = round->switches->pdata[i];
 
 		job->in_force[i] = lft_in_force(node, job->graph);
 		running = running || port_carries_traffic(&node->ports[0]);
@@ -200,19 +199,17 @@ bool start_routing(struct sweep *sweep)
 	round->routing = true;
 	round->routing_started_us = loop_now_us(sweep->sm->loop);
 	loop_offload(sweep->sm->loop, compute, computed, sweep);
-	return true;
+	return STEP_DONE;
 }
 
-bool await_routing(struct sweep *sweep)
+enum progress await_routing(struct sweep *sweep)
 {
 	struct round *round = &sweep->round;
 
 	round->awaiting = round->routing;
-	if (round->awaiting) {
-		round->step--; /* come back here */
-		return false;
-	}
-	round->finished = !round->job.routes;
-	round->incomplete |= round->finished;
-	return true;
+	if (round->awaiting)
+		return STEP_WAITS_AGAIN;
+	round->goal.routes = round->job.routes;
+	round->incomplete |= !round->job.routes;
+	return round->job.routes ? STEP_DONE : STEP_ENDS_ROUND;
 }

@@ -4,6 +4,7 @@
  * a round can be cut short anywhere and the next one carries on.
  */
 #include "apply/lft.h"
+#include "apply/links.h"
 #include "apply/mft.h"
 #include "apply/nudge.h"
 #include "apply/pkeys.h"
@@ -17,17 +18,49 @@ enum step_flag {
 	VITAL = 4,    /* the round cannot go on if it is incomplete */
 };
 
-/* Either a pass, or a function that returns false if it will call round_continue() itself. */
+/* Either a pass or a function. */
 struct step {
 	pass_visit_fn *visit;
 	unsigned flags;
-	bool (*run)(struct sweep *sweep);
+	step_fn *run;
 };
 
-static bool look(struct sweep *sweep)
+static void pass_ended(struct pass *pass)
+{
+	struct sweep *sweep = pass->creator;
+	struct round *round = &sweep->round;
+
+	round->pass = NULL;
+	round->incomplete |= pass->incomplete;
+	round->aborted |= pass->stopped;
+	round_continue(sweep);
+}
+
+static void vital_pass_ended(struct pass *pass)
+{
+	struct sweep *sweep = pass->creator;
+
+	sweep->round.aborted |= pass->incomplete;
+	pass_ended(pass);
+}
+
+static enum progress start_pass(struct sweep *sweep, pass_visit_fn *visit, unsigned flags)
+{
+	struct round *round = &sweep->round;
+	GPtrArray *nodes = flags & SWITCHES ? round->switches : round->nodes;
+
+	if (!nodes->len)
+		return STEP_DONE;
+	round->pass = pass_start(sweep->sm, nodes, visit,
+				 flags & VITAL ? vital_pass_ended : pass_ended, &round->goal);
+	round->pass->creator = sweep;
+	return STEP_WAITS;
+}
+
+static enum progress look(struct sweep *sweep)
 {
 	observer_look(sweep->observer);
-	return false;
+	return STEP_WAITS;
 }
 
 static void key_stored(void *arg, bool safe)
@@ -39,40 +72,38 @@ static void key_stored(void *arg, bool safe)
 }
 
 /* A key that a port holds and the store does not would lock the next run out. */
-static bool store_key(struct sweep *sweep)
+static enum progress store_key(struct sweep *sweep)
 {
 	if (!keys_record(sweep->sm))
-		return true;
+		return STEP_DONE;
 	ledger_when_safe(sweep->sm->ledger, key_stored, sweep);
-	return false;
+	return STEP_WAITS;
 }
 
-static void start_pass(struct sweep *sweep, GPtrArray *nodes, pass_visit_fn *visit);
-
-static bool write_waves(struct sweep *sweep, size_t until)
+static enum progress write_waves(struct sweep *sweep, size_t until)
 {
 	struct round *round = &sweep->round;
 
 	if (round->waves_done >= until)
-		return true;
-	round->wave = (struct lft_wave){ &round->job.rollout->waves[round->waves_done++] };
-	round->step--; /* come back for the next */
-	start_pass(sweep, round->switches, lft_write_wave);
-	return false;
+		return STEP_DONE;
+	round->goal.wave = &round->job.rollout->waves[round->waves_done++];
+	round->goal.next_write = 0;
+	start_pass(sweep, lft_write_wave, SWITCHES | VITAL);
+	return STEP_WAITS_AGAIN;
 }
 
-static bool write_early_waves(struct sweep *sweep)
+static enum progress write_early_waves(struct sweep *sweep)
 {
 	return write_waves(sweep, sweep->round.job.rollout->waves_before_activation);
 }
 
-static bool write_late_waves(struct sweep *sweep)
+static enum progress write_late_waves(struct sweep *sweep)
 {
 	return write_waves(sweep, sweep->round.job.rollout->wave_count);
 }
 
 /* The routes that follow rely on them. */
-static bool require_trunks(struct sweep *sweep)
+static enum progress require_trunks(struct sweep *sweep)
 {
 	struct round *round = &sweep->round;
 
@@ -80,18 +111,18 @@ static bool require_trunks(struct sweep *sweep)
 		for_each_port (port, (struct node *)round->nodes->pdata[i])
 			round->aborted |=
 				port_joins_switches(port) && port_state(port) != PORT_ACTIVE;
-	return true;
+	return STEP_DONE;
 }
 
-static bool write_multicast(struct sweep *sweep)
+static enum progress write_multicast(struct sweep *sweep)
 {
 	mft_when_written(sweep->mft, round_continue, sweep);
-	return false;
+	return STEP_WAITS;
 }
 
-static bool cut_multicast(struct sweep *sweep)
+static enum progress cut_multicast(struct sweep *sweep)
 {
-	return !mft_blocks_activation(sweep->mft) || write_multicast(sweep);
+	return mft_blocks_activation(sweep->mft) ? write_multicast(sweep) : STEP_DONE;
 }
 
 static const struct step steps[] = {
@@ -108,49 +139,31 @@ static const struct step steps[] = {
 	{ .run = await_routing, .flags = READS },
 	{ trunks_fence, SWITCHES | VITAL },
 	{ lft_set_idle_top, SWITCHES | VITAL },
-	{ .run = write_early_waves, .flags = VITAL },
+	{ .run = write_early_waves },
 	{ lft_fill_idle, SWITCHES | VITAL },
 	{ qos_write },
 	{ ports_configure },
 	{ .run = cut_multicast },
 	{ trunks_arm },
-	{ ports_confirm },
+	{ links_confirm },
 	{ trunks_activate },
 	{ .run = require_trunks },
-	{ .run = write_late_waves, .flags = VITAL },
+	{ .run = write_late_waves },
 	{ lft_fill, SWITCHES | VITAL },
 	{ lft_set_top, SWITCHES | VITAL },
 	{ .run = publish, .flags = READS },
 	{ .run = write_multicast },
 	{ hosts_arm },
-	{ ports_confirm },
+	{ links_confirm },
 	{ hosts_activate },
 	{ ports_reregister },
 };
 
-static void pass_ended(struct pass *pass)
+static enum progress take_step(struct sweep *sweep, const struct step *step)
 {
-	struct sweep *sweep = pass->creator;
-	struct round *round = &sweep->round;
-	bool vital = pass->visit == lft_write_wave || steps[round->step - 1].flags & VITAL;
-
-	round->pass = NULL;
-	round->incomplete |= pass->incomplete;
-	round->aborted |= pass->stopped || (pass->incomplete && vital);
-	round_continue(sweep);
-}
-
-static void start_pass(struct sweep *sweep, GPtrArray *nodes, pass_visit_fn *visit)
-{
-	struct round *round = &sweep->round;
-	const void *arg = sweep->target;
-
-	if (visit == lft_read)
-		arg = round->job.graph;
-	else if (visit == lft_write_wave)
-		arg = &round->wave;
-	round->pass = pass_start(sweep->sm, nodes, visit, pass_ended, (void *)arg);
-	round->pass->creator = sweep;
+	if (!sweep->round.as_master && !(step->flags & READS))
+		return STEP_DONE;
+	return step->run ? step->run(sweep) : start_pass(sweep, step->visit, step->flags);
 }
 
 void round_clear(struct round *round)
@@ -177,17 +190,15 @@ void round_continue(void *arg)
 
 	if (sweep->halted)
 		return;
-	while (!round->aborted && !round->finished && round->step < G_N_ELEMENTS(steps)) {
-		const struct step *step = &steps[round->step++];
-		GPtrArray *nodes = step->flags & SWITCHES ? round->switches : round->nodes;
+	while (!round->aborted && round->next_step < G_N_ELEMENTS(steps)) {
+		enum progress progress = take_step(sweep, &steps[round->next_step++]);
 
-		if (!round->as_master && !(step->flags & READS))
-			continue;
-		if (step->run ? step->run(sweep) : !nodes->len)
-			continue;
-		if (!step->run)
-			start_pass(sweep, nodes, step->visit);
-		return;
+		if (progress == STEP_WAITS_AGAIN)
+			round->next_step--;
+		else if (progress == STEP_ENDS_ROUND)
+			round->next_step = G_N_ELEMENTS(steps);
+		if (progress == STEP_WAITS || progress == STEP_WAITS_AGAIN)
+			return;
 	}
 	round->awaiting = round->routing; /* the worker reads the tables that a look may free */
 	if (!round->awaiting)

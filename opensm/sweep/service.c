@@ -54,7 +54,7 @@ static void retire_retrained_ports(struct sweep *sweep)
 			sm_notify(sweep->sm, port_left, port);
 }
 
-bool publish(struct sweep *sweep)
+enum progress publish(struct sweep *sweep)
 {
 	struct round *round = &sweep->round;
 	struct sm *sm = sweep->sm;
@@ -78,6 +78,8 @@ bool publish(struct sweep *sweep)
 	const struct routes *old = sm->routes;
 
 	sm->routes = routes_ref(sweep->target);
+	for (guint i = 0; i < round->switches->len; i++)
+		lft_share(sm->routes, round->switches->pdata[i]);
 	if (round->as_master) {
 		record_memo(sm);
 		set_serving(sm, true);
@@ -89,7 +91,7 @@ bool publish(struct sweep *sweep)
 		sm_notify(sm, published);
 	if (old)
 		routes_unref(old);
-	return true;
+	return STEP_DONE;
 }
 
 void announce_ports(struct sweep *sweep)

@@ -20,13 +20,21 @@ struct routing_job {
 	GError *error;
 };
 
+/* What a step of a round that is not a plain pass answers. */
+enum progress {
+	STEP_DONE,
+	STEP_WAITS,	  /* it will call round_continue() when it is done */
+	STEP_WAITS_AGAIN, /* the same, but then it is to be taken once more */
+	STEP_ENDS_ROUND,  /* there is no need of the steps after it */
+};
+
 struct round {
-	size_t step;
+	size_t next_step;
 	GPtrArray *nodes;    /* the unsettled ones */
 	GPtrArray *switches; /* in the graph's order */
 	struct pass *pass;
 	struct routing_job job;
-	struct lft_wave wave;
+	struct goal goal;
 	size_t waves_done;
 	struct mad_counters before;
 	uint64_t started_us, routing_started_us, published_us;
@@ -34,7 +42,6 @@ struct round {
 	bool as_master;
 	bool routing;  /* the worker has the job */
 	bool awaiting; /* and the round waits for it */
-	bool finished; /* it has no need of the remaining steps */
 	bool aborted, interrupted;
 	bool incomplete;
 	bool published;
@@ -92,15 +99,15 @@ loop_fn round_continue;
 void round_abort(struct sweep *sweep);
 void round_clear(struct round *round);
 
-/* planning.c: steps that return whether the round goes on at once */
-bool plan_round(struct sweep *sweep);
-bool start_routing(struct sweep *sweep);
-bool await_routing(struct sweep *sweep);
+typedef enum progress step_fn(struct sweep *sweep);
+
+/* planning.c */
+step_fn plan_round, start_routing, await_routing;
 void record_memo(struct sm *sm);
 
 /* service.c */
 void note_reregistration(struct sweep *sweep);
-bool publish(struct sweep *sweep);
+step_fn publish;
 void announce_ports(struct sweep *sweep);
 void set_serving(struct sm *sm, bool serving);
 

@@ -1,0 +1,11 @@
+/* What a round works towards. It is `pass->arg` for the visits that write tables. */
+#pragma once
+
+#include "routing/rollout.h"
+
+struct goal {
+	const struct graph *graph;
+	const struct routes *routes; /* NULL until they are computed */
+	const struct wave *wave;     /* of table writes, while one is being sent */
+	size_t next_write;	     /* in the wave */
+};

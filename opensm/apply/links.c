@@ -1,0 +1,162 @@
+#include "apply/links.h"
+
+#include "apply/pkeys.h"
+#include "apply/port_info.h"
+
+/* Nothing goes Active without its address, or before its partitions are in force. */
+static bool is_ready(const struct sm *sm, const struct port *port)
+{
+	return port_is_writable(port) &&
+	       (!port->end ||
+		(wire_get(port->info, PI_LID) == port->end->lid && pkeys_loaded(sm, port)));
+}
+
+static bool link_is_ready(const struct sm *sm, const struct port *port)
+{
+	return port_has_link(port) && is_ready(sm, port) &&
+	       (!port->peer || is_ready(sm, port->peer));
+}
+
+/* Routing knows nothing of a loopback cable, so it waits with the hosts until no route uses it. */
+bool port_joins_switches(const struct port *port)
+{
+	return port_is_trunk(port) && port->peer->node != port->node;
+}
+
+static void arm(struct pass *pass, struct node *node, bool trunks)
+{
+	for_each_port (port, node)
+		if (port_state(port) == PORT_INIT && port_joins_switches(port) == trunks &&
+		    link_is_ready(pass->sm, port))
+			port_write(pass, port, PORT_ARMED,
+				   port->end && port_can(port, CAP_CLIENT_REREGISTER));
+}
+
+static void confirmed(struct pass *pass, struct port *port, const struct smp_request *request,
+		      const struct smp_reply *reply)
+{
+	if (reply->outcome == MAD_CANCELLED || !port->peer)
+		return;
+	if (reply->outcome == MAD_OK &&
+	    wire_get(reply->data, NI_NODE_GUID) == port->peer->node->guid &&
+	    wire_get(reply->data, NI_LOCAL_PORT) == port->peer->number) {
+		port->confirmed = port->peer->confirmed = true;
+		return;
+	}
+	port->probed = false;
+	port->refusals++;
+	port_doubt(pass, port);
+}
+
+/* From the side that discovery did not probe from, which also exposes a twin switch. */
+static bool confirms(const struct sm *sm, const struct port *port)
+{
+	const struct port *peer = port->peer;
+
+	if (!port_is_trunk(port))
+		return port->node->sw || (!peer->node->sw && port == sm->fabric->self);
+	if (port->prober != peer->prober)
+		return peer->prober;
+	return (guid_order(port->node->guid, peer->node->guid) ?: port->number - peer->number) < 0;
+}
+
+static void still_addressed(struct pass *pass, struct port *port, const struct smp_request *request,
+			    const struct smp_reply *reply)
+{
+	if (reply->outcome == MAD_OK && wire_get(reply->data, PI_LID) == port->end->lid)
+		return;
+	port_doubt(pass, port);
+	pass_stop(pass);
+}
+
+/* A restart before its ports were armed shows in none of them, but has wiped its tables. */
+static void confirm_switch(struct pass *pass, struct node *node)
+{
+	for_each_port (port, node)
+		if (port_joins_switches(port) && port_state(port) == PORT_ARMED) {
+			pass_get(pass, node->ports, ATTR_PORT_INFO, port_modifier(node->ports),
+				 still_addressed);
+			return;
+		}
+}
+
+void links_confirm(struct pass *pass, struct node *node)
+{
+	confirm_switch(pass, node);
+	for_each_port (port, node) {
+		if (!port->peer || port->confirmed || !confirms(pass->sm, port) ||
+		    MIN(port_state(port), port_state(port->peer)) != PORT_ARMED)
+			continue;
+		if (port_owner(port)->end->hops < SMP_MAX_HOPS)
+			pass_probe(pass, port, confirmed);
+		else
+			port->confirmed = port->peer->confirmed = true;
+	}
+}
+
+static void activate(struct pass *pass, struct node *node, bool trunks)
+{
+	for_each_port (port, node) {
+		if (port_state(port) != PORT_ARMED || port_joins_switches(port) != trunks ||
+		    (port->number && !port->confirmed) || !link_is_ready(pass->sm, port))
+			continue;
+		/* Its first request to the SA may overtake the reply. */
+		if (port->end)
+			port->end->in_service = true;
+		port_write(pass, port, PORT_ACTIVE, false);
+	}
+}
+
+void trunks_arm(struct pass *pass, struct node *node)
+{
+	arm(pass, node, true);
+}
+
+void trunks_activate(struct pass *pass, struct node *node)
+{
+	activate(pass, node, true);
+}
+
+void hosts_arm(struct pass *pass, struct node *node)
+{
+	arm(pass, node, false);
+}
+
+void hosts_activate(struct pass *pass, struct node *node)
+{
+	activate(pass, node, false);
+}
+
+static void fenced(struct pass *pass, struct port *port, const struct smp_request *request,
+		   const struct smp_reply *reply)
+{
+	if (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)
+		port->left_running = false;
+}
+
+/* Nobody answered behind it, yet its table sends LIDs there that we know elsewhere. */
+static bool hides_a_switch(const struct fabric *fabric, const struct port *port)
+{
+	const struct switch_state *sw = port->node->sw;
+
+	for (unsigned lid = 1; port->blocked && lid < sw->lft_size; lid++)
+		if (sw->lft[lid] == port->number && fabric_port_at(fabric, lid) &&
+		    port_reachable(fabric_port_at(fabric, lid)))
+			return true;
+	return false;
+}
+
+void trunks_fence(struct pass *pass, struct node *node)
+{
+	for_each_port (port, node) {
+		uint8_t info[PORT_INFO_SIZE];
+
+		port->left_running = !port->peer && port_state(port) > PORT_INIT &&
+				     (port->left_running || hides_a_switch(pass->sm->fabric, port));
+		if (!port->left_running)
+			continue;
+		port_info_start(port, info);
+		wire_set(info, PI_STATE, PORT_DOWN);
+		pass_set(pass, port, ATTR_PORT_INFO, port_modifier(port), info, fenced);
+	}
+}
