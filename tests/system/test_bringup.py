@@ -117,3 +117,10 @@ def test_the_judge_finds_faults(fabric):
     sm.stop()
     lab.unlink(lab.trunks[0])
     assert lab.check()["lost_host_routes"]
+
+
+def test_the_judge_credits_lanes_to_opensm_too(fabric):
+    lab = fabric("torus:6,1,1,2")
+    lab.opensm("-R", "dfsssp", "-Q").wait_up()
+    figures = lab.check()
+    assert figures["ok"] and figures["needs_lanes"], figures

@@ -1,9 +1,11 @@
 /* Looks for a cycle among the dependencies of channels. */
+#include <infiniband/umad.h>
 #include <string.h>
 
 #include "fabcheck.h"
 
-enum { DATA_VLS = 8, SL_QUERIES_MAX = 500000, PATH_BY_LIDS = 0x30, PATH_SL_BYTE = 53 };
+enum { DATA_VLS = 8, PATHS_MAX = 500000 };
+enum { PATH_BY_SLID = 1 << 5, PATH_TABLE_ROOM = 4 << 20, SA_TIMEOUT_MS = 10000 };
 enum colour { UNSEEN, ON_PATH, DONE };
 
 struct waits {
@@ -74,17 +76,33 @@ bool waits_have_cycle(const struct waits *waits)
 	return false;
 }
 
-static int path_sl(const struct fabric *fabric, int slid, int dlid)
+/* Asks the SA for the paths from one LID to all others. `sls` is by LID, and NONE without a path.
+ */
+static void read_sls(const struct fabric *fabric, int slid, int sls[UNICAST_LIDS])
 {
 	ib_portid_t sa = { .lid = fabric->sm_lid, .qp = 1, .qkey = IB_DEFAULT_QP1_QKEY };
-	ib_sa_call_t call = { .attrid = IB_SA_ATTR_PATHRECORD,
-			      .method = IB_MAD_METHOD_GET,
-			      .mask = PATH_BY_LIDS };
-	uint8_t record[1024] = { 0 };
+	ib_rpc_t rpc = { .mgtclass = IB_SA_CLASS,
+			 .method = IB_MAD_METHOD_GET_TABLE,
+			 .attr = { IB_SA_ATTR_PATHRECORD },
+			 .mask = PATH_BY_SLID,
+			 .datasz = IB_SA_PR_RECSZ,
+			 .dataoffs = IB_SA_DATA_OFFS };
+	uint8_t wanted[IB_SA_PR_RECSZ] = { 0 };
+	int port = mad_rpc_portid(fabric->mad), length = PATH_TABLE_ROOM;
+	g_autofree void *umad = g_malloc0(umad_size() + length);
+	uint8_t *reply = umad_get_mad(umad);
 
-	mad_set_field(record, 0, IB_SA_PR_DLID_F, dlid);
-	mad_set_field(record, 0, IB_SA_PR_SLID_F, slid);
-	return sa_rpc_call(fabric->mad, record, &sa, &call, 0) ? record[PATH_SL_BYTE] & 0xf : NONE;
+	for (int lid = 0; lid <= fabric->top_lid; lid++)
+		sls[lid] = NONE;
+	mad_set_field(wanted, 0, IB_SA_PR_SLID_F, slid);
+	mad_build_pkt(umad, &rpc, &sa, NULL, wanted);
+	umad_send(port, mad_rpc_class_agent(fabric->mad, IB_SA_CLASS), umad, IB_MAD_SIZE,
+		  SA_TIMEOUT_MS, 0);
+	if (umad_recv(port, umad, &length, SA_TIMEOUT_MS) < 0 || umad_status(umad))
+		return;
+	for (int at = IB_SA_DATA_OFFS; at + IB_SA_PR_RECSZ <= length; at += IB_SA_PR_RECSZ)
+		sls[mad_get_field(reply, at, IB_SA_PR_DLID_F) % UNICAST_LIDS] =
+			(int)mad_get_field(reply, at, IB_SA_PR_SL_F);
 }
 
 /* NONE if the port does not run the VL that the SL maps to. */
@@ -108,10 +126,10 @@ static int lane(const struct fabric *fabric, struct sl2vl *maps, int in, int cha
 	return vl < MIN(DATA_VLS, running) ? vl : NONE;
 }
 
-static bool add_path(struct waits *waits, struct sl2vl *maps, const struct end *from, int dlid)
+static bool add_path(struct waits *waits, struct sl2vl *maps, const struct end *from, int dlid,
+		     int sl)
 {
 	const struct fabric *fabric = waits->fabric;
-	int sl = path_sl(fabric, from->lid, dlid);
 	int in = from->sw_port, last = NONE, last_vl = 0;
 
 	if (sl == NONE)
@@ -137,17 +155,19 @@ bool cycle_across_lanes(const struct fabric *fabric)
 {
 	g_autofree struct sl2vl *maps =
 		g_new0(struct sl2vl, (size_t)fabric->channel_count * fabric->radix);
+	g_autofree int *sls = g_new0(int, UNICAST_LIDS);
 	struct waits *waits = waits_new(fabric, DATA_VLS);
 	const struct end *ends = fabric->ends;
-	int stride = 1 + (int)((long)fabric->hosts * fabric->hosts / SL_QUERIES_MAX);
+	int stride = 1 + (int)((long)fabric->hosts * fabric->hosts / PATHS_MAX);
 	bool broken = false;
 
 	for (int a = fabric->hosts - 1; a >= 0 && !broken; a -= stride) {
+		read_sls(fabric, ends[a].lid, sls);
 		for (int b = 0; b < fabric->hosts && !broken; b++)
 			broken = ends[a].sw != ends[b].sw &&
-				 !add_path(waits, maps, &ends[a], ends[b].lid);
-		broken = broken || waits_have_cycle(waits);
+				 !add_path(waits, maps, &ends[a], ends[b].lid, sls[ends[b].lid]);
 	}
+	broken = broken || waits_have_cycle(waits);
 	waits_free(waits);
 	return broken;
 }

@@ -43,6 +43,7 @@ struct fabric {
 
 /* Exits if the fabric cannot be read. It lasts as long as the process. */
 void fabric_read(struct fabric *fabric);
+void read_tables(const struct fabric *fabric);
 void read_smp(const struct fabric *fabric, ibnd_node_t *node, unsigned attribute, unsigned modifier,
 	      uint8_t data[IB_SMP_DATA_SIZE]);
 int port_field(ibnd_port_t *port, enum MAD_FIELDS name);

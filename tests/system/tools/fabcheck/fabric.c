@@ -1,10 +1,10 @@
-/* Discovers the fabric, reads its tables, and judges its ports' states and LIDs. */
+/* Discovers the fabric, and judges its ports' states and LIDs. */
 #include <stdio.h>
 #include <string.h>
 
 #include "fabcheck.h"
 
-enum { PORT_ACTIVE = 4, SMP_ATTEMPTS = 20, DISCOVERY_WINDOW = 4 };
+enum { PORT_ACTIVE = 4, SMP_ATTEMPTS = 20, DISCOVERY_WINDOW = 32 };
 
 void read_smp(const struct fabric *fabric, ibnd_node_t *node, unsigned attribute, unsigned modifier,
 	      uint8_t data[IB_SMP_DATA_SIZE])
@@ -165,17 +165,6 @@ static void check_lids(struct fabric *fabric)
 	add_count(fabric, "other_sm_lid", strays);
 }
 
-static void read_table(const struct fabric *fabric, struct sw *sw)
-{
-	int top = (int)mad_get_field(sw->node->switchinfo, 0, IB_SW_LINEAR_FDB_TOP_F);
-
-	sw->lft = g_malloc0(fabric->top_lid + LFT_BLOCK);
-	for (int lid = 0; lid <= fabric->top_lid; lid += LFT_BLOCK)
-		read_smp(fabric, sw->node, IB_ATTR_LINEARFORWTBL, lid / LFT_BLOCK, sw->lft + lid);
-	for (int lid = top + 1; lid <= fabric->top_lid; lid++)
-		sw->lft[lid] = NO_ROUTE;
-}
-
 void fabric_read(struct fabric *fabric)
 {
 	int classes[] = { IB_SMI_CLASS, IB_SMI_DIRECT_CLASS, IB_SA_CLASS };
@@ -199,6 +188,5 @@ void fabric_read(struct fabric *fabric)
 	list_ends(fabric, found);
 	list_channels(fabric);
 	check_lids(fabric);
-	for (int s = 0; s < fabric->switch_count; s++)
-		read_table(fabric, &fabric->switches[s]);
+	read_tables(fabric);
 }
