@@ -9,15 +9,32 @@ from compare.table import markdown
 from lab.build import ROOT
 
 
-def test_medians_and_ratios(tmp_path):
+def table_of(tmp_path, step, **runs_by_manager):
     results = Results(tmp_path / "results")
-    for run, (ours, theirs) in enumerate([(0.02, 3), (0.9, 4), (0.01, 50)]):
-        for name, seconds, shift in (("ibsmd", ours, 0.9), ("opensm", theirs, 0.3)):
-            figures = dict(ok=seconds != 50, hosts=8, seconds=seconds, shift_bandwidth=shift)
-            results.add(Key("f", "bringup", name, run), Outcome({"bringup": figures}))
-    table = " ".join(markdown(Results(results.path)).split())
-    assert "| bring-up | 20 ms | 4 s † | 200× |" in table
-    assert "| shift bandwidth | 0.9 | 0.3 † | 3× |" in table
+    for name, runs in runs_by_manager.items():
+        for run, figures in enumerate(runs):
+            results.add(Key("f", step, name, run), Outcome({step: {"ok": True, **figures}}))
+    return " ".join(markdown(Results(results.path)).split())
+
+
+def test_medians_ratios_and_runs(tmp_path):
+    table = table_of(tmp_path, "reload",
+                     ibsmd=[dict(seconds=time, gets=2, sets=3) for time in (0.02, 0.9, 0.01)],
+                     opensm=[dict(seconds=3), dict(seconds=5, ok=False)])
+    assert "| reload | 3, 2 | 20 ms | 5 | 4 s † (200×) | |" in table
+
+
+def test_one_limit_holds_for_all_managers(tmp_path):
+    table = table_of(tmp_path, "bringup",
+                     ibsmd=[dict(seconds=3, gets=4000, sets=0, limit_rate=2000, bare_rate=1000)],
+                     opensm=[dict(seconds=9, gets=6000, sets=0, limit_rate=4000, bare_rate=1000)])
+    assert "limit, 4,000 SMPs/s | 1 | 3× | | 6× | |" in table
+
+
+def test_a_run_that_never_ends_counts_as_the_slowest(tmp_path):
+    table = table_of(tmp_path, "loss", ibsmd=[dict(seconds=1), dict(seconds=2), dict(ok=False)],
+                     opensm=[dict(seconds=1), dict(ok=False), dict(ok=False)])
+    assert "| 3 | 2 s † | | never † | |" in table
 
 
 def test_runs_and_resumes(build, tmp_path):

@@ -3,9 +3,9 @@
 A FABRIC is an ibnetdiscover file or a shape, to which @PERCENT adds missing cables: pair, star:10,
 ft2:8,4,8, ft3:16@5, dfp:9,8,8, torus:6,6,6,2 or random:64,8,8. The words small, medium and large
 stand for fat trees of 128, 3,456 and 11,664 hosts, and shapes for four other fabrics. By default
-all of these are run, which takes hours: OpenSM needs half a minute for each event on the largest.
+all of these are run, which takes hours: OpenSM needs 20 s for each event on the largest.
 
-Each trial is saved as it ends, and a second call runs only what is missing.
+Each scenario is saved as it ends, and a second call runs only what is missing.
 """
 
 import argparse
@@ -17,14 +17,14 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Callable, Iterable
+from typing import Callable, Iterable, Iterator
 
 from lab import Build, Lab
 from lab.simulator import fabric_text
 
 from .plot import svg
 from .results import Key, Outcome, Results
-from .scenarios import CONTENDERS, SCENARIOS, Trial
+from .scenarios import CONTENDERS, SCENARIOS, SEQUENCES, Trial
 from .table import markdown
 
 SETS = {"small": ["ft3:8"], "medium": ["ft3:24"], "large": ["ft3:36"],
@@ -52,7 +52,7 @@ def parse_arguments(build: Build) -> argparse.Namespace:
     add("-n", "--runs", type=int, default=3, help="default: %(default)s; 0 only prints the results")
     add("-o", "--output", type=Path, default=build.dir / "bench", metavar="FOLDER",
         help="for results.jsonl, table.md and plot.svg (default: %(default)s)")
-    add("--redo", action="store_true", help="also run the trials that have results")
+    add("--redo", action="store_true", help="also run what already has results")
     add("--patience", type=float, default=900, metavar="SECONDS",
         help="give a step up after this long (default: %(default)s)")
     return parser.parse_args()
@@ -67,19 +67,39 @@ def loadable_text(fabric: str, build: Build) -> str:
     return fabric_text(shape, float(cut or 0))
 
 
-def run_trial(key: Key, text: str, patience_s: float) -> Outcome:
-    """The run's number picks the victims of faults, so all managers meet the same ones."""
-    outcome = Outcome()
+def run_trial(keys: list[Key], text: str, patience_s: float) -> Iterator[tuple[Key, Outcome]]:
+    """Runs scenarios on one simulator, and moves to a fresh one after a failure."""
+    pending = list(keys)
     with tempfile.NamedTemporaryFile("w") as file:
         print(text, file=file, flush=True)
-        try:
-            with Lab(file.name, seed=key.run, patience_s=patience_s) as lab:
-                for step, figures in SCENARIOS[key.scenario](Trial(lab, key.contender)):
-                    smps = {"smps": figures["gets"] + figures["sets"]} if "gets" in figures else {}
-                    outcome.steps[step] = figures | smps
-        except (TimeoutError, ChildProcessError, subprocess.SubprocessError) as error:
-            outcome.error = " ".join(str(error).split())
-    return outcome
+        while pending:
+            outcome = Outcome()
+            try:
+                with Lab(file.name, seed=pending[0].run, patience_s=patience_s) as lab:
+                    trial = Trial(lab, pending[0].contender)
+                    while pending:
+                        for step, figures in SCENARIOS[pending[0].scenario](trial):
+                            outcome.steps[step] = figures
+                        yield pending.pop(0), outcome
+                        outcome = Outcome()
+            except (TimeoutError, ChildProcessError, subprocess.SubprocessError) as error:
+                outcome.error = " ".join(str(error).split())
+                yield pending.pop(0), outcome
+
+
+def measure(wishes: argparse.Namespace, texts: dict[str, str], results: Results) -> None:
+    """Finishes each run for all fabrics and managers before the next."""
+    for run, fabric, sequence, manager in itertools.product(range(1, wishes.runs + 1), texts,
+                                                            SEQUENCES, wishes.managers):
+        keys = [Key(fabric, scenario.__name__, manager, run) for scenario in sequence
+                if scenario.__name__ in wishes.scenarios]
+        missing = [key for key in keys if wishes.redo or key not in results.outcomes]
+        start = time.monotonic()
+        for key, outcome in run_trial(missing, texts[fabric], wishes.patience):
+            results.add(key, outcome)
+            print(f"run {run}: {fabric} {manager} {key.scenario}",
+                  f"({time.monotonic() - start:.0f} s)", outcome.error, file=sys.stderr)
+            start = time.monotonic()
 
 
 def main() -> int:
@@ -96,13 +116,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = 0
     try:
-        for run, *what in itertools.product(range(1, wishes.runs + 1), texts, wishes.scenarios,
-                                            wishes.managers):
-            key, start = Key._make([*what, run]), time.monotonic()
-            if wishes.redo or key not in results.outcomes:
-                results.add(key, run_trial(key, texts[key.fabric], wishes.patience))
-                print(f"run {run}:", *what, f"({time.monotonic() - start:.0f} s)",
-                      results.outcomes[key].error, file=sys.stderr)
+        measure(wishes, texts, results)
     except KeyboardInterrupt:
         print("interrupted; the same command carries on from here", file=sys.stderr)
         status = 130
@@ -111,8 +125,8 @@ def main() -> int:
     (wishes.output / "table.md").write_text(table)
     (wishes.output / "plot.svg").write_text(svg(results))
     print(table, end="")
-    return status or any(outcome.error for key, outcome in results.outcomes.items()
-                         if key.contender == "ibsmd")
+    return status or any(outcome.error or not all(step["ok"] for step in outcome.steps.values())
+                         for key, outcome in results.outcomes.items() if key.contender == "ibsmd")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,16 @@
-"""The results file, a JSON object for each trial, and the medians that are drawn from it."""
+"""The results file, a JSON object for each run of a scenario, and the medians drawn from it."""
 
 import json
+import math
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Iterator, NamedTuple, Optional
+from typing import NamedTuple, Optional
 
 from lab.manager import Figures
+
+from .measures import Measure
+from .scenarios import CONTENDERS
 
 
 class Key(NamedTuple):
@@ -22,56 +26,15 @@ class Outcome:
     error: str = ""
 
 
-@dataclass(frozen=True)
-class Measure:
-    label: str
-    step: str
-    figure: str = "seconds"
-    unit: str = "s"
-    more_is_better: bool = False
-
-
-def fault_measures() -> Iterator[Measure]:
-    for victim in ("cable", "host", "spine"):
-        for change, verb in (("down", "fails"), ("up", "returns")):
-            yield Measure(f"a {victim} {verb}", f"{victim}_{change}")
-            yield Measure(f"a {victim} {verb}: SMPs", f"{victim}_{change}", "smps", "")
-
-
-MEASURES = [
-    Measure("bring-up", "bringup"),
-    Measure("bring-up: SMPs", "bringup", "smps", ""),
-    Measure("bring-up: the simulator's limit for these SMPs", "bringup", "limit_s"),
-    Measure("routing", "bringup", "routing_s"),
-    Measure("memory", "bringup", "peak_mb", "MB"),
-    Measure("shift bandwidth", "bringup", "shift_bandwidth", "", True),
-    Measure("random bandwidth", "bringup", "random_bandwidth", "", True),
-    Measure("host pairs on the busiest link", "bringup", "busiest_link", ""),
-    *fault_measures(),
-    Measure("a cable flaps: table writes", "flap", "lft_sets", ""),
-    Measure("bring-up with 5% loss", "loss"),
-    Measure("100,000 path queries", "paths"),
-    Measure("50 path tables", "tables"),
-    Measure("all hosts join a group", "joins"),
-    Measure("SA silence as a cable fails", "silence", "sa_silent_s"),
-    Measure("reload", "reload"),
-    Measure("reload: SMPs", "reload", "smps", ""),
-    Measure("restart", "restart"),
-    Measure("restart: table writes", "restart", "lft_sets", ""),
-    Measure("restart: members forgotten", "restart", "members_lost", ""),
-    Measure("failover: SA silence", "failover", "sa_silent_s"),
-    Measure("failover: table writes", "failover", "lft_sets", ""),
-    Measure("failover: members forgotten", "failover", "members_lost", ""),
-]
-
-
 class Median(NamedTuple):
-    value: Optional[float]  # None: the step ran, and never got that far
-    ok: bool                # the fabric was whole and free of loops after every run
+    values: list[float]  # one for each of the measure's figures; none if most runs fell short
+    smps: Optional[float]
+    runs: int
+    ok: bool             # the read-back found nothing wrong in any run
 
 
 class Results:
-    """Trials are appended as they end; a later one replaces an earlier one with its key."""
+    """Outcomes are appended as they end; a later one replaces an earlier one with its key."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -89,24 +52,55 @@ class Results:
     def fabrics(self) -> list[str]:
         return list(dict.fromkeys(key.fabric for key in self.outcomes))
 
+    def contenders(self) -> list[str]:
+        return [name for name in CONTENDERS if any(key.contender == name for key in self.outcomes)]
+
+    def _runs(self, fabric: str, step: str, contender: Optional[str] = None) -> list[Figures]:
+        return [outcome.steps[step] for key, outcome in self.outcomes.items()
+                if key.fabric == fabric and contender in (None, key.contender)
+                and step in outcome.steps]
+
     def title(self, fabric: str) -> str:
         hosts = max((figures.get("hosts", 0) for key, outcome in self.outcomes.items()
                      if key.fabric == fabric for figures in outcome.steps.values()), default=0)
         return f"{Path(fabric).name}, {hosts:,} hosts"
 
+    def rates(self, fabric: str) -> dict[str, float]:
+        """The simulator's, over all bring-ups of a fabric, so that one holds for all managers."""
+        runs = [run for run in self._runs(fabric, "bringup") if "limit_rate" in run]
+        if not runs:
+            return {}
+        return {"limit_rate": max(run["limit_rate"] for run in runs),
+                "bare_rate": statistics.harmonic_mean([run["bare_rate"] for run in runs])}
+
+    def _derived(self, fabric: str, run: Figures) -> Figures:
+        smps = run.get("gets", 0) + run.get("sets", 0)
+        derived = {"smps": smps} if "gets" in run else {}
+        if smps and "limit_rate" in run:
+            rates = self.rates(fabric)
+            derived["over_limit"] = run["seconds"] * rates["limit_rate"] / smps
+            derived["over_bare"] = run["seconds"] * rates["bare_rate"] / smps
+        return run | derived
+
     def median(self, fabric: str, contender: str, measure: Measure) -> Optional[Median]:
-        runs = [outcome.steps[measure.step] for key, outcome in self.outcomes.items()
-                if (key.fabric, key.contender) == (fabric, contender)
-                and measure.step in outcome.steps]
-        values = [run[measure.figure] for run in runs if measure.figure in run]
+        """None if there is nothing to show, not even a failure."""
+        runs = [self._derived(fabric, run) for run in self._runs(fabric, measure.step, contender)]
+
+        def middle(figure: str) -> Optional[float]:
+            """A run that never got as far as the figure counts as the worst."""
+            value = statistics.median([run.get(figure, math.inf) for run in runs] or [math.inf])
+            return float(value) if math.isfinite(value) else None
+
+        values = [value for value in map(middle, measure.figures) if value is not None]
         ok = all(run["ok"] for run in runs)
-        if not values and ok:
+        if not values and (ok or not measure.is_duration):
             return None
-        return Median(statistics.median(values) if values else None, ok)
+        return Median(values, middle("smps"), len(runs), ok or measure.is_detail)
 
 
 def quantity(value: float, unit: str = "") -> str:
     """Three digits, and no fewer than the whole part."""
     if unit == "s" and value < 1:
         return quantity(1000 * value, "ms")
-    return f"{value:{',.0f' if value >= 99.95 else '.3g'}} {unit}".strip()
+    digits = f"{value:{',.0f' if value >= 99.95 else '.3g'}}"
+    return digits + unit if unit in ("", "×") else f"{digits} {unit}"

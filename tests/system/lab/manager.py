@@ -1,5 +1,6 @@
 """One subnet manager process in the lab: its log, its console, and what it costs."""
 
+import collections
 import contextlib
 import json
 import os
@@ -21,6 +22,7 @@ Figures = dict[str, Any]
 SMP_COUNTERS = ("gets", "sets", "lft_sets", "mft_sets", "reregisters", "link_resets")
 COUNTERS = (*SMP_COUNTERS, "last_set_ns", "last_smp_ns", "pause_ns")  # as in tools/madtap.c
 FOLDER_VARIABLES = ("OSM_CACHE_DIR", "OSM_TMP_DIR", "RUNTIME_DIRECTORY")
+QUIET_S, QUIET_LOOKS = 1, 5
 BUSY_SHARE = 0.1  # of a core
 
 
@@ -47,14 +49,17 @@ class Manager:
         return self.log_path.read_bytes()[self._log_start:].decode(errors="replace")
 
     def wait_log(self, pattern: str, count: int = 1, seconds: float = PATIENCE_S) -> str:
-        """Waits until `count` lines match the regular expression; returns the last of them."""
+        """Waits until `count` lines match the regular expression; returns the last of them.
+
+        It notices within about 3% of the time waited, because benchmarks time this.
+        """
         def matches() -> list[str]:
             ended = self.process.poll() is not None
             lines = [line for line in self.log().splitlines() if re.search(pattern, line)]
             if len(lines) < count and ended:
                 raise ChildProcessError(f"the manager ended with {self.process.returncode}")
             return lines[count - 1:]
-        return wait_for(matches, f"{pattern!r} in the log", seconds)[0]
+        return wait_for(matches, f"{pattern!r} in the log", seconds, slowdown=1.03)[0]
 
     def wait_up(self) -> "Manager":
         self.wait_log("SUBNET UP")
@@ -100,7 +105,7 @@ class Manager:
 
     def mark(self) -> Figures:
         """The present, for since() and settle()."""
-        return {**self.counters(), "at": time.monotonic(), "cpu_s": self.cpu_s()}
+        return {**self.counters(), "cpu_s": self.cpu_s(), "at": time.monotonic()}
 
     def since(self, mark: Figures) -> Figures:
         """What it has sent and used since a mark; the seconds count up to its last Set."""
@@ -108,24 +113,28 @@ class Manager:
         return {"seconds": max(0, now["last_set_ns"] / 1e9 - mark["at"]), "peak_mb": self.peak_mb(),
                 **{name: now[name] - mark[name] for name in (*SMP_COUNTERS, "cpu_s")}}
 
-    def settle(self, mark: Optional[Figures] = None, first_set_s: float = 120,
-               quiet_s: float = 1) -> Figures:
-        """For benchmarks of any manager: waits for a Set, then for a spell of silence."""
+    def settle(self, mark: Optional[Figures] = None, first_set_s: float = 120) -> Figures:
+        """For benchmarks of any manager: waits for a Set, then for a quiet second."""
         start = mark or {**dict.fromkeys(COUNTERS, 0), "at": self.started, "cpu_s": 0}
-
-        def running() -> bool:
-            if self.process.poll() is not None:
-                raise ChildProcessError(f"the manager ended with {self.process.returncode}")
-            return True
+        marks: collections.deque[Figures] = collections.deque(maxlen=QUIET_LOOKS + 1)
 
         def quiet() -> bool:
-            before = self.mark()
-            time.sleep(quiet_s)
-            spent = self.since(before) if running() else {}
-            return not spent["sets"] and spent["cpu_s"] < BUSY_SHARE * quiet_s
+            time.sleep(QUIET_S / QUIET_LOOKS if marks else 0)
+            self._require_running()
+            marks.append(self.mark())
+            first, last = marks[0], marks[-1]
+            return (len(marks) > QUIET_LOOKS and last["sets"] == first["sets"]
+                    and last["cpu_s"] - first["cpu_s"] < BUSY_SHARE * QUIET_S)
+
+        def has_written() -> bool:
+            self._require_running()
+            return bool(self.counters()["sets"] > start["sets"])
 
         with contextlib.suppress(TimeoutError):  # there may be nothing to write
-            wait_for(lambda: running() and self.counters()["sets"] > start["sets"],
-                     seconds=first_set_s)
-        wait_for(quiet, "the manager to go quiet", self.lab.patience_s)
+            wait_for(has_written, seconds=first_set_s)
+        wait_for(quiet, "the manager to go quiet", self.lab.patience_s, slowdown=1)
         return self.since(start)
+
+    def _require_running(self) -> None:
+        if self.process.poll() is not None:
+            raise ChildProcessError(f"the manager ended with {self.process.returncode}")

@@ -21,6 +21,7 @@ FAULTS = ("inactive_ports", "bad_lids", "other_sm_lid", "lost_host_routes",
           "lost_management_routes", "credit_loop")
 BROADCAST_MGID = "ff12:401b:ffff::ffff:ffff"
 BROADCAST_MLID = 0xC000
+SHARP_NAME = "Aggregation Node"  # an adapter inside a switch, on which no program runs
 PROMPT = b"sim> "
 
 FabricSource = Union[str, Path, shapes.Fabric]
@@ -62,7 +63,8 @@ class Lab:
         ports = self._read_nodes(text)
         switches = set(self.switches)
         self.trunks = [cable for cable in self.cables if {cable.node, cable.peer} <= switches]
-        leaves = {cable.peer for cable in self.cables if cable.node not in switches}
+        leaves = {cable.peer for cable in self.cables
+                  if cable.node not in switches and SHARP_NAME not in self.names[cable.node]}
         self.spines = [switch for switch in self.switches if switch not in leaves]
 
         self.dir = Path(tempfile.mkdtemp(prefix="ibsmd-lab-"))
@@ -88,22 +90,23 @@ class Lab:
                 self.switches += [node] if kind == "Switch" else []
             elif end := re.match(r'\[(\d+)\][^"]*"([^"]+)"\[(\d+)\]', line):
                 self.cables.append(Cable(node, int(end[1]), end[2], int(end[3])))
-                self.hosts += [node] if kind in ("Ca", "Hca") and end[1] == "1" else []
+                if kind in ("Ca", "Hca") and end[1] == "1" and SHARP_NAME not in self.names[node]:
+                    self.hosts.append(node)
         return ports
 
     def _start_simulator(self, ports: int) -> None:
         limits = f"-N {ports} -S {len(self.switches) + 1} -P {ports + 1} -L 49152"
         self._transcript = self.dir / "ibsim.log"
         with open(self._transcript, "w") as out, open(self.dir / "ibsim.errors", "w") as errors:
-            self._simulator = subprocess.Popen(
+            self.simulator = subprocess.Popen(
                 ["ibsim", "-s", *limits.split(), self.topology.name], cwd=self.dir, text=True,
                 stdin=subprocess.PIPE, stdout=out, stderr=errors, env=self.plain_env)
-        self._children.append(self._simulator)
+        self._children.append(self.simulator)
         self._await_prompt(0)
 
     def _await_prompt(self, offset: int) -> str:
         def answer() -> Optional[bytes]:
-            if self._simulator.poll() is not None:
+            if self.simulator.poll() is not None:
                 raise ChildProcessError(f"ibsim ended: {tail(self.dir / 'ibsim.errors')}")
             with open(self._transcript, "rb") as transcript:
                 transcript.seek(offset)
@@ -131,7 +134,7 @@ class Lab:
     def console(self, line: str) -> str:
         """Has ibsim carry out a command, and returns what it says."""
         offset = self._transcript.stat().st_size
-        print(line, file=self._simulator.stdin, flush=True)
+        print(line, file=self.simulator.stdin, flush=True)
         return self._await_prompt(offset)
 
     def unlink(self, what: Union[str, Cable]) -> None:
