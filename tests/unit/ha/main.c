@@ -5,6 +5,8 @@ void add_tests(TCase *tests)
 {
 	add_ledger_tests(tests);
 	add_store_tests(tests);
+	add_format_tests(tests);
+	add_protocol_tests(tests);
 	add_election_tests(tests);
 	add_takeover_tests(tests);
 	add_stranger_tests(tests);

@@ -377,21 +377,6 @@ static void assert_record(const struct bench *bench, enum ledger_kind kind, uint
 	ck_assert_mem_eq(found, value, size);
 }
 
-START_TEST(a_store_of_version_1_opens)
-{
-	with_bench(bench);
-	g_autofree char *sql = NULL;
-
-	ck_assert(g_file_get_contents(FIXTURES "/store-v1.sql", &sql, NULL, NULL));
-	run_sql(&bench, sql);
-	reopen(&bench);
-	ck_assert_str_eq(bench.said->str, "");
-	assert_record(&bench, LEDGER_LID, 0x0002c90300001235, "\0\4\1", 3);
-	assert_record(&bench, LEDGER_M_KEY, 0xaa, "", 1);
-	ck_assert_ptr_nonnull(ledger_get(bench.ledger, LEDGER_DRAINED, "drained", 7, NULL));
-}
-END_TEST
-
 static const char *const guid2lids[] = {
 	"0x0002c9030000abcd 0x0004 0x0007\n\n0x0002c90300000001 0x000a 0x000a\n\n",
 	"\xef\xbb\xbf# saved\r\n  0X0002C9030000ABCD\t0X4\t7 \r\n0x2c90300000001 10 10",
@@ -466,7 +451,6 @@ void add_store_tests(TCase *tests)
 	tcase_add_test(tests, a_folder_that_cannot_be_made_stops_nothing);
 	tcase_add_loop_test(tests, a_store_that_cannot_be_written_is_still_read, 0, 2);
 	tcase_add_test(tests, a_store_that_could_not_be_read_is_not_written_over);
-	tcase_add_test(tests, a_store_of_version_1_opens);
 	tcase_add_loop_test(tests, opensms_lids_and_keys_are_imported_once, 0,
 			    G_N_ELEMENTS(guid2lids));
 	tcase_add_loop_test(tests, a_bad_line_is_named_and_the_rest_is_imported, 0,

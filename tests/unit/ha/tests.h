@@ -5,6 +5,8 @@
 
 void add_ledger_tests(TCase *tests);
 void add_store_tests(TCase *tests);
+void add_format_tests(TCase *tests);
+void add_protocol_tests(TCase *tests);
 void add_election_tests(TCase *tests);
 void add_takeover_tests(TCase *tests);
 void add_stranger_tests(TCase *tests);
