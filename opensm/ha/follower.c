@@ -91,14 +91,16 @@ static void lose_master(struct ha *ha)
 	peers_canvass(ha);
 }
 
-/* A running ibsmd standby goes first, so that the subnet's state and policy are kept. */
-static int readiness(const struct sm_info *info)
+/* Who fills a vacancy, from last to first. It goes before rank, so that the state is kept. */
+enum readiness { NEWCOMER, STANDBY_WITHOUT_COPY, STANDBY_WITH_COPY, PAUSED_MASTER };
+
+static enum readiness readiness(const struct sm_info *info)
 {
 	if (info->flags & SM_PAUSED)
-		return 3;
+		return PAUSED_MASTER;
 	if (info->state != SM_STANDBY || !info->is_ibsmd)
-		return 0;
-	return info->flags & SM_HAS_COPY ? 2 : 1;
+		return NEWCOMER;
+	return info->flags & SM_HAS_COPY ? STANDBY_WITH_COPY : STANDBY_WITHOUT_COPY;
 }
 
 /*
@@ -211,9 +213,9 @@ void follower_take_piece(void *arg, const struct mad_message *request)
 
 	if (!receiver_take(&ha->receiver, ha->sm, ha->master ? ha->master->info.lid : 0, request))
 		return;
+	/* A copy that equals our store changes no record, so nothing else wakes the sweep. */
 	if (ha->receiver.batches == 1 && !ha->sm->routes)
-		sweep_resume(
-			ha->sweep); /* a copy that equals our store tells the sweep of nothing */
+		sweep_resume(ha->sweep);
 	ha->policy_changed |= !ha->has_copy;
 	ha->has_copy = true;
 	inherit_compare(ha);

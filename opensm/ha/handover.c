@@ -96,9 +96,14 @@ static bool can_take_over(const struct peer *peer)
 	return peer_is(peer, SM_STANDBY) && peer->trust == MANAGER_TRUSTED && !peer->silent_ms;
 }
 
-static int fitness(const struct peer *peer)
+/* Being in step counts most, then holding a copy, then rank. */
+static bool is_fitter(const struct peer *a, const struct peer *b)
 {
-	return peer->in_step ? 2 : !!(peer->info.flags & SM_HAS_COPY);
+	if (a->in_step != b->in_step)
+		return a->in_step;
+	if (!a->in_step && (a->info.flags ^ b->info.flags) & SM_HAS_COPY)
+		return a->info.flags & SM_HAS_COPY;
+	return sm_outranks(&a->info, &b->info);
 }
 
 struct peer *handover_candidate(const struct ha *ha)
@@ -106,10 +111,7 @@ struct peer *handover_candidate(const struct ha *ha)
 	struct peer *best = NULL;
 
 	for_each_peer (peer, ha)
-		if (can_take_over(peer) &&
-		    (!best ||
-		     (fitness(peer) != fitness(best) ? fitness(peer) > fitness(best) :
-						       sm_outranks(&peer->info, &best->info))))
+		if (can_take_over(peer) && (!best || is_fitter(peer, best)))
 			best = peer;
 	return best;
 }

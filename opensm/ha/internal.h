@@ -29,9 +29,11 @@ struct peer {
 	uint64_t asked_ms;
 	unsigned asked_canvass, known_canvass; /* that of the poll under way, and of the last */
 	unsigned requests;		       /* in flight, of any kind */
-	bool asking, probing, ask_again, port_answers;
-	unsigned silent_ms; /* the polls that it has missed in a row, in time */
-	unsigned mute_ms;   /* those of them during which its port did answer */
+	bool asking, probing;		       /* an SMInfo Get is in flight; a PortInfo Get is */
+	bool ask_again;			       /* as soon as this poll has ended */
+	bool port_answers;		       /* a probe was answered during this poll */
+	unsigned silent_ms;		       /* the polls that it has missed in a row, in time */
+	unsigned mute_ms;		       /* those of them during which its port did answer */
 	unsigned paused_ms; /* a master that stays paused is of no more use than a silent one */
 	unsigned silent_probes;
 
@@ -76,7 +78,7 @@ struct ha {
 	uint32_t followed_instance;
 	struct receiver receiver;
 	bool has_copy;
-	uint64_t voided_ms;
+	uint64_t voided_ms;	    /* promises asked for before this do not count */
 	uint64_t promised_until_ms; /* by the master */
 	uint64_t covered_until_ms;  /* until then it has acknowledged nothing that we lack */
 	bool proven;		    /* with no master: our ledger is the last one's, whole */
@@ -86,15 +88,16 @@ struct ha {
 	bool told_of_key;
 
 	/* Master */
-	bool vouch_due; /* for the store, once a takeover is complete */
-	bool roster_unchecked, roster_outdated;
-	const char *doubt; /* what befell us, if we may have been replaced without knowing */
-	bool contested;	   /* another master has been at work */
+	bool vouch_due;	       /* for the store, once a takeover is complete */
+	bool roster_unchecked; /* inherited, and not yet compared with the running ports */
+	bool roster_outdated;  /* to be rebuilt when the round has settled */
+	const char *doubt;     /* what befell us, if we may have been replaced without knowing */
+	bool contested;	       /* another master has been at work */
 	bool writing;
 	uint64_t predecessor, took_over_ms;
 	struct handover handover;
-	struct feed *old_promises;
-	struct mad_message held_poll;
+	struct feed *old_promises;    /* see standbys_honour_last_run() */
+	struct mad_message held_poll; /* see responder_release() */
 	uint8_t held_bytes[MAD_SIZE];
 
 	/* The policy */
@@ -154,8 +157,8 @@ void peer_free(void *peer);
 /* trust.c */
 enum manager_trust trust_in(const struct config *config, const struct sm_info *info);
 bool peer_is_unknown(const struct peer *peer);
-/* After an answer or a reload; says so if the peer is `new` or the verdict has changed. */
-void peer_judge(struct peer *peer, bool new);
+/* After an answer or a reload; says so if the peer is new or the verdict has changed. */
+void peer_judge(struct peer *peer, bool is_new);
 
 /* own_port.c */
 void own_port_check(struct ha *ha); /* at the start */
@@ -177,7 +180,7 @@ void responder_release(struct ha *ha);
 void follower_decide(struct ha *ha);
 /* Standby from now on, with no master yet. */
 void follower_begin(struct ha *ha);
-
+/* Listens for replication MADs. */
 void follower_take_piece(void *ha, const struct mad_message *request);
 
 /* proof.c: whether our ledger holds all that was ever acknowledged. */

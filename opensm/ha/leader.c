@@ -179,6 +179,14 @@ static struct peer *better_manager(struct ha *ha, const struct sm_info *own)
 	return best;
 }
 
+/* One that is merely out of reach keeps its stream until it is given up for lost. */
+static bool deserves_stream(const struct peer *peer)
+{
+	if (peer->silent_ms)
+		return !peer->mute_ms && !peer_is_lost(peer);
+	return peer_is(peer, SM_STANDBY) && peer->trust == MANAGER_TRUSTED;
+}
+
 static void govern(struct ha *ha)
 {
 	struct sm_info own = ha_own_info(ha);
@@ -189,15 +197,13 @@ static void govern(struct ha *ha)
 		return;
 	}
 	if (ha->contested) {
-		sweep_follow(
-			ha->sweep); /* nothing that we believe to have written can be relied on */
+		/* The other master may have written over anything that we wrote. */
+		sweep_follow(ha->sweep);
 		start_leading(ha, false);
 	}
 	for_each_peer (peer, ha) {
 		enforce_allow_list(peer, &own);
-		if (peer->silent_ms > 0 ?
-			    peer->mute_ms || peer_is_lost(peer) :
-			    !peer_is(peer, SM_STANDBY) || peer->trust != MANAGER_TRUSTED)
+		if (!deserves_stream(peer))
 			sender_wind_down(peer->sender);
 	}
 	standbys_update(ha);
@@ -220,13 +226,9 @@ void leader_sender_changed(void *arg)
 {
 	struct peer *peer = arg;
 	struct sm *sm = peer->ha->sm;
-	struct manager_info replica = { 0 };
-
-	sender_describe(peer->sender, &replica);
-
 	bool was_in_step = peer->in_step;
 
-	peer->in_step = replica.replica == REPLICA_IN_STEP;
+	peer->in_step = sender_is_in_step(peer->sender);
 	if (!was_in_step)
 		peer->in_step_ms = loop_now_ms(sm->loop);
 	if (peer->gone || sm->state != SM_MASTER)

@@ -153,14 +153,14 @@ static void probe(struct peer *peer)
 
 static void take_info(struct peer *peer, const struct sm_info *info)
 {
-	bool new = !peer->answered || info->instance != peer->info.instance;
+	bool is_new = !peer->answered || info->instance != peer->info.instance;
 	bool refused_master = peer->trust != MANAGER_TRUSTED && peer->info.state == SM_MASTER;
 
-	if (new && peer->answered) {
+	if (is_new && peer->answered) {
 		proof_note_loss(peer->ha, peer);
 		sender_stop(peer->sender);
 	}
-	if (new || info->priority != peer->info.priority || info->state != peer->info.state)
+	if (is_new || info->priority != peer->info.priority || info->state != peer->info.state)
 		peer->passed_over = false;
 	if (info->state == SM_MASTER)
 		proof_note_loss(peer->ha, peer);
@@ -169,7 +169,7 @@ static void take_info(struct peer *peer, const struct sm_info *info)
 	peer->silent_ms = peer->mute_ms = peer->silent_probes = 0;
 	peer->info = *info;
 	peer->answered = true;
-	peer_judge(peer, new);
+	peer_judge(peer, is_new);
 }
 
 void peer_believe(struct peer *peer, const struct sm_info *info)

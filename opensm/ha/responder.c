@@ -104,9 +104,8 @@ static bool obey(struct ha *ha, unsigned control, const struct sm_info *caller)
 		follower_begin(ha);
 		sm->state = SM_NOT_ACTIVE;
 		emit(sm->events, &disabled, fabric_port(sm->fabric, caller->guid),
-		     "the master (port GUID 0x%016" PRIx64
-		     ") has disabled this manager, which will "
-		     "not take over; is it among the master's allowed_managers?",
+		     "the master (port GUID 0x%016" PRIx64 ") has disabled this manager, "
+		     "which will not take over; is it among the master's allowed_managers?",
 		     caller->guid);
 	} else if (control == SM_GO_STANDBY && sm->state == SM_NOT_ACTIVE) {
 		follower_begin(ha);

@@ -214,6 +214,11 @@ bool sender_is_idle(const struct sender *sender)
 	return !sender->feed && !sender->in_flight;
 }
 
+bool sender_is_in_step(const struct sender *sender)
+{
+	return sender->standing == IN_STEP;
+}
+
 void sender_serve(struct sender *sender, uint16_t lid, uint64_t ticket)
 {
 	uint64_t now_ms = loop_now_ms(sender->sm->loop);

@@ -1,5 +1,4 @@
-/* SMInfo in host order, with what ibsmd instances add in the bytes that the standard leaves free.
- */
+/* SMInfo in host order, with what ibsmd adds in the bytes that the standard leaves free. */
 #pragma once
 
 #include "ib/smp.h"

@@ -37,6 +37,7 @@ struct sender *sender_new(struct sm *sm, loop_fn *changed, void *arg);
 /* Only when idle, or when the MAD engine goes too. */
 void sender_free(struct sender *sender);
 bool sender_is_idle(const struct sender *sender);
+bool sender_is_in_step(const struct sender *sender);
 
 /* The standby is alive and asks for state: starts the stream, or carries on with it. */
 void sender_serve(struct sender *sender, uint16_t lid, uint64_t ticket);

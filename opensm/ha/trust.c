@@ -28,7 +28,7 @@ bool peer_is_unknown(const struct peer *peer)
 		(!peer->info.is_ibsmd && !peer->ha->sm->config->allowed_managers));
 }
 
-void peer_judge(struct peer *peer, bool new)
+void peer_judge(struct peer *peer, bool is_new)
 {
 	static const char *const verdicts[] = {
 		[MANAGER_TRUSTED] = "is not ibsmd and takes part in the election; if it does not "
@@ -41,7 +41,7 @@ void peer_judge(struct peer *peer, bool new)
 	struct sm *sm = peer->ha->sm;
 	enum manager_trust trust = trust_in(sm->config, &peer->info);
 
-	if (!new &&trust == peer->trust)
+	if (!is_new && trust == peer->trust)
 		return;
 	peer->trust = trust;
 	if (peer_is_unknown(peer))

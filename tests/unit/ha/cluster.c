@@ -3,10 +3,6 @@
 #include "ib/sa.h"
 #include "mcast/groups.h"
 
-#define for_each_membership(each, cluster)                             \
-	for (struct membership *each = (void *)(cluster)->memberships; \
-	     each < (struct membership *)(cluster)->memberships + HOSTS * GROUPS; each++)
-
 enum { JOIN_TIMEOUT_MS = 3000, RETRY_MS = 50, RECOVERY_MS = 300000 };
 enum { MASK_TO_CREATE = 0x130c7, QKEY = 0x1234 };
 
@@ -49,17 +45,22 @@ static void retry(void *arg)
 	struct cluster *cluster = arg;
 
 	timer_start(cluster->retry, RETRY_MS);
-	for_each_membership(membership, cluster) ask(membership);
+	for (unsigned host = 0; host < HOSTS; host++)
+		for (unsigned group = 0; group < GROUPS; group++)
+			ask(&cluster->memberships[host][group]);
 }
 
 static void forget(void *arg, struct sim_port *port)
 {
 	struct cluster *cluster = arg;
 
-	for_each_membership(membership, cluster) if (membership->port == port)
-	{
-		membership->acknowledged = false;
-		membership->outdated = true;
+	for (unsigned host = 0; host < HOSTS; host++) {
+		if (sim_host(cluster->sim, host) != port)
+			continue;
+		for (unsigned group = 0; group < GROUPS; group++) {
+			cluster->memberships[host][group].acknowledged = false;
+			cluster->memberships[host][group].outdated = true;
+		}
 	}
 }
 
@@ -75,7 +76,7 @@ struct cluster *cluster_new(uint64_t seed)
 	for (unsigned host = 0; host < HOSTS; host++)
 		for (unsigned group = 0; group < GROUPS; group++)
 			cluster->memberships[host][group] =
-				(struct membership){ cluster, sim_host(cluster->sim, host), group };
+				(struct membership){ sim_host(cluster->sim, host), group };
 	cluster->retry = timer_new(cluster->sim->loop, retry, cluster);
 	timer_start(cluster->retry, RETRY_MS);
 	return cluster;
@@ -114,10 +115,13 @@ void join(struct cluster *cluster, unsigned host, unsigned group)
 	ask(&cluster->memberships[host][group]);
 }
 
-bool all_acknowledged(const struct cluster *cluster)
+static bool all_acknowledged(const struct cluster *cluster)
 {
-	for_each_membership(membership, cluster) if (membership->wanted &&
-						     !membership->acknowledged) return false;
+	for (unsigned host = 0; host < HOSTS; host++)
+		for (unsigned group = 0; group < GROUPS; group++)
+			if (cluster->memberships[host][group].wanted &&
+			    !cluster->memberships[host][group].acknowledged)
+				return false;
 	return true;
 }
 

@@ -15,7 +15,6 @@ enum { LEAVES = 4, HOSTS_PER_LEAF = 3, HOSTS = LEAVES * HOSTS_PER_LEAF, GROUPS =
  * unless its link drops or it is told to register again.
  */
 struct membership {
-	struct cluster *cluster;
 	struct sim_port *port;
 	unsigned group;
 	bool wanted, acknowledged, asking, outdated;
@@ -41,7 +40,6 @@ struct sim_manager *add_manager(struct cluster *cluster, unsigned leaf, const ch
 void join(struct cluster *cluster, unsigned host, unsigned group);
 /* Every host joins, and is acknowledged. Zeroes the fabric's counts once it is quiet again. */
 void join_all(struct cluster *cluster, unsigned group);
-bool all_acknowledged(const struct cluster *cluster);
 /* A host whose link drops forgets what it had joined. */
 void unplug_host(struct cluster *cluster, struct sim_port *port);
 /* Pulls or returns the cables between a leaf and the spines. */
