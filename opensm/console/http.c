@@ -5,12 +5,12 @@
 #include "console/http.h"
 
 #include <errno.h>
-#include <microhttpd.h>
 #include <netdb.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "console/call.h"
+#include "console/mhd.h"
 
 enum { CONNECTIONS_MAX = 32, IDLE_LIMIT_S = 15, BLOCK_BYTES = 64 * 1024 };
 
@@ -50,15 +50,15 @@ static void run(void *arg)
 	struct http *http = arg;
 	MHD_UNSIGNED_LONG_LONG timeout_ms;
 
-	MHD_run(http->daemon);
-	if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
+	mhd.run(http->daemon);
+	if (mhd.get_timeout(http->daemon, &timeout_ms) == MHD_YES)
 		timer_start(http->timer, timeout_ms);
 }
 
 static void resume(struct scrape *scrape)
 {
 	if (scrape->suspended)
-		MHD_resume_connection(scrape->connection);
+		mhd.resume_connection(scrape->connection);
 	scrape->suspended = false;
 }
 
@@ -92,7 +92,7 @@ static ssize_t read_text(void *arg, uint64_t position, char *buffer, size_t size
 	g_string_truncate(scrape->out, 0);
 	scrape->sent = 0;
 	scrape->suspended = true;
-	MHD_suspend_connection(scrape->connection);
+	mhd.suspend_connection(scrape->connection);
 	desk_queue(scrape->http->desk, &scrape->turn);
 	return 0;
 }
@@ -111,7 +111,7 @@ static void free_scrape(void *arg)
 static struct MHD_Response *start_scrape(struct http *http, struct MHD_Connection *connection)
 {
 	const char *request =
-		MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "brief") ?
+		mhd.lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "brief") ?
 			"{\"command\":\"metrics\",\"brief\":true}" :
 			"{\"command\":\"metrics\"}";
 	struct scrape *scrape = g_new(struct scrape, 1);
@@ -122,7 +122,7 @@ static struct MHD_Response *start_scrape(struct http *http, struct MHD_Connectio
 	scrape->call = call_new(http->desk, request, strlen(request), false, &scrape->turn);
 	call_make_plain(scrape->call);
 	g_queue_push_tail(&http->scrapes, scrape);
-	return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_text, scrape,
+	return mhd.create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_text, scrape,
 						 free_scrape);
 }
 
@@ -142,14 +142,14 @@ static enum MHD_Result answer(void *http, struct MHD_Connection *connection, con
 	struct MHD_Response *response =
 		status == MHD_HTTP_OK ?
 			start_scrape(http, connection) :
-			MHD_create_response_from_buffer(strlen(hint), hint, MHD_RESPMEM_PERSISTENT);
+			mhd.create_response_from_buffer(strlen(hint), hint, MHD_RESPMEM_PERSISTENT);
 
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+	mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
 				"text/plain; version=0.0.4; charset=utf-8");
 
-	enum MHD_Result result = MHD_queue_response(connection, status, response);
+	enum MHD_Result result = mhd.queue_response(connection, status, response);
 
-	MHD_destroy_response(response);
+	mhd.destroy_response(response);
 	return result;
 }
 
@@ -196,14 +196,14 @@ static int open_socket(const char *address, GError **error)
 
 struct http *http_open(uv_loop_t *uv, struct desk *desk, const char *address, GError **error)
 {
-	int fd = open_socket(address, error);
+	int fd = mhd_load(error) ? open_socket(address, error) : -1;
 
 	if (fd < 0)
 		return NULL;
 
 	struct http *http = g_new0(struct http, 1);
 
-	http->daemon = MHD_start_daemon(
+	http->daemon = mhd.start_daemon(
 		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, answer, http,
 		MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
 		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_LIMIT_S, MHD_OPTION_END);
@@ -217,7 +217,7 @@ struct http *http_open(uv_loop_t *uv, struct desk *desk, const char *address, GE
 	http->turn = (struct turn){ run, http };
 	http->timer = timer_new(desk->sm->loop, want_turn, http);
 	uv_poll_init(uv, &http->poll,
-		     MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+		     mhd.get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
 	http->poll.data = http;
 	uv_poll_start(&http->poll, UV_READABLE, ready);
 	return http;
@@ -233,7 +233,7 @@ void http_close(struct http *http)
 	for (GList *at = http->scrapes.head; at; at = at->next)
 		resume(at->data);
 	uv_close((uv_handle_t *)&http->poll, closed);
-	MHD_stop_daemon(http->daemon);
+	mhd.stop_daemon(http->daemon);
 	desk_leave(http->desk, &http->turn);
 	timer_free(http->timer);
 }

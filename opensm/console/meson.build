@@ -9,8 +9,10 @@ commands = declare_dependency(
     dependencies: sm),
   dependencies: sm)
 
-console_needs = [commands, libuv, microhttpd]
+# libmicrohttpd is not linked; see mhd.h.
+console_needs = [commands, libuv, microhttpd.partial_dependency(compile_args: true),
+                 cc.find_library('dl')]
 console = declare_dependency(
-  link_with: static_library('console', 'client.c', 'console.c', 'http.c', 'listener.c',
+  link_with: static_library('console', 'client.c', 'console.c', 'http.c', 'listener.c', 'mhd.c',
     dependencies: console_needs),
   dependencies: console_needs)
