@@ -118,7 +118,6 @@ enum {
 	SA_CAN2_SEND_ONLY_FULL = 1 << 12,
 	SA_CAN2_WIDTH_2X = 1 << 13,
 	SA_CAN2_HDR = 1 << 15,
-
 };
 
 /* Records about a port or switch begin with its LID; most go on with an SMP attribute. */
@@ -165,8 +164,10 @@ enum {
 	PR_MTU = WIRE_BITS(54, 2, 6),
 	PR_RATE = WIRE_BITS(55, 2, 6),
 	PR_LIFETIME = WIRE_BITS(56, 2, 6),
-
+	PR_PREFERENCE = WIRE_BYTES(57, 1),
 };
+/* The best paths have preference 0. This one has a LID in common with one of them. */
+enum { PREFERENCE_SHARES_LID = 2 };
 enum {
 	PR_SERVICE_ID_BIT = 0, /* and the next */
 	PR_DGID_BIT = 2,
@@ -174,7 +175,6 @@ enum {
 	PR_DLID_BIT = 4,
 	PR_SLID_BIT = 5,
 	PR_RAW_BIT = 6,
-
 	PR_PATH_COUNT_BIT = 12,
 	PR_PKEY_BIT = 13,
 	PR_QOS_CLASS_BIT = 14,

@@ -121,10 +121,10 @@ void path_offer(struct query *query, const struct path_end *source,
 		return;
 	put_ends(record, source, path.slid, path.dlid);
 	gid_set(record + PR_DGID, destination->prefix, destination->guid);
-
 	wire_set(record, PR_PKEY, path.pkey);
-
 	wire_set(record, PR_SL, path.sl);
+	if (index >= MIN(source->lid_count, destination->lid_count))
+		wire_set(record, PR_PREFERENCE, PREFERENCE_SHARES_LID);
 	pattern_select(pattern, PR_MTU_BIT, path.mtu, record);
 	pattern_select(pattern, PR_RATE_BIT, path.rate, record);
 	pattern_select(pattern, PR_LIFETIME_BIT, path.lifetime, record);

@@ -123,6 +123,7 @@ START_TEST(an_lmc_gives_every_pair_of_lids_once)
 		unsigned to = wire_get(record(i), PR_DLID) - host(3)->lid;
 
 		ck_assert(from < 4 && to < 4 && (i >= 4 || from == to));
+		EQ(record(i)[57], i < 4 ? 0 : 2);
 		seen |= 1U << (from * 4 + to);
 	}
 	EQ(seen, 0xffff);
