@@ -71,7 +71,6 @@ enum {
 	MGID_SCOPE = WIRE_BITS(1, 4, 4),
 	MGID_SIGNATURE = WIRE_BYTES(2, 2),
 	MGID_IPOIB_PKEY = WIRE_BYTES(4, 2),
-	MGID_RDMA_CM = WIRE_BYTES(7, 1), /* 1 where rdma_cm maps an IP group for its UDP space */
 	MGID_SA_PREFIX = WIRE_BYTES(4, 8),
 	MGID_SA_SERIAL = WIRE_BYTES(12, 4),
 };

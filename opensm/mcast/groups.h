@@ -69,12 +69,10 @@ typedef void mlid_port_fn(void *arg, uint16_t mlid, uint64_t port_guid, enum mli
 
 /* The highest MLID that a group holds; LID_UNICAST_MAX if there is none. */
 uint16_t groups_top_mlid(const struct groups *groups);
-unsigned groups_mlids_used(const struct groups *groups);
 /* How many MLIDs every switch has room for. */
 unsigned groups_mlid_capacity(const struct groups *groups);
 /* Each port once, in a repeatable order; none if the MLID is free. */
 void groups_each_port(const struct groups *groups, uint16_t mlid, mlid_port_fn *visit, void *arg);
-unsigned groups_port_count(const struct groups *groups, uint16_t mlid);
 
 /*
  * `changed` is called when a port's role in an MLID has changed, in the middle of a join or
@@ -90,10 +88,13 @@ enum { MEMBERSHIPS_PER_PORT = 8192, MEMBERSHIPS_IN_ALL = 1 << 21 };
 struct member *groups_member(const struct groups *groups, const struct group *group, uint64_t guid);
 /* One of the groups that hold an MLID, or NULL. */
 struct group *groups_at(const struct groups *groups, uint16_t mlid);
-/* For an MGID with an IPoIB signature: the broadcast group that it must agree with, or NULL. */
+/* The broadcast group that an MGID must agree with; NULL if there is none, or it is not IPoIB's. */
 struct group *groups_broadcast(const struct groups *groups, const uint8_t *mgid);
 /* An unused MGID of the kind that the SA assigns. */
 void groups_choose_mgid(struct groups *groups, unsigned scope, uint8_t *mgid);
+
+/* Multicast travels on routing's first lane: the SL of that lane which is nearest below `sl`. */
+unsigned groups_first_lane_sl(const struct groups *groups, unsigned sl);
 
 enum join_room { ROOM_ENOUGH, ROOM_NO_MLID, ROOM_PORT_MLIDS, ROOM_PORT_FULL, ROOM_ALL_FULL };
 
@@ -118,7 +119,6 @@ void groups_announce(struct groups *groups, group_lifecycle_fn *announce, void *
 
 /* MGIDs */
 
+/* Such a group has its broadcast group's terms. rdma_cm's UDP groups have another signature. */
 bool mgid_is_ipoib(const uint8_t *mgid);
-/* One that the IPoIB driver itself may use, so that it must have the broadcast group's terms. */
-bool mgid_follows_broadcast(const uint8_t *mgid);
 struct label gid_label(const uint8_t *gid);

@@ -15,11 +15,6 @@ bool mgid_is_ipoib(const uint8_t *mgid)
 	return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
 }
 
-bool mgid_follows_broadcast(const uint8_t *mgid)
-{
-	return mgid_is_ipoib(mgid) && wire_get(mgid, MGID_RDMA_CM) != 1;
-}
-
 bool mgid_is_solicited_node(const uint8_t *mgid)
 {
 	return wire_get(mgid, MGID_SIGNATURE) == SIGNATURE_IPV6 &&
@@ -36,6 +31,8 @@ struct group *groups_broadcast(const struct groups *groups, const uint8_t *mgid)
 {
 	uint8_t broadcast[GID_SIZE];
 
+	if (!mgid_is_ipoib(mgid))
+		return NULL;
 	memcpy(broadcast, mgid, IPOIB_GROUP_PART);
 	memcpy(broadcast + IPOIB_GROUP_PART, broadcast_part, sizeof(broadcast_part));
 	wire_set(broadcast, MGID_SIGNATURE, SIGNATURE_IPV4);

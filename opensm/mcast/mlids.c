@@ -19,7 +19,6 @@ struct mlid {
 
 struct mlids {
 	struct mlid *slots[MLID_COUNT];
-	unsigned used;
 	unsigned end;	     /* all slots from here up are free */
 	unsigned first_free; /* none below it is */
 	unsigned capacity;   /* as of `fabric_version`; 0 before the first use */
@@ -105,7 +104,6 @@ void mlid_add_group(struct groups *groups, struct group *group)
 		mlids->slots[index] = g_new0(struct mlid, 1);
 		mlids->slots[index]->ports =
 			g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
-		mlids->used++;
 		mlids->end = MAX(mlids->end, index + 1);
 	}
 	group->in_mlid.data = group;
@@ -123,7 +121,6 @@ void mlid_remove_group(struct groups *groups, struct group *group)
 		return;
 	g_hash_table_unref(slot->ports);
 	g_clear_pointer(&mlids->slots[index], g_free);
-	mlids->used--;
 	mlids->first_free = MIN(mlids->first_free, index);
 	while (mlids->end && !mlids->slots[mlids->end - 1])
 		mlids->end--;
@@ -171,11 +168,6 @@ uint16_t groups_top_mlid(const struct groups *groups)
 	return LID_UNICAST_MAX + groups->mlids->end;
 }
 
-unsigned groups_mlids_used(const struct groups *groups)
-{
-	return groups->mlids->used;
-}
-
 void groups_each_port(const struct groups *groups, uint16_t mlid, mlid_port_fn *visit, void *arg)
 {
 	struct mlid *slot = slot_of(groups, mlid);
@@ -187,13 +179,6 @@ void groups_each_port(const struct groups *groups, uint16_t mlid, mlid_port_fn *
 	g_hash_table_iter_init(&each, slot->ports);
 	while (g_hash_table_iter_next(&each, (void **)&port, NULL))
 		visit(arg, mlid, port->guid, role_of(port));
-}
-
-unsigned groups_port_count(const struct groups *groups, uint16_t mlid)
-{
-	struct mlid *slot = slot_of(groups, mlid);
-
-	return slot ? g_hash_table_size(slot->ports) : 0;
 }
 
 void groups_watch(struct groups *groups, mlid_port_fn *changed, void *arg)

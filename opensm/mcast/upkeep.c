@@ -78,6 +78,25 @@ static void provide_all(struct groups *groups)
 	groups->incomplete = missing;
 }
 
+unsigned groups_first_lane_sl(const struct groups *groups, unsigned sl)
+{
+	return sl - sl % groups->lanes;
+}
+
+/* For a group that hosts created, or that the policy no longer has. */
+static void adapt(struct groups *groups, struct group *group)
+{
+	const struct group *broadcast = groups_broadcast(groups, group->terms.mgid);
+	struct policy_group terms = (broadcast ?: group)->terms;
+
+	terms.sl = groups_first_lane_sl(groups, terms.sl);
+	if (group->sustainers)
+		set_terms(groups, group, terms);
+	else
+		group_delete(groups, group);
+}
+
+/* Groups are deleted before any is created, so that their MLIDs can be used again. */
 static void follow_policy(struct groups *groups)
 {
 	GPtrArray *before = groups_list(groups);
@@ -90,22 +109,9 @@ static void follow_policy(struct groups *groups)
 	for (size_t i = 0; i < count; i++)
 		if (groups_find(groups, wanted[i].mgid))
 			provide(groups, &wanted[i]);
-	for (guint i = 0; i < before->len; i++) {
-		struct group *group = before->pdata[i];
-
-		if (group->permanent)
-			continue;
-
-		const struct group *broadcast =
-			mgid_follows_broadcast(group->terms.mgid) ?
-				groups_broadcast(groups, group->terms.mgid) :
-				NULL;
-
-		if (!group->sustainers)
-			group_delete(groups, group);
-		else if (broadcast)
-			set_terms(groups, group, broadcast->terms);
-	}
+	for (guint i = 0; i < before->len; i++)
+		if (!((struct group *)before->pdata[i])->permanent)
+			adapt(groups, before->pdata[i]);
 	g_ptr_array_unref(before);
 	provide_all(groups);
 }
@@ -129,7 +135,9 @@ static bool lost_partition(void *arg, const struct member *member)
 	return port && !port_belongs(sm, port, member->group->terms.pkey);
 }
 
-/* After a round, only ports that are gone or whose P_Key table has changed cost more than a look.
+/*
+ * Expels members that have lost their partition and, after a round, those that are gone. A round
+ * leaves the policy as it was, so then only ports whose P_Key table has changed are checked.
  */
 static void review_members(struct groups *groups, bool after_round)
 {

@@ -166,9 +166,11 @@ static enum sa_status check_group(const struct plea *plea, const struct group *g
 	uint8_t record[MCMEMBER_RECORD_SIZE];
 
 	group_record(group, record);
-	return check_partition(plea, group->terms.pkey)	 ?:
-		       check_terms(plea, record, having) ?:
-							   check_link(plea, &group->terms);
+
+	enum sa_status status =
+		check_partition(plea, group->terms.pkey) ?: check_terms(plea, record, having);
+
+	return status ?: check_link(plea, &group->terms);
 }
 
 static enum sa_status check_room(const struct plea *plea)
@@ -205,16 +207,17 @@ static enum sa_status check_creator(const struct plea *plea)
 	const struct request *request = plea->request;
 	unsigned join_state = plea->asked.join_state;
 	bool sustains = join_state & JOIN_SUSTAINS, ipoib = mgid_is_ipoib(plea->mgid);
-	enum sa_status status = sustains ? SA_INSUFFICIENT_COMPONENTS : SA_INVALID;
+	bool has_terms = !(~request->pattern.mask & CREATING_BITS);
+	enum sa_status status = sustains && !has_terms ? SA_INSUFFICIENT_COMPONENTS : SA_INVALID;
 
-	if (sustains && !(~request->pattern.mask & CREATING_BITS))
-		return SA_OK;
 	if (ipoib && !groups_broadcast(plea->groups, plea->mgid))
 		return deny(
 			plea, status,
 			"asked for %s, but partition 0x%04x has no IPoIB broadcast group; turn ipoib on for it",
 			gid_label(plea->mgid).text,
 			(unsigned)wire_get(plea->mgid, MGID_IPOIB_PKEY) & PKEY_BASE);
+	if (sustains && has_terms)
+		return SA_OK;
 	if (!(join_state & JOIN_RECEIVES) || (ipoib && sustains)) {
 		request->sa->counters.joins_unheard++;
 		return status;
@@ -247,7 +250,7 @@ static void draft(const struct plea *plea, struct group *group)
 {
 	const struct pattern *pattern = &plea->request->pattern;
 	const uint8_t *wanted = pattern->wanted;
-	uint8_t best[MCMEMBER_RECORD_SIZE];
+	uint8_t best[MCMEMBER_RECORD_SIZE] = {};
 
 	pattern_select(pattern, MCM_MTU_BIT, link_mtu(plea->port), best);
 	pattern_select(pattern, MCM_RATE_BIT, rate_code(link_nominal_mbps(port_mode(plea->port))),
@@ -259,37 +262,26 @@ static void draft(const struct plea *plea, struct group *group)
 		.terms.pkey = wire_get(wanted, MCM_PKEY),
 		.terms.mtu = wire_get(best, MCM_MTU),
 		.terms.rate = wire_get(best, MCM_RATE),
-		.terms.sl = wire_get(wanted, MCM_SL),
+		.terms.sl = groups_first_lane_sl(plea->groups, wire_get(wanted, MCM_SL)),
 		.terms.traffic_class = wire_get(wanted, MCM_TRAFFIC_CLASS),
 		.terms.scope = wire_get(plea->mgid, MGID_SCOPE),
 		.lifetime = wire_get(best, MCM_LIFETIME),
 	};
 	if (pattern_has(pattern, MCM_HOP_LIMIT_BIT))
 		group->hop_limit = wire_get(wanted, MCM_HOP_LIMIT);
-
-	/* Multicast travels on routing's first lane. */
-	group->terms.sl -= group->terms.sl % plea->request->sm->routes->lanes;
 }
 
 static enum sa_status design(const struct plea *plea, struct group *group)
 {
-	draft(plea, group);
-	if (!mgid_is_ipoib(plea->mgid))
-		return check_group(plea, group, "can only have");
-
 	const struct group *broadcast = groups_broadcast(plea->groups, plea->mgid);
 
-	if (!broadcast)
-		return deny(
-			plea, SA_INVALID,
-			"cannot create %s: partition 0x%04x has no IPoIB broadcast group; turn ipoib on for it",
-			gid_label(plea->mgid).text,
-			(unsigned)wire_get(plea->mgid, MGID_IPOIB_PKEY) & PKEY_BASE);
-	group->terms.pkey = broadcast->terms.pkey;
-	if (!mgid_follows_broadcast(plea->mgid))
-		return check_group(plea, group, "can only have");
-	*group = (struct group){ broadcast->terms, broadcast->hop_limit, broadcast->lifetime };
-	return check_group(plea, group, "must have its broadcast group's");
+	if (broadcast) {
+		*group = (struct group){ broadcast->terms, broadcast->hop_limit,
+					 broadcast->lifetime };
+		return check_group(plea, group, "must have its broadcast group's");
+	}
+	draft(plea, group);
+	return check_group(plea, group, "can only have");
 }
 
 static enum sa_status create(struct plea *plea)
@@ -327,9 +319,11 @@ enum sa_status group_join(const struct request *request, uint8_t *record)
 	struct plea plea;
 	enum sa_status status = identify(request, &plea);
 
-	if (!status && plea.asked.group)
+	if (status)
+		return status;
+	if (plea.asked.group)
 		status = check_group(&plea, plea.asked.group, "has") ?: check_room(&plea);
-	else if (!status)
+	else
 		status = create(&plea);
 	if (status)
 		return status;

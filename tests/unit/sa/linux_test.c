@@ -80,7 +80,7 @@ START_TEST(ten_hosts_boot_and_one_loses_its_link)
 	for (unsigned i = 0; i < 10; i++)
 		boot(host(i));
 	EQ(groups_count(groups()), 1 + 3 + 10 + 2);
-	EQ(groups_mlids_used(groups()), 1 + 3 + 1 + 2);
+	EQ(groups_top_mlid(groups()), 0xc000 + 3 + 1 + 2);
 	assert_delivered(BROADCAST, 10);
 	assert_delivered("ff12:601b:ffff::1", 10);
 	assert_delivered(solicited_node(host(7)).text, 10);
@@ -139,16 +139,15 @@ START_TEST(rdma_cm_joins_with_its_own_qkey)
 {
 	start("star:3", "");
 	for (unsigned i = 1; i <= 2; i++) {
-		struct question question =
-			joining(host(i), "ff12:401b:ffff:1::101:101", 0x130c7, 1);
+		struct question question = joining(host(i), "ff12:4001:ffff::101:101", 0x130c7, 1);
 
 		wire_set(question.record, WIRE_BYTES(32, 4), 0x01234567);
 		EQ(ask(host(i), &question), 0);
 		EQ(field(WIRE_BYTES(32, 4)), 0x01234567);
 		EQ(field(WIRE_BYTES(36, 2)), 0xc001);
 	}
-	EQ(leave(host(1), "ff12:401b:ffff:1::101:101", 1), 0);
-	EQ(leave(host(2), "ff12:401b:ffff:1::101:101", 1), 0);
+	EQ(leave(host(1), "ff12:4001:ffff::101:101", 1), 0);
+	EQ(leave(host(2), "ff12:4001:ffff::101:101", 1), 0);
 	EQ(groups_count(groups()), 1);
 }
 

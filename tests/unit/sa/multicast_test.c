@@ -26,7 +26,6 @@ START_TEST(rounds_of_joining_and_leaving_free_every_mlid)
 		EQ(field(MCM_JOIN_STATE), 8);
 		EQ(leave(host(1), mgid.text, 8), SA_OK);
 	}
-	EQ(groups_mlids_used(groups()), 1);
 	EQ(groups_top_mlid(groups()), 0xc000);
 	EQ(ledger_count(master->manager->sm.ledger, LEDGER_GROUP), 1);
 	EQ(ledger_count(master->manager->sm.ledger, LEDGER_MEMBER), 0);
@@ -170,25 +169,37 @@ START_TEST(one_port_cannot_take_all_mlids)
 	EQ(field(MCM_MLID), 0xc101);
 }
 
+/* How many hosts get a packet from h0. */
+static unsigned receivers(uint16_t mlid)
+{
+	unsigned count = 0;
+
+	sim_assert_settles(sim);
+	ck_assert(sim_multicast(host(0), mlid));
+	for (unsigned i = 0; i < sim->hosts->len; i++)
+		count += host(i)->multicasts;
+	return count;
+}
+
 START_TEST(forty_thousand_solicited_node_groups_take_one_mlid)
 {
 	start("star:6", "");
 	for (unsigned i = 0; i < 40000; i++)
 		ck_assert(!join(host(1 + i / MEMBERSHIPS_PER_PORT),
 				numbered("ff12:601b:ffff::1:ff00", i).text, JOIN_IPOIB, JOIN_FULL));
-	EQ(groups_mlids_used(groups()), 2);
-	EQ(groups_port_count(groups(), 0xc001), 5);
+	EQ(groups_top_mlid(groups()), 0xc001);
+	EQ(receivers(0xc001), 5);
 	EQ(join(host(1), BROADCAST, JOIN_BROADCAST, JOIN_FULL), SA_NO_RESOURCES);
 	SAYS("join_refused", "h1", "8192 groups");
 	EQ(list(host(1), SA_MCMEMBER_RECORD), 40001);
 
 	EQ(leave(host(1), "ff12:601b:ffff::1:ff00:0", JOIN_FULL), SA_OK);
-	EQ(groups_port_count(groups(), 0xc001), 5);
+	EQ(receivers(0xc001), 5);
 	for (unsigned i = 1; i <= 5; i++)
 		sim_unplug(host(i));
 	sim_assert_settles(sim);
 	EQ(groups_count(groups()), 1);
-	EQ(groups_mlids_used(groups()), 1);
+	EQ(groups_top_mlid(groups()), 0xc000);
 }
 
 START_TEST(a_port_that_loses_its_partition_loses_its_groups)
@@ -223,6 +234,7 @@ START_TEST(new_terms_reach_all_ipoib_groups_and_their_members)
 	start("star:3", "");
 	EQ(join(host(1), BROADCAST, JOIN_BROADCAST, JOIN_FULL), SA_OK);
 	EQ(join(host(1), "ff12:401b:ffff::1", JOIN_IPOIB, JOIN_FULL), SA_OK);
+	EQ(join(host(1), "ff12:601b:ffff:1::5", JOIN_IPOIB, JOIN_FULL), SA_OK);
 	host(1)->reregistrations = host(2)->reregistrations = 0;
 	sim_reconfigure(
 		master,
@@ -230,12 +242,33 @@ START_TEST(new_terms_reach_all_ipoib_groups_and_their_members)
 	sim_assert_settles(sim);
 	EQ(group(BROADCAST)->terms.mtu, MTU_4096);
 	EQ(group("ff12:401b:ffff::1")->terms.mtu, MTU_4096);
+	EQ(group("ff12:601b:ffff:1::5")->terms.mtu, MTU_4096);
 	EQ(host(1)->reregistrations, 1);
 	EQ(host(2)->reregistrations, 0);
 }
 
+START_TEST(a_hosts_group_moves_to_the_first_lane_when_routing_takes_more)
+{
+	start("torus:5,5,1,1", "max_lanes: 1");
+	sim->conditions.watch_loops = false; /* running connections keep their old lanes */
+
+	struct question question = joining(host(1), GROUP, JOIN_RDMA_CM, JOIN_FULL);
+
+	wire_set(question.record, MCM_SL, 1);
+	EQ(ask(host(1), &question), SA_OK);
+	host(1)->reregistrations = 0;
+	sim_reconfigure(master, "");
+	sim_assert_settles(sim);
+	ck_assert_uint_gt(master->manager->sm.routes->lanes, 1);
+	EQ(group(GROUP)->terms.sl, 0);
+	ck_assert_uint_gt(host(1)->reregistrations, 0);
+	EQ(ask(host(1), &question), SA_INVALID);
+	SAYS("join_refused", "SL 1", "has 0");
+}
+
 void add_multicast_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_hosts_group_moves_to_the_first_lane_when_routing_takes_more);
 	tcase_add_test(tests, rounds_of_joining_and_leaving_free_every_mlid);
 	tcase_add_test(tests, join_states_decide_who_receives_and_who_sustains);
 	tcase_add_test(tests, mgids_are_assigned_or_checked);
