@@ -5,8 +5,8 @@
 
 /* The far end of a MAD. A reply reuses the address of its request, whole. */
 struct mad_address {
-	uint32_t qpn;
-	uint32_t qkey;
+	uint32_t qpn;  /* 0: that of the MAD's class */
+	uint32_t qkey; /* 0: that of the MAD's class */
 	uint16_t lid;
 	uint16_t pkey_index;
 	uint8_t sl;

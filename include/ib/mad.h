@@ -1,6 +1,8 @@
 /* What all management datagrams share: the header, addresses and the LID space. */
 #pragma once
 
+#include <string.h>
+
 #include "ib/wire.h"
 
 enum { MAD_SIZE = 256, MAD_HEADER_SIZE = 24, GID_SIZE = 16 };
@@ -58,6 +60,19 @@ enum { PKEY_FULL = 0x8000, PKEY_BASE = 0x7fff, PKEY_DEFAULT = 0x7fff };
 
 #define GSI_QKEY 0x80010000U
 #define LINK_LOCAL_PREFIX 0xfe80000000000000ULL
+
+/* Begins a request of MAD_SIZE bytes, all zero but for what its header says that it is. */
+static inline void mad_begin(uint8_t *mad, enum mad_class mad_class, enum mad_method method,
+			     uint16_t attribute, uint32_t modifier)
+{
+	memset(mad, 0, MAD_SIZE);
+	wire_set(mad, MAD_BASE_VERSION, 1);
+	wire_set(mad, MAD_CLASS, mad_class);
+	wire_set(mad, MAD_CLASS_VERSION, mad_class == CLASS_SA ? 2 : 1);
+	wire_set(mad, MAD_METHOD, method);
+	wire_set(mad, MAD_ATTRIBUTE, attribute);
+	wire_set(mad, MAD_MODIFIER, modifier);
+}
 
 static inline bool lid_is_unicast(unsigned lid)
 {

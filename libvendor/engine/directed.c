@@ -68,14 +68,8 @@ bool directed_build(const struct transaction *transaction, uint8_t *mad)
 	for (const struct smp_route *hop = request->route; hop->via; hop = hop->via)
 		if (++hops > SMP_MAX_HOPS)
 			return false;
-	memset(mad, 0, MAD_SIZE);
-	wire_set(mad, MAD_BASE_VERSION, 1);
-	wire_set(mad, MAD_CLASS, CLASS_SMP_DIRECTED);
-	wire_set(mad, MAD_CLASS_VERSION, 1);
-	wire_set(mad, MAD_METHOD, asked.method);
+	mad_begin(mad, CLASS_SMP_DIRECTED, asked.method, asked.attribute, asked.modifier);
 	wire_set(mad, SMP_HOP_COUNT, hops);
-	wire_set(mad, MAD_ATTRIBUTE, asked.attribute);
-	wire_set(mad, MAD_MODIFIER, asked.modifier);
 	wire_set(mad, SMP_M_KEY, request->m_key);
 	wire_set(mad, SMP_DR_SLID, LID_PERMISSIVE);
 	wire_set(mad, SMP_DR_DLID, LID_PERMISSIVE);

@@ -55,6 +55,23 @@ void sm_name_node(struct sm *sm, struct node *node)
 	node->name = name;
 }
 
+struct mad_address sm_address_of(const struct sm *sm, uint16_t lid)
+{
+	const struct port *self = sm->fabric->self;
+	struct mad_address to = { .lid = lid, .sl = sm->policy->sm_sl };
+	struct route_path path;
+
+	for (unsigned i = 0; self->pkeys && i < self->pkeys->count; i++)
+		if (self->pkeys->keys[i] == (PKEY_FULL | PKEY_DEFAULT))
+			to.pkey_index = i;
+
+	/* Where routes need lanes, a packet on another SL could close a credit loop. */
+	if (sm->routes && sm->routes->lanes > 1 &&
+	    routes_path(sm->routes, self->end->lid, lid, &path))
+		to.sl = policy_lane_sl(to.sl, path.lane, sm->routes->lanes);
+	return to;
+}
+
 void sm_retire_port(struct sm *sm, struct port *port)
 {
 	if (!port->end || !port->end->in_service)

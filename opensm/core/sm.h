@@ -78,6 +78,8 @@ struct policy_port sm_policy_port(const struct sm *sm, const struct port *port);
 bool sm_port_has_strayed(const struct sm *sm, const struct port *port);
 /* Names a node after the name map, or else its description. */
 void sm_name_node(struct sm *sm, struct node *node);
+/* Where to send a request of our own for QP1 at a LID: in the default partition, on its lane. */
+struct mad_address sm_address_of(const struct sm *sm, uint16_t lid);
 /* Takes an end port out of service, if it was in. */
 void sm_retire_port(struct sm *sm, struct port *port);
 

@@ -134,7 +134,7 @@ static void send_piece(struct sender *sender, uint32_t piece)
 {
 	size_t size, offset = (size_t)piece * PIECE_DATA_SIZE;
 	const uint8_t *bytes = g_bytes_get_data(sender->batch, &size);
-	struct mad_address to = { .lid = sender->lid, .sl = sender->sm->policy->sm_sl };
+	struct mad_address to = sm_address_of(sender->sm, sender->lid);
 	uint8_t mad[MAD_SIZE] = { 0 };
 
 	wire_set(mad, MAD_BASE_VERSION, 1);

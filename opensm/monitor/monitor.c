@@ -14,7 +14,6 @@ enum {
 	REST_MAX_MS = 1000,
 	FIRST_ROUND_MS_PER_PORT = 15,
 	REPORT_GAP_MS = 60 * 60 * 1000,
-	GSI_QPN = 1,
 };
 
 /* When a fabric with something missing is polled all the same. */
@@ -89,31 +88,11 @@ static struct port *agent_port(const struct monitor *monitor, const struct agent
 	return &node->ports[agent->port];
 }
 
-static struct mad_address agent_address(const struct sm *sm, const struct port *port)
-{
-	const struct port *self = sm->fabric->self;
-	struct mad_address to = { .qpn = GSI_QPN,
-				  .qkey = GSI_QKEY,
-				  .lid = port_owner(port)->end->lid,
-				  .sl = sm->policy->sm_sl };
-	struct route_path path;
-
-	for (unsigned i = 0; self->pkeys && i < self->pkeys->count; i++)
-		if (self->pkeys->keys[i] == (PKEY_FULL | PKEY_DEFAULT))
-			to.pkey_index = i;
-
-	/* Where routes need lanes, a packet on another SL could close a credit loop. */
-	if (sm->routes && sm->routes->lanes > 1 &&
-	    routes_path(sm->routes, self->end->lid, to.lid, &path))
-		to.sl = policy_lane_sl(to.sl, path.lane, sm->routes->lanes);
-	return to;
-}
-
 static void ask(struct monitor *monitor, struct agent *agent, const struct port *port,
 		enum question question, unsigned clear)
 {
 	const struct sm *sm = monitor->sm;
-	struct mad_address to = agent_address(sm, port);
+	struct mad_address to = sm_address_of(sm, port_owner(port)->end->lid);
 	uint8_t mad[MAD_SIZE];
 
 	agent->question = question;
