@@ -121,7 +121,11 @@ _/etc/default/ibsmd-GUID_. The service is ready once its port is open, which may
 be before the subnet is up; *systemctl status* shows which. It is restarted if it
 fails or its event loop hangs for 30 seconds, but not after a configuration
 error. It cannot read home folders, and can write only to its state and runtime
-folders and to _/var/log/ibsmd_.
+folders and to _/var/log/ibsmd_, so it needs no *-J* and ignores *-B*.
+
+Upgrading the Debian package restarts nothing: restart the standbys, then the
+master. Removing it stops every instance, and purging it deletes the state and
+the logs. It rotates _/var/log/ibsmd/\*.log_ weekly.
 
 # FILES
 
