@@ -37,12 +37,12 @@ subdir('opensm')
 ibsmctl_sources = files(
   # the client
   'ibsmctl/arguments.c', 'ibsmctl/cabling.c', 'ibsmctl/cli.c', 'ibsmctl/complete.c',
-  'ibsmctl/daemon.c', 'ibsmctl/doctor.c', 'ibsmctl/fields.c', 'ibsmctl/help.c',
-  'ibsmctl/listings.c', 'ibsmctl/main.c', 'ibsmctl/replies.c', 'ibsmctl/shell.c',
-  'ibsmctl/status.c', 'ibsmctl/table.c', 'ibsmctl/views.c', 'ibsmctl/words.c',
+  'ibsmctl/daemon.c', 'ibsmctl/doctor.c', 'ibsmctl/help.c',
+  'ibsmctl/listings.c', 'ibsmctl/main.c', 'ibsmctl/metrics.c', 'ibsmctl/replies.c',
+  'ibsmctl/shell.c', 'ibsmctl/status.c', 'ibsmctl/table.c', 'ibsmctl/views.c',
 
   # plan and report
-  'ibsmctl/plan/figures.c', 'ibsmctl/plan/forecast.c', 'ibsmctl/plan/names.c',
+  'ibsmctl/plan/figures.c', 'ibsmctl/plan/forecast.c', 'ibsmctl/plan/places.c',
   'ibsmctl/plan/oddities.c', 'ibsmctl/plan/plan.c', 'ibsmctl/plan/print.c',
   'ibsmctl/report/commands.c', 'ibsmctl/report/dot.c', 'ibsmctl/report/from_file.c',
   'ibsmctl/report/page.c', 'ibsmctl/report/slurm.c', 'ibsmctl/report/snapshot.c',
@@ -52,7 +52,7 @@ ibsmctl_sources += custom_target('page_parts',
           'ibsmctl/report/drawing.js', 'ibsmctl/report/page.js'],
   output: 'page_parts.c',
   command: [find_program('ibsmctl/report/embed.py'), '@OUTPUT@', '@INPUT@'])
-ibsmctl_needs = [sm, libedit]
+ibsmctl_needs = [console_common, libedit]
 
 executable('ibsmd', ibsmd_sources, dependencies: ibsmd_needs,
   install: true, install_dir: get_option('sbindir'))

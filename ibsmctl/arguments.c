@@ -6,10 +6,17 @@
 enum { OPTIONS_MAX = 8, POSITIONS_MAX = 2 };
 
 #define LEVELS "error warning info debug"
+#define FORMATS "ibnetdiscover json dot slurm"
 
 static json_t *parse_text(const char *text)
 {
 	return *text ? json_string(text) : NULL;
+}
+
+/* A file's name need not be UTF-8. It never goes to the daemon. */
+static json_t *parse_path(const char *text)
+{
+	return *text ? json_string_nocheck(text) : NULL;
 }
 
 static json_t *parse_number(const char *text, unsigned base, guint64 least, guint64 most)
@@ -58,29 +65,47 @@ static json_t *parse_span(const char *text)
 	return read_span(text) < 0 ? NULL : json_integer(read_span(text));
 }
 
-/* Fills in what ISO 8601 needs and people leave out: today's date, the time, the seconds. */
+/* Fills in what ISO 8601 needs and people leave out: the time of day, or its seconds. */
+static GDateTime *read_date(const char *text, GTimeZone *zone)
+{
+	g_autoptr(GString) whole = g_string_new(text);
+	const char *colon = strchr(text, ':');
+	size_t minutes_end = colon ? colon + 1 + strspn(colon + 1, G_CSET_DIGITS) - text : 0;
+
+	if (!colon)
+		g_string_append(whole, " 00:00:00");
+	else if (text[minutes_end] != ':')
+		g_string_insert(whole, (gssize)minutes_end, ":00");
+	return g_date_time_new_from_iso8601(whole->str, zone);
+}
+
+/* The last time that the clock showed this: after midnight, 23:00 was yesterday. */
+static GDateTime *read_time_of_day(const char *text, GTimeZone *zone)
+{
+	g_autoptr(GDateTime) now = g_date_time_new_now(zone);
+	g_autofree char *today = g_date_time_format(now, "%F");
+	g_autofree char *dated =
+		g_strconcat(today, *text && text[1] == ':' ? " 0" : " ", text, NULL);
+	g_autoptr(GDateTime) then = read_date(dated, zone);
+
+	return then ? g_date_time_add_days(then, g_date_time_compare(then, now) > 0 ? -1 : 0) :
+		      NULL;
+}
+
 static json_t *parse_time(const char *text)
 {
-	g_autoptr(GTimeZone) zone = g_time_zone_new_local();
-	g_autoptr(GDateTime) now = g_date_time_new_now(zone);
-	g_autofree char *today = g_date_time_format(now, "%F ");
-	const char *colon = strchr(text, ':');
-	bool dated = strchr(text, '-');
-	g_autofree char *whole = g_strconcat(dated ? "" : today, text,
-					     !colon			 ? " 00:00:00" :
-					     colon == strrchr(text, ':') ? ":00" :
-									   "",
-					     NULL);
-	g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(whole, zone);
-
 	if (read_span(text) >= 0)
 		return json_integer(MAX(g_get_real_time() / 1000 - read_span(text), 0));
+
+	g_autoptr(GTimeZone) zone = g_time_zone_new_local();
+	g_autoptr(GDateTime) then = read_date(text, zone) ?: read_time_of_day(text, zone);
+
 	return then ? json_integer(MAX(g_date_time_to_unix(then), 0) * 1000) : NULL;
 }
 
 static const struct argument arguments[] = {
 	{ "NODE", "node", parse_text,
-	  "a name or its first word, a GUID, a LID, or a pattern such as 'leaf*'" },
+	  "a name or its short form, a GUID, a LID, or a pattern such as 'leaf*'" },
 	{ "SWITCH", "node", parse_text, "a switch's name, GUID or LID" },
 	{ "FROM", "from", parse_text,
 	  "a name, GUID or LID; add :PORT for an adapter with several" },
@@ -91,24 +116,38 @@ static const struct argument arguments[] = {
 	{ "PRIORITY", "priority", parse_count, "a number from 0 to 15; the highest is master" },
 	{ "LEVEL", "level", parse_text, "error, warning, info or debug", LEVELS },
 	{ "INTERVAL", "interval_ms", parse_span, "a span such as 30s or 5m" },
+	{ "FILE", "file", parse_path, "the output of ibnetdiscover; - is standard input" },
+	{ "FORMAT", "format", parse_text, "ibnetdiscover (the default), json, dot or slurm",
+	  FORMATS },
 	{ "--all", "all", NULL, "every finding, rather than the worst few of each kind",
 	  .letter = 'a' },
 	{ "--brief", "brief", NULL, "leave out the traffic counters of each port" },
 	{ "--dry-run", "dry_run", NULL,
 	  "only list what would change, and who would gain or lose what", .letter = 'n' },
+	{ "--engine", "engines", parse_text, "routing engines to try, as for ibsmd",
+	  .letter = 'R' },
 	{ "--event", "type", parse_text, "an event's type, such as link_down" },
+	{ "--fail", "fail", parse_text, "a node or cable to show the loss of; it may be repeated",
+	  .repeats = true },
 	{ "--follow", "follow", NULL, "keep printing events as they happen", .letter = 'f' },
-	{ "--format", NULL, NULL, "ibnetdiscover, json, dot or slurm",
-	  "ibnetdiscover json dot slurm" },
+	{ "--format", "format", parse_text, "the same as FORMAT", FORMATS },
+	{ "--from", "file", parse_path,
+	  "the output of ibnetdiscover, to use instead of the daemon" },
+	{ "--lanes", "lanes", parse_count, "a number: the VLs that routing may use" },
 	{ "--last", "last", parse_count, "a number: only so many of the latest", .letter = 'n' },
+	{ "--lmc", "lmc", parse_count, "a number from 0 to 7, as for ibsmd", .letter = 'l' },
 	{ "--node", "node", parse_text, "the same as NODE" },
+	{ "--output", "output", parse_path,
+	  "a file to write instead of fabric.html; - is standard output", .letter = 'o' },
 	{ "--pkey", "pkey", parse_pkey, "a P_Key in hexadecimal, such as 0x8001" },
 	{ "--problems", "problems", NULL, "only those with something wrong", .letter = 'p' },
 	{ "--severity", "severity", parse_text, "a level: only events that are at least so severe",
 	  LEVELS },
 	{ "--since", "since_ms", parse_time,
 	  "a span such as 10m or 2h, or a time such as 14:30 or 2026-03-01 14:30" },
-	{ "--topology", "topology", parse_text,
+	{ "--tables", "tables", parse_path, "a dump of tables from OpenSM or dump_fts, to judge" },
+	{ "--top", "top", parse_count, "a number: how many of each list to show" },
+	{ "--topology", "topology", parse_path,
 	  "a saved ibnetdiscover file, to compare the cabling with" },
 	{ "--type", "type", parse_text, "switch, host, router or helper",
 	  "switch host router helper" },
@@ -146,7 +185,7 @@ bool takes_value(char *const *words, unsigned at)
 struct parser {
 	GOptionEntry entries[OPTIONS_MAX + 1];
 	const struct argument *options[OPTIONS_MAX], *positions[POSITIONS_MAX];
-	char *texts[OPTIONS_MAX];
+	GStrv texts[OPTIONS_MAX];
 	gboolean flags[OPTIONS_MAX];
 	int option_count, position_count, required;
 };
@@ -167,22 +206,77 @@ static void read_synopsis(struct parser *parser, const char *synopsis)
 			continue;
 		}
 		parser->options[parser->option_count++] = argument;
-		parser->entries[at] =
-			(GOptionEntry){ argument->word + 2, argument->letter, 0,
-					argument->parse ? G_OPTION_ARG_FILENAME : G_OPTION_ARG_NONE,
-					argument->parse ? (void *)&parser->texts[at] :
-							  &parser->flags[at] };
+		parser->entries[at] = (GOptionEntry){
+			argument->word + 2, argument->letter, 0,
+			argument->parse ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
+			argument->parse ? (void *)&parser->texts[at] : &parser->flags[at]
+		};
 	}
+}
+
+/* GLib does not know getopt's "-n1", so that becomes "--last=1". */
+static void detach_values(const GOptionEntry *options, char **argv)
+{
+	for (; *argv && !g_str_equal(*argv, "--"); argv++) {
+		for (const GOptionEntry *option = options; option->long_name; option++) {
+			const char *word = *argv;
+
+			if (word[0] != '-' || !word[1] || word[1] != option->short_name ||
+			    !word[2] || option->arg == G_OPTION_ARG_NONE)
+				continue;
+
+			g_autofree char *whole =
+				g_strdup_printf("--%s=%s", option->long_name, word + 2);
+
+			*argv = (char *)g_intern_string(whole);
+		}
+	}
+}
+
+/* Takes the options out of argc and argv. False after saying what is wrong with the line. */
+static bool take_options(struct cli *cli, const struct parser *parser, int *argc, char **argv)
+{
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_autoptr(GError) flaw = NULL;
+	const char *name = argv[0];
+
+	detach_values(parser->entries, argv);
+	g_option_context_set_help_enabled(context, false);
+	g_option_context_add_main_entries(context, parser->entries, NULL);
+	if (g_option_context_parse(context, argc, &argv, &flaw)) {
+		/* GLib leaves "--" in place when an argument after it starts with a dash. */
+		for (int i = 1, gone = 0; i < *argc + gone; i++) {
+			if (!gone && g_str_equal(argv[i], "--"))
+				gone = 1, --*argc;
+			else
+				argv[i - gone] = argv[i];
+		}
+		argv[*argc] = NULL;
+		if (*argc - 1 >= parser->required && *argc - 1 <= parser->position_count)
+			return true;
+	}
+	cli_fail(cli, g_error_new(CLI_ERROR, EXIT_USAGE, "%s; see `ibsmctl help %s`",
+				  flaw			       ? flaw->message :
+				  *argc - 1 < parser->required ? "an argument is missing" :
+								 "too many arguments",
+				  name));
+	return false;
 }
 
 static bool add_value(struct cli *cli, json_t *request, const struct argument *argument,
 		      const char *text)
 {
-	if (!json_object_set_new(request, argument->key, argument->parse(text)))
-		return true;
-	cli_fail(cli, g_error_new(CLI_ERROR, EXIT_USAGE, "%s cannot be '%s': it is %s",
-				  argument->word, text, argument->help));
-	return false;
+	json_t *value = argument->parse(text), *earlier = json_object_get(request, argument->key);
+
+	if (!value)
+		cli_fail(cli, g_error_new(CLI_ERROR, EXIT_USAGE, "%s cannot be '%s': it is %s",
+					  argument->word, text, argument->help));
+	else if (argument->repeats && earlier)
+		json_array_append_new(earlier, value);
+	else
+		json_object_set_new(request, argument->key,
+				    argument->repeats ? json_pack("[o]", value) : value);
+	return value != NULL;
 }
 
 json_t *parse_arguments(struct cli *cli, const char *synopsis, int argc, char **argv)
@@ -193,17 +287,16 @@ json_t *parse_arguments(struct cli *cli, const char *synopsis, int argc, char **
 
 	read_synopsis(&parser, synopsis);
 
-	bool good = cli_options(cli, parser.entries, &argc, argv, parser.required,
-				parser.position_count);
+	bool good = take_options(cli, &parser, &argc, argv);
 
 	for (int i = 1; good && i < argc && i <= parser.position_count; i++)
 		good = add_value(cli, request, parser.positions[i - 1], argv[i]);
 	for (int i = 0; i < parser.option_count; i++) {
 		if (parser.flags[i])
 			json_object_set_new(request, parser.options[i]->key, json_true());
-		if (good && parser.texts[i])
-			good = add_value(cli, request, parser.options[i], parser.texts[i]);
-		g_free(parser.texts[i]);
+		for (GStrv text = parser.texts[i]; good && text && *text; text++)
+			good = add_value(cli, request, parser.options[i], *text);
+		g_strfreev(parser.texts[i]);
 	}
 	if (!good)
 		g_clear_pointer(&request, json_decref);
@@ -236,8 +329,14 @@ bool set_colour(struct cli *cli, const char *when)
 	return false;
 }
 
+bool global_takes_value(const char *word)
+{
+	return g_strv_contains((const char *[]){ "-S", "--socket", "--color", NULL }, word);
+}
+
 bool take_global_options(struct cli *cli, GPtrArray *words)
 {
+
 	const char *colour = NULL, *value;
 	bool help = false, foreign = false;
 
@@ -261,6 +360,9 @@ bool take_global_options(struct cli *cli, GPtrArray *words)
 			cli->socket = value;
 		} else if ((value = take_value(words, at, "--color"))) {
 			colour = value;
+		} else if (!foreign && global_takes_value(word)) {
+			cli_fail(cli, g_error_new(CLI_ERROR, EXIT_USAGE, "%s needs a value", word));
+			return false;
 		} else {
 			at++;
 		}

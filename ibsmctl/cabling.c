@@ -1,7 +1,9 @@
 #include "cabling.h"
 
+#include "console/common/json.h"
 #include "harm.h"
 #include "ib/guid.h"
+#include "model/fabric.h"
 #include "report/snapshot.h"
 
 enum { DIFFERENCES_MAX = 1000 };
@@ -33,11 +35,8 @@ json_t *add_finding(json_t *findings, unsigned harm, const char *kind, const cha
 					 { "remedy", remedy } };
 	json_t *finding = json_pack("{ss si}", "severity", harm_severity(harm), "harm", harm);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-		g_autofree char *valid = g_utf8_make_valid(texts[i][1], -1);
-
-		json_object_set_new(finding, texts[i][0], json_string(valid));
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		json_object_set_new(finding, texts[i][0], json_foreign_text(texts[i][1]));
 	json_array_append_new(findings, finding);
 	return finding;
 }
@@ -75,8 +74,7 @@ static void differ(struct comparison *comparison, enum harm harm, const char *ki
 		json_t *finding = add_finding(comparison->findings, harm, kind, place, problem,
 					      evidence, remedy);
 
-		json_object_set_new(finding, "node_guid",
-				    json_sprintf("0x%016" PRIx64, at.node->guid));
+		json_object_set_new(finding, "node_guid", json_guid(at.node->guid));
 		json_object_set_new(finding, "port", json_integer(at.port));
 	}
 	g_free(problem);
@@ -95,9 +93,8 @@ static void compare_modes(struct comparison *comparison, struct end saved, struc
 
 	differ(comparison, HARM_DEGRADED, "slower_cable", live,
 	       g_strdup_printf("the cable from %s to %s is slower than it was", near, far),
-	       g_strdup_printf("It runs at %ux %s; %s has %ux %s.", is.lanes,
-			       speed_facts(is.speed)->name, comparison->path, was.lanes,
-			       speed_facts(was.speed)->name),
+	       g_strdup_printf("It runs at %s; %s has %s.", mode_label(is).text, comparison->path,
+			       mode_label(was).text),
 	       "Reseat or replace the cable. " ACCEPT);
 }
 
@@ -249,21 +246,13 @@ static bool compare(const char *path, const struct topology *saved, const struct
 bool compare_cabling(struct cli *cli, const char *path, json_t *findings, GError **error)
 {
 	struct topology *saved = topology_load(path, error);
-	json_t *reply =
-		saved ? cli_ask(cli, json_pack("{ss}", "command", "topology"), error) : NULL;
-	bool related = false;
+	struct snapshot *live = saved ? snapshot_of_daemon(cli, error) : NULL;
+	bool related = live && compare(path, saved, live->topology, findings);
 
-	if (reply) {
-		struct snapshot *live = snapshot_new(reply);
-
-		related = compare(path, saved, live->topology, findings);
-		if (!related)
-			g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
-				    "%s describes another fabric: none of its nodes is on this one",
-				    path);
-		snapshot_free(live);
-	}
-	if (saved)
-		topology_free(saved);
+	if (live && !related)
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			    "%s describes another fabric: none of its nodes is on this one", path);
+	snapshot_free(live);
+	topology_free(saved);
 	return related;
 }

@@ -1,4 +1,4 @@
-/* What every command of ibsmctl shares: the options, the daemon, and how to fail. */
+/* What every command of ibsmctl shares: the global options, JSON, and how to fail. */
 #pragma once
 
 #include <glib.h>
@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum exit_code {
 	EXIT_FINE = 0,
@@ -28,34 +29,35 @@ struct cli {
 /* Set by Ctrl-C in the interactive mode, where it ends only the running command. */
 extern volatile sig_atomic_t cli_interrupted;
 
-/*
- * A command. argv[0] is its name, argv[argc] is NULL, and the global options are already taken
- * out. It returns an enum exit_code and never exits: the interactive mode runs many.
- */
-typedef int command_fn(struct cli *cli, int argc, char **argv);
-
-command_fn plan_command;		     /* ibsmctl/plan */
-command_fn topology_command, report_command; /* ibsmctl/report */
-
-/*
- * Takes a command's options out of argc and argv. False, after saying why, on a bad option or
- * unless `least` to `most` arguments follow argv[0].
- */
-bool cli_options(struct cli *cli, const GOptionEntry *options, int *argc, char **argv, int least,
-		 int most);
-
-/*
- * Sends a request, which it steals, and returns the result: an object, with the reply's rows as
- * the array "rows". For example: cli_ask(cli, json_pack("{ss}", "command", "topology"), &error).
- */
-json_t *cli_ask(struct cli *cli, json_t *request, GError **error);
-
-/*
- * The doctor's result, its rows in order of harm, with the cabling compared against a saved
- * ibnetdiscover file: this one or, if NULL, the one that the daemon's config names.
- */
-json_t *cli_ask_doctor(struct cli *cli, const char *saved_path, GError **error);
-
 /* Reports and frees an error. Returns its exit code: EXIT_USAGE outside CLI_ERROR. */
 int cli_fail(const struct cli *cli, GError *error);
-void cli_print_json(const json_t *value);
+/* Steals the value. */
+void cli_print_json(json_t *value);
+
+/* A member of an object, or "", 0 or false. */
+
+static inline const char *text_at(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static inline long long number_at(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static inline bool flag_at(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}
+
+static inline double real_at(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+/* For g_ptr_array_sort() on strings: h2 before h10. */
+static inline int natural_order(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}

@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "arguments.h"
-#include "fields.h"
+#include "console/common/fields.h"
+#include "console/common/naming.h"
 #include "views.h"
 
 struct offers {
@@ -33,17 +34,18 @@ static void offer_each(struct offers *offers, const char *list)
 	}
 }
 
-/* A name's first word stands for it. Only what needs no quoting goes into a command line. */
+/* A short form stands for a name. Only what needs no quoting goes into a command line. */
 static void offer_row(void *arg, char *line, size_t size)
 {
-	static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./:";
 	struct offers *offers = arg;
 	struct fields fields;
 
 	fields_split(&fields, line);
 
-	const char *name = field(&fields, offers->key) ?: "";
-	size_t length = strspn(name, plain);
+	const char *whole = field(&fields, offers->key) ?: "";
+	g_autofree char *system = system_name(whole);
+	const char *name = system ?: whole;
+	size_t length = plain_length(name);
 
 	if (length && *name != '-' && (!name[length] || name[length] == ' '))
 		offer(offers, name, length);
@@ -139,7 +141,10 @@ int complete_command(struct cli *cli, int argc, char **argv)
 
 	for (int i = 1; i < argc - 1; i++)
 		g_ptr_array_add(words, argv[i]);
-	if (argc < 2 || !take_global_options(cli, words))
+	/* What follows -S is a path, which the shell completes. */
+	if (argc < 2 || global_takes_value(argv[argc - 2]))
+		return EXIT_FINE;
+	if (!take_global_options(cli, words))
 		return EXIT_USAGE;
 
 	g_autoptr(GPtrArray) offers =

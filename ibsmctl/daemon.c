@@ -7,8 +7,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "console/common/fields.h"
 #include "console_socket.h"
-#include "fields.h"
 
 enum { BUFFER_BYTES = 256 * 1024, LINE_BYTES_MAX = 64 << 20 };
 
@@ -195,7 +195,7 @@ static void gather(void *rows, char *line, size_t length)
 	json_array_append_new(rows, row);
 }
 
-json_t *cli_ask(struct cli *cli, json_t *request, GError **error)
+json_t *daemon_ask(const struct cli *cli, json_t *request, GError **error)
 {
 	json_t *rows = json_array();
 	json_t *result = daemon_call(cli, request, gather, rows, error);

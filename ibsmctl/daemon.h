@@ -10,19 +10,5 @@ typedef void line_fn(void *arg, char *line, size_t length);
 json_t *daemon_call(const struct cli *cli, json_t *request, line_fn *take_row, void *arg,
 		    GError **error);
 
-/* A member of an object, or "", 0 or false. */
-
-static inline const char *text_at(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-static inline long long number_at(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-static inline bool flag_at(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
+/* The same, with the reply's rows in the result as the array "rows". For replies that are small. */
+json_t *daemon_ask(const struct cli *cli, json_t *request, GError **error);

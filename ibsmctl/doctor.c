@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "cabling.h"
+#include "console/common/words.h"
 #include "harm.h"
 #include "views.h"
-#include "words.h"
 
 enum { SHOWN_OF_A_KIND = 5, INDENT = 10, LINE_COLUMNS_MAX = 100, LINE_COLUMNS_MIN = 40 };
 
@@ -65,9 +65,9 @@ static void drop_repeats(json_t *findings)
 	}
 }
 
-json_t *cli_ask_doctor(struct cli *cli, const char *saved_path, GError **error)
+json_t *ask_doctor(struct cli *cli, const char *saved_path, GError **error)
 {
-	json_t *result = cli_ask(cli, json_pack("{ss}", "command", "doctor"), error);
+	json_t *result = daemon_ask(cli, json_pack("{ss}", "command", "doctor"), error);
 	json_t *findings = json_object_get(result, "rows");
 	const char *path = saved_path ?: text_at(result, "expected_topology");
 	GError *failure = NULL;
@@ -192,13 +192,13 @@ static void print_findings(const struct cli *cli, json_t *result, bool all)
 int show_doctor(struct cli *cli, const struct view *view, json_t *request)
 {
 	GError *error = NULL;
-	json_t *result = cli_ask_doctor(
-		cli, json_string_value(json_object_get(request, "topology")), &error);
-	const json_t *findings = json_object_get(result, "rows");
+	json_t *result =
+		ask_doctor(cli, json_string_value(json_object_get(request, "topology")), &error);
+	json_t *findings = json_object_get(result, "rows");
 	bool unwell = number_at(json_array_get(findings, 0), "harm") >= HARM_WARNING;
 
 	if (result && cli->json)
-		cli_print_json(findings);
+		cli_print_json(json_incref(findings));
 	else if (result)
 		print_findings(cli, result, flag_at(request, "all"));
 	json_decref(request);

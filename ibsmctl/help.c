@@ -74,7 +74,7 @@ int help_command(struct cli *cli, int argc, char **argv)
 		found++;
 	}
 	if (found && cli->json)
-		cli_print_json(list);
+		cli_print_json(json_incref(list));
 	else if (!*topic)
 		print_overview(cli);
 	json_decref(list);

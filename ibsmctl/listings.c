@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "fields.h"
+#include "console/common/fields.h"
+#include "console/common/words.h"
 #include "views.h"
-#include "words.h"
 
 typedef void cell_fn(struct table *table, const struct fields *row, const char *key);
 
@@ -87,27 +87,23 @@ static void errors(struct table *table, const struct fields *row, const char *ke
 	table_text(table, text ? TONE_WARN : TONE_DIM, text ? text->str : "-");
 }
 
-static bool is(const struct fields *row, const char *key, const char *value)
-{
-	return !g_strcmp0(field(row, key), value);
-}
-
 static void software(struct table *table, const struct fields *row, const char *key)
 {
-	table_text(table, TONE_PLAIN, is(row, key, "true") ? "ibsmd" : "other");
+	table_text(table, TONE_PLAIN, field_is(row, key, "true") ? "ibsmd" : "other");
 }
 
 static void replica(struct table *table, const struct fields *row, const char *key)
 {
-	if (!is(row, "state", "standby") || is(row, key, "none"))
+	if (!field_is(row, "state", "standby") || field_is(row, key, "none"))
 		table_text(table, TONE_DIM, "-");
 	else if (field_number(row, "lag_records"))
-		table_cell(table, is(row, key, "copying") ? TONE_WARN : TONE_PLAIN, "%s, %s behind",
+		table_cell(table, field_is(row, key, "copying") ? TONE_WARN : TONE_PLAIN,
+			   "%s, %s behind",
 			   count_text(field_number(row, "lag_records"), "record", "s").text,
 			   span_text(field_number(row, "lag_ms")).text);
 	else
-		table_text(table, is(row, key, "copying") ? TONE_WARN : TONE_GOOD,
-			   is(row, key, "copying") ? "copying" : "in step");
+		table_text(table, field_is(row, key, "copying") ? TONE_WARN : TONE_GOOD,
+			   field_is(row, key, "copying") ? "copying" : "in step");
 }
 
 static void remarks(struct table *table, const struct fields *row, const char *key)
@@ -124,7 +120,7 @@ static void remarks(struct table *table, const struct fields *row, const char *k
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(remarks); i++)
-		if (is(row, remarks[i].key, remarks[i].value))
+		if (field_is(row, remarks[i].key, remarks[i].value))
 			g_string_append_printf(text, "%s%s", text->len ? ", " : "",
 					       remarks[i].remark);
 	if (field_number(row, key))
@@ -256,7 +252,9 @@ int show_listing(struct cli *cli, const struct view *view, json_t *request)
 
 	if (!result)
 		return cli_fail(cli, error);
-	if (!number_at(result, "count"))
+	if (*text_at(result, "message"))
+		print_toned(cli, TONE_DIM, "Note: %s.\n", text_at(result, "message"));
+	else if (!number_at(result, "count"))
 		print_toned(cli, TONE_DIM, "No %s%s.\n", view->listing->noun,
 			    problems ? " with problems" : "");
 	json_decref(result);

@@ -1,13 +1,13 @@
-/* How the replies that are no plain table are shown: messages, a path, events and texts. */
+/* How the replies that are no plain table are shown: messages, a path, events and settings. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "config/show.h"
-#include "fields.h"
+#include "console/common/fields.h"
+#include "console/common/words.h"
 #include "views.h"
-#include "words.h"
 
 enum { FOLLOW_BACKLOG = 10 };
 
@@ -27,7 +27,7 @@ int show_message(struct cli *cli, const struct view *view, json_t *request)
 	if (!result)
 		return cli_fail(cli, error);
 	if (cli->json) {
-		cli_print_json(result);
+		cli_print_json(json_incref(result));
 	} else {
 		print_lines(cli, TONE_WARN, "warning: ", json_object_get(result, "warnings"));
 		print_toned(cli, TONE_PLAIN, "%s\n", text_at(result, "message"));
@@ -42,13 +42,13 @@ int show_reload(struct cli *cli, const struct view *view, json_t *request)
 		return show_message(cli, view, request);
 
 	GError *error = NULL;
-	json_t *result = cli->json ? cli_ask(cli, request, &error) :
+	json_t *result = cli->json ? daemon_ask(cli, request, &error) :
 				     print_listing(cli, view->listing, request, &error);
 
 	if (!result)
 		return cli_fail(cli, error);
 	if (cli->json) {
-		cli_print_json(result);
+		cli_print_json(json_incref(result));
 	} else {
 		const json_t *changes = json_object_get(result, "changes");
 
@@ -106,7 +106,7 @@ int show_path(struct cli *cli, const struct view *view, json_t *request)
 	bool found = flag_at(path, "found");
 
 	if (cli->json)
-		cli_print_json(path);
+		cli_print_json(json_incref(path));
 	else
 		print_path(cli, path);
 	json_decref(path);
@@ -143,6 +143,7 @@ static void print_event(void *arg, char *line, size_t length)
 	print_toned(cli, TONE_PLAIN, "  %s\n", field(&event, "text") ?: "");
 }
 
+/* Ctrl-C is the ordinary end of a stream. */
 static int finish(struct cli *cli, json_t *result, GError *error)
 {
 	json_decref(result);
@@ -171,29 +172,20 @@ int show_events(struct cli *cli, const struct view *view, json_t *request)
 	return finish(cli, result, error);
 }
 
-static const char *text_of(char *line)
+static void gather_text(void *text, char *line, size_t length)
 {
 	struct fields row;
 
 	fields_split(&row, line);
-	return field(&row, "text") ?: "";
-}
-
-static void gather_text(void *text, char *line, size_t length)
-{
-	g_string_append(text, text_of(line));
+	g_string_append(text, field(&row, "text") ?: "");
 }
 
 static void print_yaml(const struct cli *cli, const char *yaml)
 {
-	if (cli->json) {
-		json_t *wrapped = json_pack("{ss}", "yaml", yaml);
-
-		cli_print_json(wrapped);
-		json_decref(wrapped);
-	} else {
+	if (cli->json)
+		cli_print_json(json_pack("{ss}", "yaml", yaml));
+	else
 		fputs(yaml, stdout);
-	}
 }
 
 int show_config(struct cli *cli, const struct view *view, json_t *request)
@@ -202,9 +194,11 @@ int show_config(struct cli *cli, const struct view *view, json_t *request)
 	GError *error = NULL;
 	json_t *result = daemon_call(cli, request, gather_text, text, &error);
 
-	if (result)
-		print_yaml(cli, text->str);
-	return finish(cli, result, error);
+	if (!result)
+		return cli_fail(cli, error);
+	print_yaml(cli, text->str);
+	json_decref(result);
+	return EXIT_FINE;
 }
 
 int convert_command(struct cli *cli, int argc, char **argv)
@@ -229,64 +223,4 @@ int convert_command(struct cli *cli, int argc, char **argv)
 	print_yaml(cli, yaml);
 	config_unref(config);
 	return EXIT_FINE;
-}
-
-static void print_text(void *unused, char *line, size_t length)
-{
-	fputs(text_of(line), stdout);
-}
-
-/* `name{a="b"} 1` becomes an object. Label values are quoted just as JSON's strings are. */
-static const char *append_sample(GString *out, const char *at)
-{
-	size_t length = strcspn(at, "{ ");
-
-	g_string_append(out, "{\"name\":\"");
-	g_string_append_len(out, at, (gssize)length);
-	g_string_append(out, "\",\"labels\":{");
-	for (at += length; *at == '{' || *at == ',';) {
-		const char *name = at + 1, *value = name + strcspn(name, "\""),
-			   *end = value + !!*value;
-
-		while (*end && *end != '"')
-			end += *end == '\\' && end[1] ? 2 : 1;
-		g_string_append(out, *at == ',' ? ",\"" : "\"");
-		g_string_append_len(out, name, (gssize)strcspn(name, "="));
-		g_string_append(out, "\":");
-		at = end + !!*end;
-		g_string_append_len(out, value, at - value);
-	}
-	at += strspn(at, "} ");
-	g_string_append(out, "},\"value\":");
-	g_string_append_len(out, at, (gssize)strcspn(at, "\n"));
-	g_string_append_c(out, '}');
-	return at;
-}
-
-static void print_samples(void *arg, char *line, size_t length)
-{
-	g_autoptr(GString) out = g_string_sized_new(2 * length);
-	bool *begun = arg;
-
-	for (const char *at = text_of(line); *at; at += strspn(at, "\n")) {
-		if (*at != '#') {
-			g_string_append(out, *begun ? ",\n" : "[\n");
-			at = append_sample(out, at);
-			*begun = true;
-		}
-		at += strcspn(at, "\n");
-	}
-	fputs(out->str, stdout);
-}
-
-int show_metrics(struct cli *cli, const struct view *view, json_t *request)
-{
-	GError *error = NULL;
-	bool begun = false;
-	json_t *result =
-		daemon_call(cli, request, cli->json ? print_samples : print_text, &begun, &error);
-
-	if (result && begun)
-		puts("\n]");
-	return finish(cli, result, error);
 }

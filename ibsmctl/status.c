@@ -1,8 +1,8 @@
 /* The `status` command: one screen. */
 #include <stdio.h>
 
+#include "console/common/words.h"
 #include "views.h"
-#include "words.h"
 
 static void heading(const struct cli *cli, const char *text)
 {
@@ -198,7 +198,7 @@ int show_status(struct cli *cli, const struct view *view, json_t *request)
 	if (!status)
 		return cli_fail(cli, error);
 	if (cli->json) {
-		cli_print_json(status);
+		cli_print_json(json_incref(status));
 	} else {
 		print_headline(cli, status);
 		print_peers(cli, json_object_get(status, "managers"));

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "console/common/row.h"
+
 enum { GAP = 2, FLUSH_BYTES = 64 * 1024 };
 
 static const char *const tone_codes[] = {
@@ -23,7 +25,7 @@ struct table_column {
 	bool right;
 };
 
-/* Rows in a row with the same first cell. */
+/* Consecutive rows with the same first cell. */
 struct run {
 	guint first, end;
 };
@@ -50,7 +52,7 @@ static unsigned append_clean(GString *out, const char *text, bool keep_newlines)
 
 	while (text[plain] >= ' ' && text[plain] <= '~')
 		plain++;
-	g_string_append_len(out, text, (gssize)plain);
+	append_bytes(out, text, plain);
 	if (!text[plain])
 		return plain;
 
@@ -184,19 +186,15 @@ static void lay_out_row(const struct table *table, size_t row, GString *out)
 	for (unsigned i = 0; i < table->column_count; i++, cell++) {
 		const struct table_column *column = &table->columns[i];
 		const char *code = table->colour ? tone_codes[cell->tone] : NULL;
-		size_t slack = column->width - cell->width, start = out->len;
+		size_t slack = column->width - cell->width;
 
 		owed += column->right ? slack : 0;
 		if (cell->length) {
-			g_string_set_size(out, start + owed + cell->length);
-			memset(out->str + start, ' ', owed);
-			memcpy(out->str + start + owed, table->text->str + cell->offset,
-			       cell->length);
-			if (code) {
-				g_string_insert(out, (gssize)(start + owed), code);
-				g_string_append(out, tone_end);
-			}
-			owed = 0;
+			for (; owed; owed--)
+				g_string_append_c(out, ' ');
+			append_text(out, code ?: "");
+			append_bytes(out, table->text->str + cell->offset, cell->length);
+			append_text(out, code ? tone_end : "");
 		}
 		owed += (column->right ? 0 : slack) + GAP;
 	}

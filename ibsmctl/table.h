@@ -11,21 +11,18 @@ struct table;
  * Headings are separated by tabs; one that starts with '>' aligns its column to the right. If all
  * are empty, as in "\t", no heading line is printed.
  */
-
 struct table *table_new(const struct cli *cli, const char *headings);
-/* Adds the next cell; rows fill from left to right. Control characters are replaced. */
+/* These add the next cell; rows fill from left to right. Control characters are replaced. */
+void table_text(struct table *table, enum tone tone, const char *text);
 void table_cell(struct table *table, enum tone tone, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Has the rows printed in natural order of their first cell, and otherwise as they were added. */
+void table_sort(struct table *table);
 /* Prints the table and frees it. */
 void table_print(struct table *table);
 
 /* printf() in a tone. */
 void print_toned(const struct cli *cli, enum tone tone, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
-
-/* The same as table_cell() with "%s", but faster. */
-void table_text(struct table *table, enum tone tone, const char *text);
-/* Has the rows printed in natural order of their first cell, and otherwise as they were added. */
-void table_sort(struct table *table);
 
 /* A copy of any bytes that is safe for a terminal. Newlines stay. */
 char *clean_text(const char *text);

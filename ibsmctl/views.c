@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "arguments.h"
+#include "config/text.h"
 
 static command_fn version_command;
 
@@ -57,15 +58,14 @@ const struct view views[] = {
 
 	{ "metrics", "[--brief]", "metrics in Prometheus' format", show_metrics,
 	  .section = "Export" },
-	{ "topology", "[--format FORMAT] [--from FILE]",
-	  "the fabric as ibnetdiscover text, JSON, Graphviz or for Slurm",
-	  .run = topology_command },
-	{ "report", "[-o FILE] [--from FILE]", "one HTML page: the fabric drawn, with the findings",
-	  .run = report_command },
+	{ "topology", "[FORMAT] [--format FORMAT] [--from FILE]",
+	  "the fabric as ibnetdiscover text, JSON, Graphviz or for Slurm", show_topology },
+	{ "report", "[--output FILE] [--from FILE]",
+	  "one HTML page: the fabric drawn, with the findings", show_report },
 
 	{ "plan",
-	  "FILE [--fail NODE[:PORT]]... [-R ENGINES] [--lmc N] [--lanes N] [--tables FILE] [--top N]",
-	  "route an ibnetdiscover file, and judge the result", .run = plan_command,
+	  "FILE [--fail NODE[:PORT]]... [--engine ENGINES] [--lmc N] [--lanes N] [--tables FILE] [--top N]",
+	  "route an ibnetdiscover file, and judge the result", show_plan,
 	  .section = "With no daemon" },
 	{ "config convert", "[FLAG]...", "OpenSM's files and flags as YAML",
 	  .run = convert_command },
@@ -92,7 +92,7 @@ const struct view *view_find(char *const *words, int count, int *used)
 	return NULL;
 }
 
-static int fail_unknown(const struct cli *cli, const char *word)
+static int fail_no_command(const struct cli *cli, const char *word)
 {
 	static const char *const from_opensm[][2] = {
 		{ "resweep", "sweep" },		{ "update_desc", "sweep" },
@@ -103,6 +103,7 @@ static int fail_unknown(const struct cli *cli, const char *word)
 		{ "perfmgr", "counters" },
 	};
 	g_autoptr(GString) near = g_string_new(NULL);
+	struct guess guess = { word };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(from_opensm); i++)
 		if (g_str_equal(word, from_opensm[i][0]))
@@ -113,7 +114,11 @@ static int fail_unknown(const struct cli *cli, const char *word)
 		if (view->summary && (!strncmp(view->name, word, MIN(strlen(word), 4)) ||
 				      (space && g_str_equal(space + 1, word))))
 			g_string_append_printf(near, "%s`%s`", near->len ? ", " : "", view->name);
+		if (view->summary)
+			guess_consider(&guess, view->name);
 	}
+	if (!near->len && guess.best)
+		g_string_printf(near, "`%s`", guess.best);
 	return cli_fail(cli, g_error_new(CLI_ERROR, EXIT_USAGE, "there is no command '%s'; try %s",
 					 word, near->len ? near->str : "`ibsmctl help`"));
 }
@@ -124,7 +129,7 @@ int run_line(struct cli *cli, int argc, char **argv)
 	const struct view *view = view_find(argv, argc, &used);
 
 	if (!view)
-		return fail_unknown(cli, argv[0]);
+		return fail_no_command(cli, argv[0]);
 
 	/* Parsers reorder and drop words, so they get a copy of the list. */
 	int count = argc - used + 1;

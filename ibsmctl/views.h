@@ -6,8 +6,14 @@
 
 struct view;
 
-/* Takes the request that the command line stood for. Returns an enum exit_code. */
+/*
+ * Steals the request that the command line stood for. Returns an enum exit_code and never exits:
+ * the interactive mode runs many.
+ */
 typedef int view_fn(struct cli *cli, const struct view *view, json_t *request);
+
+/* For a command with words of its own. argv[0] is its name, and argv[argc] is NULL. */
+typedef int command_fn(struct cli *cli, int argc, char **argv);
 
 struct view {
 	const char *name; /* one word or two; the daemon's command has '-' between them */
@@ -40,11 +46,20 @@ json_t *print_listing(struct cli *cli, const struct listing *listing, json_t *re
 int print_rows_as_json(struct cli *cli, json_t *request);
 
 /* replies.c */
-view_fn show_message, show_reload, show_path, show_events, show_config, show_metrics;
+view_fn show_message, show_reload, show_path, show_events, show_config;
 command_fn convert_command;
 
-view_fn show_status, show_doctor;
+/* Each in a file of its name. */
+view_fn show_status, show_doctor, show_metrics;
 command_fn help_command, complete_command;
+/* plan/plan.c and report/commands.c */
+view_fn show_plan, show_topology, show_report;
+
+/*
+ * doctor.c: the doctor's result, its rows in order of harm, with the cabling compared against a
+ * saved ibnetdiscover file: this one or, if NULL, the one that the daemon's config names.
+ */
+json_t *ask_doctor(struct cli *cli, const char *saved_path, GError **error);
 
 /* shell.c */
 int run_shell(struct cli *cli);

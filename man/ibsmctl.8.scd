@@ -37,10 +37,12 @@ the first two may act. A command that acts answers when it has taken effect.
 
 # NAMING A NODE
 
-A _node_ is a LID, a node or port GUID, a name, or the first word of a name,
-which is the host's for "node12 mlx5_0". Letter case does not matter. A listing
-also takes a shell pattern such as 'leaf\*'. A _port_ may follow as a word of
-its own or as _node_:_port_. Numbers are tried before names.
+A _node_ is a LID, a node or port GUID, a name, or a name's short form: its
+first word, which is the host's for "node12 mlx5_0", or "leaf3" for a managed
+switch's "MF0;leaf3:MQM8700/U1". Letter case does not matter. A listing also
+takes a shell pattern such as 'leaf\*'. A _port_ may follow as a word of its
+own, as _node_:_port_, or as messages write it: 'leaf3 port 7'. Numbers are
+tried before names.
 
 # COMMANDS THAT LOOK
 
@@ -57,8 +59,8 @@ its own or as _node_:_port_. Numbers are tried before names.
 
 *events* [_node_ [_port_]] [*-f*|*--follow*] [*--since* _time_] [*-n*|*--last* _count_] [*--severity* _level_] [*--event* _type_]
 	The last 20,000 events, kept across restarts. A _time_ is a span such as
-	10m or 2h, or a time such as 14:30 or '2026-03-01 14:30'. *--node*
-	_node_ is the same as _node_.
+	10m or 2h, a time such as '2026-03-01 14:30', or 14:30 for the last time
+	that the clock showed that. *--node* _node_ is the same as _node_.
 
 *sms*
 	All subnet managers, and how far behind each standby is.
@@ -149,16 +151,16 @@ its own or as _node_:_port_. Numbers are tried before names.
 	Metrics in Prometheus' text format. *--brief* leaves out the traffic of
 	each port.
 
-*topology* [*--format* *ibnetdiscover*|*json*|*dot*|*slurm*] [*--from* _file_]
+*topology* [[*--format*] *ibnetdiscover*|*json*|*dot*|*slurm*] [*--from* _file_]
 	The fabric as text. With *--from*, that of an *ibnetdiscover* file.
 
-*report* [*-o* _file_] [*--from* _file_]
+*report* [*-o*|*--output* _file_] [*--from* _file_]
 	One self-contained HTML page: the fabric drawn by level, and the
 	findings.
 
 # COMMANDS THAT NEED NO DAEMON
 
-*plan* _file_ [*--fail* _node_[:_port_]]... [*-R* _engines_] [*--lmc* _n_] [*--lanes* _n_] [*--tables* _file_] [*--top* _n_]
+*plan* _file_ [*--fail* _node_[:_port_]]... [*-R*|*--engine* _engines_] [*-l*|*--lmc* _n_] [*--lanes* _n_] [*--tables* _file_] [*--top* _n_]
 	Route the fabric in an *ibnetdiscover* file and judge the result;
 	*--fail* shows what losing a switch or cable would do.
 

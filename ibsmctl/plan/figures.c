@@ -1,6 +1,7 @@
 /* The figures of a plan: sizes, oversubscription, routing and traffic. */
 #include <math.h>
 
+#include "model/fabric.h"
 #include "plan.h"
 
 static json_t *rounded(double value)
@@ -95,10 +96,10 @@ static json_t *describe_link(const struct forecast *forecast, const struct loade
 	const struct topology_node *from = forecast_switch(forecast, link->sw);
 	const struct topology_port *port = &from->ports[link->port];
 	uint32_t index = forecast->graph->switches[link->sw].first_port + link->port;
-	g_autofree char *rate = mode_name(port->mode);
 
 	return json_pack("{ss si ss si ss sI sI}", "from", from->name, "from_port", link->port,
-			 "to", port->peer->name, "to_port", port->peer_port, "rate", rate, "pairs",
+			 "to", port->peer->name, "to_port", port->peer_port, "rate",
+			 mode_label(port->mode).text, "pairs",
 			 (json_int_t)forecast->quality->load[index], "load",
 			 (json_int_t)link->load);
 }

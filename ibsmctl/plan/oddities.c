@@ -1,7 +1,8 @@
 /* Cabling that is probably not what its owner meant. All of it is routed all the same. */
-#include <string.h>
+#include <stdlib.h>
 
-#include "names.h"
+#include "model/fabric.h"
+#include "places.h"
 #include "plan.h"
 
 enum { LANES_MAX = 12, PORTS_MAX = 255 };
@@ -146,9 +147,9 @@ static char *slow_cable(const struct norms *norms, struct place cable)
 		return NULL;
 
 	g_autofree char *label = place_label(cable);
-	g_autofree char *has = mode_name(mode), *most = mode_name(usual);
 
-	return g_strdup_printf("%s: %s, not %s", label, has, most);
+	return g_strdup_printf("%s: %s, not %s", label, mode_label(mode).text,
+			       mode_label(usual).text);
 }
 
 static char *loopback(const struct norms *norms, struct place cable)
@@ -193,11 +194,6 @@ static void keep(GPtrArray *places, char *place)
 		g_ptr_array_add(places, place);
 }
 
-static int natural_order(const void *a, const void *b)
-{
-	return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 static json_t *find_places(const struct norms *norms, const struct oddity *oddity)
 {
 	const struct topology *topology = norms->forecast->topology;
@@ -216,7 +212,7 @@ static json_t *find_places(const struct norms *norms, const struct oddity *oddit
 	}
 	g_ptr_array_sort(places, natural_order);
 	for (guint i = 0; i < places->len; i++)
-		append_text(list, places->pdata[i]);
+		append_string(list, places->pdata[i]);
 	return list;
 }
 

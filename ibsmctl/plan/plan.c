@@ -3,15 +3,15 @@
 
 #include <string.h>
 
-#include "names.h"
+#include "../views.h"
+#include "places.h"
 #include "routing/damage.h"
 
 enum { SHOWN_BY_DEFAULT = 5, LMC_LIMIT = 7 };
 
 struct wishes {
-	char **failures;
-	char *engines;
-	char *tables;
+	const json_t *failures;
+	const char *engines, *tables; /* NULL if not given */
 	int lmc, lanes, shown;
 };
 
@@ -77,10 +77,11 @@ static bool read_fabric(struct planner *planner, const char *path, GError **erro
 	planner->topology = topology_load(path, error);
 	if (!planner->topology)
 		return false;
-	for (char **text = planner->wishes->failures; text && *text; text++) {
+	for (size_t i = 0; i < json_array_size(planner->wishes->failures); i++) {
+		const char *text = json_string_value(json_array_get(planner->wishes->failures, i));
 		struct place place;
 
-		if (!place_parse(planner->topology, *text, &place, error))
+		if (!place_parse(planner->topology, text, &place, error))
 			return false;
 		g_array_append_val(planner->failures, place);
 	}
@@ -161,7 +162,7 @@ static json_t *describe_failure(const struct planner *planner, GError **error)
 	json_t *lost = json_array();
 
 	for (guint i = 0; i < planner->failures->len; i++)
-		append_text(lost, place_label(g_array_index(planner->failures, struct place, i)));
+		append_string(lost, place_label(g_array_index(planner->failures, struct place, i)));
 
 	json_t *failure =
 		json_pack("{so so sI so so}", "lost", lost, "hosts_cut_off",
@@ -219,7 +220,7 @@ static int run(struct cli *cli, const struct wishes *wishes, const char *path)
 	if (!plan)
 		return cli_fail(cli, error);
 	if (cli->json)
-		cli_print_json(plan);
+		cli_print_json(json_incref(plan));
 	else
 		print_plan(cli, plan, wishes->shown);
 
@@ -228,29 +229,23 @@ static int run(struct cli *cli, const struct wishes *wishes, const char *path)
 	return json_array_size(cut_off) ? EXIT_UNHEALTHY : EXIT_FINE;
 }
 
-int plan_command(struct cli *cli, int argc, char **argv)
+static int number_or(const json_t *request, const char *key, int usual)
 {
-	struct wishes wishes = { .lanes = ROUTES_MAX_LANES, .shown = SHOWN_BY_DEFAULT };
-	const GOptionEntry options[] = {
-		{ "fail", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &wishes.failures,
-		  "Show the loss of this node or cable; may be repeated", "NODE[:PORT]" },
-		{ "engine", 'R', 0, G_OPTION_ARG_STRING, &wishes.engines, "As ibsmd's -R",
-		  "NAMES" },
-		{ "lmc", 'l', 0, G_OPTION_ARG_INT, &wishes.lmc, "As ibsmd's -l", "N" },
-		{ "lanes", 0, 0, G_OPTION_ARG_INT, &wishes.lanes, "Use at most this many VLs",
-		  "N" },
-		{ "tables", 0, 0, G_OPTION_ARG_FILENAME, &wishes.tables,
-		  "Judge these tables, from OpenSM or dump_fts", "DUMP" },
-		{ "top", 0, 0, G_OPTION_ARG_INT, &wishes.shown, "Show this many of each list",
-		  "N" },
-		{ NULL },
-	};
-	int status = EXIT_USAGE;
+	return json_object_get(request, key) ? (int)number_at(request, key) : usual;
+}
 
-	if (cli_options(cli, options, &argc, argv, 1, 1))
-		status = run(cli, &wishes, argv[1]);
-	g_strfreev(wishes.failures);
-	g_free(wishes.engines);
-	g_free(wishes.tables);
+int show_plan(struct cli *cli, const struct view *view, json_t *request)
+{
+	const struct wishes wishes = {
+		.failures = json_object_get(request, "fail"),
+		.engines = json_string_value(json_object_get(request, "engines")),
+		.tables = json_string_value(json_object_get(request, "tables")),
+		.lmc = number_or(request, "lmc", 0),
+		.lanes = number_or(request, "lanes", ROUTES_MAX_LANES),
+		.shown = number_or(request, "top", SHOWN_BY_DEFAULT),
+	};
+	int status = run(cli, &wishes, text_at(request, "file"));
+
+	json_decref(request);
 	return status;
 }

@@ -14,14 +14,8 @@ json_t *find_oddities(const struct forecast *forecast);
 void print_plan(const struct cli *cli, const json_t *plan, unsigned shown);
 
 /* Steals the text. */
-static inline void append_text(json_t *array, char *text)
+static inline void append_string(json_t *array, char *text)
 {
 	json_array_append_new(array, json_string(text));
 	g_free(text);
-}
-
-/* "4x HDR" */
-static inline char *mode_name(struct link_mode mode)
-{
-	return g_strdup_printf("%ux %s", mode.lanes, speed_facts(mode.speed)->name);
 }

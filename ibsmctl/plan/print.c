@@ -4,27 +4,17 @@
 #include "../table.h"
 #include "plan.h"
 
-static const char *text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-static double number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static void heading(const struct cli *cli, const char *title)
 {
 	print_toned(cli, TONE_BOLD, "\n%s\n", title);
 }
 
-static void print_list(const json_t *list, unsigned shown)
+static void print_list(const struct cli *cli, const json_t *list, unsigned shown)
 {
 	size_t count = json_array_size(list);
 
 	for (size_t i = 0; i < MIN(count, shown); i++)
-		printf("  %s\n", json_string_value(json_array_get(list, i)));
+		print_toned(cli, TONE_PLAIN, "  %s\n", json_string_value(json_array_get(list, i)));
 	if (count > shown)
 		printf("  and %zu more (--top %zu shows all)\n", count - shown, count);
 }
@@ -42,32 +32,33 @@ static void add_sizes(struct table *table, const json_t *fabric)
 	g_autoptr(GString) sizes = g_string_new(NULL);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-		long count = (long)number(fabric, kinds[i][0]);
+		long count = (long)real_at(fabric, kinds[i][0]);
 
 		if (count)
 			g_string_append_printf(sizes, "%s%ld %s", sizes->len ? ", " : "", count,
 					       kinds[i][count == 1 ? 1 : 2]);
 	}
 	table_cell(table, TONE_DIM, "fabric");
-	table_cell(table, TONE_PLAIN, "%s", sizes->str);
+	table_text(table, TONE_PLAIN, sizes->str);
 }
 
 static void add_routing(struct table *table, const json_t *routing)
 {
-	int lanes = (int)number(routing, "lanes");
+	int lanes = (int)real_at(routing, "lanes");
 
 	table_cell(table, TONE_DIM, "structure");
-	table_cell(table, TONE_PLAIN, "%s", text(routing, "structure"));
+	table_text(table, TONE_PLAIN, text_at(routing, "structure"));
 	table_cell(table, TONE_DIM, "engine");
-	table_cell(table, TONE_PLAIN, "%s: %s", text(routing, "engine"), text(routing, "reason"));
+	table_cell(table, TONE_PLAIN, "%s: %s", text_at(routing, "engine"),
+		   text_at(routing, "reason"));
 	table_cell(table, TONE_DIM, "verified");
 	table_cell(table, TONE_GOOD, "every pair routed, no credit loop, on %d VL%s (%.0f ms)",
-		   lanes, lanes == 1 ? "" : "s", number(routing, "milliseconds"));
+		   lanes, lanes == 1 ? "" : "s", real_at(routing, "milliseconds"));
 }
 
 static void add_ratio(struct table *table, const json_t *level, const char *key, const char *name)
 {
-	double ratio = number(level, key);
+	double ratio = real_at(level, key);
 
 	if (json_is_null(json_object_get(level, key)))
 		table_cell(table, TONE_DIM, "-");
@@ -88,9 +79,9 @@ static void print_levels(const struct cli *cli, const json_t *levels)
 		const json_t *level = json_array_get(levels, i);
 
 		for (size_t c = 0; c < G_N_ELEMENTS(counts); c++)
-			table_cell(table, TONE_PLAIN, "%.0f", number(level, counts[c]));
+			table_cell(table, TONE_PLAIN, "%.0f", real_at(level, counts[c]));
 		add_ratio(table, level, "oversubscription", "");
-		add_ratio(table, level, "worst_oversubscription", text(level, "worst_switch"));
+		add_ratio(table, level, "worst_oversubscription", text_at(level, "worst_switch"));
 	}
 	table_print(table);
 }
@@ -106,13 +97,13 @@ static void print_oddities(const struct cli *cli, const json_t *plan, unsigned s
 	json_array_foreach (oddities, i, oddity) {
 		const json_t *places = json_object_get(oddity, "places");
 
-		print_toned(cli, TONE_WARN, "%s: %zu\n", text(oddity, "what"),
+		print_toned(cli, TONE_WARN, "%s: %zu\n", text_at(oddity, "what"),
 			    json_array_size(places));
-		print_list(places, shown);
+		print_list(cli, places, shown);
 	}
-	if (number(plan, "unrated_cables"))
+	if (real_at(plan, "unrated_cables"))
 		printf("Cables with no rate in the file, taken to be like most others: %.0f\n",
-		       number(plan, "unrated_cables"));
+		       real_at(plan, "unrated_cables"));
 }
 
 /* With `after`, the figures stand side by side. */
@@ -136,7 +127,7 @@ static void print_traffic(const struct cli *cli, const json_t *whole, const json
 		table_cell(table, TONE_DIM, "%s", figures[i].label);
 		for (const json_t **column = columns; *column; column++)
 			table_cell(table, TONE_PLAIN, "%.*f%s", figures[i].decimals,
-				   figures[i].scale * number(*column, figures[i].key),
+				   figures[i].scale * real_at(*column, figures[i].key),
 				   figures[i].unit);
 	}
 	table_print(table);
@@ -154,12 +145,12 @@ static void print_busiest(const struct cli *cli, const char *title, const json_t
 
 	heading(cli, title);
 	json_array_foreach (links, i, link) {
-		table_cell(table, TONE_PLAIN, "%s", text(link, "from"));
-		table_cell(table, TONE_PLAIN, "%.0f", number(link, "from_port"));
-		table_cell(table, TONE_PLAIN, "%s", text(link, "to"));
-		table_cell(table, TONE_PLAIN, "%.0f", number(link, "to_port"));
-		table_cell(table, TONE_PLAIN, "%s", text(link, "rate"));
-		table_cell(table, TONE_PLAIN, "%.0f", number(link, "pairs"));
+		table_text(table, TONE_PLAIN, text_at(link, "from"));
+		table_cell(table, TONE_PLAIN, "%.0f", real_at(link, "from_port"));
+		table_text(table, TONE_PLAIN, text_at(link, "to"));
+		table_cell(table, TONE_PLAIN, "%.0f", real_at(link, "to_port"));
+		table_text(table, TONE_PLAIN, text_at(link, "rate"));
+		table_cell(table, TONE_PLAIN, "%.0f", real_at(link, "pairs"));
 	}
 	table_print(table);
 }
@@ -172,16 +163,16 @@ static void print_failure(const struct cli *cli, const json_t *failure, const js
 	struct table *table = table_new(cli, "\t");
 
 	heading(cli, "After the loss of");
-	print_list(json_object_get(failure, "lost"), UINT_MAX);
+	print_list(cli, json_object_get(failure, "lost"), UINT_MAX);
 	putchar('\n');
 	add_routing(table, json_object_get(failure, "routing"));
 	table_cell(table, TONE_DIM, "routes moved");
-	table_cell(table, TONE_PLAIN, "%.0f", number(failure, "routes_moved"));
+	table_cell(table, TONE_PLAIN, "%.0f", real_at(failure, "routes_moved"));
 	table_cell(table, TONE_DIM, "hosts cut off");
 	table_cell(table, json_array_size(cut_off) ? TONE_BAD : TONE_GOOD, "%zu",
 		   json_array_size(cut_off));
 	table_print(table);
-	print_list(cut_off, shown);
+	print_list(cli, cut_off, shown);
 	putchar('\n');
 	print_traffic(cli, before, after);
 	print_busiest(cli, "Busiest links after the loss", after);
@@ -199,9 +190,9 @@ void print_plan(const struct cli *cli, const json_t *plan, unsigned shown)
 	if (json_array_size(json_object_get(plan, "levels")))
 		print_levels(cli, json_object_get(plan, "levels"));
 	print_oddities(cli, plan, shown);
-	if (number(traffic, "busiest_link")) {
+	if (real_at(traffic, "busiest_link")) {
 		print_toned(cli, TONE_BOLD, "\nWhen all hosts send at once (100%% is %g Gb/s)\n",
-			    number(traffic, "line_rate_gbps"));
+			    real_at(traffic, "line_rate_gbps"));
 		print_traffic(cli, traffic, NULL);
 		print_busiest(cli, "Busiest links", traffic);
 	}

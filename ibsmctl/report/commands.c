@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "../views.h"
+#include "console/common/row.h"
 #include "snapshot.h"
 
 static const char default_page[] = "fabric.html";
@@ -12,21 +14,47 @@ static char *ibnetdiscover_text(const struct snapshot *snapshot)
 	return topology_text(snapshot->topology);
 }
 
+static void separate_rows(GString *out)
+{
+	if (out->str[out->len - 2] == '}')
+		g_string_insert_c(out, (gssize)out->len - 1, ',');
+}
+
+/* The result as one object, with a line for each of its "rows". */
+static char *json_text(const struct snapshot *snapshot)
+{
+	GString *out = g_string_new(NULL);
+	const char *key;
+	json_t *value;
+
+	row_begin(out);
+	json_object_foreach (snapshot->result, key, value)
+		row_text(out, key, text_at(snapshot->result, key));
+	row_key(out, "rows");
+	append_text(out, "[\n");
+	for (guint i = 0; i < snapshot->nodes->len; i++) {
+		separate_rows(out);
+		write_node_row(out, snapshot_node(snapshot, i));
+	}
+	for (guint i = 0; i < snapshot->cables->len; i++) {
+		separate_rows(out);
+		write_cable_row(out, &snapshot_cable(snapshot, i)->row);
+	}
+	append_text(out, "]");
+	row_end(out);
+	return g_string_free(out, false);
+}
+
 static const struct format {
 	const char *name;
-	char *(*text)(const struct snapshot *snapshot); /* NULL: the reply as it is */
+	char *(*text)(const struct snapshot *snapshot);
 } formats[] = {
 	{ "ibnetdiscover", ibnetdiscover_text },
-	{ "json" },
+	{ "json", json_text },
 	{ "dot", dot_text },
 	{ "graphviz", dot_text },
 	{ "slurm", slurm_text },
 };
-
-static json_t *ask(struct cli *cli, const char *command, GError **error)
-{
-	return cli_ask(cli, json_pack("{ss}", "command", command), error);
-}
 
 static const struct format *find_format(const char *name, GError **error)
 {
@@ -56,103 +84,68 @@ static bool write_text(const char *path, const char *text, GError **error)
 static bool print_topology(struct cli *cli, const struct format *format, const char *file,
 			   GError **error)
 {
-	json_t *reply = file ? reply_from_file(file, format->text != ibnetdiscover_text, error) :
-			       ask(cli, "topology", error);
+	struct snapshot *snapshot =
+		*file ? snapshot_of_file(file, format->text != ibnetdiscover_text, error) :
+			snapshot_of_daemon(cli, error);
 
-	if (!reply)
+	if (!snapshot)
 		return false;
-	if (!format->text) {
-		cli_print_json(reply);
-		json_decref(reply);
-		return true;
-	}
 
-	struct snapshot *snapshot = snapshot_new(reply);
 	g_autofree char *text = format->text(snapshot);
 
 	snapshot_free(snapshot);
-	if (!cli->json)
+	if (!cli->json || format->text == json_text)
 		return write_text("-", text, error);
-
-	json_auto_t *wrapped = json_pack("{ss ss}", "format", format->name, "text", text);
-
-	cli_print_json(wrapped);
+	cli_print_json(json_pack("{ss ss}", "format", format->name, "text", text));
 	return true;
 }
 
-int topology_command(struct cli *cli, int argc, char **argv)
+int show_topology(struct cli *cli, const struct view *view, json_t *request)
 {
-	g_autofree char *name = NULL, *file = NULL;
-	const GOptionEntry options[] = {
-		{ "format", 0, 0, G_OPTION_ARG_STRING, &name,
-		  "ibnetdiscover (the default), json, dot or slurm", "FORMAT" },
-		{ "from", 0, 0, G_OPTION_ARG_FILENAME, &file,
-		  "Read ibnetdiscover's output instead of asking the daemon", "FILE" },
-		{ NULL },
-	};
+	const char *name = text_at(request, "format"),
+		   *usual = cli->json ? "json" : formats[0].name;
 	GError *error = NULL;
+	const struct format *format = find_format(*name ? name : usual, &error);
+	bool printed = format && print_topology(cli, format, text_at(request, "file"), &error);
 
-	if (!cli_options(cli, options, &argc, argv, 0, 1))
-		return EXIT_USAGE;
-
-	const struct format *format = find_format(name		    ?:
-							  argv[1]   ?:
-							  cli->json ? "json" :
-								      formats[0].name,
-						  &error);
-
-	return format && print_topology(cli, format, file, &error) ? EXIT_FINE :
-								     cli_fail(cli, error);
+	json_decref(request);
+	return printed ? EXIT_FINE : cli_fail(cli, error);
 }
 
 static char *make_page(struct cli *cli, const char *file, GError **error)
 {
-	json_auto_t *doctor = file ? NULL : cli_ask_doctor(cli, NULL, error);
-	json_t *reply = file   ? reply_from_file(file, true, error) :
-			doctor ? ask(cli, "topology", error) :
-				 NULL;
+	json_auto_t *doctor = *file ? NULL : ask_doctor(cli, NULL, error);
+	struct snapshot *snapshot = *file  ? snapshot_of_file(file, true, error) :
+				    doctor ? snapshot_of_daemon(cli, error) :
+					     NULL;
 
-	if (!reply)
+	if (!snapshot)
 		return NULL;
 
-	struct snapshot *snapshot = snapshot_new(reply);
-	g_autofree char *source = g_filename_display_basename(file ?: g_get_host_name());
+	g_autofree char *source = g_filename_display_basename(*file ? file : g_get_host_name());
 	char *page = page_text(snapshot, json_object_get(doctor, "rows"), source);
 
 	snapshot_free(snapshot);
 	return page;
 }
 
-int report_command(struct cli *cli, int argc, char **argv)
+int show_report(struct cli *cli, const struct view *view, json_t *request)
 {
-	g_autofree char *output = NULL, *file = NULL;
-	const GOptionEntry options[] = {
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
-		  "Write the page here rather than to fabric.html; - is standard output", "FILE" },
-		{ "from", 0, 0, G_OPTION_ARG_FILENAME, &file,
-		  "Read ibnetdiscover's output instead of asking the daemon", "FILE" },
-		{ NULL },
-	};
-	GError *error = NULL;
-
-	if (!cli_options(cli, options, &argc, argv, 0, 0))
-		return EXIT_USAGE;
-
-	const char *path = output ?: default_page;
-	g_autofree char *page = make_page(cli, file, &error);
+	const char *output = text_at(request, "output");
+	g_autofree char *path = g_strdup(*output ? output : default_page);
 	g_autofree char *shown = g_filename_display_name(path);
+	GError *error = NULL;
+	g_autofree char *page = make_page(cli, text_at(request, "file"), &error);
 
+	json_decref(request);
 	if (!page || !write_text(path, page, &error))
 		return cli_fail(cli, error);
 	if (!strcmp(path, "-"))
 		return EXIT_FINE;
-
-	json_auto_t *result =
-		json_pack("{ss sI}", "file", shown, "bytes", (json_int_t)strlen(page));
-
 	if (cli->json)
-		cli_print_json(result);
+		cli_print_json(
+			json_pack("{ss sI}", "file", shown, "bytes", (json_int_t)strlen(page)));
 	else
-		printf("wrote %s\n", shown);
+		print_toned(cli, TONE_PLAIN, "wrote %s\n", shown);
 	return EXIT_FINE;
 }

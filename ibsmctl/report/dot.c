@@ -37,9 +37,9 @@ static void put_cable(GString *out, const struct snapshot *snapshot, const struc
 {
 	bool rises = snapshot_level(snapshot, cable->from) < snapshot_level(snapshot, cable->to);
 	const struct topology_node *upper = rises ? cable->to : cable->from;
-	unsigned number = rises ? cable->to_port : cable->from_port;
+	unsigned number = rises ? cable->row.to.port : cable->row.from.port;
 	const struct topology_port *port = &upper->ports[number];
-	const char *health = row_text(cable->row, "health");
+	const char *health = cable->row.health;
 
 	g_string_append_printf(out,
 			       "\t\"0x%016" PRIx64 "\" -- \"0x%016" PRIx64 "\" "
@@ -64,7 +64,7 @@ char *dot_text(const struct snapshot *snapshot)
 	for (unsigned level = top + 1; level--;)
 		put_level(out, snapshot, level);
 	for (guint i = 0; i < snapshot->cables->len; i++)
-		put_cable(out, snapshot, &g_array_index(snapshot->cables, struct cable, i));
+		put_cable(out, snapshot, snapshot_cable(snapshot, i));
 	g_string_append(out, "}\n");
 	return g_string_free(out, false);
 }

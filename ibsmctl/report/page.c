@@ -1,7 +1,7 @@
 /* The report: one HTML file with its style, its script and the fabric as data inside. */
 #include <string.h>
 
-#include "../plan/names.h"
+#include "console/common/json.h"
 #include "snapshot.h"
 
 /* The files of this folder, by way of embed.py. */
@@ -22,14 +22,13 @@ static json_t *list_nodes(const struct snapshot *snapshot)
 
 	for (uint32_t i = 0; i < snapshot->topology->node_count; i++) {
 		const struct topology_node *node = snapshot->topology->nodes[i];
-		const json_t *row = snapshot->node_rows->pdata[i];
+		const struct node_row *row = snapshot_node(snapshot, i);
 		g_autofree char *label = short_name(node);
 
-		json_array_append_new(nodes,
-				      json_pack("[ssssiib]", row_text(row, "guid"), node->name,
-						label, row_text(row, "type"),
-						snapshot_level(snapshot, node), first_lid(node),
-						json_is_true(json_object_get(row, "drained"))));
+		json_array_append_new(nodes, json_pack("[osssiib]", json_guid(node->guid),
+						       node->name, label, end_kind_name(row->kind),
+						       snapshot_level(snapshot, node),
+						       first_lid(node), row->drained));
 	}
 	return nodes;
 }
@@ -39,16 +38,14 @@ static json_t *list_cables(const struct snapshot *snapshot)
 	json_t *cables = json_array();
 
 	for (guint i = 0; i < snapshot->cables->len; i++) {
-		const struct cable *cable = &g_array_index(snapshot->cables, struct cable, i);
-		struct link_mode mode = cable->from->ports[cable->from_port].mode;
+		const struct cable *cable = snapshot_cable(snapshot, i);
+		const struct cable_row *row = &cable->row;
 
-		json_array_append_new(cables,
-				      json_pack("[iiiiissII]", cable->from->index, cable->from_port,
-						cable->to->index, cable->to_port, mode.lanes,
-						speed_facts(mode.speed)->name,
-						row_text(cable->row, "health"),
-						row_number(cable->row, "load_out"),
-						row_number(cable->row, "load_in")));
+		json_array_append_new(
+			cables, json_pack("[iiiiissII]", cable->from->index, row->from.port,
+					  cable->to->index, row->to.port, row->mode.lanes,
+					  speed_facts(row->mode.speed)->name, row->health,
+					  (json_int_t)row->from.load, (json_int_t)row->to.load));
 	}
 	return cables;
 }
@@ -60,9 +57,9 @@ static char *data_text(const struct snapshot *snapshot, json_t *findings, const 
 	g_autofree char *written = g_date_time_format(now, "%F %R %Z");
 	json_auto_t *data =
 		json_pack("{ss ss ss ss ss so so sO?}", "source", source, "written", written,
-			  "manager", row_text(snapshot->reply, "manager_guid"), "engine",
-			  row_text(snapshot->reply, "engine"), "structure",
-			  row_text(snapshot->reply, "structure"), "nodes", list_nodes(snapshot),
+			  "manager", text_at(snapshot->result, "manager_guid"), "engine",
+			  text_at(snapshot->result, "engine"), "structure",
+			  text_at(snapshot->result, "structure"), "nodes", list_nodes(snapshot),
 			  "cables", list_cables(snapshot), "findings", findings);
 	g_autofree char *text = json_dumps(data, JSON_COMPACT | JSON_ENSURE_ASCII);
 	g_auto(GStrv) pieces = g_strsplit(text, "<", 0);

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../plan/names.h"
 #include "snapshot.h"
 
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-"
@@ -41,11 +40,6 @@ static const char *unique_name(struct writer *writer, const char *wish, uint64_t
 	}
 	g_hash_table_add(writer->taken, name);
 	return name;
-}
-
-static int natural_order(const void *a, const void *b)
-{
-	return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
 static void put_line(struct writer *writer, const char *name, const char *key, GPtrArray *members)

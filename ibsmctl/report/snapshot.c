@@ -1,47 +1,71 @@
-/* Turns the flat rows of a `topology` reply back into nodes and cables. */
 #include "snapshot.h"
 
-#include <string.h>
+#include "../daemon.h"
+#include "console/common/naming.h"
+#include "ib/guid.h"
 
-enum { NODE_PORTS_MAX = 254 };
+enum { TEXT_BLOCK_BYTES = 64 * 1024 };
 
-static uint64_t row_guid(const json_t *row, const char *key)
+struct snapshot *snapshot_new(void)
 {
-	return g_ascii_strtoull(row_text(row, key), NULL, 16);
+	struct snapshot *snapshot = g_new(struct snapshot, 1);
+
+	*snapshot = (struct snapshot){
+		.topology = topology_new(),
+		.nodes = g_array_new(false, false, sizeof(struct node_row)),
+		.cables = g_array_new(false, false, sizeof(struct cable)),
+		.texts = g_string_chunk_new(TEXT_BLOCK_BYTES),
+	};
+	return snapshot;
 }
 
-/* The keys of a cable's ends start with "from_" or "to_". */
-static void read_end_port(struct topology_port *port, const json_t *row, const char *prefix)
+void snapshot_free(struct snapshot *snapshot)
 {
-	char key[sizeof("from_port_guid")];
-
-	g_snprintf(key, sizeof(key), "%sport_guid", prefix);
-	port->guid = row_guid(row, key);
-	g_snprintf(key, sizeof(key), "%slid", prefix);
-	port->lid = row_number(row, key);
-	g_snprintf(key, sizeof(key), "%slmc", prefix);
-	port->lmc = row_number(row, key);
+	if (!snapshot)
+		return;
+	g_string_chunk_free(snapshot->texts);
+	g_array_unref(snapshot->cables);
+	g_array_unref(snapshot->nodes);
+	topology_free(snapshot->topology);
+	json_decref(snapshot->result);
+	g_free(snapshot);
 }
 
-static void add_node(struct snapshot *snapshot, json_t *row)
+void snapshot_add_node(struct snapshot *snapshot, struct node_row row)
 {
-	const char *kind = row_text(row, "type");
-	enum node_type type = !strcmp(kind, "switch") ? NODE_SWITCH :
-			      !strcmp(kind, "router") ? NODE_ROUTER :
+	row.name = g_string_chunk_insert(snapshot->texts, row.name);
+	g_array_append_val(snapshot->nodes, row);
+}
+
+void snapshot_add_cable(struct snapshot *snapshot, struct cable_row row)
+{
+	row.health = g_string_chunk_insert_const(snapshot->texts, row.health);
+	g_array_append_vals(snapshot->cables, &(struct cable){ row }, 1);
+}
+
+static void set_address(struct topology_port *port, struct port_address address)
+{
+	port->guid = address.guid;
+	port->lid = address.lid;
+	port->lmc = address.lmc;
+}
+
+static bool place_node(struct topology *topology, const struct node_row *row)
+{
+	enum node_type type = row->kind == END_SWITCH ? NODE_SWITCH :
+			      row->kind == END_ROUTER ? NODE_ROUTER :
 							NODE_CA;
-	struct topology_node *node = topology_add(
-		snapshot->topology, type, row_guid(row, "guid"),
-		CLAMP(row_number(row, "ports"), 0, NODE_PORTS_MAX), row_text(row, "name"));
+	struct topology_node *node =
+		topology_add(topology, type, row->guid, row->port_count, row->name);
 
 	if (!node)
-		return;
-	node->system_guid = row_guid(row, "system_guid");
-	node->vendor_id = row_number(row, "vendor_id");
-	node->device_id = row_number(row, "device_id");
-	node->enhanced_port0 = json_is_true(json_object_get(row, "enhanced_port0"));
-	if (type == NODE_SWITCH)
-		read_end_port(&node->ports[0], row, "");
-	g_ptr_array_add(snapshot->node_rows, row);
+		return false;
+	node->system_guid = row->system_guid;
+	node->vendor_id = row->vendor_id;
+	node->device_id = row->device_id;
+	node->enhanced_port0 = row->enhanced_port0;
+	set_address(&node->ports[0], row->address);
+	return true;
 }
 
 static bool is_free(const struct topology_node *node, unsigned port)
@@ -49,74 +73,88 @@ static bool is_free(const struct topology_node *node, unsigned port)
 	return node && port && port <= node->port_count && !node->ports[port].peer;
 }
 
-static void add_cable(struct snapshot *snapshot, const json_t *row)
+/* The fabric may change while the daemon lists it, so a cable can lack an end or share one. */
+static bool place_cable(struct topology *topology, struct cable *cable)
 {
-	struct topology_node *from = topology_find(snapshot->topology, row_guid(row, "from_guid"));
-	struct topology_node *to = topology_find(snapshot->topology, row_guid(row, "to_guid"));
-	struct cable cable = { row, from, to, row_number(row, "from_port"),
-			       row_number(row, "to_port") };
-	g_autofree char *rate =
-		g_strdup_printf("%dx%s", (int)row_number(row, "lanes"), row_text(row, "speed"));
-	struct link_mode mode = { 1, SPEED_SDR };
+	const struct cable_row *row = &cable->row;
+	struct topology_node *from = topology_find(topology, row->from.node_guid);
+	struct topology_node *to = topology_find(topology, row->to.node_guid);
 
-	if (!is_free(from, cable.from_port) || !is_free(to, cable.to_port))
-		return;
-	link_mode_parse(rate, &mode);
-	topology_link(from, cable.from_port, to, cable.to_port, mode);
-	read_end_port(&from->ports[cable.from_port], row, "from_");
-	read_end_port(&to->ports[cable.to_port], row, "to_");
-	g_array_append_val(snapshot->cables, cable);
+	if (!is_free(from, row->from.port) || !is_free(to, row->to.port))
+		return false;
+	topology_link(from, row->from.port, to, row->to.port, row->mode);
+	set_address(&from->ports[row->from.port], row->from.address);
+	set_address(&to->ports[row->to.port], row->to.address);
+	cable->from = from;
+	cable->to = to;
+	return true;
 }
 
-static int row_order(const void *first, const void *second)
+static int node_order(const void *first, const void *second)
 {
-	const json_t *a = *(json_t *const *)first, *b = *(json_t *const *)second;
+	const struct node_row *a = first, *b = second;
 
-	return strverscmp(row_text(a, "name"), row_text(b, "name")) ?:
-		       strcmp(row_text(a, "guid"), row_text(b, "guid"));
+	return strverscmp(a->name, b->name) ?: guid_order(a->guid, b->guid);
 }
 
 static int cable_order(const void *first, const void *second)
 {
 	const struct cable *a = first, *b = second;
 
-	return (int)(a->from->index - b->from->index) ?: (int)(a->from_port - b->from_port);
+	return (int)(a->from->index - b->from->index) ?: a->row.from.port - b->row.from.port;
 }
 
-struct snapshot *snapshot_new(json_t *reply)
+void snapshot_index(struct snapshot *snapshot)
 {
-	struct snapshot *snapshot = g_new(struct snapshot, 1);
-	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
-	json_t *rows = json_object_get(reply, "rows"), *row;
-	size_t i;
+	guint nodes = 0, cables = 0;
 
-	*snapshot = (struct snapshot){ reply, topology_new(), g_ptr_array_new(),
-				       g_array_new(false, false, sizeof(struct cable)) };
-	json_array_foreach (rows, i, row)
-		if (!strcmp(row_text(row, "kind"), "node"))
-			g_ptr_array_add(nodes, row);
-	g_ptr_array_sort(nodes, row_order);
-	for (i = 0; i < nodes->len; i++)
-		add_node(snapshot, nodes->pdata[i]);
-	json_array_foreach (rows, i, row)
-		if (!strcmp(row_text(row, "kind"), "cable"))
-			add_cable(snapshot, row);
+	g_array_sort(snapshot->nodes, node_order);
+	for (guint i = 0; i < snapshot->nodes->len; i++)
+		if (place_node(snapshot->topology, snapshot_node(snapshot, i)))
+			*snapshot_node(snapshot, nodes++) = *snapshot_node(snapshot, i);
+	g_array_set_size(snapshot->nodes, nodes);
+
+	for (guint i = 0; i < snapshot->cables->len; i++)
+		if (place_cable(snapshot->topology, snapshot_cable(snapshot, i)))
+			*snapshot_cable(snapshot, cables++) = *snapshot_cable(snapshot, i);
+	g_array_set_size(snapshot->cables, cables);
 	g_array_sort(snapshot->cables, cable_order);
-	return snapshot;
 }
 
-void snapshot_free(struct snapshot *snapshot)
+static void take_row(void *snapshot, char *line, size_t length)
 {
-	g_array_unref(snapshot->cables);
-	g_ptr_array_unref(snapshot->node_rows);
-	topology_free(snapshot->topology);
-	json_decref(snapshot->reply);
-	g_free(snapshot);
+	struct fields row;
+	struct node_row node;
+	struct cable_row cable;
+
+	fields_split(&row, line);
+	if (read_cable_row(&row, &cable))
+		snapshot_add_cable(snapshot, cable);
+	else if (read_node_row(&row, &node))
+		snapshot_add_node(snapshot, node);
+}
+
+struct snapshot *snapshot_of_daemon(const struct cli *cli, GError **error)
+{
+	struct snapshot *snapshot = snapshot_new();
+
+	snapshot->result = daemon_call(cli, json_pack("{ss}", "command", "topology"), take_row,
+				       snapshot, error);
+	if (snapshot->result)
+		snapshot_index(snapshot);
+	else
+		g_clear_pointer(&snapshot, snapshot_free);
+	return snapshot;
 }
 
 unsigned snapshot_level(const struct snapshot *snapshot, const struct topology_node *node)
 {
-	json_int_t level = row_number(snapshot->node_rows->pdata[node->index], "level");
+	return node->type == NODE_SWITCH ? MAX(snapshot_node(snapshot, node->index)->level, 1) : 0;
+}
 
-	return node->type == NODE_SWITCH ? CLAMP(level, 1, UINT8_MAX) : 0;
+char *short_name(const struct topology_node *node)
+{
+	if (node->type == NODE_SWITCH)
+		return system_name(node->name) ?: g_strdup(node->name);
+	return g_strndup(node->name, strcspn(node->name, " "));
 }

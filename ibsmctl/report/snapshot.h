@@ -1,42 +1,52 @@
-/* A fabric to be drawn or exported: the reply to `topology`, indexed. docs/console.md has its rows.
- */
+/* A fabric to be drawn, exported or compared: the rows of `topology`, indexed. */
 #pragma once
 
 #include "../cli.h"
+#include "console/common/topology_rows.h"
 #include "routing/topology.h"
 
 struct snapshot {
-	json_t *reply;
+	json_t *result;		   /* of the reply: "engine", "structure" and "manager_guid" */
 	struct topology *topology; /* its nodes in natural order of name */
-	GPtrArray *node_rows;	   /* by a node's index */
-	GArray *cables;
+	GArray *nodes;		   /* of struct node_row, by a node's index */
+	GArray *cables;		   /* of struct cable, in the order of their first nodes */
+	GStringChunk *texts;
 };
 
 struct cable {
-	const json_t *row;
+	struct cable_row row;
 	const struct topology_node *from, *to;
-	unsigned from_port, to_port;
 };
 
-/* Steals the reply. Rows that make no sense are left out. */
-struct snapshot *snapshot_new(json_t *reply);
+struct snapshot *snapshot_of_daemon(const struct cli *cli, GError **error);
+/* What a daemon would say of the fabric in an ibnetdiscover file; `routed` adds levels and loads.
+ */
+struct snapshot *snapshot_of_file(const char *path, bool routed, GError **error);
+/* It may be NULL. */
 void snapshot_free(struct snapshot *snapshot);
 
-static inline const char *row_text(const json_t *row, const char *key)
+/* For those two: rows are added in any order, then indexed. Those that make no sense are dropped.
+ */
+struct snapshot *snapshot_new(void);
+void snapshot_add_node(struct snapshot *snapshot, struct node_row row);
+void snapshot_add_cable(struct snapshot *snapshot, struct cable_row row);
+void snapshot_index(struct snapshot *snapshot);
+
+static inline struct node_row *snapshot_node(const struct snapshot *snapshot, guint index)
 {
-	return json_string_value(json_object_get(row, key)) ?: "";
+	return &g_array_index(snapshot->nodes, struct node_row, index);
 }
 
-static inline json_int_t row_number(const json_t *row, const char *key)
+static inline struct cable *snapshot_cable(const struct snapshot *snapshot, guint index)
 {
-	return json_integer_value(json_object_get(row, key));
+	return &g_array_index(snapshot->cables, struct cable, index);
 }
 
 /* From 1 for a leaf; 0 for all but switches. */
 unsigned snapshot_level(const struct snapshot *snapshot, const struct topology_node *node);
 
-/* The reply that a daemon would give for an ibnetdiscover file; `routed` adds levels and loads. */
-json_t *reply_from_file(const char *path, bool routed, GError **error);
+/* "leaf3" of "MF0;leaf3:MQM8700/U1", and "node7" of "node7 mlx5_0". */
+char *short_name(const struct topology_node *node);
 
 char *dot_text(const struct snapshot *snapshot);
 char *slurm_text(const struct snapshot *snapshot);

@@ -1,12 +1,13 @@
-/* The commands that change something. Each answers when the change has taken effect. */
+/* The commands that change the fabric or its manager. Each answers when the change has taken
+ * effect. */
 #include "console/commands.h"
+#include "console/common/words.h"
 #include "console/lookup.h"
 #include "ha/ha.h"
 #include "monitor/history.h"
-#include "monitor/monitor.h"
 #include "sweep/sweep.h"
 
-enum { PATIENCE_MS = 120 * 1000, PRIORITY_MAX = 15, INTERVAL_MIN_MS = 100, POLL_CHECK_MS = 5 };
+enum { PATIENCE_MS = 120 * 1000, PRIORITY_MAX = 15, ACTION_CHECK_MS = 5 };
 
 static const struct event_type console_action = { "console", SEVERITY_INFO };
 
@@ -60,9 +61,8 @@ static void report_round(struct call *call)
 		return;
 	}
 
-	g_autofree char *effect = moved ? g_strdup_printf("%" PRIu64 " route%s moved, ", moved,
-							  moved == 1 ? "" : "s") :
-					  NULL;
+	g_autofree char *effect =
+		moved ? g_strdup_printf("%s moved, ", count_text(moved, "route", "s").text) : NULL;
 
 	call_say(call, "%s (%s%" PRIu64 " ms)%s%s", round->what, effect ?: "",
 		 (took_us + 999) / 1000, incomplete ? "; the subnet is incomplete: " : "",
@@ -93,8 +93,8 @@ static void sweep_one(struct call *call, struct node *node)
 
 static void await_named_sweep(struct call *call)
 {
-	await_round(call, g_strdup_printf("read %u node%s again", call->nodes->len,
-					  call->nodes->len == 1 ? "" : "s"));
+	await_round(call, g_strdup_printf("read %s again",
+					  count_text(call->nodes->len, "node", "s").text));
 }
 
 void do_sweep(struct call *call)
@@ -175,15 +175,18 @@ static void await_action(struct call *call)
 		const struct node *node = fabric_node(call->sm->fabric, action->ends[i].node_guid);
 
 		if (node && !smp_queue_idle(&node->queue)) {
-			call_sleep(call, POLL_CHECK_MS, await_action);
+			call_sleep(call, ACTION_CHECK_MS, await_action);
 			return;
 		}
 	}
 	for (uint64_t at = MAX(call->cursor, history_first(history)); at < history_end(history);
 	     at++) {
+		const struct past_event *event = history_at(history, at);
+
 		if (action->kind != PORT_ACTION_DISABLE &&
-		    g_str_equal(history_at(history, at)->type, "port_action_failed")) {
-			call_fail(call, FAULT_REFUSED, "%s", history_at(history, at)->text);
+		    g_str_equal(event->type, "port_action_failed") &&
+		    place_equal(&event->places[0], &action->ends[0])) {
+			call_fail(call, FAULT_REFUSED, "%s", event->text);
 			return;
 		}
 	}
@@ -323,82 +326,4 @@ void do_priority(struct call *call)
 		call_say(call, "priority %u%s", now,
 			 priority < 0 ? "" : ", until the next restart");
 	}
-}
-
-void do_interval(struct call *call)
-{
-	int64_t interval_ms = call_integer(call, "interval_ms", -1);
-	const struct monitor_status *status = monitor_status(call->manager->monitor);
-
-	if (interval_ms > 0 && (interval_ms < INTERVAL_MIN_MS || interval_ms > TROUBLE_MEMORY_MS)) {
-		call_fail(call, FAULT_USAGE, "the interval is from %d ms to a day, or 0 for off",
-			  INTERVAL_MIN_MS);
-		return;
-	}
-	if (interval_ms >= 0)
-		monitor_set_interval(call->manager->monitor, interval_ms);
-	call->result = json_pack("{si}", "interval_ms", status->interval_ms);
-	if (status->interval_ms)
-		call_say(call, "counters are read every %g s", status->interval_ms / 1000.0);
-	else
-		call_say(call, "counters are not polled");
-}
-
-/* Takes this step again in a moment, for as long as this manager polls. */
-static void await_monitor(struct call *call, step_fn *again)
-{
-	if (call->sm->serving)
-		call_sleep(call, POLL_CHECK_MS, again);
-	else
-		call_fail(call, FAULT_NOT_MASTER, "this manager stopped being master meanwhile");
-}
-
-static void await_poll(struct call *call)
-{
-	const struct monitor_status *status = monitor_status(call->manager->monitor);
-
-	if (status->rounds < call->cursor)
-		await_monitor(call, await_poll);
-	else
-		call_say(call, "read the counters of %u ports", status->ports);
-}
-
-void do_poll(struct call *call)
-{
-	call->cursor = monitor_hurry(call->manager->monitor);
-	call->step = await_poll;
-}
-
-static void clear_node(struct call *call, struct node *node)
-{
-	struct event_place places[2] = { { node->guid, call->port } };
-
-	for_each_port (port, node) {
-		if (call->port && port->number != call->port)
-			continue;
-		monitor_clear(call->manager->monitor, port);
-		if (port->peer)
-			monitor_clear(call->manager->monitor, port->peer);
-	}
-	if (call->named && call->port <= node->port_count)
-		emit_at(call->sm->events, &counters_cleared, places, "errors and drops cleared: %s",
-			call->port ? link_label(&node->ports[call->port]).text : node->name);
-}
-
-static void await_clearing(struct call *call)
-{
-	if (monitor_status(call->manager->monitor)->clearing)
-		await_monitor(call, await_clearing);
-	else
-		call_say(call, "errors and drops are cleared, at both ends of each cable");
-}
-
-void do_clear(struct call *call)
-{
-	if (!select_nodes(call))
-		return;
-	if (!call->named)
-		emit(call->sm->events, &counters_cleared, NULL,
-		     "errors and drops cleared everywhere");
-	call_visit(call, clear_node, await_clearing);
 }

@@ -58,15 +58,15 @@ void call_free(struct call *call)
 	g_free(call);
 }
 
-static int append_bytes(const char *bytes, size_t size, void *out)
+static int take_dump(const char *bytes, size_t size, void *out)
 {
-	g_string_append_len(out, bytes, (gssize)size);
+	append_bytes(out, bytes, size);
 	return 0;
 }
 
 void call_row(struct call *call, json_t *row)
 {
-	json_dump_callback(row, append_bytes, call->out, JSON_COMPACT);
+	json_dump_callback(row, take_dump, call->out, JSON_COMPACT);
 	g_string_append_c(call->out, '\n');
 	json_decref(row);
 }
@@ -211,16 +211,4 @@ void call_visit(struct call *call, visit_fn *visit, step_fn *then)
 	call->visit = visit;
 	call->then = then;
 	call->step = visit_next;
-}
-
-json_t *json_guid(uint64_t guid)
-{
-	return json_sprintf("0x%016" PRIx64, guid);
-}
-
-json_t *json_foreign_text(const char *text)
-{
-	g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-
-	return valid ? json_string(valid) : json_null();
 }

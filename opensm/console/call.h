@@ -7,10 +7,9 @@
  */
 #pragma once
 
-#include <jansson.h>
-
+#include "console/common/json.h"
+#include "console/common/row.h"
 #include "console/desk.h"
-#include "console/row.h"
 
 enum { REQUEST_BYTES_MAX = 4096 };
 
@@ -87,7 +86,3 @@ void call_visit(struct call *call, visit_fn *visit, step_fn *then);
 
 /* Writes a flat object as a row, and frees it. */
 void call_row(struct call *call, json_t *row);
-
-json_t *json_guid(uint64_t guid);
-/* Any bytes; NULL gives null. */
-json_t *json_foreign_text(const char *text);

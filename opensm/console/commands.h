@@ -9,7 +9,9 @@ void command_dispatch(struct call *call, bool may_change);
 /* status.c */
 step_fn show_status, show_managers;
 /* inventory.c */
-step_fn show_nodes, show_ports, show_links, show_counters;
+step_fn show_nodes, show_ports, show_links;
+/* counters.c */
+step_fn show_counters, do_poll, do_clear, do_interval;
 /* routes.c */
 step_fn show_routes, show_balance, show_path;
 /* records.c */
@@ -18,15 +20,13 @@ step_fn show_groups, show_members, show_services;
 step_fn show_config, do_reload, do_log_level;
 /* actions.c */
 step_fn do_sweep, do_pause, do_resume, do_rebalance, do_drain, do_undrain, do_enable, do_disable,
-	do_reset, do_handover, do_priority, do_poll, do_clear, do_interval;
+	do_reset, do_handover, do_priority;
 /* Each in a file of its name. */
 step_fn show_events, show_partitions, show_topology, show_doctor, show_metrics;
 
 const char *sm_state_name(enum sm_state state);
 /* Takes the next step once the counters are fresh, if the fabric is small enough for that. */
 void freshen_counters(struct call *call, step_fn *then);
-/* Takes the next step with a struct survey, or NULL if there are no routes, in call->state. */
-void await_survey(struct call *call, step_fn *then);
 /* Writes who would gain or lose which partition under another policy. */
 void list_membership_changes(struct call *call, const struct policy *next);
 /* False if the call failed. */

@@ -1,6 +1,6 @@
 #include "console/desk.h"
 
-#include "console/survey.h"
+#include "console/surveyor.h"
 
 enum { CROWD = 3, LONG_TURN_US = 100, REST_MS = 1 };
 

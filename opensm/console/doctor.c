@@ -1,7 +1,6 @@
 /* The `doctor` command: reads the history, weighs every port, and explains the worst. */
 #include "console/doctor.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "console/commands.h"
@@ -9,7 +8,7 @@
 #include "sweep/sweep.h"
 
 enum { SUSPECTS_MAX = 100, EVENTS_PER_STEP = 256, QUIET_WAIT_MS = 500, QUIET_CHECK_MS = 5 };
-enum { MINUTE_MS = 60 * 1000, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS };
+enum { HOUR_MS = 60 * 60 * 1000 };
 
 /* The ports that weigh most in one check, heaviest first. */
 struct suspects {
@@ -21,25 +20,9 @@ struct suspects {
 	} worst[SUSPECTS_MAX];
 };
 
-struct label span_label(uint64_t span_ms)
+struct phrase age_text(const struct exam *exam, uint64_t wall_ms)
 {
-	static const struct {
-		uint64_t ms;
-		const char *name;
-	} units[] = { { DAY_MS, "days" }, { HOUR_MS, "h" }, { MINUTE_MS, "min" }, { 1000, "s" } };
-	size_t unit = 0;
-	struct label label;
-
-	while (unit + 1 < G_N_ELEMENTS(units) && span_ms < 2 * units[unit].ms)
-		unit++;
-	snprintf(label.text, sizeof(label.text), "%" PRIu64 " %s", MAX(span_ms / units[unit].ms, 1),
-		 units[unit].name);
-	return label;
-}
-
-struct label age_label(const struct exam *exam, uint64_t wall_ms)
-{
-	return span_label(MAX(exam->wall_ms, wall_ms) - wall_ms);
+	return span_text(MAX(exam->wall_ms, wall_ms) - wall_ms);
 }
 
 struct finding *exam_add(struct exam *exam, const char *kind, const char *place)
@@ -125,21 +108,15 @@ static void conclude(struct call *call)
 	call->step = write_finding;
 }
 
-static void *mention_key(uint64_t node_guid, unsigned port)
-{
-	return GUINT_TO_POINTER(place_digest(node_guid, port));
-}
-
 static struct patient admit(const struct exam *exam, const struct port *port)
 {
 	static const struct mentions none;
+	struct event_place place = { port->node->guid, port->number };
 	struct patient patient = { exam, port, { .health = HEALTH_OK } };
 
 	if (port->number)
 		patient.vitals = port_vitals(exam->manager, port);
-	patient.mentions =
-		g_hash_table_lookup(exam->mentions, mention_key(port->node->guid, port->number)) ?:
-			&none;
+	patient.mentions = g_hash_table_lookup(exam->mentions, &place) ?: &none;
 	return patient;
 }
 
@@ -221,11 +198,14 @@ static void weigh_node(struct call *call, struct node *node)
 
 static struct mentions *mentions_of(struct exam *exam, const struct past_event *event)
 {
-	void *key = mention_key(event->places[0].node_guid, event->places[0].port);
+	struct mentions *mentions = g_hash_table_lookup(exam->mentions, &event->places[0]);
 
-	if (!g_hash_table_contains(exam->mentions, key))
-		g_hash_table_insert(exam->mentions, key, g_new0(struct mentions, 1));
-	return g_hash_table_lookup(exam->mentions, key);
+	if (!mentions) {
+		mentions = g_new0(struct mentions, 1);
+		mentions->place = event->places[0];
+		g_hash_table_insert(exam->mentions, &mentions->place, mentions);
+	}
+	return mentions;
 }
 
 static void note_event(struct exam *exam, const struct past_event *event)
@@ -281,8 +261,8 @@ static void begin_exam(struct call *call)
 			       .sm = call->sm,
 			       .wall_ms = loop_wall_ms(call->sm->loop),
 			       .stopped = true,
-			       .mentions = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-
+			       .mentions =
+				       g_hash_table_new_full(place_hash, place_equal, NULL, g_free),
 			       .findings = g_ptr_array_new_with_free_func(free_finding) };
 	list_checks(exam);
 	call->state = exam;

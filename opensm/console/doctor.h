@@ -5,6 +5,7 @@
 #pragma once
 
 #include "console/call.h"
+#include "console/common/words.h"
 #include "console/health.h"
 #include "console/partitions.h"
 #include "harm.h"
@@ -19,6 +20,7 @@ struct finding {
 
 /* What the history says of one port. */
 struct mentions {
+	struct event_place place;
 	uint64_t last_blocked, last_refusal; /* numbers of events, or 0 */
 	unsigned refusals;
 };
@@ -31,7 +33,7 @@ struct exam {
 	bool settled; /* the master, between rounds: a port that is not Active is stuck */
 	unsigned starts, unclean_starts; /* within the hour */
 	bool stopped;			 /* the last run, as far as the history has been read */
-	GHashTable *mentions;		 /* by place_digest() */
+	GHashTable *mentions;		 /* by place */
 	struct suspects *suspects;	 /* for each link check */
 	unsigned check_count;
 	struct absentees absentees;
@@ -67,9 +69,8 @@ struct finding *exam_add(struct exam *exam, const char *kind, const char *place)
 /* Appends to a text of a finding. */
 #define tell(text, ...) g_string_append_printf(text, __VA_ARGS__)
 
-/* Such as "40 s" or "3 h". */
-struct label span_label(uint64_t span_ms);
-struct label age_label(const struct exam *exam, uint64_t wall_ms);
+/* How long ago that was. */
+struct phrase age_text(const struct exam *exam, uint64_t wall_ms);
 
 /* The far end of the cable, even while it is down; NULL if the model has lost it. */
 const struct port *far_end(const struct patient *patient);

@@ -38,7 +38,7 @@ static struct charge charge_of(const struct exam *exam, const struct port *port,
 	}
 	if (charge.rose_ms)
 		tell(text, " at %s, last seen rising %s ago.", port_label(port).text,
-		     age_label(exam, charge.rose_ms).text);
+		     age_text(exam, charge.rose_ms).text);
 	else
 		tell(text, " at %s, all from before this manager first looked.",
 		     port_label(port).text);

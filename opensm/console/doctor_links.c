@@ -97,15 +97,16 @@ static bool describe_drops(const struct patient *patient, struct finding *findin
 		tell(finding->place, " <-> %s", port_label(far).text);
 		finding->places[1] = drops->peer;
 	}
-	tell(finding->evidence, "The link went down %u time%s in the last %s", drops->in_day,
-	     drops->in_day == 1 ? "" : "s", drops->in_day == drops->in_hour ? "hour" : "24 hours");
+	tell(finding->evidence, "The link went down %s in the last %s",
+	     count_text(drops->in_day, "time", "s").text,
+	     drops->in_day == drops->in_hour ? "hour" : "24 hours");
 	if (drops->last)
 		tell(finding->evidence, ", most recently %s ago",
-		     age_label(patient->exam, drops->last->wall_ms).text);
+		     age_text(patient->exam, drops->last->wall_ms).text);
 	tell(finding->evidence, ". It is %s now.", patient->port->peer ? "up" : "down");
 	if (patient->vitals.damped_for_ms)
 		tell(finding->evidence, " Routes avoid it for another %s.",
-		     span_label(patient->vitals.damped_for_ms).text);
+		     span_text(patient->vitals.damped_for_ms).text);
 	if (neighbours >= SWITCH_AT_FAULT) {
 		tell(finding->evidence, " %u other links of %s keep dropping too.", neighbours,
 		     patient->port->node->name);
@@ -227,7 +228,7 @@ static void explain_lost_link(const struct patient *patient, struct finding *fin
 		tell(finding->problem, "%s has left the fabric", far->node->name);
 	else
 		tell(finding->problem, "the link at %s is down", port_label(patient->port).text);
-	tell(finding->evidence, "Logged %s ago: %s", age_label(patient->exam, last->wall_ms).text,
+	tell(finding->evidence, "Logged %s ago: %s", age_text(patient->exam, last->wall_ms).text,
 	     last->text);
 	tell(finding->remedy,
 	     "Check the power at the far end, then the cable. If it is meant to be gone, `ibsmctl counters clear %s` forgets it.",

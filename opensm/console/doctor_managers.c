@@ -72,7 +72,7 @@ static void examine_standby(struct exam *exam, const struct manager_info *other)
 	tell(finding->problem, "the standby on %s is not keeping up", finding->place->str);
 	tell(finding->evidence, "It has %s for %s.",
 	     other->silent_ms ? "not answered" : "been behind",
-	     span_label(MAX(other->silent_ms, other->lag_ms)).text);
+	     span_text(MAX(other->silent_ms, other->lag_ms)).text);
 	tell(finding->remedy, "Look at that host's load and link, and at `ibsmctl status` there.");
 }
 
@@ -193,8 +193,7 @@ bool examine_own_link(struct exam *exam)
 		return false;
 
 	struct finding *finding = add_own(exam, "own_link_down", HARM_NO_MASTER);
-	const struct port *last = fabric_place(exam->sm->fabric, self->end->last_switch_guid,
-					       self->end->last_switch_port);
+	const struct port *last = fabric_last_place(exam->sm->fabric, self);
 
 	if (last)
 		tell(finding->place, " <-> %s", port_label(last).text);

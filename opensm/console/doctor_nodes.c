@@ -8,7 +8,7 @@ static void quote_event(const struct patient *patient, uint64_t number, GString 
 
 	if (event)
 		tell(text, "%sLogged %s ago: %s", text->len ? " " : "",
-		     age_label(patient->exam, event->wall_ms).text, event->text);
+		     age_text(patient->exam, event->wall_ms).text, event->text);
 }
 
 static uint64_t weigh_duplicate(const struct patient *patient)
@@ -189,7 +189,7 @@ static void explain_switch(const struct patient *patient, struct finding *findin
 		tell(finding->problem, "the switch %s has left the fabric", node->name);
 	}
 	tell(finding->evidence, "All its links went down together %s ago%s.",
-	     age_label(patient->exam, drops.last->wall_ms).text,
+	     age_text(patient->exam, drops.last->wall_ms).text,
 	     node->present ? "; it is back now" : "");
 	if (hosts)
 		tell(finding->evidence, " %u host%s cut off with it.", hosts,

@@ -1,7 +1,9 @@
 /* The `events` command: the history, filtered, and then what happens next. */
 #include <string.h>
 
+#include "config/text.h"
 #include "console/commands.h"
+#include "console/common/naming.h"
 #include "console/lookup.h"
 #include "console/places.h"
 #include "monitor/history.h"
@@ -41,7 +43,7 @@ static bool passes(const struct call *call, const struct past_event *event)
 	filter->mentioned = true;
 
 	if (event->wall_ms < filter->since_ms || event->severity > filter->severity ||
-	    (filter->type && strcmp(filter->type, event->type) != 0))
+	    (filter->type && !same_word(filter->type, event->type)))
 		return false;
 	return filter->name || is_about(call, &event->places[0]) ||
 	       is_about(call, &event->places[1]);
@@ -127,6 +129,26 @@ static void free_filter(void *arg)
 	g_free(filter);
 }
 
+/* The node that matters most may be one that has not been seen since a restart. */
+static bool select_subject(struct call *call, struct filter *filter)
+{
+	const char *text = call_string(call, "node");
+
+	if (!text || knows_node(call))
+		return select_nodes(call);
+
+	uint64_t number = node_number(text);
+
+	if (number <= LID_UNICAST_MAX) {
+		filter->name = text;
+		return true;
+	}
+	call->named = true;
+	call->port = MIN(call_integer(call, "port", 0), UINT16_MAX);
+	call->nodes = g_array_append_val(g_array_new(false, false, sizeof(number)), number);
+	return true;
+}
+
 void show_events(struct call *call)
 {
 	struct filter *filter = g_new(struct filter, 1);
@@ -142,15 +164,8 @@ void show_events(struct call *call)
 	if (severity && !parse_severity(call, severity, &filter->severity))
 		return;
 
-	/* The node that matters most may be one that has not been seen since a restart. */
-	if (!try_select_nodes(call)) {
-		uint64_t guid = guid_from_text(call_string(call, "node"));
-
-		if (guid)
-			g_array_append_val(call->nodes, guid);
-		else
-			filter->name = call_string(call, "node");
-	}
+	if (!select_subject(call, filter))
+		return;
 	filter->listening = call_flag(call, "follow");
 	if (filter->listening)
 		events_listen(call->sm->events, wake, call);

@@ -3,14 +3,6 @@
 #include "monitor/monitor.h"
 #include "sweep/sweep.h"
 
-static const char *const type_names[] = {
-	[END_HOST] = "host",
-	[END_ROUTER] = "router",
-	[END_HELPER] = "helper",
-	[END_SWITCH] = "switch",
-	NULL,
-};
-
 static uint64_t physical_errors(const struct manager *manager, const struct port *port)
 {
 	const struct port_counters *counters = monitor_counters(manager->monitor, port);
@@ -117,18 +109,6 @@ const char *port_state_name(const struct port *port)
 	if (!port_reachable(port))
 		return names[PORT_DOWN];
 	return names[port->known && port_state(port) <= PORT_ACTIVE ? port_state(port) : 0];
-}
-
-const char *node_type_name(const struct node *node)
-{
-	if (node->type != NODE_CA)
-		return type_names[node->sw ? END_SWITCH : END_ROUTER];
-	return type_names[graph_adapter_kind(node->name, wire_get(node->info, NI_DEVICE_ID))];
-}
-
-bool is_node_type_name(const char *name)
-{
-	return g_strv_contains(type_names, name);
 }
 
 bool starts_cable(const struct port *port)

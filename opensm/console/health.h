@@ -40,9 +40,6 @@ struct drops switch_drops(const struct manager *manager, const struct node *node
 
 const char *health_name(enum health health);
 const char *port_state_name(const struct port *port);
-/* switch, host, router or helper */
-const char *node_type_name(const struct node *node);
-bool is_node_type_name(const char *name);
 
 static inline bool health_is_problem(enum health health)
 {

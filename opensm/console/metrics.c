@@ -12,6 +12,7 @@ enum { TEXT_PIECE_BYTES = 8192 };
 
 struct scrape {
 	GString *text;
+	GString *opening;   /* of the samples of the node being written, up to the port's number */
 	const char *family; /* the one being written, without "ibsmd_" */
 	struct census census;
 	unsigned pass;
@@ -22,6 +23,7 @@ static void free_scrape(void *arg)
 	struct scrape *scrape = arg;
 
 	g_string_free(scrape->text, true);
+	g_string_free(scrape->opening, true);
 	g_free(scrape);
 }
 
@@ -32,29 +34,24 @@ static void family(struct scrape *scrape, const char *name, const char *help)
 			       name, g_str_has_suffix(name, "_total") ? "counter" : "gauge");
 }
 
-static void begin_sample(struct scrape *scrape)
-{
-	g_string_append(scrape->text, "ibsmd_");
-	g_string_append(scrape->text, scrape->family);
-}
-
 /* `opening` is the label's name with what goes before and after it, as in ",port=". */
 static void label(struct scrape *scrape, const char *opening, const char *value)
 {
-	g_string_append(scrape->text, opening);
+	append_text(scrape->text, opening);
 	append_quoted(scrape->text, value);
 }
 
 static void end_sample(struct scrape *scrape, uint64_t value)
 {
-	g_string_append(scrape->text, "} ");
+	append_text(scrape->text, "} ");
 	append_number(scrape->text, value);
 	g_string_append_c(scrape->text, '\n');
 }
 
 static void sample(struct scrape *scrape, const char *opening, const char *name, uint64_t value)
 {
-	begin_sample(scrape);
+	append_text(scrape->text, "ibsmd_");
+	append_text(scrape->text, scrape->family);
 	label(scrape, opening, name);
 	end_sample(scrape, value);
 }
@@ -178,15 +175,24 @@ static void write_census(struct scrape *scrape)
 		sample(scrape, "{health=", health_name(health), census->links[health]);
 }
 
+static void open_node(struct scrape *scrape, const struct node *node)
+{
+	append_text(scrape->opening, "ibsmd_");
+	append_text(scrape->opening, scrape->family);
+	append_text(scrape->opening, "{node=");
+	append_quoted(scrape->opening, node->name);
+	append_text(scrape->opening, ",guid=");
+	append_hex(scrape->opening, node->guid, 16);
+	append_text(scrape->opening, ",port=\"");
+}
+
 static void begin_port_sample(struct scrape *scrape, const struct port *port)
 {
-	begin_sample(scrape);
-	label(scrape, "{node=", port->node->name);
-	g_string_append(scrape->text, ",guid=");
-	append_hex(scrape->text, port->node->guid, 16);
-	g_string_append(scrape->text, ",port=\"");
+	if (!scrape->opening->len)
+		open_node(scrape, port->node);
+	append_bytes(scrape->text, scrape->opening->str, scrape->opening->len);
 	append_number(scrape->text, port->number);
-	g_string_append_c(scrape->text, '"');
+	append_text(scrape->text, "\"");
 }
 
 static void write_problem(struct call *call, const struct port *port, enum counter unused)
@@ -208,7 +214,9 @@ static void write_errors(struct call *call, const struct port *port, enum counte
 {
 	const struct port_counters *counters = monitor_counters(call->manager->monitor, port);
 
-	for (enum counter counter = 0; counters && counter < ERROR_COUNTERS; counter++) {
+	if (!counters || !counters->tallied)
+		return;
+	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
 		if (!counter_total(counters, counter))
 			continue;
 		begin_port_sample(call->state, port);
@@ -259,6 +267,7 @@ static void write_node(struct call *call, struct node *node)
 	const struct scrape *scrape = call->state;
 	const struct pass *pass = &passes[scrape->pass - 1];
 
+	g_string_truncate(scrape->opening, 0);
 	for_each_port (port, node)
 		if (port->number)
 			pass->write(call, port, pass->counter);
@@ -300,6 +309,7 @@ static void begin_scrape(struct call *call)
 	struct scrape *scrape = g_new0(struct scrape, 1);
 
 	scrape->text = g_string_new(NULL);
+	scrape->opening = g_string_new(NULL);
 	call->state = scrape;
 	call->free_state = free_scrape;
 	call_visit(call, count_node, write_summary);

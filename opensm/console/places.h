@@ -1,7 +1,7 @@
 /* How rows name a port, and the far end of its cable. */
 #pragma once
 
-#include "console/row.h"
+#include "console/common/row.h"
 #include "core/events.h"
 
 static inline void row_port(GString *out, const struct port *port)

@@ -1,9 +1,10 @@
 /* The commands that explain unicast routing: a switch's table, the balance, and one path. */
 #include "console/commands.h"
+#include "console/common/naming.h"
 #include "console/health.h"
 #include "console/lookup.h"
 #include "console/places.h"
-#include "console/survey.h"
+#include "console/surveyor.h"
 #include "sa/sa.h"
 
 enum { LIDS_PER_STEP = 64 };
@@ -82,7 +83,7 @@ static void write_balance(struct call *call, struct node *node)
 		row_port(call->out, port);
 		row_peer(call->out, port->peer);
 		row_number(call->out, "lids", lids[port->number]);
-		row_number(call->out, "pairs", survey_load(call->state, port));
+		row_number(call->out, "pairs", survey_load(call->state, node->guid, port->number));
 		row_end(call->out);
 	}
 }
@@ -143,8 +144,7 @@ static char *trace(const struct call *call, const struct port *from, const struc
 static char *unusable(const struct fabric *fabric, const struct port *port)
 {
 	const struct end_port *end = port->end;
-	const struct port *last =
-		end ? fabric_place(fabric, end->last_switch_guid, end->last_switch_port) : NULL;
+	const struct port *last = fabric_last_place(fabric, port);
 
 	if (end && end->in_service)
 		return NULL;
@@ -159,7 +159,7 @@ static char *unusable(const struct fabric *fabric, const struct port *port)
 /* With LMC, each of a port's LIDs has its own route: follow the one that was named. */
 static unsigned wanted_lid(const struct call *call, const struct port *to)
 {
-	guint64 lid = g_ascii_strtoull(call_string(call, "to"), NULL, 0);
+	uint64_t lid = node_number(call_string(call, "to"));
 
 	return lid <= LID_UNICAST_MAX && fabric_port_at(call->sm->fabric, lid) == to ? lid :
 										       to->end->lid;

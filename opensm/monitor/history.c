@@ -47,14 +47,14 @@ const char *severity_name(enum severity severity)
 	return names[severity];
 }
 
-static guint place_hash(const void *key)
+guint place_hash(const void *key)
 {
 	const struct event_place *place = key;
 
-	return guid_hash(&place->node_guid) + place->port;
+	return place_digest(place->node_guid, place->port);
 }
 
-static gboolean place_equal(const void *a, const void *b)
+gboolean place_equal(const void *a, const void *b)
 {
 	const struct event_place *one = a, *other = b;
 

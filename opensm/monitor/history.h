@@ -46,6 +46,10 @@ const GArray *history_counts(const struct history *history);
  */
 extern const struct event_type counters_cleared;
 
+/* For tables keyed by a struct event_place. */
+guint place_hash(const void *key);
+gboolean place_equal(const void *a, const void *b);
+
 struct drops {
 	unsigned in_hour, in_day;
 	unsigned asked;	     /* not among those: an administrator disabled or reset the port */

@@ -16,24 +16,45 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
 from lab import Lab, Manager  # noqa: E402
 
-COMMANDS = ("version", "sms", "status", "doctor", "nodes", "ports", "ports --json", "links",
-            "counters", "routes s0", "path h0 h1", "events", "balance", "balance", "metrics",
-            "metrics --brief", "partitions default", "topology")
+# In order: the first `balance` has the routes surveyed, and `undrain` follows `drain`.
+COMMANDS = ("version", "counters poll", "sms", "status", "doctor", "doctor --topology {dump}",
+            "events", "nodes", "nodes h1", "ports", "ports --json", "links", "links --problems",
+            "counters", "path h0 h1", "routes s0", "balance", "groups", "members 0xc000",
+            "partitions", "partitions default", "services", "config show", "metrics",
+            "metrics --json", "metrics --brief", "topology", "topology --json", "topology dot",
+            "topology slurm", "report -o -", "topology --from {dump}", "report -o - --from {dump}",
+            "plan {dump}", "plan {dump} --fail {spine}", "reload --dry-run", "reload", "sweep s0",
+            "counters clear s0 1", "port reset h1", "drain {spine}", "undrain {spine}", "rebalance",
+            "sweep")
+RUNS = 3
+SLOW_S = 0.5  # a command that takes longer is not run again
 LOADS = ("ports", "links", "metrics", "doctor", "topology")
 SPELL_S = 3
 IDLE_S = 20
 
 
+def run_command(sm: Manager, words: list[str]) -> tuple[float, float, float]:
+    """The seconds that it took, those of CPU in the daemon, and the bytes that it printed."""
+    with open(sm.dir / "printed", "w") as out:
+        cpu_s, start = sm.cpu_s(), time.monotonic()
+        done = subprocess.run([sm.lab.build.ibsmctl, *words], stdout=out,
+                              env=sm.lab.plain_env | sm.env)
+        took_s = time.monotonic() - start
+    if done.returncode > 1:  # 1 is an answer that is bad news
+        done.check_returncode()
+    return took_s, sm.cpu_s() - cpu_s, (sm.dir / "printed").stat().st_size
+
+
 def time_commands(sm: Manager) -> None:
-    sm.ctl("counters", "poll")
+    print(f"{'':28} first ms   best ms  in ibsmd  MB printed  ibsmd's peak MB ({sm.peak_mb():.1f})")
     for command in COMMANDS:
-        with open(sm.dir / "printed", "w") as out:
-            start, cpu_s = time.monotonic(), sm.cpu_s()
-            subprocess.run([sm.lab.build.ibsmctl, *command.split()], stdout=out,
-                           env=sm.lab.plain_env | sm.env)
-            took_s = time.monotonic() - start
-        print(f"{command:20} {took_s * 1000:7.1f} ms ({(sm.cpu_s() - cpu_s) * 1000:6.1f} in ibsmd) "
-              f"{(sm.dir / 'printed').stat().st_size / 1e6:7.2f} MB")
+        words = command.format(dump=sm.lab.topology, spine=sm.lab.names[sm.lab.spines[0]]).split()
+        runs = [run_command(sm, words)]
+        while len(runs) < RUNS and runs[0][0] < SLOW_S:
+            runs.append(run_command(sm, words))
+        took_s, cpu_s, size = min(runs)
+        print(f"{command:28} {runs[0][0] * 1000:8.1f} {took_s * 1000:9.1f} {cpu_s * 1000:9.1f} "
+              f"{size / 1e6:11.2f} {sm.peak_mb():8.1f}", flush=True)
 
 
 def silence_ms(sm: Manager, readers: int, deaf: int) -> float:

@@ -2,8 +2,8 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "../../ibsmctl/fields.h"
-#include "console/row.h"
+#include "console/common/fields.h"
+#include "console/common/row.h"
 #include "core/events.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -4,8 +4,7 @@
 # fuzz_wire learns slowly from nothing: seed it with files of 1,500 random bytes.
 # One line each: the name, and the dependencies beside `sm`.
 fuzzers = {
-  'console_row': [commands, sim,
-                  declare_dependency(sources: files('../../ibsmctl/fields.c'))],
+  'console_row': [console_common],
   'wire': [sim],
   'guid_lists': [],
   'opensm_cache': [sim],

@@ -1,6 +1,7 @@
 """ibsmctl, the console socket and the metrics listener, against the daemon on ibsim."""
 
 import contextlib
+import datetime
 import grp
 import json
 import os
@@ -62,10 +63,10 @@ def sm(shared_fabric):
 LOOKS = {
     "status": r"SUBNET UP\n[\s\S]*4 switches, 6 hosts, 10 links",
     "doctor": r"no standby[\s\S]*Nothing is wrong",
-    "events --event subnet_up --since 1h": r"^\S+ \S+  info +SUBNET UP.*\n$",
+    "events --event SUBNET_UP --since 1h": r"^\S+ \S+  info +SUBNET UP.*\n$",
     "sms": r"h0 HCA-1 +0x\w{16} +1 +master +0 +ibsmd",
     "nodes h4": r"h4 HCA-1 +host +0x\w{16} +5 +up +1 +1 +s1 +2\n",
-    "nodes --type switch": r"PORT\ns0 .*\ns1 .*\ns2 .*\ns3 .*\n$",
+    "nodes --type Switch": r"PORT\ns0 .*\ns1 .*\ns2 .*\ns3 .*\n$",
     "ports s0 4": r"s0 +4 +\d+ +active +4x HDR +2048 +8 +s2 +1 +ok",
     "links h1": r"h1 HCA-1 +1 +s0 +2 +4x HDR +0 +0 +ok",
     "links --problems": "No links with problems",
@@ -89,6 +90,7 @@ LOOKS = {
     "metrics --brief": "ibsmd_subnet_up 1\n",
     "config convert -F /dev/null -p 7": "priority: 7",
     "help drain": r"ibsmctl drain SWITCH \[PORT\]",
+    "help plan": r"-R, --engine +routing engines",
     "--version": r"ibsmctl \d",
 }
 
@@ -107,10 +109,18 @@ def test_looks(sm, line):
     ("links --frob", 2, "--frob"), ("doctor --topology nothing", 2, "nothing"),
     ("status -S /nonexistent", 3, "no ibsmd answers"), ("port disable h0", 5, "cut this manager"),
     ("handover", 5, "standby"), ("reroute", 2, "try `rebalance`"),
+    ("dcotor", 2, "try `doctor`"), ("status -S", 2, "-S needs a value"),
 ])
 def test_failures_have_a_cause_and_a_status(sm, line, status, cause):
     assert cause in says(sm, line, status)
     assert json.loads(sm.ctl("--json", *line.split()).stdout)["exit"] == status
+
+
+def test_a_time_of_day_is_never_in_the_future(sm):
+    soon = datetime.datetime.now() + datetime.timedelta(hours=2)
+    assert sm.ask("events", "--since", f"{soon.hour}:{soon.minute:02}") == sm.ask("events")
+    assert sm.ask("events", "--since", "2020-03-01T14:30Z") == sm.ask("events")
+    assert not sm.ask("events", "--since", f"{soon:%F %R}")
 
 
 def test_the_manual_has_every_command_and_option(sm):

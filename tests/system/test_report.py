@@ -49,7 +49,7 @@ def test_text_loads_into_the_simulator(sm, fabric, tmp_path):
 
 def test_json_of_a_file_is_like_the_daemon_s(sm):
     def shape(reply):
-        return sorted({(row["kind"], *sorted(set(row) - {"drained"})) for row in reply["rows"]})
+        return sorted({(row["kind"], *sorted(row)) for row in reply["rows"]})
     live = sm.ask("topology")
     assert len(live["rows"]) == 11 + 12
     assert shape(sm.ask("topology", "--from", str(sm.lab.topology))) == shape(live)

@@ -111,7 +111,42 @@ START_TEST(a_node_has_many_names)
 
 	const char *message = ask_in_vain("not-found", "{'command':'port-reset','node':'blue'}");
 
-	assert_has(message, "fits 2 nodes");
+	assert_has(message, "2 nodes go by 'blue'");
+}
+
+START_TEST(a_managed_switch_goes_by_its_system_name)
+{
+	static const char name[] = "MF0;leaf1:MQM8700/U1";
+
+	bring_up(TREE, "");
+	sim_rename(sim_node(sim, "s1"), name);
+	sim_degrade(sim_host(sim, 4), (struct link_mode){ 1, SPEED_HDR });
+	ask("{'command':'sweep'}");
+	ck_assert_str_eq(found("LEAF1"), name);
+	ck_assert_str_eq(found("leaf?"), name);
+	assert_has(text_at(ask_rows("{'command':'doctor'}"), "0.remedy"),
+		   "`ibsmctl port reset leaf1 2`");
+}
+
+START_TEST(a_port_is_named_in_many_ways_but_never_guessed)
+{
+	static const char *const ways[] = { "s0:2", "s0 port 2", "s0[2]", "s0/2", "s0 2" };
+
+	bring_up(TREE, "");
+	sim_rename(sim_node(sim, "s1"), "leaf 2");
+	sim_rename(sim_node(sim, "s2"), "s34");
+	ask("{'command':'sweep'}");
+	for (size_t i = 0; i < G_N_ELEMENTS(ways); i++)
+		ck_assert_str_eq(
+			text_at(ask_rows("{'command':'ports','node':'%s'}", ways[i]), "0.peer"),
+			"h1");
+	ask_in_vain("usage", "{'command':'port-disable','node':'s0:2','port':3}");
+	ask_in_vain("not-found", "{'command':'port-disable','node':'leaf 1'}");
+	ask_in_vain("not-found", "{'command':'events','node':'s0','port':99}");
+
+	/* As a pattern this is s34, and a listing takes it so. */
+	ck_assert_str_eq(found("s3[4]"), "s34");
+	ask_in_vain("not-found", "{'command':'drain','node':'s3[4]'}");
 }
 
 START_TEST(listings_agree_with_the_fabric)
@@ -243,6 +278,8 @@ START_TEST(a_standby_answers_and_takes_a_handover)
 		0);
 	ck_assert_uint_eq(
 		json_array_size(at(ask_as(standby, true, "{'command':'doctor'}"), "rows")), 0);
+	ck_assert_str_eq(text_at(ask_as(standby, true, "{'command':'counters'}"), "result.message"),
+			 "only the master reads counters");
 	ck_assert_str_eq(text_at(ask_as(standby, true, "{'command':'drain','node':'s2'}"), "error"),
 			 "not-master");
 	ask("{'command':'handover','node':'%u'}", standby->port->lid);
@@ -281,6 +318,8 @@ void add_command_tests(TCase *tests)
 	tcase_add_test(tests, bad_requests_are_explained);
 	tcase_add_test(tests, a_reader_can_change_nothing);
 	tcase_add_test(tests, a_node_has_many_names);
+	tcase_add_test(tests, a_managed_switch_goes_by_its_system_name);
+	tcase_add_test(tests, a_port_is_named_in_many_ways_but_never_guessed);
 	tcase_add_test(tests, listings_agree_with_the_fabric);
 	tcase_add_test(tests, a_path_is_shown_or_its_lack_explained);
 	tcase_add_test(tests, actions_have_taken_effect_when_they_answer);

@@ -243,8 +243,11 @@ START_TEST(other_managers_are_judged)
 
 START_TEST(a_remedy_never_quotes_a_hostile_name)
 {
+	static const char *const names[] = { "$(reboot) x", "x'; reboot; '", "MF0;`reboot`:x",
+					     "off" };
+
 	bring_up(TREE, "");
-	sim_rename(sim_node(sim, "s1"), _i ? "x'; reboot; '" : "$(reboot) x");
+	sim_rename(sim_node(sim, "s1"), names[_i]);
 	sim_degrade(sim_host(sim, 4), (struct link_mode){ 1, SPEED_HDR });
 	sim_assert_settles(sim);
 
@@ -281,6 +284,6 @@ void add_doctor_tests(TCase *tests)
 	tcase_add_test(tests, a_port_that_stays_in_init_is_named);
 	tcase_add_test(tests, a_refused_join_names_the_host);
 	tcase_add_test(tests, other_managers_are_judged);
-	tcase_add_loop_test(tests, a_remedy_never_quotes_a_hostile_name, 0, 2);
+	tcase_add_loop_test(tests, a_remedy_never_quotes_a_hostile_name, 0, 4);
 	tcase_add_test(tests, only_the_worst_of_very_many_are_kept);
 }

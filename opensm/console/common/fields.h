@@ -20,4 +20,6 @@ struct fields {
 void fields_split(struct fields *fields, char *line);
 /* Strings without quotes and escapes, other values as written; NULL if there is no such key. */
 const char *field(const struct fields *fields, const char *key);
+/* A number, or a string of "0x" and digits; 0 if there is no such key. */
 unsigned long long field_number(const struct fields *fields, const char *key);
+bool field_is(const struct fields *fields, const char *key, const char *value);

@@ -1,4 +1,4 @@
-#include "words.h"
+#include "console/common/words.h"
 
 #include <glib.h>
 #include <inttypes.h>

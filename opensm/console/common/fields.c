@@ -1,4 +1,4 @@
-#include "fields.h"
+#include "console/common/fields.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,5 +57,12 @@ const char *field(const struct fields *fields, const char *key)
 
 unsigned long long field_number(const struct fields *fields, const char *key)
 {
-	return strtoull(field(fields, key) ?: "", NULL, 10);
+	return strtoull(field(fields, key) ?: "", NULL, 0);
+}
+
+bool field_is(const struct fields *fields, const char *key, const char *value)
+{
+	const char *found = field(fields, key);
+
+	return found && !strcmp(found, value);
 }

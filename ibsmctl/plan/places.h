@@ -1,0 +1,16 @@
+/* The nodes and cables of a described fabric, as people name them. */
+#pragma once
+
+#include "routing/topology.h"
+
+struct place {
+	const struct topology_node *node;
+	unsigned port; /* 0: the whole node */
+};
+
+/* Reads what console/common/naming.h describes. LIDs are the file's until topology_assign_lids().
+ */
+bool place_parse(const struct topology *topology, const char *text, struct place *place,
+		 GError **error);
+/* "leaf3", or "leaf3 port 7 <-> spine1 port 3" */
+char *place_label(struct place place);
