@@ -84,8 +84,8 @@ Flags override the files. Every option of *ibsmd.yaml*(5) is also a flag, as in
 The log goes to standard error; under systemd to the journal, with the fields
 IBSMD_EVENT and IBSMD_NODE; with *-B* to syslog. *-f* takes a file, which is
 appended to, or one of *stdout*, *stderr*, *syslog* and *journal*. If the file
-cannot be opened, standard error stands in. *ibsmctl log-level* changes the
-level at once.
+cannot be opened, the log goes where it would without *-f*.
+*ibsmctl log-level* changes the level at once.
 
 Logging never delays the fabric. Up to 8 MiB wait for a slow reader; beyond that,
 or on a full disk, lines are dropped and their number is logged later. An event

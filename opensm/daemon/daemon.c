@@ -108,6 +108,14 @@ static void on_reconfigured(void *arg)
 
 static const struct sm_hooks hooks = { .settled = on_settled, .reconfigured = on_reconfigured };
 
+/* Standard error is about to lead nowhere, so syslog stands in if the log file cannot be opened. */
+static void detach(struct daemon *daemon, int parent)
+{
+	log_reopen(daemon->log, "syslog");
+	log_reopen(daemon->log, log_destination(daemon));
+	process_detach(parent);
+}
+
 static void serve(struct daemon *daemon, int parent)
 {
 	uv_loop_t *uv = loop_uv(daemon->loop);
@@ -128,7 +136,7 @@ static void serve(struct daemon *daemon, int parent)
 	/* Ready does not mean that the subnet is up: a port without a link may wait for days. */
 	sd_notify(false, "READY=1");
 	if (daemon->detached)
-		process_detach(parent);
+		detach(daemon, parent);
 	loop_run(daemon->loop);
 
 	daemon->stopping = true;

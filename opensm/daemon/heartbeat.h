@@ -1,5 +1,4 @@
-/* Tells systemd that the loop runs and how the fabric is, and tells the log when it does not run.
- */
+/* Tells systemd that the loop runs and how the fabric is, and the log when the loop stalls. */
 #pragma once
 
 #include "daemon/log.h"

@@ -40,7 +40,9 @@ static void occupy_standard_descriptors(void)
 
 static int start(const struct config *config)
 {
-	/* A closed pipe or a file at its size limit is a failed write; the others come too early.
+	/*
+	 * A closed pipe or a file at its size limit is only a failed write. SIGHUP and SIGUSR1 must
+	 * not kill the daemon before it handles them.
 	 */
 	static const int ignored[] = { SIGPIPE, SIGXFSZ, SIGHUP, SIGUSR1 };
 	GError *error = NULL;
