@@ -10,6 +10,10 @@
  * for each slice of its table. Block b belongs to slice b % SLICES.
  */
 enum { SLICES = 16, DIGEST_SIZE = 4, RECORD_SIZE = (1 + SLICES) * DIGEST_SIZE };
+enum { CABLES_DIGEST = WIRE_BYTES(0, DIGEST_SIZE) };
+#define SLICE_DIGEST(slice) WIRE_BYTES((1 + (slice)) * DIGEST_SIZE, DIGEST_SIZE)
+
+enum { LFT_BLOCKS = (LID_UNICAST_MAX + 1) / LFT_BLOCK_SIZE };
 
 /* A standby lets changes gather for this long, since catching up is not free. */
 enum { GATHER_MS = 500 };
@@ -19,6 +23,7 @@ struct digests {
 	GHashTable *changed; /* GUIDs of switches */
 	bool routing_changed;
 	struct timer *timer;
+	unsigned finds[LFT_BLOCKS]; /* on how many switches each block has turned out changed */
 };
 
 static uint64_t mix(uint64_t digest, uint64_t value)
@@ -57,18 +62,28 @@ static uint32_t digest_cables(const struct node *node)
 	return (uint32_t)digest;
 }
 
+/* The blocks that a digest covers: those up to the switch's top, as far as we hold them. */
+static unsigned covered_blocks(const struct switch_state *sw)
+{
+	return MIN(sw->lft_size / LFT_BLOCK_SIZE,
+		   wire_get(sw->info, SI_LINEAR_TOP) / LFT_BLOCK_SIZE + 1);
+}
+
+static uint32_t digest_slice(const struct switch_state *sw, unsigned slice)
+{
+	uint32_t digest = 0;
+
+	for (size_t block = slice, end = covered_blocks(sw); block < end; block += SLICES)
+		digest ^= XXH3_64bits_withSeed(sw->lft + block * LFT_BLOCK_SIZE, LFT_BLOCK_SIZE,
+					       block * LFT_BLOCK_SIZE);
+	return digest;
+}
+
 static void describe(const struct node *node, uint8_t *record)
 {
-	const struct switch_state *sw = node->sw;
-	unsigned top = wire_get(sw->info, SI_LINEAR_TOP);
-	uint32_t slices[SLICES] = { 0 };
-
-	for (size_t at = 0; at < sw->lft_size && at <= top; at += LFT_BLOCK_SIZE)
-		slices[at / LFT_BLOCK_SIZE % SLICES] ^=
-			XXH3_64bits_withSeed(sw->lft + at, LFT_BLOCK_SIZE, at);
-	wire_set(record, WIRE_BYTES(0, DIGEST_SIZE), digest_cables(node));
-	for (int i = 0; i < SLICES; i++)
-		wire_set(record, WIRE_BYTES((1 + i) * DIGEST_SIZE, DIGEST_SIZE), slices[i]);
+	wire_set(record, CABLES_DIGEST, digest_cables(node));
+	for (unsigned slice = 0; slice < SLICES; slice++)
+		wire_set(record, SLICE_DIGEST(slice), digest_slice(node->sw, slice));
 }
 
 void digests_record(struct digests *digests, const GPtrArray *nodes)
@@ -112,30 +127,105 @@ static void read_cables_again(struct sweep *sweep, struct node *node)
 	}
 }
 
-/* Returns whether anything differs. */
-static bool compare(struct sweep *sweep, struct node *node)
+/* What the master has recorded of a switch; NULL if nothing. */
+static const uint8_t *record_of(const struct sm *sm, const struct node *node)
 {
 	uint64_t key = GUINT64_TO_BE(node->guid);
 	size_t size;
-	const uint8_t *theirs =
-		ledger_get(sweep->sm->ledger, LEDGER_SWITCH, &key, sizeof(key), &size);
-	uint8_t ours[RECORD_SIZE] = { 0 };
+	const uint8_t *record = ledger_get(sm->ledger, LEDGER_SWITCH, &key, sizeof(key), &size);
 
-	if (!theirs || size != RECORD_SIZE)
+	return size == RECORD_SIZE ? record : NULL;
+}
+
+static void set_slice_stale(struct switch_state *sw, unsigned slice, bool stale)
+{
+	for (unsigned block = slice, end = covered_blocks(sw); block < end; block += SLICES)
+		block_set_stale(sw, block, stale);
+}
+
+/* Returns whether anything differs. */
+static bool compare(struct sweep *sweep, struct node *node)
+{
+	const uint8_t *record = record_of(sweep->sm, node);
+
+	if (!record)
 		return false;
-	describe(node, ours);
-	if (!memcmp(ours, theirs, RECORD_SIZE))
-		return false;
-	if (memcmp(ours, theirs, DIGEST_SIZE) != 0)
+
+	bool differs = digest_cables(node) != wire_get(record, CABLES_DIGEST);
+
+	if (differs)
 		read_cables_again(sweep, node);
-	observer_request(sweep->observer, node, CHECK_SWITCH);
-	for (unsigned block = 0; block < node->sw->lft_size / LFT_BLOCK_SIZE; block++) {
-		size_t at = (size_t)(1 + block % SLICES) * DIGEST_SIZE;
-
-		if (memcmp(ours + at, theirs + at, DIGEST_SIZE) != 0)
-			block_set_stale(node->sw, block, true);
+	for (unsigned slice = 0; slice < SLICES; slice++) {
+		if (digest_slice(node->sw, slice) == wire_get(record, SLICE_DIGEST(slice)))
+			continue;
+		differs = true;
+		set_slice_stale(node->sw, slice, true);
+		if (slice >= covered_blocks(node->sw)) /* its top has risen */
+			observer_request(sweep->observer, node, CHECK_SWITCH);
 	}
-	return true;
+	return differs;
+}
+
+/* Of a slice's stale blocks, the one that has changed on most other switches; -1 if none. */
+static int likeliest_block(const struct digests *digests, const struct switch_state *sw,
+			   unsigned slice)
+{
+	int best = -1;
+
+	for (unsigned block = slice, end = covered_blocks(sw); block < end; block += SLICES)
+		if (block_is_stale(sw, block) &&
+		    (best < 0 || digests->finds[block] > digests->finds[best]))
+			best = (int)block;
+	return best;
+}
+
+static pass_reply_fn got_block;
+
+static void search_slice(struct pass *pass, struct node *node, unsigned slice)
+{
+	struct sweep *sweep = pass->creator;
+	const uint8_t *record = record_of(sweep->sm, node);
+
+	if (!record)
+		return;
+
+	int block = likeliest_block(sweep->digests, node->sw, slice);
+
+	if (digest_slice(node->sw, slice) == wire_get(record, SLICE_DIGEST(slice)))
+		set_slice_stale(node->sw, slice, false);
+	else if (block >= 0)
+		pass_get(pass, &node->ports[0], ATTR_LFT, block, got_block);
+	else /* all of it has been read, so its top may have moved */
+		observer_request(sweep->observer, node, CHECK_SWITCH);
+}
+
+static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,
+		      const struct smp_reply *reply)
+{
+	struct sweep *sweep = pass->creator;
+	struct switch_state *sw = port->node->sw;
+	unsigned block = request->modifier;
+	size_t at = (size_t)block * LFT_BLOCK_SIZE;
+
+	if (reply->outcome != MAD_OK)
+		return;
+	if (memcmp(sw->lft + at, reply->data, LFT_BLOCK_SIZE) != 0) {
+		memcpy(switch_own_table(sw, sw->lft_size) + at, reply->data, LFT_BLOCK_SIZE);
+		sweep->digests->finds[block]++;
+	}
+	block_set_stale(sw, block, false);
+	search_slice(pass, port->node, block % SLICES);
+}
+
+void digests_read(struct pass *pass, struct node *node)
+{
+	const struct sweep *sweep = pass->creator;
+
+	if (!port_carries_traffic(&node->ports[0]))
+		return;
+	for (unsigned slice = 0; slice < SLICES; slice++)
+		if (likeliest_block(sweep->digests, node->sw, slice) >= 0)
+			search_slice(pass, node, slice);
 }
 
 static void catch_up(void *arg)
@@ -156,6 +246,7 @@ static void catch_up(void *arg)
 		timer_start(digests->timer, GATHER_MS);
 		return;
 	}
+	memset(digests->finds, 0, sizeof(digests->finds));
 	for_each_node (node, sweep->sm->fabric)
 		if (node->present && node->sw &&
 		    g_hash_table_contains(digests->changed, &node->guid))

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <glib.h>
+#include "core/pass.h"
 
 struct digests;
 struct sweep;
@@ -14,3 +14,9 @@ void digests_free(struct digests *digests);
 
 /* For the master, after a round that dealt with these nodes. */
 void digests_record(struct digests *digests, const GPtrArray *nodes);
+/*
+ * For a standby's round, before lft_read(). It reads each slice that differs one block at a time
+ * until the digest agrees. A repair changes the same few blocks on most switches, so the first
+ * switches show where to look on the rest. `pass->creator` is the sweep.
+ */
+pass_visit_fn digests_read;

@@ -10,12 +10,14 @@
 #include "apply/pkeys.h"
 #include "apply/ports.h"
 #include "apply/qos.h"
+#include "sweep/digests.h"
 #include "sweep/state.h"
 
 enum step_flag {
 	READS = 1,    /* a standby takes this step too */
 	SWITCHES = 2, /* visits every switch rather than the unsettled nodes */
 	VITAL = 4,    /* the round cannot go on if it is incomplete */
+	STANDBY_ONLY = 8,
 };
 
 /* Either a pass or a function. */
@@ -128,6 +130,7 @@ static enum progress cut_multicast(struct sweep *sweep)
 static const struct step steps[] = {
 	{ .run = look, .flags = READS },
 	{ .run = plan_round, .flags = READS },
+	{ digests_read, READS | STANDBY_ONLY | SWITCHES | VITAL },
 	{ lft_read, READS | SWITCHES | VITAL },
 	{ .run = start_routing, .flags = READS },
 	{ .run = store_key },
@@ -161,7 +164,7 @@ static const struct step steps[] = {
 
 static enum progress take_step(struct sweep *sweep, const struct step *step)
 {
-	if (!sweep->round.as_master && !(step->flags & READS))
+	if (sweep->round.as_master ? step->flags & STANDBY_ONLY : !(step->flags & READS))
 		return STEP_DONE;
 	return step->run ? step->run(sweep) : start_pass(sweep, step->visit, step->flags);
 }

@@ -1,5 +1,6 @@
 /* Takeover and restart: what is kept, and when hosts must register again. */
 #include "cluster.h"
+#include "routing/routes.h"
 
 #define assert_all_reregistered(cluster) \
 	ck_assert_uint_ge((cluster)->sim->counts.reregisters, HOSTS)
@@ -233,6 +234,55 @@ START_TEST(a_large_record_arrives_through_loss_and_no_key_travels)
 }
 END_TEST
 
+static void assert_knows_the_tables(struct sim *sim, const struct sim_manager *standby)
+{
+	const struct routes *routes = standby->manager->sm.routes;
+
+	for (guint i = 0; i < sim->switches->len; i++) {
+		const struct sim_node *real = sim->switches->pdata[i];
+		const struct node *node = fabric_node(standby->manager->sm.fabric, real->spec.guid);
+
+		ck_assert_uint_gt(node->sw->lft_size, real->linear_top);
+		ck_assert(!memcmp(node->sw->lft, real->lft, real->linear_top + 1));
+		ck_assert(
+			!memcmp(routes->tables[node->sw->index], real->lft, real->linear_top + 1));
+	}
+}
+
+/* High LIDs give each slice 20 blocks. The host that comes late raises the top into a new one. */
+START_TEST(a_standby_reads_little_more_than_a_repair_wrote)
+{
+	struct sim *sim = sim_from_shape("ft3:8", 1);
+	struct sim_port *late = sim_host(sim, 100), *cable = sim_port(sim, "s9", 6);
+
+	for (unsigned i = 0; i < sim->hosts->len; i++)
+		sim_host(sim, i)->lid = 20000 + i;
+	late->lid = 20200;
+	sim_unplug(late);
+
+	struct sim_manager *master = sim_start(sim_host(sim, 0), "priority: 9");
+
+	sim_assert_settles(sim);
+
+	struct sim_manager *standby = sim_start(sim_host(sim, 127), "");
+
+	sim_run(sim, 3000);
+	master->counts = standby->counts = (struct sim_counts){ 0 };
+	ck_assert(cable->peer->node->spec.type == NODE_SWITCH);
+	sim_unplug(cable);
+	sim_run(sim, 3000);
+	assert_knows_the_tables(sim, standby);
+	ck_assert_uint_le(standby->counts.gets_of[SIM_KIND(ATTR_LFT)],
+			  8 * master->counts.sets_of[SIM_KIND(ATTR_LFT)]);
+
+	sim_replug(late);
+	sim_run(sim, 3000);
+	ck_assert_uint_eq(late->lid, 20200);
+	assert_knows_the_tables(sim, standby);
+	sim_free(sim);
+}
+END_TEST
+
 static bool in_partition(struct cluster *cluster, unsigned pkey)
 {
 	const uint8_t *table = sim_block(sim_host(cluster->sim, 7), ATTR_PKEY_TABLE, 0);
@@ -331,6 +381,7 @@ void add_takeover_tests(TCase *tests)
 			    0, 2);
 	tcase_add_test(tests, a_dead_standby_hardly_delays_a_join);
 	tcase_add_test(tests, a_large_record_arrives_through_loss_and_no_key_travels);
+	tcase_add_test(tests, a_standby_reads_little_more_than_a_repair_wrote);
 	tcase_add_test(tests, a_takeover_keeps_the_running_policy_until_a_reload);
 	tcase_add_loop_test(tests, a_restart_goes_unnoticed, 0, 2);
 	tcase_add_test(tests, a_restart_after_another_master_asks_hosts_to_register);
