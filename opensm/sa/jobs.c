@@ -1,7 +1,8 @@
 /*
  * Queries that outlast a turn of the loop: long tables, and tables that are read from the devices.
  *
- * A few run at once, in slices, and one at most for each requester; that bounds their memory. The
+ * Every query gets a short first slice as it arrives, which is all that most need. Of the rest a
+ * few run at once, in slices, and one at most for each requester; that bounds their memory. The
  * others wait as letters, and start afresh when their turn comes.
  */
 #include "core/pass.h"
@@ -234,21 +235,6 @@ static struct job *job_new(struct jobs *jobs, const struct query *query)
 	return job;
 }
 
-void jobs_submit(struct jobs *jobs, struct query *query)
-{
-	const struct letter *letter = query->request.letter;
-
-	query_open(query);
-	if ((query->request.method == METHOD_GET || !is_overdrawn(jobs, letter->requester_lid)) &&
-	    query_advance(query, FIRST_SLICE_WORK) && !needs_fetch(query)) {
-		send_answer(jobs, query);
-		return;
-	}
-	query_clear(query);
-	jobs->sa->counters.shed += !backlog_add(jobs->waiting, letter);
-	sa_wake(jobs->sa);
-}
-
 static void start_waiting(struct jobs *jobs)
 {
 	struct letter letter;
@@ -301,4 +287,30 @@ bool jobs_advance(struct jobs *jobs)
 	else
 		job_free(job);
 	return next_to_run(jobs);
+}
+
+static bool can_start_now(struct jobs *jobs, unsigned lid)
+{
+	return jobs->running.length < JOBS_AT_ONCE && !backlog_length(jobs->waiting) &&
+	       !must_wait(jobs, lid);
+}
+
+void jobs_submit(struct jobs *jobs, struct query *query)
+{
+	const struct letter *letter = query->request.letter;
+
+	query_open(query);
+	if ((query->request.method == METHOD_GET || !is_overdrawn(jobs, letter->requester_lid)) &&
+	    query_advance(query, FIRST_SLICE_WORK) && !needs_fetch(query)) {
+		send_answer(jobs, query);
+		return;
+	}
+	if (can_start_now(jobs, letter->requester_lid)) {
+		run_slice(job_new(jobs, query));
+	} else {
+		query_clear(query);
+		jobs->sa->counters.shed += !backlog_add(jobs->waiting, letter);
+	}
+	if (jobs->running.length || backlog_length(jobs->waiting))
+		sa_wake(jobs->sa);
 }
