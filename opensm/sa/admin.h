@@ -163,10 +163,12 @@ uint8_t *query_record(struct query *query, uint32_t index);
 void query_offer(struct query *query, const uint8_t *record);
 void query_offer_by(struct query *query, uint64_t bits, const uint8_t *record);
 void query_add(struct query *query, const uint8_t *record);
+/* These pass over LIDs that cannot match; with NULL, over all. */
 void query_narrow(struct query *query, const struct port *port);
+void query_narrow_to_node(struct query *query, const struct node *node);
 /* The next end port that the requester sees; NULL at the end. */
 struct port *query_next_port(struct query *query, struct lid_cursor *cursor);
-void *query_next_item(struct query *query, GTree *shelf, size_t key_size);
+void *query_next_item(struct query *query, struct shelf_part part, size_t key_size);
 
 /* jobs.c: the queries that outlast a turn. */
 struct jobs *jobs_new(struct sa *sa);

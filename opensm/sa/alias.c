@@ -145,7 +145,7 @@ static void note_slot(struct aliases *aliases, const uint8_t *slot)
 
 void aliases_retry(struct aliases *aliases)
 {
-	for_each_shelved (at, aliases->lost)
+	for_each_shelved (at, shelf_all(aliases->lost))
 		note_slot(aliases, g_tree_node_key(at));
 	g_tree_remove_all(aliases->lost);
 	start_writing(aliases);
@@ -345,8 +345,7 @@ void aliases_port_arrived(struct aliases *aliases, const struct port *port)
 
 	if (usurper)
 		revoke_alias(aliases, usurper);
-	for (GTreeNode *at = shelf_start(aliases->by_slot, port->end->guid); at;
-	     at = shelf_step(at)) {
+	for_each_shelved (at, shelf_at(aliases->by_slot, port->end->guid)) {
 		const struct alias *alias = g_tree_node_value(at);
 
 		note_slot(aliases, alias->slot);
@@ -357,8 +356,7 @@ void aliases_port_arrived(struct aliases *aliases, const struct port *port)
 
 void aliases_port_left(struct aliases *aliases, const struct port *port)
 {
-	for (GTreeNode *at = shelf_start(aliases->by_slot, port->end->guid); at;
-	     at = shelf_step(at)) {
+	for_each_shelved (at, shelf_at(aliases->by_slot, port->end->guid)) {
 		const struct alias *alias = g_tree_node_value(at);
 
 		services_drop(aliases->sa->services, alias->guid);

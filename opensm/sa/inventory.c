@@ -57,6 +57,10 @@ static enum sa_status open_nodes(struct query *query)
 	if (pattern_has(pattern, NR_PORT_GUID_BIT))
 		query_narrow(query, fabric_port(pattern->fabric,
 						wire_get(pattern->wanted, INFO(NI_PORT_GUID))));
+	if (pattern_has(pattern, NR_NODE_GUID_BIT))
+		query_narrow_to_node(query,
+				     fabric_node(pattern->fabric,
+						 wire_get(pattern->wanted, INFO(NI_NODE_GUID))));
 	return SA_OK;
 }
 

@@ -79,33 +79,59 @@ static void offer_member(void *arg, const struct member *member)
 	query_add(query, record);
 }
 
+static bool group_matches(const struct request *request, const struct group *group, uint8_t *record)
+{
+	group_record(group, record);
+	return port_pkey(request->sm, request->port, group->terms.pkey) &&
+	       pattern_mismatch(&request->pattern, ~MEMBER_BITS, record) == MATCHED;
+}
+
 static void offer_group(struct query *query, const struct group *group)
 {
-	const struct request *request = &query->request;
-	const uint8_t *port_gid = request->pattern.wanted + MCM_PORT_GID;
 	uint8_t record[MCMEMBER_RECORD_SIZE];
 
-	group_record(group, record);
-	if (!port_pkey(request->sm, request->port, group->terms.pkey) ||
-	    pattern_mismatch(&request->pattern, ~MEMBER_BITS, record) != MATCHED)
+	if (!group_matches(&query->request, group, record))
 		return;
-	if (pattern_has(&request->pattern, MCM_PORT_GID_BIT)) {
-		const struct member *member =
-			groups_member(request->sa->groups, group, wire_get(port_gid, GID_GUID));
-
-		if (member && gid_is_local(request->sm, port_gid))
-			offer_member(query, member);
-	} else if (!request->trusted) {
-		query_add(query, record);
-	} else {
+	if (query->request.trusted)
 		group_each_member(group, offer_member, query);
-	}
+	else
+		query_add(query, record);
+}
+
+/* A port's memberships include those of its aliases. */
+static void offer_membership(void *arg, const struct member *member)
+{
+	struct query *query = arg;
+	const struct request *request = &query->request;
+	uint8_t record[MCMEMBER_RECORD_SIZE];
+
+	request->sa->work++;
+	if (member->guid == wire_get(request->pattern.wanted + MCM_PORT_GID, GID_GUID) &&
+	    group_matches(request, member->group, record))
+		offer_member(query, member);
+}
+
+static void offer_memberships(struct query *query)
+{
+	const struct request *request = &query->request;
+	const uint8_t *gid = request->pattern.wanted + MCM_PORT_GID;
+	const struct port *port = sa_port_by_guid(request->sa, wire_get(gid, GID_GUID));
+
+	if (port && gid_is_local(request->sm, gid))
+		groups_each_membership(request->sa->groups, port->end->guid, offer_membership,
+				       query);
 }
 
 static bool list_groups(struct query *query)
 {
 	const struct request *request = &query->request;
 	const struct groups *groups = request->sa->groups;
+
+	if (pattern_has(&request->pattern, MCM_PORT_GID_BIT)) {
+		offer_memberships(query);
+		return false;
+	}
+
 	bool named = pattern_has(&request->pattern, MCM_MGID_BIT);
 	const struct group *group =
 		named ? groups_find(groups, request->pattern.wanted + MCM_MGID) :

@@ -47,7 +47,7 @@ void query_add(struct query *query, const uint8_t *record)
 
 	if (is_over(query))
 		return;
-	if (query->count && request->method == METHOD_GET && !request->type->locate)
+	if (query->count && request->method == METHOD_GET && !request->type->data_bits)
 		query->status = SA_TOO_MANY_RECORDS;
 	else if (size > MAX(query->table_room, MAD_SIZE) && !make_room(query, size))
 		query->status = refuse(
@@ -70,12 +70,32 @@ void query_offer(struct query *query, const uint8_t *record)
 	query_offer_by(query, UINT64_MAX, record);
 }
 
+static void narrow_to(struct query *query, uint32_t first_lid, uint32_t last_lid)
+{
+	query->lids.next = MAX(query->lids.next, first_lid);
+	query->lids.last = MIN(query->lids.last, last_lid);
+}
+
 void query_narrow(struct query *query, const struct port *port)
 {
 	uint16_t lid = port ? port->end->lid : 0;
 
-	query->lids.next = MAX(query->lids.next, lid);
-	query->lids.last = MIN(query->lids.last, lid);
+	narrow_to(query, lid, lid);
+}
+
+void query_narrow_to_node(struct query *query, const struct node *node)
+{
+	uint32_t first_lid = UINT32_MAX, last_lid = 0;
+
+	for (unsigned number = 0; node && number <= node->port_count; number++) {
+		const struct end_port *end = node->ports[number].end;
+
+		if (end && end->lid) {
+			first_lid = MIN(first_lid, end->lid);
+			last_lid = MAX(last_lid, end->lid);
+		}
+	}
+	narrow_to(query, first_lid, last_lid);
 }
 
 struct port *query_next_port(struct query *query, struct lid_cursor *cursor)
@@ -93,10 +113,9 @@ struct port *query_next_port(struct query *query, struct lid_cursor *cursor)
 	return NULL;
 }
 
-void *query_next_item(struct query *query, GTree *shelf, size_t key_size)
+void *query_next_item(struct query *query, struct shelf_part part, size_t key_size)
 {
-	GTreeNode *node =
-		query->begun ? g_tree_upper_bound(shelf, query->after) : g_tree_node_first(shelf);
+	GTreeNode *node = query->begun ? shelf_after(part, query->after) : shelf_start(part);
 
 	if (!node)
 		return NULL;

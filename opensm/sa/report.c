@@ -1,11 +1,16 @@
 /*
- * Reports to subscribers. Notices go into one log, and each subscription reads it at its own pace
+ * Reports to subscribers. Notices go into a log, and each subscription reads it at its own pace
  * with one Report in flight. So a storm costs memory once, not once per subscriber, Reports arrive
  * in order, and a dead subscriber holds up nobody else.
+ *
+ * There is a log for each topic. Otherwise every host that waits for new ports would have to read
+ * past the notice of every group that any other host creates.
  */
 #include "sa/subscription.h"
 
-enum { LOG_MAX = 1 << 17, IN_FLIGHT_MAX = 64, SLICE_WORK = 8192 };
+enum { LOG_MAX = 1 << 17, SLICE_WORK = 8192 };
+/* The MAD engine paces them. This is far above what a port that never answers can tie up. */
+enum { IN_FLIGHT_MAX = 16 * SUBSCRIPTIONS_PER_PORT };
 enum { REPORT_TIMEOUT_MS = 1000, REPORT_RETRIES = 4 };
 
 static const struct event_type subscriber_dropped = { "subscriber_dropped", SEVERITY_INFO };
@@ -17,9 +22,21 @@ struct entry {
 	uint16_t lid;
 };
 
-/* A reader is in one of the three queues. One in flight may outlive its subscription. */
+/* The SA's own four traps come first, in the order of their numbers. */
+enum { TOPIC_DEVICES = TRAP_GROUP_DELETED - TRAP_PORT_ARRIVED + 1, TOPIC_ALL, TOPIC_COUNT };
+
+struct topic {
+	GArray *log;
+	uint64_t first; /* the number of the log's first entry */
+	unsigned readers;
+	GQueue idle;
+	bool fresh; /* the idle have not been roused for the last entries */
+};
+
+/* A reader is idle, behind or in flight. One in flight may outlive its subscription. */
 struct report_reader {
 	struct reports *reports;
+	struct topic *topic;
 	struct subscription *subscription;
 	uint64_t next; /* the number of the first entry that it has not seen */
 	GQueue *queue;
@@ -28,10 +45,8 @@ struct report_reader {
 
 struct reports {
 	struct sa *sa;
-	GArray *log;
-	uint64_t first; /* the number of the log's first entry */
-	GQueue idle, behind, in_flight;
-	bool fresh; /* the idle have not been roused for the last entries */
+	struct topic topics[TOPIC_COUNT];
+	GQueue behind, in_flight;
 	struct timer *pump;
 };
 
@@ -44,30 +59,52 @@ static void move(struct report_reader *reader, GQueue *queue)
 		g_queue_push_tail_link(queue, &reader->link);
 }
 
-static uint64_t log_end(const struct reports *reports)
+static uint64_t log_end(const struct topic *topic)
 {
-	return reports->first + reports->log->len;
+	return topic->first + topic->log->len;
 }
 
-static void forget(struct reports *reports, guint count)
+static void forget(struct topic *topic, guint count)
 {
-	g_array_remove_range(reports->log, 0, count);
-	reports->first += count;
+	g_array_remove_range(topic->log, 0, count);
+	topic->first += count;
+}
+
+static bool is_wildcard(const uint8_t *info, wire_field field)
+{
+	return wire_get(info, field) == (1ULL << wire_width(field)) - 1;
+}
+
+static unsigned topic_of(bool generic, unsigned trap)
+{
+	return generic && trap >= TRAP_PORT_ARRIVED && trap <= TRAP_GROUP_DELETED ?
+		       trap - TRAP_PORT_ARRIVED :
+		       TOPIC_DEVICES;
+}
+
+static unsigned notice_topic(const uint8_t *notice)
+{
+	return topic_of(wire_get(notice, NOTICE_GENERIC), wire_get(notice, NOTICE_TRAP));
 }
 
 struct report_reader *report_reader_new(struct reports *reports, struct subscription *subscription)
 {
+	const uint8_t *info = subscription->key + SUBSCRIPTION_INFO;
+	unsigned named = topic_of(wire_get(info, II_GENERIC), wire_get(info, II_TRAP));
+	struct topic *topic = &reports->topics[is_wildcard(info, II_TRAP) ? TOPIC_ALL : named];
 	struct report_reader *reader = g_new(struct report_reader, 1);
 
-	*reader = (struct report_reader){ reports, subscription, log_end(reports),
+	*reader = (struct report_reader){ reports, topic, subscription, log_end(topic),
 					  .link.data = reader };
-	move(reader, &reports->idle);
+	topic->readers++;
+	move(reader, &topic->idle);
 	return reader;
 }
 
 static void discard(struct report_reader *reader)
 {
 	move(reader, NULL);
+	reader->topic->readers--;
 	g_free(reader);
 }
 
@@ -82,9 +119,7 @@ void report_reader_free(struct report_reader *reader)
 
 static bool admits(const uint8_t *info, wire_field field, uint64_t value)
 {
-	uint64_t wanted = wire_get(info, field);
-
-	return wanted == value || wanted == (1ULL << wire_width(field)) - 1;
+	return wire_get(info, field) == value || is_wildcard(info, field);
 }
 
 /* A GID or a range of LIDs may name the issuer, or what the SA's own notices are about. */
@@ -211,18 +246,19 @@ static void send_report(struct report_reader *reader, const struct port *subscri
 static unsigned read_on(struct report_reader *reader)
 {
 	struct reports *reports = reader->reports;
+	struct topic *topic = reader->topic;
 	const struct port *subscriber = subscriber_of(reader);
 	unsigned work = 0;
 
-	if (reader->next < reports->first) {
+	if (reader->next < topic->first) {
 		reports->sa->counters.reports_lost++;
-		reader->next = reports->first;
+		reader->next = topic->first;
 	}
 	if (!subscriber || !subscriber->end->lid)
-		reader->next = log_end(reports);
-	for (; reader->next < log_end(reports) && work < SLICE_WORK; work++) {
+		reader->next = log_end(topic);
+	for (; reader->next < log_end(topic) && work < SLICE_WORK; work++) {
 		const struct entry *entry =
-			&g_array_index(reports->log, struct entry, reader->next++ - reports->first);
+			&g_array_index(topic->log, struct entry, reader->next++ - topic->first);
 
 		if (wants(reader->subscription, entry) &&
 		    may_know(reports->sa->sm, subscriber, entry)) {
@@ -230,18 +266,25 @@ static unsigned read_on(struct report_reader *reader)
 			return work;
 		}
 	}
-	move(reader, reader->next < log_end(reports) ? &reports->behind : &reports->idle);
+	move(reader, reader->next < log_end(topic) ? &reports->behind : &topic->idle);
 	return work;
+}
+
+static void rouse(struct reports *reports, struct topic *topic)
+{
+	while (topic->fresh && topic->idle.length)
+		move(topic->idle.head->data, &reports->behind);
+	topic->fresh = false;
 }
 
 static void pump(void *arg)
 {
 	struct reports *reports = arg;
+	struct topic *topics = reports->topics;
 	unsigned work = 0;
 
-	while (reports->fresh && reports->idle.length)
-		move(reports->idle.head->data, &reports->behind);
-	reports->fresh = false;
+	for (unsigned i = 0; i < TOPIC_COUNT; i++)
+		rouse(reports, &topics[i]);
 	while (reports->behind.length && reports->in_flight.length < IN_FLIGHT_MAX) {
 		if (work >= SLICE_WORK) {
 			wake(reports);
@@ -249,24 +292,29 @@ static void pump(void *arg)
 		}
 		work += 1 + read_on(reports->behind.head->data);
 	}
-	if (!reports->behind.length && !reports->in_flight.length)
-		forget(reports, reports->log->len);
+	for (unsigned i = 0; i < TOPIC_COUNT; i++)
+		if (topics[i].idle.length == topics[i].readers)
+			forget(&topics[i], topics[i].log->len);
+}
+
+static void append(struct reports *reports, struct topic *topic, const struct entry *entry)
+{
+	if (!topic->readers)
+		return;
+	if (topic->log->len >= LOG_MAX)
+		forget(topic, LOG_MAX / 4);
+	g_array_append_vals(topic->log, entry, 1);
+	topic->fresh = true;
+	wake(reports);
 }
 
 static void post(struct reports *reports, struct entry *entry, const struct port *issuer)
 {
-	const struct sa *sa = reports->sa;
-
-	if (!sa->counters.subscriptions)
-		return;
 	wire_set(entry->notice, NOTICE_ISSUER_LID, issuer->end->lid);
-	gid_set(entry->notice + NOTICE_ISSUER_GID, sa->sm->policy->subnet_prefix,
+	gid_set(entry->notice + NOTICE_ISSUER_GID, reports->sa->sm->policy->subnet_prefix,
 		issuer->end->guid);
-	if (reports->log->len >= LOG_MAX)
-		forget(reports, LOG_MAX / 4);
-	g_array_append_vals(reports->log, entry, 1);
-	reports->fresh = true;
-	wake(reports);
+	append(reports, &reports->topics[notice_topic(entry->notice)], entry);
+	append(reports, &reports->topics[TOPIC_ALL], entry);
 }
 
 static void post_own(struct reports *reports, struct entry *entry, enum trap_number number)
@@ -302,7 +350,7 @@ void report_trap(struct reports *reports, const struct port *issuer, const uint8
 	unsigned trap = wire_get(notice, NOTICE_GENERIC) ? wire_get(notice, NOTICE_TRAP) : 0;
 
 	/* Only the SA speaks of ports and groups coming and going. */
-	if (trap >= TRAP_PORT_ARRIVED && trap <= TRAP_GROUP_DELETED)
+	if (notice_topic(notice) != TOPIC_DEVICES)
 		return;
 	memcpy(entry.notice, notice, NOTICE_SIZE);
 	if (trap == TRAP_BAD_M_KEY) /* the key that was tried may be right for other ports */
@@ -315,7 +363,8 @@ struct reports *reports_new(struct sa *sa)
 	struct reports *reports = g_new0(struct reports, 1);
 
 	reports->sa = sa;
-	reports->log = g_array_new(false, false, sizeof(struct entry));
+	for (unsigned i = 0; i < TOPIC_COUNT; i++)
+		reports->topics[i].log = g_array_new(false, false, sizeof(struct entry));
 	reports->pump = timer_new(sa->sm->loop, pump, reports);
 	groups_announce(sa->groups, report_group, reports);
 	return reports;
@@ -327,6 +376,7 @@ void reports_free(struct reports *reports)
 	while (reports->in_flight.length)
 		discard(reports->in_flight.head->data);
 	timer_free(reports->pump);
-	g_array_unref(reports->log);
+	for (unsigned i = 0; i < TOPIC_COUNT; i++)
+		g_array_unref(reports->topics[i].log);
 	g_free(reports);
 }

@@ -9,6 +9,7 @@
 #define SERVICES_PER_PORT 256
 enum { EXPIRY_BATCH_MS = 1000 };
 
+/* What tells one service from another. Its ServiceName, which does not, is called its title. */
 enum {
 	NAME_GUID = WIRE_BYTES(0, 8), /* the two halves of ServiceGID */
 	NAME_PREFIX = WIRE_BYTES(8, 8),
@@ -26,15 +27,19 @@ enum {
 
 #define NEVER UINT64_MAX
 
+/* A service is on several shelves, so that none of the usual lookups has to search them all. */
+enum index { BY_GUID, BY_OWNER, BY_ID, BY_TITLE, BY_EXPIRY, INDEX_COUNT };
+enum { INDEX_KEY_SIZE = SHELF_LEAD_SIZE + NAME_SIZE };
+
 struct service {
-	uint8_t owner_key[8], name[NAME_SIZE]; /* together, the key on `by_owner` */
+	uint8_t keys[INDEX_COUNT][INDEX_KEY_SIZE]; /* the index's lead, then the name */
 	uint8_t stored[STORED_SIZE];
 	uint64_t expiry_ms;
 };
 
 struct services {
 	struct sa *sa;
-	GTree *by_name, *by_owner;
+	GTree *shelves[INDEX_COUNT]; /* the last owns the services */
 	struct timer *reaper;
 	uint64_t reap_ms;
 };
@@ -89,6 +94,48 @@ static void name_of(const uint8_t *record, uint8_t *name)
 	make_name(name, record + SR_GID, wire_get(record, SR_ID), wire_get(record, SR_PKEY));
 }
 
+static const uint8_t *name_at(const struct service *service)
+{
+	return service->keys[BY_GUID] + SHELF_LEAD_SIZE;
+}
+
+static void make_key(uint8_t *key, uint64_t lead, const uint8_t *name)
+{
+	memset(key, 0, SHELF_LEAD_SIZE);
+	wire_set(key, SHELF_LEAD, lead);
+	memcpy(key + SHELF_LEAD_SIZE, name, NAME_SIZE);
+}
+
+static struct service *find(const struct services *services, const uint8_t *name)
+{
+	uint8_t key[INDEX_KEY_SIZE];
+
+	make_key(key, wire_get(name, NAME_GUID), name);
+	return g_tree_lookup(services->shelves[BY_GUID], key);
+}
+
+static uint64_t title_hash(const uint8_t *record)
+{
+	char title[SR_NAME_SIZE + 1] = {};
+
+	return g_str_hash(memcpy(title, record + SR_NAME, SR_NAME_SIZE));
+}
+
+/* A part of one shelf that holds all the services that can match. */
+static struct shelf_part candidates(const struct request *request)
+{
+	const struct pattern *pattern = &request->pattern;
+	GTree *const *shelves = request->sa->services->shelves;
+
+	if (pattern_has(pattern, SR_GID_BIT))
+		return shelf_at(shelves[BY_GUID], wire_get(pattern->wanted + SR_GID, GID_GUID));
+	if (pattern_has(pattern, SR_ID_BIT))
+		return shelf_at(shelves[BY_ID], wire_get(pattern->wanted, SR_ID));
+	if (pattern_has(pattern, SR_NAME_BIT))
+		return shelf_at(shelves[BY_TITLE], title_hash(pattern->wanted));
+	return shelf_all(shelves[BY_GUID]);
+}
+
 static void hash_key(const uint8_t *stored, const uint8_t *key, uint8_t *hash)
 {
 	GChecksum *sum = g_checksum_new(G_CHECKSUM_SHA256);
@@ -123,30 +170,17 @@ static bool key_fits(const struct service *service, const struct pattern *patter
 	return !memcmp(hash, service->stored + STORED_HASH, HASH_SIZE);
 }
 
-static void count(struct services *services)
+static void unshelve(struct services *services, struct service *service)
 {
-	services->sa->counters.services = g_tree_nnodes(services->by_name);
+	for (enum index index = 0; index < INDEX_COUNT; index++)
+		g_tree_remove(services->shelves[index], service->keys[index]);
+	services->sa->counters.services--;
 }
 
 static void drop(struct services *services, struct service *service)
 {
-	ledger_delete(services->sa->sm->ledger, LEDGER_SERVICE, service->name, NAME_SIZE);
-	g_tree_remove(services->by_owner, service->owner_key);
-	g_tree_remove(services->by_name, service->name);
-	count(services);
-}
-
-static void drop_if(struct services *services,
-		    bool (*must_go)(struct services *, const struct service *))
-{
-	GPtrArray *going = g_ptr_array_new();
-
-	for_each_shelved (at, services->by_name)
-		if (must_go(services, g_tree_node_value(at)))
-			g_ptr_array_add(going, g_tree_node_value(at));
-	for (guint i = 0; i < going->len; i++)
-		drop(services, going->pdata[i]);
-	g_ptr_array_unref(going);
+	ledger_delete(services->sa->sm->ledger, LEDGER_SERVICE, name_at(service), NAME_SIZE);
+	unshelve(services, service);
 }
 
 /* Queries pass over what has expired, so the reaper need not be punctual. */
@@ -168,13 +202,14 @@ static bool has_expired(struct services *services, const struct service *service
 static void reap(void *arg)
 {
 	struct services *services = arg;
-	uint64_t first_ms = NEVER;
+	struct service *first;
 
-	drop_if(services, has_expired);
-	for_each_shelved (at, services->by_name)
-		first_ms = MIN(first_ms, ((struct service *)g_tree_node_value(at))->expiry_ms);
+	while ((first = shelf_first(shelf_all(services->shelves[BY_EXPIRY]))) &&
+	       has_expired(services, first))
+		drop(services, first);
 	services->reap_ms = NEVER;
-	plan_reaping(services, first_ms);
+	if (first)
+		plan_reaping(services, first->expiry_ms);
 }
 
 /* Two managers' clocks may differ: a lease never runs longer than it was granted for. */
@@ -188,21 +223,28 @@ static uint64_t expiry_of(const struct services *services, const uint8_t *stored
 	return now_ms(services) + MIN(end_ms - MIN(end_ms, wall_ms), lease_s * 1000);
 }
 
-static struct service *shelve(struct services *services, const uint8_t *stored)
+/* It takes the place of a service of the same name. */
+static struct service *shelve(struct services *services, const uint8_t *name, const uint8_t *stored)
 {
-	struct service *service = g_new0(struct service, 1), *old;
+	struct service *service = g_new(struct service, 1), *old = find(services, name);
 
 	memcpy(service->stored, stored, STORED_SIZE);
-	memcpy(service->owner_key, stored + wire_offset(STORED_OWNER), sizeof(service->owner_key));
-	name_of(stored, service->name);
 	service->expiry_ms = expiry_of(services, stored);
-	old = g_tree_lookup(services->by_name, service->name);
+
+	const uint64_t leads[INDEX_COUNT] = {
+		[BY_GUID] = wire_get(name, NAME_GUID), [BY_OWNER] = owner_of(service),
+		[BY_ID] = wire_get(name, NAME_ID),     [BY_TITLE] = title_hash(stored),
+		[BY_EXPIRY] = service->expiry_ms,
+	};
+
 	if (old)
-		g_tree_remove(services->by_owner, old->owner_key);
-	g_tree_replace(services->by_name, service->name, service);
-	g_tree_insert(services->by_owner, service->owner_key, service);
+		unshelve(services, old);
+	for (enum index index = 0; index < INDEX_COUNT; index++) {
+		make_key(service->keys[index], leads[index], name);
+		g_tree_insert(services->shelves[index], service->keys[index], service);
+	}
+	services->sa->counters.services++;
 	plan_reaping(services, service->expiry_ms);
-	count(services);
 	return service;
 }
 
@@ -243,7 +285,7 @@ static bool matches(const struct request *request, uint64_t bits, const struct s
 static bool list_services(struct query *query)
 {
 	const struct service *service =
-		query_next_item(query, query->request.sa->services->by_name, NAME_SIZE);
+		query_next_item(query, candidates(&query->request), INDEX_KEY_SIZE);
 	uint8_t record[SERVICE_RECORD_SIZE];
 
 	if (service && matches(&query->request, UINT64_MAX, service, record))
@@ -254,7 +296,7 @@ static bool list_services(struct query *query)
 static bool may_alter(const struct request *request, const struct service *service)
 {
 	if (request->port->end->guid == owner_of(service) ||
-	    request->port == sa_port_by_guid(request->sa, wire_get(service->name, NAME_GUID)))
+	    request->port == sa_port_by_guid(request->sa, wire_get(name_at(service), NAME_GUID)))
 		return true;
 	return has_key(service) ? key_fits(service, &request->pattern) : request->trusted;
 }
@@ -293,8 +335,7 @@ static void draft(const struct request *request, const struct port *owner, uint8
 	}
 }
 
-/* A service counts against its registrar; a trusted one may charge it to the port that offers it.
- */
+/* A service counts against its registrar or, if that is trusted, the port that offers it. */
 static enum sa_status register_service(const struct request *request, uint8_t *record)
 {
 	struct services *services = request->sa->services;
@@ -309,7 +350,7 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 	draft(request, owner, stored);
 	name_of(stored, name);
 
-	const struct service *old = g_tree_lookup(services->by_name, name);
+	const struct service *old = find(services, name);
 	uint16_t pkey = wire_get(name, NAME_PKEY);
 
 	if (host && !request_sees(request, host))
@@ -320,11 +361,12 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 	if (old && !has_expired(services, old) && !may_alter(request, old))
 		return deny(request, SA_DENIED, wanted, another_ports);
 	if ((!old || owner_of(old) != owner->end->guid) &&
-	    shelf_count(services->by_owner, owner->end->guid) >= SERVICES_PER_PORT)
+	    shelf_count(shelf_at(services->shelves[BY_OWNER], owner->end->guid)) >=
+		    SERVICES_PER_PORT)
 		return deny(request, SA_NO_RESOURCES, wanted,
 			    "a port may have " G_STRINGIFY(SERVICES_PER_PORT) " services");
 	ledger_put(request->sm->ledger, LEDGER_SERVICE, name, NAME_SIZE, stored, STORED_SIZE);
-	show(services, shelve(services, stored), record);
+	show(services, shelve(services, name, stored), record);
 	sa_note_holder(request->sa, owner);
 	return SA_OK;
 }
@@ -335,27 +377,28 @@ static enum sa_status delete_service(const struct request *request, uint8_t *rec
 	struct services *services = request->sa->services;
 	const struct pattern *pattern = &request->pattern;
 	uint64_t bits = ~(SA_BIT(SR_LEASE_BIT) | SA_BIT(SR_KEY_BIT));
-	uint64_t guid = wire_get(pattern->wanted + SR_GID, GID_GUID);
-	bool by_gid = pattern_has(pattern, SR_GID_BIT), protected = false;
+	struct shelf_part part = candidates(request);
 	struct service *found = NULL;
+	bool guarded = false;
 
 	if (!(pattern->mask & bits))
 		return SA_INSUFFICIENT_COMPONENTS;
-	for (GTreeNode *at = by_gid ? shelf_start(services->by_name, guid) :
-				      g_tree_node_first(services->by_name);
-	     at; at = by_gid ? shelf_step(at) : g_tree_node_next(at), request->sa->work++) {
+	for_each_shelved (at, part) {
 		struct service *service = g_tree_node_value(at);
 
+		request->sa->work++;
 		if (!matches(request, bits, service, record))
 			continue;
 		if (!may_alter(request, service))
-		protected = true;
-		else if (found) return SA_TOO_MANY_RECORDS;
-		else found = service;
+			guarded = true;
+		else if (found)
+			return SA_TOO_MANY_RECORDS;
+		else
+			found = service;
 	}
 	if (!found)
-		return protected ? deny(request, SA_DENIED, pattern->wanted, another_ports) :
-				   SA_NO_RECORDS;
+		return guarded ? deny(request, SA_DENIED, pattern->wanted, another_ports) :
+				 SA_NO_RECORDS;
 	show(services, found, record);
 	drop(services, found);
 	return SA_OK;
@@ -369,14 +412,18 @@ const struct record_type service_records = {
 
 void services_drop(struct services *services, uint64_t guid)
 {
-	for (struct service *service; (service = shelf_first(services->by_owner, guid) ?:
-							 shelf_first(services->by_name, guid));)
+	struct service *service;
+
+	while ((service = shelf_first(shelf_at(services->shelves[BY_OWNER], guid))))
+		drop(services, service);
+	while ((service = shelf_first(shelf_at(services->shelves[BY_GUID], guid))))
 		drop(services, service);
 }
 
 static bool is_orphan(struct services *services, const struct service *service)
 {
-	const struct port *host = sa_port_by_guid(services->sa, wire_get(service->name, NAME_GUID));
+	const struct port *host =
+		sa_port_by_guid(services->sa, wire_get(name_at(service), NAME_GUID));
 
 	return !sa_port_is_present(services->sa, owner_of(service)) ||
 	       (host && !host->end->in_service);
@@ -384,7 +431,13 @@ static bool is_orphan(struct services *services, const struct service *service)
 
 void services_review(struct services *services)
 {
-	drop_if(services, is_orphan);
+	g_autoptr(GPtrArray) orphans = g_ptr_array_new();
+
+	for_each_shelved (at, shelf_all(services->shelves[BY_GUID]))
+		if (is_orphan(services, g_tree_node_value(at)))
+			g_ptr_array_add(orphans, g_tree_node_value(at));
+	for (guint i = 0; i < orphans->len; i++)
+		drop(services, orphans->pdata[i]);
 }
 
 static bool load_service(void *services, const struct ledger_record *record)
@@ -394,16 +447,16 @@ static bool load_service(void *services, const struct ledger_record *record)
 	if (record->key_size != NAME_SIZE || record->value_size < STORED_SIZE)
 		return false;
 	name_of(record->value, name);
-	return !memcmp(name, record->key, NAME_SIZE) && shelve(services, record->value);
+	return !memcmp(name, record->key, NAME_SIZE) && shelve(services, name, record->value);
 }
 
 void services_load(struct services *services)
 {
 	struct sm *sm = services->sa->sm;
 
-	g_tree_remove_all(services->by_owner);
-	g_tree_remove_all(services->by_name);
-	count(services);
+	for (enum index index = 0; index < INDEX_COUNT; index++)
+		g_tree_remove_all(services->shelves[index]);
+	services->sa->counters.services = 0;
 	timer_stop(services->reaper);
 	services->reap_ms = NEVER;
 	if (sm->serving)
@@ -414,17 +467,19 @@ struct services *services_new(struct sa *sa)
 {
 	struct services *services = g_new(struct services, 1);
 
-	*services = (struct services){ sa, shelf_new(NAME_SIZE, g_free),
-				       shelf_new(offsetof(struct service, stored), NULL),
-				       timer_new(sa->sm->loop, reap, services), NEVER };
+	*services = (struct services){ sa, .reaper = timer_new(sa->sm->loop, reap, services),
+				       .reap_ms = NEVER };
+	for (enum index index = 0; index < INDEX_COUNT; index++)
+		services->shelves[index] =
+			shelf_new(INDEX_KEY_SIZE, index == INDEX_COUNT - 1 ? g_free : NULL);
 	return services;
 }
 
 void services_free(struct services *services)
 {
 	timer_free(services->reaper);
-	g_tree_unref(services->by_owner);
-	g_tree_unref(services->by_name);
+	for (enum index index = 0; index < INDEX_COUNT; index++)
+		g_tree_unref(services->shelves[index]);
 	g_free(services);
 }
 
@@ -432,13 +487,14 @@ bool sa_service_after(const struct sa *sa, const struct sa_service *previous,
 		      struct sa_service *next)
 {
 	struct services *services = sa->services;
-	GTreeNode *at = g_tree_node_first(services->by_name);
+	GTreeNode *at = g_tree_node_first(services->shelves[BY_GUID]);
 
 	if (previous) {
-		uint8_t name[NAME_SIZE];
+		uint8_t name[NAME_SIZE], key[INDEX_KEY_SIZE];
 
 		make_name(name, previous->gid, previous->id, previous->pkey);
-		at = g_tree_upper_bound(services->by_name, name);
+		make_key(key, wire_get(name, NAME_GUID), name);
+		at = g_tree_upper_bound(services->shelves[BY_GUID], key);
 	}
 	while (at && has_expired(services, g_tree_node_value(at)))
 		at = g_tree_node_next(at);

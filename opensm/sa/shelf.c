@@ -1,11 +1,7 @@
-/* Items in order of a key that begins with a GUID. */
+/* Items in order of a key that begins with a 64-bit number. */
 #include "sa/shelf.h"
 
 #include <string.h>
-
-#include "ib/wire.h"
-
-enum { KEY_GUID = WIRE_BYTES(0, 8) };
 
 static int key_order(const void *a, const void *b, void *size)
 {
@@ -18,36 +14,41 @@ GTree *shelf_new(size_t key_size, GDestroyNotify free_item)
 	return g_tree_new_full(key_order, GSIZE_TO_POINTER(key_size), NULL, free_item);
 }
 
-static GTreeNode *if_of(GTreeNode *node, uint64_t guid)
+static GTreeNode *if_within(struct shelf_part part, GTreeNode *node)
 {
-	return node && wire_get(g_tree_node_key(node), KEY_GUID) == guid ? node : NULL;
+	return node && wire_get(g_tree_node_key(node), SHELF_LEAD) <= part.last ? node : NULL;
 }
 
-GTreeNode *shelf_start(GTree *shelf, uint64_t guid)
+GTreeNode *shelf_start(struct shelf_part part)
 {
 	uint8_t lowest[SHELF_KEY_MAX] = {};
 
-	wire_set(lowest, KEY_GUID, guid);
-	return if_of(g_tree_lower_bound(shelf, lowest), guid);
+	wire_set(lowest, SHELF_LEAD, part.first);
+	return if_within(part, g_tree_lower_bound(part.shelf, lowest));
 }
 
-GTreeNode *shelf_step(GTreeNode *node)
+GTreeNode *shelf_step(struct shelf_part part, GTreeNode *node)
 {
-	return if_of(g_tree_node_next(node), wire_get(g_tree_node_key(node), KEY_GUID));
+	return if_within(part, g_tree_node_next(node));
 }
 
-void *shelf_first(GTree *shelf, uint64_t guid)
+GTreeNode *shelf_after(struct shelf_part part, const uint8_t *key)
 {
-	GTreeNode *node = shelf_start(shelf, guid);
+	return if_within(part, g_tree_upper_bound(part.shelf, key));
+}
+
+void *shelf_first(struct shelf_part part)
+{
+	GTreeNode *node = shelf_start(part);
 
 	return node ? g_tree_node_value(node) : NULL;
 }
 
-unsigned shelf_count(GTree *shelf, uint64_t guid)
+unsigned shelf_count(struct shelf_part part)
 {
 	unsigned count = 0;
 
-	for (GTreeNode *at = shelf_start(shelf, guid); at; at = shelf_step(at))
+	for_each_shelved (at, part)
 		count++;
 	return count;
 }

@@ -7,8 +7,6 @@
 
 #include "mcast/restore.h"
 
-enum { SUBSCRIPTIONS_PER_PORT = 64 };
-
 struct subscriptions {
 	struct sa *sa;
 	GTree *shelf;
@@ -97,7 +95,8 @@ static enum sa_status subscribe(const struct request *request)
 			      port_label(request->port).text, trap);
 	make_key(request, request->letter->from.qpn, key);
 	if (!g_tree_lookup(subscriptions->shelf, key) &&
-	    shelf_count(subscriptions->shelf, request->port->end->guid) >= SUBSCRIPTIONS_PER_PORT)
+	    shelf_count(shelf_at(subscriptions->shelf, request->port->end->guid)) >=
+		    SUBSCRIPTIONS_PER_PORT)
 		return refuse(
 			request, SA_NO_RESOURCES, &sa_refused, request->port,
 			"subscription refused: %s asked for trap %u, but has %u subscriptions, the limit for one port",
@@ -158,10 +157,11 @@ static const struct component components[] = {
 /* Enum numbers a port's subscriptions in the order of their keys. */
 static unsigned rank_of(GTree *shelf, const struct subscription *subscription)
 {
-	GTreeNode *at = shelf_start(shelf, wire_get(subscription->key, SUBSCRIBER_GUID));
+	struct shelf_part own = shelf_at(shelf, wire_get(subscription->key, SUBSCRIBER_GUID));
 	unsigned rank = 0;
 
-	for (; g_tree_node_value(at) != subscription; at = shelf_step(at))
+	for (GTreeNode *at = shelf_start(own); g_tree_node_value(at) != subscription;
+	     at = shelf_step(own, at))
 		rank++;
 	return rank;
 }
@@ -171,18 +171,18 @@ static bool list_subscriptions(struct query *query)
 	const struct request *request = &query->request;
 	const uint8_t *gid = request->pattern.wanted + IIR_GID;
 	GTree *shelf = request->sa->subscriptions->shelf;
-	const struct subscription *subscription =
-		query_next_item(query, shelf, SUBSCRIPTION_KEY_SIZE);
+	bool named = pattern_has(&request->pattern, IIR_GID_BIT);
+	const struct subscription *subscription = query_next_item(
+		query, named ? shelf_at(shelf, wire_get(gid, GID_GUID)) : shelf_all(shelf),
+		SUBSCRIPTION_KEY_SIZE);
 	uint8_t record[INFORM_INFO_RECORD_SIZE] = {};
 
-	if (!subscription)
+	if (!subscription || (named && !gid_is_local(request->sm, gid)))
 		return false;
 
 	uint64_t guid = wire_get(subscription->key, SUBSCRIBER_GUID);
 
-	if (!request_sees(request, fabric_port(request->sm->fabric, guid)) ||
-	    (pattern_has(&request->pattern, IIR_GID_BIT) &&
-	     (!gid_is_local(request->sm, gid) || wire_get(gid, GID_GUID) != guid)))
+	if (!request_sees(request, fabric_port(request->sm->fabric, guid)))
 		return true;
 	gid_set(record + IIR_GID, request->sm->policy->subnet_prefix, guid);
 	wire_set(record, IIR_ENUM, rank_of(shelf, subscription));
@@ -202,7 +202,8 @@ const struct record_type inform_info_records = {
 
 void subscriptions_drop(struct subscriptions *subscriptions, uint64_t port_guid)
 {
-	for (struct subscription *first; (first = shelf_first(subscriptions->shelf, port_guid));)
+	for (struct subscription *first;
+	     (first = shelf_first(shelf_at(subscriptions->shelf, port_guid)));)
 		subscription_drop(subscriptions, first);
 }
 
@@ -210,7 +211,7 @@ void subscriptions_review(struct subscriptions *subscriptions)
 {
 	GArray *absent = g_array_new(false, false, sizeof(uint64_t));
 
-	for_each_shelved (at, subscriptions->shelf) {
+	for_each_shelved (at, shelf_all(subscriptions->shelf)) {
 		uint64_t guid = wire_get(g_tree_node_key(at), SUBSCRIBER_GUID);
 
 		if (!sa_port_is_present(subscriptions->sa, guid))

@@ -3,6 +3,8 @@
 
 #include "sa/admin.h"
 
+enum { SUBSCRIPTIONS_PER_PORT = 64 };
+
 /* The key: the subscriber's port GUID, then its InformInfo with the QPN that it wrote from. */
 enum { SUBSCRIBER_GUID = WIRE_BYTES(0, 8), SUBSCRIPTION_INFO = 8 };
 enum { SUBSCRIPTION_KEY_SIZE = SUBSCRIPTION_INFO + INFORM_INFO_SIZE };

@@ -247,28 +247,29 @@ START_TEST(new_terms_reach_all_ipoib_groups_and_their_members)
 	EQ(host(2)->reregistrations, 0);
 }
 
-START_TEST(a_hosts_group_moves_to_the_first_lane_when_routing_takes_more)
+START_TEST(groups_stay_on_the_first_lane)
 {
-	start("torus:5,5,1,1", "max_lanes: 1");
-	sim->conditions.watch_loops = false; /* running connections keep their old lanes */
+	start("torus:5,5,1,1", "");
+	ck_assert_uint_gt(master->manager->sm.routes->lanes, 1);
 
 	struct question question = joining(host(1), GROUP, JOIN_RDMA_CM, JOIN_FULL);
 
 	wire_set(question.record, MCM_SL, 1);
-	EQ(ask(host(1), &question), SA_OK);
-	host(1)->reregistrations = 0;
-	sim_reconfigure(master, "");
-	sim_assert_settles(sim);
-	ck_assert_uint_gt(master->manager->sm.routes->lanes, 1);
-	EQ(group(GROUP)->terms.sl, 0);
-	ck_assert_uint_gt(host(1)->reregistrations, 0);
 	EQ(ask(host(1), &question), SA_INVALID);
-	SAYS("join_refused", "SL 1", "has 0");
+	SAYS("join_refused", "SL 1", "can only have 0");
+
+	EQ(join(host(1), GROUP, JOIN_RDMA_CM, JOIN_FULL), SA_OK);
+	group(GROUP)->terms.sl = 1; /* as if it dated from when there was one lane */
+	host(1)->reregistrations = 0;
+	sim_reconfigure(master, "subnet_timeout: 19");
+	sim_assert_settles(sim);
+	EQ(group(GROUP)->terms.sl, 0);
+	EQ(host(1)->reregistrations, 1);
 }
 
 void add_multicast_tests(TCase *tests)
 {
-	tcase_add_test(tests, a_hosts_group_moves_to_the_first_lane_when_routing_takes_more);
+	tcase_add_test(tests, groups_stay_on_the_first_lane);
 	tcase_add_test(tests, rounds_of_joining_and_leaving_free_every_mlid);
 	tcase_add_test(tests, join_states_decide_who_receives_and_who_sustains);
 	tcase_add_test(tests, mgids_are_assigned_or_checked);

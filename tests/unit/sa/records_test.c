@@ -64,6 +64,31 @@ START_TEST(nodes_match_on_each_component)
 	EQ(list(host(1), SA_NODE_RECORD, .mask = SA_BIT(4), .record[6] = NODE_SWITCH), 4);
 }
 
+START_TEST(an_adapter_with_two_ports_has_two_records)
+{
+	struct sim *fabric = sim_from_shape("star:2", 1);
+	struct sim_node *far = sim_add(fabric, "far", .type = NODE_SWITCH);
+	struct sim_node *dual = sim_add(fabric, "dual", .port_count = 3);
+	struct question question = { .attribute = SA_NODE_RECORD, SA_BIT(NR_NODE_GUID_BIT) };
+	struct sim_port *moved = sim_host(fabric, 1), *uplink = moved->peer;
+
+	sim_unplug(moved);
+	sim_plug(uplink, &far->ports[1]);
+	sim_plug(&dual->ports[1], &far->ports[2]);
+	sim_plug(moved, &far->ports[3]);
+	sim_plug(&dual->ports[3], &far->ports[4]);
+	start_on(fabric, "");
+	wire_set(question.record, WIRE_AT(RECORD_INFO, NI_NODE_GUID), dual->spec.guid);
+	EQ(count_of(host(0), question), 2);
+	for (unsigned i = 0; i < 2; i++) {
+		unsigned number = wire_get(record(i), WIRE_AT(RECORD_INFO, NI_LOCAL_PORT));
+
+		EQ(wire_get(record(i), RECORD_LID), dual->ports[number].lid);
+		EQ(wire_get(record(i), WIRE_AT(RECORD_INFO, NI_PORT_GUID)),
+		   dual->ports[number].guid);
+	}
+}
+
 START_TEST(ports_links_and_managers_are_listed)
 {
 	start("ft2:2,2,2", "priority: 7\nlmc: 1");
@@ -123,6 +148,8 @@ START_TEST(tables_that_the_model_lacks_are_read_when_asked_for)
 	sim->counts.gets_of[ATTR_SL2VL] = 0;
 	EQ(ask(host(1), &sl2vl), SA_OK);
 	EQ(field(WIRE_BYTES(8, 8)), 0x0123456776543210);
+	sl2vl.mask = 0;
+	EQ(ask(host(1), &sl2vl), SA_TOO_MANY_RECORDS);
 	EQ(sim->counts.gets_of[ATTR_SL2VL], 1);
 
 	sim_block(host(2), ATTR_VL_ARBITRATION, 3)[1] = 77;
@@ -239,6 +266,7 @@ void add_record_tests(TCase *tests)
 {
 	tcase_add_test(tests, every_well_formed_request_is_answered);
 	tcase_add_test(tests, nodes_match_on_each_component);
+	tcase_add_test(tests, an_adapter_with_two_ports_has_two_records);
 	tcase_add_test(tests, ports_links_and_managers_are_listed);
 	tcase_add_test(tests, forwarding_tables_are_those_of_the_switch);
 	tcase_add_test(tests, tables_that_the_model_lacks_are_read_when_asked_for);

@@ -58,6 +58,31 @@ START_TEST(leases_run_down_and_can_be_renewed)
 	EQ(ledger_count(master->manager->sm.ledger, LEDGER_SERVICE), 1);
 }
 
+START_TEST(services_are_found_by_gid_id_or_name_and_follow_a_change)
+{
+	start("star:4", "");
+	for (unsigned i = 1; i <= 3; i++)
+		for (unsigned id = 1; id <= 200; id++)
+			EQ(set(host(i), service(host(i), id, id % 2 ? "odd" : "even")), SA_OK);
+	EQ(set(host(2), service(host(2), 7, "even")), SA_OK);
+
+	struct question question = service(host(2), 7, "even");
+
+	EQ(count_of(host(0), question), 1);
+	question.mask = SA_BIT(SR_GID_BIT);
+	EQ(count_of(host(0), question), 200);
+	question.mask = SA_BIT(SR_ID_BIT);
+	EQ(count_of(host(0), question), 3);
+	question.mask = SA_BIT(SR_NAME_BIT);
+	question.record[SR_NAME + 10] = 'x'; /* past the end of the name */
+	EQ(count_of(host(0), question), 301);
+	EQ(delete (host(2), question), SA_TOO_MANY_RECORDS);
+	question.mask |= SA_BIT(SR_ID_BIT);
+	EQ(delete (host(2), question), SA_OK);
+	EQ(list(host(0), SA_SERVICE_RECORD), 599);
+	EQ(counters()->services, 599);
+}
+
 START_TEST(service_data_matches_item_by_item)
 {
 	start("star:2", "");
@@ -231,6 +256,30 @@ START_TEST(reports_are_retried_and_the_dead_are_dropped)
 	EQ(counters()->subscriptions, 1);
 }
 
+START_TEST(mute_subscribers_do_not_hold_up_the_rest)
+{
+	start("star:4", "");
+	for (unsigned i = 1; i <= 2; i++) {
+		struct question question = subscription(TRAP_GROUP_CREATED);
+
+		for (unsigned last_lid = 0; last_lid < 64; last_lid++) {
+			wire_set(question.record, II_LAST_LID, last_lid);
+			EQ(set(host(i), question), SA_OK);
+		}
+		host(i)->ignores_reports = true;
+	}
+	EQ(set(host(3), subscription(TRAP_GROUP_CREATED)), SA_OK);
+	EQ(join(host(3), "::", JOIN_RDMA_CM, JOIN_FULL), SA_OK);
+	sim_run(sim, 10);
+	EQ(reports_to(host(3)), 1);
+
+	struct question of_one = { .attribute = SA_INFORM_INFO_RECORD, SA_BIT(IIR_GID_BIT) };
+
+	put_gid(of_one.record + IIR_GID, host(2));
+	EQ(count_of(host(3), of_one), 64);
+	EQ(wire_get(record(63), IIR_ENUM), 63);
+}
+
 static uint64_t held_guid(struct sim_port *port, unsigned index)
 {
 	sim_assert_settles(sim);
@@ -270,6 +319,10 @@ START_TEST(aliases_are_granted_and_used)
 	EQ(field(MCM_PROXY), 0);
 	EQ(join(host(1), "ff12:a01c::1", LEAVE, JOIN_NON_MEMBER), SA_OK);
 	EQ(groups_member_count(groups()), 2);
+	as_alias.mask = SA_BIT(MCM_PORT_GID_BIT);
+	as_alias.key = SA_WELL_KNOWN_KEY;
+	EQ(count_of(host(2), as_alias), 1);
+	EQ(field(MCM_JOIN_STATE), JOIN_FULL);
 	EQ(delete (host(1), alias(host(1), 1, 0)), SA_OK);
 	EQ(groups_member_count(groups()), 0);
 	EQ(held_guid(host(1), 1), 0);
@@ -368,6 +421,7 @@ START_TEST(damaged_records_are_discarded)
 void add_registry_tests(TCase *tests)
 {
 	tcase_add_test(tests, leases_run_down_and_can_be_renewed);
+	tcase_add_test(tests, services_are_found_by_gid_id_or_name_and_follow_a_change);
 	tcase_add_test(tests, service_data_matches_item_by_item);
 	tcase_add_test(tests, a_service_key_protects_and_is_never_shown_or_stored);
 	tcase_add_test(tests, services_stay_within_their_partition);
@@ -375,6 +429,7 @@ void add_registry_tests(TCase *tests)
 	tcase_add_test(tests, subscribers_hear_of_ports_and_groups_in_order);
 	tcase_add_test(tests, reports_respect_partitions_and_trust);
 	tcase_add_loop_test(tests, reports_are_retried_and_the_dead_are_dropped, 0, 2);
+	tcase_add_test(tests, mute_subscribers_do_not_hold_up_the_rest);
 	tcase_add_test(tests, aliases_are_granted_and_used);
 	tcase_add_test(tests, an_alias_returns_with_its_port_unless_it_has_moved);
 	tcase_add_loop_test(tests, everything_registered_outlives_the_master, 0, 2);
