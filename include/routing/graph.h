@@ -77,8 +77,31 @@ static inline struct graph_port *graph_port(const struct graph *graph, uint32_t 
 	return &graph->ports[graph->switches[sw].first_port + port];
 }
 
+static inline bool end_carries_data(const struct graph_end *end)
+{
+	return end->kind == END_HOST || end->kind == END_ROUTER;
+}
+
+static inline bool port_is_usable(const struct graph_port *port)
+{
+	return port->peer != GRAPH_NONE && !(port->flags & LINK_SHUNNED);
+}
+
+/* NULL if no port has it. Takes any LID. */
+static inline const struct graph_end *lid_owner(const struct graph *graph, unsigned lid)
+{
+	int32_t end = lid <= graph->top_lid ? graph->end_of_lid[lid] : GRAPH_NONE;
+
+	return end == GRAPH_NONE ? NULL : &graph->ends[end];
+}
+
 /* Whether adapters' traffic can enter the fabric at a switch. */
 bool graph_has_senders(const struct graph *graph, uint32_t sw);
+
+#define for_each_bit(bit, mask)                                       \
+	for (uint64_t bit##_left = (mask), bit;                       \
+	     bit##_left && (bit = __builtin_ctzll(bit##_left), true); \
+	     bit##_left &= bit##_left - 1)
 
 /* Bytes in a forwarding table that covers the graph: whole blocks. */
 static inline size_t graph_table_size(const struct graph *graph)

@@ -1,8 +1,7 @@
 /* Spreads independent pieces of work over the processors. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "routing/graph.h"
 
 /*
  * Calls work(context, i) for each i below count, in any order, and returns when all are done.
@@ -10,3 +9,10 @@
  */
 void parallel_for(uint32_t count, size_t steps_each, void (*work)(void *context, uint32_t i),
 		  void *context);
+
+/*
+ * Likewise for each switch of a graph. Those with the same neighbours come one after another, so
+ * work that reads the neighbours' tables finds them in the cache.
+ */
+void parallel_for_switches(const struct graph *graph, size_t steps_each,
+			   void (*work)(void *context, uint32_t sw), void *context);

@@ -7,7 +7,6 @@
 #include "lanes.h"
 #include "levels.h"
 #include "mend.h"
-#include "ranks.h"
 #include "routing/table_dump.h"
 #include "updown.h"
 
@@ -62,7 +61,7 @@ struct solution *adopt_dump(const struct net *net, const struct routing_options 
 			    GError **error)
 {
 	uint8_t *levels = levels_find(net, options->root_guids);
-	struct solution *draft = updown_outline(net, levels, ranks_new(net, levels, NULL));
+	struct solution *draft = updown_outline_afresh(net, levels);
 	struct solution *solution = NULL;
 
 	draft->foreign = true;

@@ -5,7 +5,6 @@
 #include "dor.h"
 #include "lanes.h"
 #include "levels.h"
-#include "ranks.h"
 #include "updown.h"
 
 /* Levels make a tree if at most one in this many pairs of workers loses its shortest routes. */
@@ -43,7 +42,7 @@ static void recognise(struct fabric *fabric)
 	uint8_t *levels = levels_find(net, roots);
 
 	if (levels) {
-		fabric->tree = updown_outline(net, levels, ranks_new(net, levels, NULL));
+		fabric->tree = updown_outline_afresh(net, levels);
 		if ((roots && roots->len) || keeps_shortest_routes(net, fabric->tree->reach))
 			return;
 		g_clear_pointer(&fabric->tree, solution_unref);
@@ -91,7 +90,7 @@ static struct solution *route_up_down(struct fabric *fabric, GError **error)
 	if (fabric->tree)
 		return route_tree(fabric, error);
 
-	struct solution *solution = updown_outline(net, NULL, ranks_new(net, NULL, NULL));
+	struct solution *solution = updown_outline_afresh(net, NULL);
 
 	updown_fill(solution, net);
 	return solution_verify(

@@ -2,6 +2,7 @@
 #include "fill.h"
 
 #include "routing/parallel.h"
+#include "solution.h"
 #include "stripes.h"
 
 enum { TURN_SLACK = 4 }; /* clearly lighter: by more than one part in this many */
@@ -15,7 +16,7 @@ struct job {
 	const struct net *net;
 	const struct reach *reach;
 	const struct planes *planes;
-	uint8_t *const *tables;
+	uint8_t **tables;
 	const struct stripe *stripes;
 	struct destination *hosts, *others;
 	uint32_t other_count;
@@ -27,35 +28,49 @@ struct row {
 	const struct job *job;
 	uint32_t sw;
 	uint8_t *table;
-	uint16_t *counts, *any_ports; /* by target: how many links lead closer, and one of them */
-	uint32_t load[PORT_LIMIT];    /* hosts by port */
+	/* By target: the links that lead closer, how many of those are whole ways, and one of them.
+	 */
+	uint8_t *counts, *whole_ways, *any_ports;
+	uint32_t load[PORT_LIMIT]; /* hosts by port */
 	struct exit {
 		const uint16_t *keys; /* the peer's; NULL if this way is missing */
 		uint16_t mask;
 		uint8_t port;
 		float share; /* of its hosts that it can carry, if slower than its way */
 	} exits[PORT_LIMIT]; /* by way */
+	unsigned way_count;
 };
+
+/* Whether a link is one of its switch's ways up, at the full rate of that way. */
+static bool is_whole_way(const struct row *row, const struct link *link)
+{
+	const struct planes *planes = row->job->planes;
+
+	return planes && row->exits[planes->way_of_link[link - row->job->net->links]].share >= 1;
+}
 
 static void count_choices(struct row *row)
 {
 	const struct net *net = row->job->net;
 	const struct reach *reach = row->job->reach;
-	const uint16_t *keys = reach_row(reach, row->sw);
-	uint16_t *restrict counts = row->counts, *restrict any_ports = row->any_ports;
+	const uint16_t *restrict keys = reach_row(reach, row->sw);
+	uint8_t *restrict counts = row->counts, *restrict whole_ways = row->whole_ways;
+	uint8_t *restrict any_ports = row->any_ports;
 	uint32_t degree = net_degree(net, row->sw), salt = switch_salt(net, row->sw);
 	size_t size = net->size;
 
 	for (uint32_t i = 0; i < degree; i++) {
 		const struct link *link =
 			&net->links[net->first_link[row->sw] + (salt + i) % degree];
-		const uint16_t *peer_keys = reach_row(reach, link->peer);
-		uint16_t mask = reach_mask(reach, row->sw, link->peer), port = link->port;
+		const uint16_t *restrict peer_keys = reach_row(reach, link->peer);
+		uint16_t mask = reach_mask(reach, row->sw, link->peer);
+		uint8_t port = link->port, whole = is_whole_way(row, link);
 
 		for (size_t target = 0; target < size; target++) {
-			uint16_t leads = -reach_keys_step(keys[target], peer_keys[target], mask);
+			uint8_t leads = -reach_keys_step(keys[target], peer_keys[target], mask);
 
 			counts[target] -= leads;
+			whole_ways[target] += whole & leads;
 			any_ports[target] = (port & leads) | (any_ports[target] & ~leads);
 		}
 	}
@@ -67,6 +82,7 @@ static void list_exits(struct row *row)
 	const struct job *job = row->job;
 	const struct plane *plane = &job->planes->list[job->planes->of_switch[row->sw]];
 
+	row->way_count = plane->way_count;
 	for_each_link (link, job->net, row->sw) {
 		unsigned way = job->planes->way_of_link[link - job->net->links];
 
@@ -105,31 +121,47 @@ static uint8_t port_down(const struct row *row, uint32_t host)
 									 NO_ROUTE;
 }
 
+/* For a host with several choices, where some way is missing, slow or of no use; or NO_ROUTE. */
+static uint8_t port_of_stripe(const struct row *row, uint32_t host, const struct exit *exit)
+{
+	/* A number that is scattered evenly over the hosts picks those that a slow link carries. */
+	enum { SCATTER_STEP = 89, SCATTER_RANGE = 251 };
+	uint32_t target = row->job->hosts[host].sw;
+
+	if (!exit->keys || !reach_keys_step(reach_row(row->job->reach, row->sw)[target],
+					    exit->keys[target], exit->mask))
+		return port_down(row, host);
+	return (float)(host * SCATTER_STEP % SCATTER_RANGE) < exit->share * SCATTER_RANGE ?
+		       exit->port :
+		       NO_ROUTE;
+}
+
 /* Returns how many hosts are left without an entry, and lists them. */
-static uint32_t follow_stripes(struct row *row, uint32_t *left)
+static uint32_t follow_stripes(const struct row *row, uint32_t *restrict left)
 {
 	const struct job *job = row->job;
-	const uint16_t *keys = reach_row(job->reach, row->sw);
-	uint32_t count = 0, host_count = job->net->host_count;
+	const struct destination *hosts = job->hosts;
+	const uint8_t *counts = row->counts, *whole_ways = row->whole_ways,
+		      *any_ports = row->any_ports;
+	uint8_t *table = row->table;
+	uint32_t count = 0, host_count = job->net->host_count, way_count = row->way_count;
 	const struct stripe *stripes =
 		job->planes ? job->stripes + (size_t)job->planes->levels[row->sw] * host_count :
 			      NULL;
 
 	for (uint32_t host = 0; host < host_count; host++) {
-		struct destination to = job->hosts[host];
-		uint8_t port = row->counts[to.sw] > 1 ? NO_ROUTE : row->any_ports[to.sw];
+		struct destination to = hosts[host];
+		uint8_t port = counts[to.sw] > 1 ? NO_ROUTE : any_ports[to.sw];
 
 		if (port == NO_ROUTE && stripes) {
 			const struct exit *exit = &row->exits[stripes[host].way];
 
-			if (!exit->keys ||
-			    !reach_keys_step(keys[to.sw], exit->keys[to.sw], exit->mask))
-				port = port_down(row, host);
-			else if (exit->share >= 1 || (float)(host * 89 % 251) < exit->share * 251)
-				port = exit->port;
+			port = G_LIKELY(exit->keys && whole_ways[to.sw] == way_count) ?
+				       exit->port :
+				       port_of_stripe(row, host, exit);
 		}
-		row->table[to.lid] = port;
-		if (port == NO_ROUTE)
+		table[to.lid] = port;
+		if (G_UNLIKELY(port == NO_ROUTE))
 			left[count++] = host;
 	}
 	return count;
@@ -195,13 +227,15 @@ static void fill_row(void *context, uint32_t sw)
 {
 	const struct job *job = context;
 	const struct graph *graph = job->net->graph;
-	g_autofree uint16_t *scratch = g_new0(uint16_t, 2UL * job->net->size);
+	size_t size = job->net->size;
+	g_autofree uint8_t *scratch = g_malloc0(3 * size);
 	g_autofree uint32_t *left = g_new(uint32_t, job->net->host_count + 1);
-	struct row row = { job, sw, job->tables[sw], scratch, scratch + job->net->size };
+	uint8_t *table = job->tables[sw] = shared_table_new(graph, NULL, 0);
+	struct row row = { job, sw, table, scratch, scratch + size, scratch + 2 * size };
 
-	count_choices(&row);
 	if (job->planes)
 		list_exits(&row);
+	count_choices(&row);
 	job->unsettled[sw] = follow_stripes(&row, left);
 	if (job->unsettled[sw])
 		share_out(&row, left, job->unsettled[sw]);
@@ -213,7 +247,7 @@ static void fill_row(void *context, uint32_t sw)
 }
 
 uint64_t fill_tables(const struct net *net, const struct reach *reach, const struct planes *planes,
-		     uint8_t *const *tables)
+		     uint8_t **tables)
 {
 	const struct graph *graph = net->graph;
 	g_autofree struct stripe *stripes = planes ? stripes_new(net, reach, planes) : NULL;
@@ -229,7 +263,7 @@ uint64_t fill_tables(const struct net *net, const struct reach *reach, const str
 	for (struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
 		if (!end_carries_data(end) && end->sw != GRAPH_NONE)
 			job.others[job.other_count++] = (struct destination){ end->sw, end->lid };
-	parallel_for(net->size, 4UL * graph->end_count, fill_row, &job);
+	parallel_for_switches(graph, 4UL * graph->end_count, fill_row, &job);
 	for (uint32_t sw = 0; sw < net->size; sw++)
 		sum += unsettled[sw];
 	return sum;
@@ -295,7 +329,7 @@ static void fill_further_row(void *context, uint32_t sw)
 }
 
 void fill_further_lids(const struct net *net, const struct reach *reach,
-		       const struct planes *planes, uint8_t *const *tables)
+		       const struct planes *planes, uint8_t **tables)
 {
 	const struct graph *graph = net->graph;
 	struct job job = { net, reach, planes, tables };

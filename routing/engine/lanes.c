@@ -118,7 +118,6 @@ struct solution *lanes_route_any(const struct net *net, unsigned lanes, const st
 	struct dag *dag = dag_new(net, lanes);
 	g_autofree bool *wishes = order_lanes_up_and_down(dag, solution->reach);
 
-	solution_own_tables(solution, NULL);
 	fill_tables(net, solution->reach, NULL, solution->tables);
 	refine_tables(solution, net, NULL);
 	deal_lanes(solution, dag, DEAL_SPREAD);

@@ -175,7 +175,7 @@ static struct solution *outline_up_down(const struct memo *memo, const struct ne
 	uint32_t *sound = ranks_are_sound(net, ranks) ? g_steal_pointer(&ranks) :
 							ranks_new(net, levels, ranks);
 
-	return updown_outline(net, g_steal_pointer(&levels), sound);
+	return updown_outline(net, g_steal_pointer(&levels), reach_new(net, sound));
 }
 
 static struct solution *outline_lanes(const struct memo *memo, const struct net *net)

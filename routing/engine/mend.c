@@ -208,47 +208,24 @@ void mend_tables(struct solution *solution, const struct net *net, enum mend_sco
 		mend_dead_strays(&job, sw, scope);
 }
 
-/* Marks, by target, where a switch's distances differ from those before. */
-static void compare_distances(const struct job *job, uint32_t sw, uint16_t *restrict differs)
-{
-	const int32_t *was = job->from_previous->was;
-	const uint16_t *now = reach_row(job->solution->reach, sw);
-	const uint16_t *before = reach_row(job->previous->reach, was[sw]);
-	size_t size = job->net->size;
-
-	if (job->from_previous->same_switches) {
-		for (size_t target = 0; target < size; target++)
-			differs[target] |= now[target] ^ before[target];
-		return;
-	}
-	for (size_t target = 0; target < size; target++)
-		differs[target] |= was[target] == GRAPH_NONE || now[target] != before[was[target]];
-}
-
-static bool changed_sides(const struct job *job, uint32_t sw)
-{
-	const int32_t *was = job->from_previous->was;
-
-	for_each_link (link, job->net, sw)
-		if (reach_mask(job->solution->reach, sw, link->peer) !=
-		    reach_mask(job->previous->reach, was[sw], was[link->peer]))
-			return true;
-	return false;
-}
-
 static void find_suspects(struct job *job)
 {
 	const struct change *change = job->from_previous;
-	g_autofree uint16_t *differs = g_new0(uint16_t, job->net->size);
+	const struct reach *reach = job->solution->reach, *before = job->previous->reach;
+	g_autofree uint16_t *differs = g_new0(uint16_t, reach->width); /* by column */
 
 	for (uint32_t sw = 0; sw < job->net->size; sw++) {
-		job->whole[sw] = change->rewired[sw] || changed_sides(job, sw);
-		if (change->was[sw] != GRAPH_NONE && job->solution->reach != job->previous->reach)
-			compare_distances(job, sw, differs);
+		const uint16_t *row = reach_row(reach, sw);
+		const uint16_t *old =
+			change->was[sw] == GRAPH_NONE ? row : reach_row(before, change->was[sw]);
+
+		job->whole[sw] = reach_is_upset(reach, job->net, sw, before, change);
+		for (size_t column = 0; old != row && column < reach->width; column++)
+			differs[column] |= row[column] ^ old[column];
 	}
 	for (unsigned lid = 0; lid < graph_table_size(job->net->graph); lid++)
 		if (change->new_lids[lid] ||
-		    (job->targets[lid] != GRAPH_NONE && differs[job->targets[lid]]))
+		    (job->targets[lid] != GRAPH_NONE && differs[reach->columns[job->targets[lid]]]))
 			job->suspects[job->suspect_count++] = lid;
 }
 
@@ -297,8 +274,9 @@ void mend_repair(struct solution *outline, const struct net *net, const struct s
 	else
 		find_suspects(&job);
 	borrow_tables(&job);
-	parallel_for(net->size, job.whole ? 16UL * job.suspect_count : net->graph->top_lid,
-		     mend_row, &job);
+	parallel_for_switches(net->graph,
+			      job.whole ? 16UL * job.suspect_count : net->graph->top_lid, mend_row,
+			      &job);
 	for (uint32_t sw = 0; outline->strays && sw < net->size; sw++)
 		if (from_previous->rewired[sw])
 			mend_dead_strays(&job, sw, MEND_DEAD);

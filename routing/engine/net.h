@@ -66,21 +66,3 @@ static inline bool net_is_parallel(const struct net *net, uint32_t sw, const str
 {
 	return link > net->links + net->first_link[sw] && link[-1].peer == link->peer;
 }
-
-static inline bool end_carries_data(const struct graph_end *end)
-{
-	return end->kind == END_HOST || end->kind == END_ROUTER;
-}
-
-static inline bool port_is_usable(const struct graph_port *port)
-{
-	return port->peer != GRAPH_NONE && !(port->flags & LINK_SHUNNED);
-}
-
-/* NULL if no port has it. Takes any LID. */
-static inline const struct graph_end *lid_owner(const struct graph *graph, unsigned lid)
-{
-	int32_t end = lid <= graph->top_lid ? graph->end_of_lid[lid] : GRAPH_NONE;
-
-	return end == GRAPH_NONE ? NULL : &graph->ends[end];
-}

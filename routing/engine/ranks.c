@@ -43,21 +43,29 @@ static void offer(struct search *search, uint32_t sw, enum mark mark)
 	g_tree_insert(search->frontier, &search->urgency[sw], NULL);
 }
 
+struct cone {
+	const struct net *net;
+	const uint8_t *levels;
+	uint32_t *cables_up, *visitor, *queue; /* by switch */
+};
+
 /* The cables in the cone above a switch. */
-static uint32_t cables_above(const struct net *net, const uint8_t *levels, uint32_t from,
-			     uint32_t *visitor, uint32_t *queue)
+static uint32_t cables_above(const struct cone *cone, uint32_t from)
 {
 	uint32_t count = 1, cables = 0;
 
-	queue[0] = from;
+	cone->queue[0] = from;
 	for (uint32_t i = 0; i < count; i++) {
-		for_each_link (link, net, queue[i]) {
-			if (levels[link->peer] <= levels[queue[i]])
+		uint32_t sw = cone->queue[i];
+
+		cables += cone->cables_up[sw];
+		for_each_link (link, cone->net, sw) {
+			if (!cone->cables_up[link->peer] ||
+			    cone->levels[link->peer] <= cone->levels[sw] ||
+			    cone->visitor[link->peer] == from + 1)
 				continue;
-			cables++;
-			if (visitor[link->peer] != from + 1)
-				queue[count++] = link->peer;
-			visitor[link->peer] = from + 1;
+			cone->visitor[link->peer] = from + 1;
+			cone->queue[count++] = link->peer;
 		}
 	}
 	return cables;
@@ -65,12 +73,17 @@ static uint32_t cables_above(const struct net *net, const uint8_t *levels, uint3
 
 static uint32_t best_cabled_leaf(const struct net *net, const uint8_t *levels)
 {
+	g_autofree uint32_t *cables_up = g_new0(uint32_t, net->size);
 	g_autofree uint32_t *visitor = g_new0(uint32_t, net->size);
 	g_autofree uint32_t *queue = g_new(uint32_t, net->size);
+	struct cone cone = { net, levels, cables_up, visitor, queue };
 	uint32_t best = 0, most = 0;
 
+	for (uint32_t sw = 0; sw < net->size; sw++)
+		for_each_link (link, net, sw)
+			cables_up[sw] += levels[link->peer] > levels[sw];
 	for (uint32_t sw = 0; sw < net->size; sw++) {
-		uint32_t cables = levels[sw] ? 0 : cables_above(net, levels, sw, visitor, queue);
+		uint32_t cables = levels[sw] ? 0 : cables_above(&cone, sw);
 
 		if (cables > most) {
 			most = cables;

@@ -1,4 +1,4 @@
-/* A breadth-first search from all switches, a slice of them at a time, one bit for each. */
+/* A breadth-first search from many switches at once, with one bit for each. */
 #include "reach.h"
 
 #include "routing/parallel.h"
@@ -64,36 +64,152 @@ static bool learn(struct sets *at, uint16_t *keys, unsigned hops)
 	return true;
 }
 
-static void search_slice(void *context, uint32_t slice)
+/* Adds the keys for up to SLICE_BITS targets to blank `keys`, which have `stride` for a switch. */
+static void search(const struct job *job, const uint32_t *targets, uint32_t count, uint16_t *keys,
+		   size_t stride)
 {
-	const struct job *job = context;
-	uint32_t size = job->net->size, first = slice * SLICE_BITS;
+	uint32_t size = job->net->size;
 	g_autofree struct sets *sets = g_new0(struct sets, size);
 	bool more = true;
 
-	for (uint32_t i = 0; i < SLICE_BITS && first + i < size; i++)
-		sets[first + i].through[HIGHER][i / 64] = 1ULL << i % 64;
+	for (uint32_t i = 0; i < count; i++)
+		sets[targets[i]].through[HIGHER][i / 64] = 1ULL << i % 64;
 	for (unsigned hops = 0; more; hops++) {
 		more = false;
 		for (uint32_t sw = 0; sw < size; sw++)
-			more |= learn(&sets[sw], job->reach->keys + sw * job->reach->stride + first,
-				      hops);
+			more |= learn(&sets[sw], keys + sw * stride, hops);
 		for (uint32_t sw = 0; sw < size; sw++)
 			if (any(&sets[sw].newest[LOWER]))
 				tell_neighbours(job, sets, sw);
 	}
 }
 
+/* Room for so many keys, in whole cache lines. record() writes eight at a time. */
+static size_t stride_for(uint32_t count)
+{
+	return (count + 31UL) / 32 * 32;
+}
+
+static void search_slice(void *context, uint32_t slice)
+{
+	const struct job *job = context;
+	uint32_t size = job->net->size, first = slice * SLICE_BITS;
+
+	search(job, job->reach->columns + first, MIN(size - first, SLICE_BITS),
+	       job->reach->rows[0] + first, stride_for(size));
+}
+
+static struct reach *reach_outline(const struct net *net, uint32_t *ranks, uint32_t width)
+{
+	struct reach *reach = g_atomic_rc_box_new0(struct reach);
+
+	reach->rows = g_new0(uint16_t *, net->size);
+	reach->columns = g_new0(uint32_t, net->size);
+	reach->width = width;
+	reach->ranks = ranks;
+	reach->memory = g_ptr_array_new_with_free_func(g_free);
+	return reach;
+}
+
 struct reach *reach_new(const struct net *net, uint32_t *ranks)
 {
-	struct reach *reach = g_atomic_rc_box_new(struct reach);
-	struct job job = { net, reach };
+	struct job job = { net, reach_outline(net, ranks, net->size) };
+	uint16_t *keys = g_new0(uint16_t, stride_for(net->size) * net->size);
 
-	reach->ranks = ranks;
-	reach->stride = (net->size + 31UL) / 32 * 32;
-	reach->keys = g_new0(uint16_t, reach->stride * net->size);
+	g_ptr_array_add(job.reach->memory, keys);
+	for (uint32_t sw = 0; sw < net->size; sw++) {
+		job.reach->rows[sw] = keys + sw * stride_for(net->size);
+		job.reach->columns[sw] = sw;
+	}
 	parallel_for((net->size + SLICE_BITS - 1) / SLICE_BITS, 16UL * net->link_count,
 		     search_slice, &job);
+	return job.reach;
+}
+
+bool reach_is_upset(const struct reach *reach, const struct net *net, uint32_t sw,
+		    const struct reach *before, const struct change *change)
+{
+	if (change->rewired[sw])
+		return true;
+	for_each_link (link, net, sw)
+		if (reach_mask(reach, sw, link->peer) !=
+		    reach_mask(before, change->was[sw], change->was[link->peer]))
+			return true;
+	return false;
+}
+
+/*
+ * Marks the columns in which a switch's key no longer follows from those of its neighbours. Where
+ * every key does, a column is right, so only switches that were upset need this test.
+ */
+static void mark_stale_columns(const struct job *job, uint32_t sw, uint16_t *restrict stale)
+{
+	const struct reach *reach = job->reach;
+	size_t width = reach->width;
+	/* With the last bit flipped, so that of two equally short routes the odd key is less. */
+	g_autofree uint16_t *least = memset(g_new(uint16_t, width), 0xff, width * sizeof(*least));
+
+	for_each_link (link, job->net, sw) {
+		const uint16_t *keys = reach->rows[link->peer];
+		uint16_t rising = reach_mask(reach, sw, link->peer) & 1;
+
+		for (size_t column = 0; column < width; column++) {
+			uint16_t key = keys[column] & rising ? UINT16_MAX :
+							       (keys[column] & ~1) + 2 + rising;
+
+			least[column] = MIN(least[column], key);
+		}
+	}
+	least[reach->columns[sw]] = 1;
+	for (size_t column = 0; column < width; column++)
+		stale[column] |= least[column] ^ 1 ^ reach->rows[sw][column];
+}
+
+/* A row is copied when it first differs from the home's. */
+static void search_again(const struct job *job, const uint32_t *targets, uint32_t count,
+			 const int32_t *was)
+{
+	struct reach *reach = job->reach;
+	size_t stride = stride_for(count);
+	g_autofree uint16_t *keys = g_new0(uint16_t, stride * job->net->size);
+
+	search(job, targets, count, keys, stride);
+	for (uint32_t sw = 0; sw < job->net->size; sw++) {
+		for (uint32_t i = 0; i < count; i++) {
+			if (reach_key(reach, sw, targets[i]) == keys[sw * stride + i])
+				continue;
+			if (reach->rows[sw] == reach->home->rows[was[sw]]) {
+				reach->rows[sw] =
+					g_memdup2(reach->rows[sw], reach->width * sizeof(*keys));
+				g_ptr_array_add(reach->memory, reach->rows[sw]);
+			}
+			reach->rows[sw][reach->columns[targets[i]]] = keys[sw * stride + i];
+		}
+	}
+}
+
+struct reach *reach_repair(const struct net *net, uint32_t *ranks, struct reach *home,
+			   const struct change *from_home)
+{
+	struct reach *reach = reach_outline(net, ranks, home->width);
+	struct job job = { net, reach };
+	g_autofree uint16_t *stale = g_new0(uint16_t, home->width);
+	g_autofree uint32_t *targets = g_new(uint32_t, net->size);
+	uint32_t count = 0;
+
+	reach->home = reach_ref(home);
+	for (uint32_t sw = 0; sw < net->size; sw++) {
+		reach->rows[sw] = home->rows[from_home->was[sw]];
+		reach->columns[sw] = home->columns[from_home->was[sw]];
+	}
+	for (uint32_t sw = 0; sw < net->size; sw++)
+		if (reach_is_upset(reach, net, sw, home, from_home))
+			mark_stale_columns(&job, sw, stale);
+	for (uint32_t sw = 0; sw < net->size; sw++)
+		if (stale[reach->columns[sw]])
+			targets[count++] = sw;
+	for (uint32_t first = 0; first < count; first += SLICE_BITS)
+		search_again(&job, targets + first, MIN(count - first, SLICE_BITS), from_home->was);
 	return reach;
 }
 
@@ -106,7 +222,10 @@ static void clear_reach(void *memory)
 {
 	struct reach *reach = memory;
 
-	g_free(reach->keys);
+	g_ptr_array_unref(reach->memory);
+	reach_unref(reach->home);
+	g_free(reach->rows);
+	g_free(reach->columns);
 	g_free(reach->ranks);
 }
 

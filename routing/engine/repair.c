@@ -65,23 +65,42 @@ static uint32_t *next_ranks(const struct repair *repair, const struct net *net,
 	return ranks_new(net, levels, home);
 }
 
+static struct solution *next_outline(const struct repair *repair, const struct net *net)
+{
+	const struct solution *home = repair->home;
+
+	if (!repair->from_previous.lost && !repair->from_previous.gained)
+		return updown_outline_like(repair->previous, net);
+	if (!repair->from_home.lost)
+		return updown_outline_like(home, net);
+
+	uint8_t *levels = home->levels ? g_new(uint8_t, net->size) : NULL;
+
+	for (uint32_t sw = 0; levels && sw < net->size; sw++)
+		levels[sw] = home->levels[repair->from_home.was[sw]];
+
+	uint32_t *ranks = next_ranks(repair, net, levels);
+
+	return updown_outline(net, levels,
+			      reach_repair(net, ranks, home->reach, &repair->from_home));
+}
+
 static struct solution *mend(const struct repair *repair, const struct net *net, bool foreign)
 {
-	const struct change *change = &repair->from_previous;
-	struct solution *outline;
+	struct solution *outline = next_outline(repair, net);
 
-	if (change->lost || change->gained) {
-		uint8_t *levels = repair->home->levels ? g_new(uint8_t, net->size) : NULL;
-
-		for (uint32_t sw = 0; levels && sw < net->size; sw++)
-			levels[sw] = repair->home->levels[repair->from_home.was[sw]];
-		outline = updown_outline(net, levels, next_ranks(repair, net, levels));
-	} else {
-		outline = updown_outline_like(repair->previous, net);
-	}
 	outline->foreign = foreign;
-	mend_repair(outline, net, repair->previous, change, &repair->from_home);
+	mend_repair(outline, net, repair->previous, &repair->from_previous, &repair->from_home);
 	return solution_verify(outline, repair->previous, NULL);
+}
+
+static struct solution *mend_up_down(const struct repair *repair, const struct net *net)
+{
+	/* Another manager's entries are kept while they pass, and otherwise made to follow the
+	 * ranks. */
+	struct solution *solution = repair->previous->foreign ? mend(repair, net, true) : NULL;
+
+	return solution ?: mend(repair, net, false);
 }
 
 static struct solution *reroute(const struct repair *repair)
@@ -93,9 +112,7 @@ static struct solution *reroute(const struct repair *repair)
 	if (!net_is_connected(net))
 		solution = NULL;
 	else if (previous->method == METHOD_UP_DOWN)
-		solution = mend(repair, net, previous->foreign) ?:
-				   previous->foreign		? mend(repair, net, false) :
-								  NULL;
+		solution = mend_up_down(repair, net);
 	else if (repair->from_previous.gained)
 		solution = lanes_repair(net, repair->home, &repair->from_home);
 	else

@@ -49,7 +49,7 @@ static bool works(const struct transition *transition, uint32_t sw, unsigned lid
 		const struct graph_port *trunk = trunk_at(graph, sw, out);
 
 		if (!trunk || is_pending(transition, trunk))
-			return delivers(end_at(graph, lid), sw, out);
+			return delivers(lid_owner(graph, lid), sw, out);
 		sw = trunk->peer;
 	}
 	return false;
@@ -149,7 +149,7 @@ static void list_near(struct clearing *clearing, const bool *changed)
 static void visit_lid(struct clearing *clearing, unsigned lid, turn_fn *visit)
 {
 	const struct transition *transition = clearing->transition;
-	const struct graph_end *end = end_at(transition->graph, lid);
+	const struct graph_end *end = lid_owner(transition->graph, lid);
 
 	for (uint32_t i = 0; i < clearing->near_count; i++)
 		clearing->lanes_seen[clearing->near[i]] = 0;
@@ -194,18 +194,14 @@ static void visit_turns(struct clearing *clearing, turn_fn *visit)
 	}
 }
 
-static bool is_host(const struct graph_end *end)
-{
-	return end && (end->kind == END_HOST || end->kind == END_ROUTER);
-}
-
 static void thin_out_lid(struct clearing *clearing, unsigned lid, const bool *has_host)
 {
 	const struct transition *transition = clearing->transition;
 	const struct graph *graph = transition->graph;
 	uint32_t *used = memset(clearing->lanes_seen, 0, graph->switch_count * sizeof(*used));
+	const struct graph_end *end = lid_owner(graph, lid);
 
-	for (uint32_t first = 0; is_host(end_at(graph, lid)) && first < graph->switch_count;
+	for (uint32_t first = 0; end && end_carries_data(end) && first < graph->switch_count;
 	     first++)
 		for (uint32_t sw = first; has_host[first] && !used[sw];) {
 			const struct graph_port *trunk =
@@ -227,7 +223,7 @@ static void thin_out(struct clearing *clearing)
 	g_autofree bool *has_host = g_new0(bool, graph->switch_count);
 
 	for (const struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
-		has_host[end->sw] |= is_host(end);
+		has_host[end->sw] |= end_carries_data(end);
 	for (size_t block = 0; block < clearing->transition->block_count; block++)
 		for_each_bit (i, changing_lids(clearing->transition, block))
 			thin_out_lid(clearing, block * LFT_BLOCK_SIZE + i, has_host);

@@ -84,7 +84,7 @@ static bool works(const struct order *order, uint32_t sw, unsigned entry)
 
 		cell->reach = REACH_BROKEN;
 		if (trunk ? works(order, trunk->peer, entry) :
-			    delivers(end_at(graph, order->first_lid + entry), sw, out))
+			    delivers(lid_owner(graph, order->first_lid + entry), sw, out))
 			cell->reach = REACH_WORKS;
 	}
 	return cell->reach == REACH_WORKS;
@@ -177,7 +177,7 @@ static void send(const struct order *order, uint32_t sw, uint64_t entries)
 
 	for_each_bit (entry, entries) {
 		int lane = sending_lane(transition, sw,
-					end_at(transition->graph, order->first_lid + entry));
+					lid_owner(transition->graph, order->first_lid + entry));
 
 		if (lane != GRAPH_NONE)
 			carry(order, sw, entry, lane, 0);

@@ -60,11 +60,6 @@ static inline uint64_t block_differences(const uint8_t *a, const uint8_t *b)
 	return differences;
 }
 
-#define for_each_bit(bit, mask)                                       \
-	for (uint64_t bit##_left = (mask), bit;                       \
-	     bit##_left && (bit = __builtin_ctzll(bit##_left), true); \
-	     bit##_left &= bit##_left - 1)
-
 /* The cable to another switch that an entry, which may hold anything, points at; or NULL. */
 static inline const struct graph_port *trunk_at(const struct graph *graph, uint32_t sw,
 						unsigned out)

@@ -101,7 +101,7 @@ bool find_suspects(const struct forwarding *before, const struct forwarding *now
 		compare_ports(before, now, suspects, sw);
 	}
 	for (unsigned lid = 0; lid < graph_table_size(graph); lid++) {
-		if (same_end(end_at(before->graph, lid), end_at(graph, lid)))
+		if (same_end(lid_owner(before->graph, lid), lid_owner(graph, lid)))
 			continue;
 		for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 			blocks_of(graph, suspects, sw)[lid / LFT_BLOCK_SIZE] = true;

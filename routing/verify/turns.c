@@ -49,9 +49,7 @@ static uint32_t first_after(const struct turns *turns, uint32_t channel)
 
 bool turns_have(const struct turns *turns, uint32_t from, uint32_t to)
 {
-	uint32_t bit = to - first_after(turns, from);
-
-	return turns_row(turns, from)[bit / 64] >> bit % 64 & 1;
+	return row_has(turns_row(turns, from), to - first_after(turns, from));
 }
 
 static void toggle_turn(struct turns *turns, uint32_t from, uint32_t to)
@@ -61,12 +59,35 @@ static void toggle_turn(struct turns *turns, uint32_t from, uint32_t to)
 	turns_row(turns, from)[bit / 64] ^= 1ULL << bit % 64;
 }
 
+static void add_turn(struct turns *turns, uint32_t from, uint32_t to, uint32_t bit)
+{
+	turns_row(turns, from)[bit / 64] |= 1ULL << bit % 64;
+	if (__atomic_load_n(&turns->ranked, __ATOMIC_RELAXED) &&
+	    turns->ranks[from] >= turns->ranks[to])
+		__atomic_store_n(&turns->ranked, false, __ATOMIC_RELAXED);
+}
+
 void turns_add(struct turns *turns, uint32_t from, uint32_t to)
 {
-	uint32_t bit = to - first_after(turns, from);
+	add_turn(turns, from, to, to - first_after(turns, from));
+}
 
-	turns_row(turns, from)[bit / 64] |= 1ULL << bit % 64;
-	turns->ranked &= turns->ranks[from] < turns->ranks[to];
+void turns_add_multicast(struct turns *turns, const bool *upward, uint32_t sw, unsigned vl)
+{
+	const struct graph *graph = turns->graph;
+	uint32_t first = graph->switches[sw].first_port, ports[UINT8_MAX], count = 0;
+
+	for (uint32_t port = first + 1; port <= first + graph->switches[sw].port_count; port++)
+		if (carries_multicast(graph, upward, port))
+			ports[count++] = port;
+	for (const uint32_t *in = ports; in < ports + count; in++) {
+		uint32_t from = far_port(graph, *in) * turns->vls + vl;
+
+		for (const uint32_t *out = ports; out < ports + count; out++)
+			if (multicast_joins(graph, upward, *in, *out))
+				add_turn(turns, from, *out * turns->vls + vl,
+					 (*out - first) * turns->vls + vl);
+	}
 }
 
 struct sort {

@@ -29,9 +29,14 @@ void turns_init(struct turns *turns, const struct graph *graph, unsigned vls);
 void turns_copy(struct turns *turns, const struct turns *from, const struct graph *graph);
 void turns_clear(struct turns *turns);
 
-/* Both channels are of cables between switches, and `to` starts where `from` ends. */
+/*
+ * Both channels are of cables between switches, and `to` starts where `from` ends. Threads may add
+ * turns at once, from different channels.
+ */
 void turns_add(struct turns *turns, uint32_t from, uint32_t to);
 bool turns_have(const struct turns *turns, uint32_t from, uint32_t to);
+/* Adds every turn that a multicast tree may make at a switch. `upward` is as in a forwarding. */
+void turns_add_multicast(struct turns *turns, const bool *upward, uint32_t sw, unsigned vl);
 
 /* Ranks the channels. Returns NULL, or else a cycle of channels (uint32_t), last one first. */
 GArray *turns_rank(struct turns *turns);
@@ -47,10 +52,28 @@ static inline uint64_t *turns_row(const struct turns *turns, uint32_t channel)
 	return &turns->rows[(size_t)channel * turns->row_words];
 }
 
+static inline bool row_has(const uint64_t *row, size_t bit)
+{
+	return row[bit / 64] >> bit % 64 & 1;
+}
+
 /* The far end of a cable between switches. Both are ports of the graph. */
 static inline uint32_t far_port(const struct graph *graph, uint32_t port)
 {
 	return graph->switches[graph->ports[port].peer].first_port + graph->ports[port].peer_port;
+}
+
+static inline bool carries_multicast(const struct graph *graph, const bool *upward, uint32_t port)
+{
+	return graph->ports[port].peer != GRAPH_NONE &&
+	       (upward[port] || upward[far_port(graph, port)]);
+}
+
+/* A tree may join two ports of a switch that lead to different neighbours, unless both lead up. */
+static inline bool multicast_joins(const struct graph *graph, const bool *upward, uint32_t a,
+				   uint32_t b)
+{
+	return !(upward[a] && upward[b]) && graph->ports[a].peer != graph->ports[b].peer;
 }
 
 /* With one lane for all traffic, an entry and the next one make a turn, whoever sent the packet. */
@@ -82,13 +105,6 @@ static inline int forwarding_lane(const struct forwarding *forwarding, uint32_t 
 	if (!forwarding->pair_lanes)
 		return 0;
 	return forwarding->pair_lanes[(size_t)sender * forwarding->graph->switch_count + to->sw];
-}
-
-static inline const struct graph_end *end_at(const struct graph *graph, unsigned lid)
-{
-	bool used = lid <= graph->top_lid && graph->end_of_lid[lid] != GRAPH_NONE;
-
-	return used ? &graph->ends[graph->end_of_lid[lid]] : NULL;
 }
 
 /* The first block from `block` on in which two tables differ, or `count`. */

@@ -3,11 +3,12 @@
  *
  * If every entry delivers or leads to another switch, a packet arrives unless it loops. Where all
  * traffic shares one lane, a forwarding loop is also a cycle of turns, so no path is ever followed
- * and one pass over the tables, row by row, does it all.
+ * and one pass over the tables does it all.
  */
 #include <inttypes.h>
 #include <string.h>
 
+#include "routing/parallel.h"
 #include "suspects.h"
 #include "turns.h"
 
@@ -21,7 +22,8 @@ struct check {
 	int32_t *homes;	     /* by LID: its switch, or GRAPH_NONE */
 	uint8_t *last_ports; /* by LID: the entry at its switch; with no switch, at all of them */
 	struct suspects suspects;
-	uint32_t *marks; /* by switch: scratch space */
+	int32_t *wrong_lids; /* by switch: the first that it has a wrong entry for, or GRAPH_NONE */
+	uint32_t *marks;     /* by switch: scratch space */
 	GError **error;
 };
 
@@ -44,7 +46,7 @@ static struct name switch_name(const struct graph *graph, uint32_t sw)
 static bool refuse_entry(const struct check *check, uint32_t sw, unsigned lid)
 {
 	const struct graph *graph = check->graph;
-	const struct graph_end *end = end_at(graph, lid);
+	const struct graph_end *end = lid_owner(graph, lid);
 	unsigned out = check->subject->tables[sw][lid];
 	struct name name = switch_name(graph, sw);
 
@@ -73,53 +75,85 @@ static void add_flat_turn(struct check *check, uint32_t port, unsigned next)
 		turns_add(&check->proof->turns, port, peer->first_port + next);
 }
 
-/* `beyond` has, by port number, the table of the switch that a usable cable leads to. */
-static bool check_block(struct check *check, uint32_t sw, size_t block,
-			const uint8_t *const *beyond)
+static bool ends_here(const struct check *check, uint32_t sw, size_t lid)
 {
-	const uint8_t *table = check->subject->tables[sw];
-	const struct turns *turns = &check->proof->turns;
-	uint32_t first_port = check->graph->switches[sw].first_port;
-	unsigned words = forwarding_is_flat(check->subject) ? turns->row_words : 0;
-	const uint64_t *rows = turns_row(turns, first_port);
-
-	for (size_t lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++) {
-		unsigned out = table[lid];
-
-		if (check->homes[lid] == GRAPH_NONE || check->homes[lid] == (int32_t)sw) {
-			if (out != check->last_ports[lid])
-				return refuse_entry(check, sw, lid);
-			continue;
-		}
-		if (!beyond[out])
-			return refuse_entry(check, sw, lid);
-
-		unsigned next = beyond[out][lid];
-
-		if (next / 64 < words && !(rows[out * words + next / 64] >> next % 64 & 1))
-			add_flat_turn(check, first_port + out, next);
-	}
-	return true;
+	return (check->homes[lid] == GRAPH_NONE) | (check->homes[lid] == (int32_t)sw);
 }
 
-static bool check_entries(struct check *check, uint32_t sw)
+/*
+ * The first LID of a block whose entry is wrong, or GRAPH_NONE. `beyond` has, by port number, the
+ * table of the switch that a usable cable leads to.
+ */
+static int32_t check_block(struct check *check, uint32_t sw, size_t block,
+			   const uint8_t *const *beyond)
 {
+	const uint8_t *table = check->subject->tables[sw], *last_ports = check->last_ports;
+	const struct turns *turns = &check->proof->turns;
+	uint32_t first_port = check->graph->switches[sw].first_port;
+	size_t words = forwarding_is_flat(check->subject) ? turns->row_words : 0;
+	size_t first = block * LFT_BLOCK_SIZE, end = first + LFT_BLOCK_SIZE;
+	const uint64_t *rows = turns_row(turns, first_port);
+	uint8_t misses = 0;
+
+	/* Twice over the LIDs that end here, because the first loop can be vectorised. */
+	for (size_t lid = first; lid < end; lid++)
+		misses |= ends_here(check, sw, lid) & (table[lid] != last_ports[lid]);
+	for (size_t lid = first; misses; lid++)
+		if (ends_here(check, sw, lid) && table[lid] != last_ports[lid])
+			return (int32_t)lid;
+
+	for (size_t lid = first; lid < end; lid++) {
+		size_t out = table[lid];
+
+		if (G_UNLIKELY(!beyond[out])) {
+			if (!ends_here(check, sw, lid))
+				return (int32_t)lid;
+			continue;
+		}
+
+		size_t next = beyond[out][lid];
+
+		if (next / 64 < words && G_UNLIKELY(!row_has(rows + out * words, next)))
+			add_flat_turn(check, first_port + out, next);
+	}
+	return GRAPH_NONE;
+}
+
+static void check_table(void *context, uint32_t sw)
+{
+	struct check *check = context;
 	const bool *suspect = &check->suspects.blocks[sw * check->block_count];
+	int32_t wrong = check->wrong_lids[sw] = GRAPH_NONE;
 
 	if (!memchr(suspect, true, check->block_count))
-		return true;
+		return;
 
 	const uint8_t *beyond[UINT8_MAX + 1] = { NULL };
 
 	for (unsigned p = 1; p <= check->graph->switches[sw].port_count && p != NO_ROUTE; p++) {
 		const struct graph_port *port = graph_port(check->graph, sw, p);
 
-		if (port->peer != GRAPH_NONE && !(port->flags & LINK_SHUNNED))
+		if (port_is_usable(port))
 			beyond[p] = check->subject->tables[port->peer];
 	}
-	for (size_t block = 0; block < check->block_count; block++)
-		if (suspect[block] && !check_block(check, sw, block, beyond))
-			return false;
+	for (size_t block = 0; block < check->block_count && wrong == GRAPH_NONE; block++)
+		if (suspect[block])
+			wrong = check_block(check, sw, block, beyond);
+	check->wrong_lids[sw] = wrong;
+}
+
+static bool check_entries(struct check *check)
+{
+	uint32_t count = check->graph->switch_count;
+	size_t suspects = 0;
+
+	for (size_t i = 0; i < count * check->block_count; i++)
+		suspects += check->suspects.blocks[i];
+	parallel_for_switches(check->graph, suspects * LFT_BLOCK_SIZE / MAX(count, 1), check_table,
+			      check);
+	for (uint32_t sw = 0; sw < count; sw++)
+		if (check->wrong_lids[sw] != GRAPH_NONE)
+			return refuse_entry(check, sw, check->wrong_lids[sw]);
 	return true;
 }
 
@@ -143,7 +177,7 @@ static bool check_arrival(struct check *check, unsigned lid)
 			return fail(
 				check, VERIFY_FORWARDING_LOOP,
 				"forwarding loop: packets for %s (LID %u) leave %s by port %u and come back",
-				end_at(graph, lid)->name, lid, switch_name(graph, sw).text,
+				lid_owner(graph, lid)->name, lid, switch_name(graph, sw).text,
 				check->subject->tables[sw][lid]);
 	}
 	return true;
@@ -186,7 +220,7 @@ static bool follow_lane(struct check *check, int32_t sw, unsigned lid, unsigned 
 static bool follow_lanes(struct check *check, unsigned lid, const bool *senders)
 {
 	const struct graph *graph = check->graph;
-	const struct graph_end *end = end_at(graph, lid);
+	const struct graph_end *end = lid_owner(graph, lid);
 
 	memset(check->marks, 0, graph->switch_count * sizeof(*check->marks));
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
@@ -231,21 +265,13 @@ static bool check_paths(struct check *check)
 	return true;
 }
 
-static bool carries_multicast(const struct forwarding *subject, uint32_t port)
-{
-	return subject->upward && subject->graph->ports[port].peer != GRAPH_NONE &&
-	       (subject->upward[port] || subject->upward[far_port(subject->graph, port)]);
-}
-
-/* A tree may join any two of a switch's neighbours, unless both are above it. */
 static bool add_multicast_turns(struct check *check, uint32_t sw)
 {
 	const struct graph *graph = check->graph;
-	const bool *upward = check->subject->upward;
-	uint32_t first = graph->switches[sw].first_port, ports[UINT8_MAX], count = 0;
+	uint32_t first = graph->switches[sw].first_port;
 
 	for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
-		if (!carries_multicast(check->subject, first + p))
+		if (!carries_multicast(graph, check->subject->upward, first + p))
 			continue;
 		if (graph->ports[first + p].flags & LINK_SHUNNED)
 			return fail(check, VERIFY_SHUNNED,
@@ -253,17 +279,9 @@ static bool add_multicast_turns(struct check *check, uint32_t sw)
 				    switch_name(graph, sw).text, p);
 		if (!check_vl(check, sw, p, 0))
 			return false;
-		ports[count++] = first + p;
 	}
-	for (const uint32_t *in = ports; in < ports + count; in++) {
-		uint32_t from = proof_channel(check->proof, far_port(graph, *in), 0);
-
-		for (const uint32_t *out = ports; out < ports + count; out++)
-			if (!(upward[*in] && upward[*out]) &&
-			    graph->ports[*in].peer != graph->ports[*out].peer)
-				turns_add(&check->proof->turns, from,
-					  proof_channel(check->proof, *out, 0));
-	}
+	turns_add_multicast(&check->proof->turns, check->subject->upward, sw,
+			    forwarding_vl(check->subject, 0));
 	return true;
 }
 
@@ -329,12 +347,12 @@ static bool refuse_cycle(struct check *check, const GArray *cycle)
 
 static bool check_suspects(struct check *check)
 {
-	for (uint32_t sw = 0; sw < check->graph->switch_count; sw++)
-		if (!check_entries(check, sw))
-			return false;
-	if (!forwarding_is_flat(check->subject) && !check_paths(check))
-		return false;
+	/* Multicast first: on a tree it makes nearly all turns, and adds them more cheaply. */
 	if (check->subject->upward && !check_multicast(check))
+		return false;
+	if (!check_entries(check))
+		return false;
+	if (!forwarding_is_flat(check->subject) && !check_paths(check))
 		return false;
 
 	g_autoptr(GArray) cycle = turns_rank(&check->proof->turns);
@@ -377,16 +395,26 @@ struct proof *verify_forwarding(const struct forwarding *forwarding, const struc
 	size_t size = graph_table_size(graph), block_count = size / LFT_BLOCK_SIZE;
 	g_autofree int32_t *homes = g_new(int32_t, size);
 	g_autofree uint8_t *last_ports = g_new(uint8_t, size);
-	g_autofree bool *suspect = g_new0(bool, graph->switch_count *block_count + 1);
+	g_autofree bool *suspect = g_malloc0(graph->switch_count * block_count + 1);
 	g_autofree bool *rewired = g_new0(bool, graph->switch_count + 1);
+	g_autofree int32_t *wrong_lids = g_new0(int32_t, graph->switch_count + 1);
 	g_autofree uint32_t *marks = g_new(uint32_t, graph->switch_count + 1);
 	struct proof *proof = g_new0(struct proof, 1);
-	struct check check = { proof,	   forwarding,		 graph, block_count, homes,
-			       last_ports, { suspect, rewired }, marks };
+	struct check check = {
+		.proof = proof,
+		.subject = forwarding,
+		.graph = graph,
+		.block_count = block_count,
+		.homes = homes,
+		.last_ports = last_ports,
+		.suspects = { suspect, rewired },
+		.wrong_lids = wrong_lids,
+		.marks = marks,
+	};
 
 	proof->subject = *forwarding;
 	for (unsigned lid = 0; lid < size; lid++) {
-		const struct graph_end *end = end_at(graph, lid);
+		const struct graph_end *end = lid_owner(graph, lid);
 
 		homes[lid] = end ? end->sw : GRAPH_NONE;
 		last_ports[lid] = end ? end->sw_port : NO_ROUTE;
