@@ -25,5 +25,8 @@ struct quality *quality_new(const struct graph *graph, const uint8_t *const *tab
 struct quality *quality_estimate(const struct graph *graph, const uint8_t *const *tables);
 void quality_free(struct quality *quality);
 
+/* Only quality->load, which is far quicker. For g_free(). */
+uint64_t *quality_loads(const struct graph *graph, const uint8_t *const *tables);
+
 /* The load of graph.ports[port], scaled so that a cable of half the line rate counts double. */
 uint64_t quality_link_load(const struct quality *quality, const struct graph *graph, uint32_t port);

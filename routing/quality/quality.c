@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "routing/parallel.h"
+
 enum { SHIFTS = 200, SHIFT_STRIDE = 7919, RANDOM_FLOWS = 1000000 };
 enum { ESTIMATE_ROUNDS = 50, ESTIMATE_FLOWS = 50000 };
 
@@ -20,7 +22,6 @@ struct survey {
 	const uint8_t *const *tables;
 	struct quality *quality;
 	struct worker *workers;
-	uint32_t *workers_at; /* by switch */
 	bool roughly;
 };
 
@@ -31,19 +32,20 @@ static int compare_workers(const void *left, const void *right)
 	return strverscmp(a->name, b->name) ?: (a->guid > b->guid) - (a->guid < b->guid);
 }
 
+static bool is_worker(const struct graph_end *end)
+{
+	return end->kind == END_HOST && !end->absent && end->sw != GRAPH_NONE;
+}
+
 static void list_workers(struct survey *survey)
 {
 	const struct graph *graph = survey->graph;
 	uint32_t count = 0;
 
-	for (const struct graph_end *end = graph->ends; end < graph->ends + graph->end_count;
-	     end++) {
-		if (end->kind != END_HOST || end->absent || end->sw == GRAPH_NONE)
-			continue;
-		survey->workers[count++] =
-			(struct worker){ end->name, end->guid, end->sw, end->lid };
-		survey->workers_at[end->sw]++;
-	}
+	for (const struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
+		if (is_worker(end))
+			survey->workers[count++] =
+				(struct worker){ end->name, end->guid, end->sw, end->lid };
 	if (count)
 		qsort(survey->workers, count, sizeof(*survey->workers), compare_workers);
 	survey->quality->workers = count;
@@ -54,68 +56,124 @@ static uint32_t exit_port(const struct survey *survey, int32_t sw, unsigned lid)
 	return survey->graph->switches[sw].first_port + survey->tables[sw][lid];
 }
 
-/* Returns the hops that all pairs take. */
-static uint64_t add_loads(const struct survey *survey)
+/* Workers on their way to one destination, all equally many hops from where they started. */
+struct front {
+	uint32_t *flows;	   /* by switch */
+	uint32_t *switches, count; /* those that have some */
+};
+
+static struct front front_new(const struct graph *graph)
 {
-	const struct graph *graph = survey->graph;
-	uint64_t hops = 0;
-
-	for (uint32_t from = 0; from < graph->switch_count; from++) {
-		uint32_t sources = survey->workers_at[from];
-
-		for (uint32_t to = 0; sources && to < survey->quality->workers; to++) {
-			const struct worker *worker = &survey->workers[to];
-
-			for (int32_t sw = (int32_t)from; sw != worker->sw; hops += sources) {
-				uint32_t port = exit_port(survey, sw, worker->lid);
-
-				survey->quality->load[port] += sources;
-				sw = graph->ports[port].peer;
-			}
-		}
-	}
-	return hops;
+	return (struct front){ g_new0(uint32_t, graph->switch_count),
+			       g_new0(uint32_t, graph->switch_count) };
 }
 
-/* The hops that all workers need to reach one switch. */
-static uint64_t fewest_hops(const struct survey *survey, int32_t to, int32_t *queue)
+static void front_clear(struct front *front)
 {
-	const struct graph *graph = survey->graph;
-	g_autofree uint32_t *depth = g_new0(uint32_t, graph->switch_count);
-	uint64_t hops = 0;
+	g_free(front->flows);
+	g_free(front->switches);
+}
 
-	queue[0] = to;
-	depth[to] = 1;
-	for (uint32_t head = 0, size = 1; head < size && size < graph->switch_count; head++) {
-		int32_t sw = queue[head];
+static void front_add(struct front *front, uint32_t sw, uint32_t flows)
+{
+	if (!front->flows[sw])
+		front->switches[front->count++] = sw;
+	front->flows[sw] += flows;
+}
 
-		for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
-			int32_t peer = graph_port(graph, sw, p)->peer;
+static struct front list_sources(const struct graph *graph)
+{
+	struct front sources = front_new(graph);
 
-			if (peer == GRAPH_NONE || depth[peer])
-				continue;
-			depth[peer] = depth[sw] + 1;
-			hops += (uint64_t)depth[sw] * survey->workers_at[peer];
-			queue[size++] = peer;
+	for (const struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
+		if (is_worker(end))
+			front_add(&sources, end->sw, 1);
+	return sources;
+}
+
+/* Moves a front one hop on, into `next`. Flows that meet then travel as one. */
+static void advance(const struct survey *survey, const struct graph_end *to,
+		    const struct front *front, struct front *next, uint64_t *load)
+{
+	while (next->count)
+		next->flows[next->switches[--next->count]] = 0;
+	for (uint32_t i = 0; i < front->count; i++) {
+		int32_t sw = (int32_t)front->switches[i];
+
+		if (sw == to->sw)
+			continue;
+
+		uint32_t port = exit_port(survey, sw, to->lid);
+
+		load[port] += front->flows[sw];
+		front_add(next, survey->graph->ports[port].peer, front->flows[sw]);
+	}
+}
+
+uint64_t *quality_loads(const struct graph *graph, const uint8_t *const *tables)
+{
+	const struct survey survey = { graph, tables };
+	struct front sources = list_sources(graph),
+		     fronts[] = { front_new(graph), front_new(graph) };
+	uint64_t *load = g_new0(uint64_t, graph->port_count);
+
+	for (const struct graph_end *to = graph->ends; to < graph->ends + graph->end_count; to++) {
+		const struct front *front = &sources;
+
+		for (unsigned hop = 0; is_worker(to) && front->count; front = &fronts[hop++ % 2])
+			advance(&survey, to, front, &fronts[hop % 2], load);
+	}
+	front_clear(&sources);
+	front_clear(&fronts[0]);
+	front_clear(&fronts[1]);
+	return load;
+}
+
+enum { SEARCH_BITS = 64 };
+
+/* The hops between all workers and those of up to 64 sources, which get a bit each. */
+static uint64_t fewest_hops(const struct graph *graph, const struct front *sources, uint32_t first)
+{
+	size_t size = graph->switch_count;
+	g_autofree uint64_t *known = g_new0(uint64_t, size);
+	g_autofree uint64_t *before = g_new(uint64_t, size);
+	uint64_t sum = 0, found = 1;
+
+	for (uint32_t i = first; i < MIN(first + SEARCH_BITS, sources->count); i++)
+		known[sources->switches[i]] = 1ULL << (i - first);
+	for (uint64_t hops = 1; found; hops++) {
+		memcpy(before, known, size * sizeof(*known));
+		found = 0;
+		for (uint32_t sw = 0; sw < size; sw++) {
+			for (unsigned p = 1; p <= graph->switches[sw].port_count; p++)
+				if (graph_port(graph, sw, p)->peer != GRAPH_NONE)
+					known[sw] |= before[graph_port(graph, sw, p)->peer];
+			found |= known[sw] & ~before[sw];
+			for_each_bit (bit, sources->flows[sw] ? known[sw] & ~before[sw] : 0)
+				sum += hops * sources->flows[sw] *
+				       sources->flows[sources->switches[first + bit]];
 		}
 	}
-	return hops;
+	return sum;
 }
 
 static void measure_links(const struct survey *survey)
 {
 	const struct graph *graph = survey->graph;
 	struct quality *quality = survey->quality;
-	g_autofree int32_t *queue = g_new(int32_t, graph->switch_count);
-	uint64_t taken = add_loads(survey), needed = 0;
+	struct front sources = list_sources(graph);
+	uint64_t taken = 0, needed = 0;
 
-	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
-		if (survey->workers_at[sw])
-			needed += survey->workers_at[sw] * fewest_hops(survey, (int32_t)sw, queue);
-	quality->stretch = needed ? (double)taken / (double)needed : 1;
-	for (uint32_t port = 0; port < graph->port_count; port++)
+	quality->load = quality_loads(graph, survey->tables);
+	for (uint32_t port = 0; port < graph->port_count; port++) {
+		taken += quality->load[port];
 		quality->busiest_link =
 			MAX(quality->busiest_link, quality_link_load(quality, graph, port));
+	}
+	for (uint32_t first = 0; first < sources.count; first += SEARCH_BITS)
+		needed += fewest_hops(graph, &sources, first);
+	quality->stretch = needed ? (double)taken / (double)needed : 1;
+	front_clear(&sources);
 }
 
 enum { FIRST_ROOM = 4096 };
@@ -172,29 +230,34 @@ static uint32_t round_count(const struct survey *survey, uint32_t rounds)
 	return survey->roughly ? few : rounds;
 }
 
+static void shift(const struct survey *survey, struct traffic *traffic, uint32_t round)
+{
+	uint32_t count = survey->quality->workers, places = 1 + round * SHIFT_STRIDE % (count - 1);
+
+	for (uint32_t i = 0; i < count; i++)
+		traffic->to[i] = (i + places) % count;
+}
+
 static double shift_bandwidth(const struct survey *survey, struct traffic *traffic)
 {
-	uint32_t count = survey->quality->workers, rounds = round_count(survey, SHIFTS);
+	uint32_t rounds = round_count(survey, SHIFTS);
 	double sum = 0;
 
 	for (uint32_t round = 0; round < rounds; round++) {
-		uint32_t shift = 1 + round * SHIFT_STRIDE % (count - 1);
-
-		for (uint32_t i = 0; i < count; i++)
-			traffic->to[i] = (i + shift) % count;
+		shift(survey, traffic, round);
 		sum += bandwidth(survey, traffic);
 	}
 	return sum / rounds;
 }
 
-/* Shuffles on from the permutation in traffic->to. */
 static double random_bandwidth(const struct survey *survey, struct traffic *traffic)
 {
-	uint32_t count = survey->quality->workers,
-		 rounds = round_count(survey, RANDOM_FLOWS / count);
+	uint32_t count = survey->quality->workers;
+	uint32_t rounds = round_count(survey, RANDOM_FLOWS / count);
 	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 	double sum = 0;
 
+	shift(survey, traffic, round_count(survey, SHIFTS) - 1); /* something to shuffle */
 	for (uint32_t round = 0; round < rounds; round++) {
 		for (uint32_t i = count - 1; i; i--) {
 			uint32_t j = (uint64_t)g_rand_int(rand) * (i + 1) >> 32;
@@ -208,8 +271,11 @@ static double random_bandwidth(const struct survey *survey, struct traffic *traf
 	return sum / rounds;
 }
 
-static void measure_traffic(const struct survey *survey)
+enum { PATTERN_SHIFT, PATTERN_RANDOM, PATTERNS };
+
+static void measure_traffic(void *context, uint32_t pattern)
 {
+	const struct survey *survey = context;
 	const struct graph *graph = survey->graph;
 	struct quality *quality = survey->quality;
 	g_autofree uint32_t *to = g_new(uint32_t, quality->workers);
@@ -223,8 +289,10 @@ static void measure_traffic(const struct survey *survey)
 		if (quality->load[port])
 			slowness[port] = (float)quality->line_rate_mbps /
 					 (float)MAX(link_usable_mbps(graph->ports[port].mode), 1);
-	quality->shift_bandwidth = shift_bandwidth(survey, &traffic);
-	quality->random_bandwidth = random_bandwidth(survey, &traffic);
+	if (pattern == PATTERN_SHIFT)
+		quality->shift_bandwidth = shift_bandwidth(survey, &traffic);
+	else
+		quality->random_bandwidth = random_bandwidth(survey, &traffic);
 	g_free(traffic.paths);
 }
 
@@ -233,10 +301,8 @@ static struct quality *measure(const struct graph *graph, const uint8_t *const *
 {
 	struct quality *quality = g_new0(struct quality, 1);
 	g_autofree struct worker *workers = g_new(struct worker, graph->end_count);
-	g_autofree uint32_t *workers_at = g_new0(uint32_t, graph->switch_count);
-	struct survey survey = { graph, tables, quality, workers, workers_at, roughly };
+	struct survey survey = { graph, tables, quality, workers, roughly };
 
-	quality->load = g_new0(uint64_t, graph->port_count);
 	for (uint32_t port = 0; port < graph->port_count; port++)
 		if (graph->ports[port].peer != GRAPH_NONE)
 			quality->line_rate_mbps = MAX(quality->line_rate_mbps,
@@ -245,7 +311,8 @@ static struct quality *measure(const struct graph *graph, const uint8_t *const *
 	measure_links(&survey);
 	quality->shift_bandwidth = quality->random_bandwidth = 1;
 	if (quality->workers > 1 && quality->busiest_link)
-		measure_traffic(&survey);
+		parallel_for(PATTERNS, 4UL * (roughly ? ESTIMATE_FLOWS : RANDOM_FLOWS),
+			     measure_traffic, &survey);
 	return quality;
 }
 
