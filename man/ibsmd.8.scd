@@ -95,7 +95,8 @@ loop that stalls for over a second is logged too.
 
 *SIGTERM*, *SIGINT*
 	Hand the subnet to a standby if there is one, save the state and exit. The
-	switches keep forwarding. A second signal cuts the handover short.
+	switches keep forwarding. A second signal cuts the handover short. If the
+	port does not close within 10 seconds, SIGALRM ends the process.
 
 *SIGHUP*
 	Read the files again. After any error the running configuration stays.

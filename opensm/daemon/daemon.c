@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 #include "console/console.h"
 #include "daemon/heartbeat.h"
@@ -12,6 +13,8 @@
 #include "daemon/process.h"
 #include "host.h"
 #include "sweep/sweep.h"
+
+enum { EXIT_LIMIT_S = 10 };
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1 };
 
@@ -181,6 +184,14 @@ static void report_failed_start(struct daemon *daemon, const GError *error)
 	daemon->exit_status = EXIT_FAILURE;
 }
 
+/* Closing a port waits for its device, which may be wedged. By then nothing is left to save. */
+static void limit_exit(void)
+{
+	signal(SIGTERM, SIG_DFL);
+	signal(SIGINT, SIG_DFL);
+	alarm(EXIT_LIMIT_S);
+}
+
 int daemon_run(const struct config *config, int parent)
 {
 	const struct port_wish wish = { config->port_guid, config->device, config->device_port };
@@ -196,11 +207,12 @@ int daemon_run(const struct config *config, int parent)
 	if (!daemon.transport || !run_on_port(&daemon, config, parent, &error))
 		report_failed_start(&daemon, error);
 
+	events_free(daemon.events);
+	log_close(daemon.log);
+	limit_exit();
 	if (daemon.transport)
 		umad_transport_close(daemon.transport);
-	events_free(daemon.events);
 	loop_free(daemon.loop);
-	log_close(daemon.log);
 	config_unref(daemon.config);
 	return daemon.exit_status;
 }
