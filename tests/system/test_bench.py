@@ -1,12 +1,15 @@
 """scripts/bench runs, resumes, and does its sums right. Times are never judged here."""
 
 import os
+import select
 import subprocess
+import sys
 from xml.dom import minidom
 
 from compare.results import Key, Outcome, Results
 from compare.table import markdown
 from lab.build import ROOT
+from lab.waiting import PATIENCE_S
 
 
 def table_of(tmp_path, step, **runs_by_manager):
@@ -41,9 +44,22 @@ def test_runs_and_resumes(build, tmp_path):
     def bench(managers):
         return subprocess.run([ROOT / "scripts/bench", "ft3:4", "-s", "bringup", "-n", "1",
                                "-m", managers, "-o", tmp_path], capture_output=True, text=True,
-                              env=os.environ | {"IBSMD_BUILD": str(build.dir)}, check=True)
+                              env=os.environ | {"IBSMD_BUILD": str(build.dir)})
     assert "ibsmd" in bench("ibsmd").stderr
     second = bench("ibsmd,opensm-tuned")
     assert "ibsmd" not in second.stderr
-    assert "ft3:4, 16 hosts" in second.stdout
+    assert "ft3:4, 16 hosts" in second.stdout and "failed" not in second.stdout
     assert minidom.parse(str(tmp_path / "plot.svg")).getElementsByTagName("circle")
+
+
+def test_a_killed_lab_leaves_no_process(build, tmp_path):
+    script = ("import lab; it = lab.Lab('star:2'); sm = it.ibsmd().wait_up();"
+              "print(it.simulator.pid, sm.process.pid, flush=True); input()")
+    env = os.environ | {"IBSMD_BUILD": str(build.dir), "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-Bc", script], cwd=ROOT / "tests/system", env=env,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
+        simulator, manager = (os.pidfd_open(int(pid)) for pid in owner.stdout.readline().split())
+        owner.kill()
+    for process in simulator, manager:
+        assert select.select([process], [], [], PATIENCE_S)[0]
+        os.close(process)

@@ -1,12 +1,18 @@
 """scripts/try, on the build under test."""
 
+import contextlib
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from lab.build import ROOT, sanitizer_runtime
+
+
+def working_folders():
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):  # it has ended, or is another user's
+            yield os.readlink(f"/proc/{pid}/cwd")
 
 
 @pytest.fixture
@@ -19,8 +25,7 @@ def attempt(build, tmp_path):
         done = subprocess.run([ROOT / "scripts/try", *words], env=env, capture_output=True,
                               stdin=subprocess.DEVNULL, text=True, timeout=120)
         assert not list(tmp_path.glob("ibsmd-try.*"))
-        assert not [cwd for cwd in Path("/proc").glob("[0-9]*/cwd")
-                    if os.access(cwd, os.F_OK) and str(tmp_path) in os.path.realpath(cwd)]
+        assert not [folder for folder in working_folders() if str(tmp_path) in folder]
         return done
     return run
 

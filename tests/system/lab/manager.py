@@ -38,9 +38,9 @@ class Manager:
         self._log_start = self.log_path.stat().st_size if self.log_path.exists() else 0
         self._stats.write_bytes(bytes(8 * len(COUNTERS)))
         self.env = dict.fromkeys(FOLDER_VARIABLES, str(self.dir)) | env
-        self.started = time.monotonic()
         self.process = lab.spawn(*command, *(["-f", str(self.log_path)] if log else []), host=host,
                                  env=self.env | {"MADTAP_STATS": str(self._stats)})
+        self.started = lab.spawned_at
 
     def log(self) -> str:
         """What this process has logged."""

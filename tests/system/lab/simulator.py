@@ -1,13 +1,16 @@
 """A private ibsim with a fabric in it, and the programs that run on its hosts."""
 
+import ctypes
 import json
 import os
 import random
 import re
 import select
 import shutil
+import signal
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional, Sequence, Union
@@ -23,6 +26,7 @@ BROADCAST_MGID = "ff12:401b:ffff::ffff:ffff"
 BROADCAST_MLID = 0xC000
 SHARP_NAME = "Aggregation Node"  # an adapter inside a switch, on which no program runs
 PROMPT = b"sim> "
+LIBC, PR_SET_PDEATHSIG = ctypes.CDLL(None), 1
 
 FabricSource = Union[str, Path, shapes.Fabric]
 
@@ -34,6 +38,11 @@ class Cable:
     port: int
     peer: str
     peer_port: int
+
+
+def die_with_parent() -> None:
+    """So that not even a test run that is killed leaves a simulator or a manager behind."""
+    LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def fabric_text(fabric: FabricSource, cut: float = 0, seed: int = 1) -> str:
@@ -58,6 +67,7 @@ class Lab:
         self.names: dict[str, str] = {}
         self.cables: list[Cable] = []  # each from both ends
         self.managers: list[Manager] = []
+        self.spawned_at = 0.0  # when the latest program was started
         self._children: list["subprocess.Popen[str]"] = []
         text = fabric_text(fabric, cut, seed)
         ports = self._read_nodes(text)
@@ -100,7 +110,8 @@ class Lab:
         with open(self._transcript, "w") as out, open(self.dir / "ibsim.errors", "w") as errors:
             self.simulator = subprocess.Popen(
                 ["ibsim", "-s", *limits.split(), self.topology.name], cwd=self.dir, text=True,
-                stdin=subprocess.PIPE, stdout=out, stderr=errors, env=self.plain_env)
+                stdin=subprocess.PIPE, stdout=out, stderr=errors, env=self.plain_env,
+                preexec_fn=die_with_parent)
         self._children.append(self.simulator)
         self._await_prompt(0)
 
@@ -155,9 +166,11 @@ class Lab:
         on_host = {"LD_PRELOAD": preload, "SIM_HOST": self.host_id(host), **(env or {})}
         with open(self.dir / "output", "a") as output:
             sink = subprocess.PIPE if pipes else output.fileno()
+            self.spawned_at = time.monotonic()
             self._children.append(subprocess.Popen(
                 [program, *command[1:]], cwd=self.dir, env=self.plain_env | on_host, text=True,
-                errors="replace", stdin=subprocess.PIPE, stdout=sink, stderr=sink))
+                errors="replace", stdin=subprocess.PIPE, stdout=sink, stderr=sink,
+                preexec_fn=die_with_parent))
         return self._children[-1]
 
     def output(self) -> str:

@@ -161,11 +161,14 @@ bool cycle_across_lanes(const struct fabric *fabric)
 	int stride = 1 + (int)((long)fabric->hosts * fabric->hosts / PATHS_MAX);
 	bool broken = false;
 
-	for (int a = fabric->hosts - 1; a >= 0 && !broken; a -= stride) {
+	for (int a = fabric->hosts - 1, sources = 1; a >= 0 && !broken; a -= stride, sources++) {
 		read_sls(fabric, ends[a].lid, sls);
 		for (int b = 0; b < fabric->hosts && !broken; b++)
 			broken = ends[a].sw != ends[b].sw &&
 				 !add_path(waits, maps, &ends[a], ends[b].lid, sls[ends[b].lid]);
+		/* A search is dear, but a cycle mostly shows early: look at each power of two. */
+		if (!(sources & (sources - 1)))
+			broken = broken || waits_have_cycle(waits);
 	}
 	broken = broken || waits_have_cycle(waits);
 	waits_free(waits);
