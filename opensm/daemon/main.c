@@ -1,5 +1,6 @@
 /* ibsmd: reads the configuration, and does what it asks for. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,6 +49,7 @@ static int start(const struct config *config)
 	GError *error = NULL;
 	int parent = -1;
 
+	mallopt(M_ARENA_MAX, 1); /* so that workers reuse what the loop has freed */
 	occupy_standard_descriptors();
 	for (size_t i = 0; i < G_N_ELEMENTS(ignored); i++)
 		signal(ignored[i], SIG_IGN);
