@@ -130,6 +130,11 @@ bool loop_has_due_timers(const struct loop *loop)
 	return loop->due.length;
 }
 
+bool loop_has_jobs(const struct loop *loop)
+{
+	return loop->jobs.length;
+}
+
 static void run_job(uv_work_t *request)
 {
 	struct job *job = request->data;

@@ -4,3 +4,5 @@
 #include "host.h"
 
 bool loop_has_due_timers(const struct loop *loop);
+/* Whether offloaded work has yet to be reported done. */
+bool loop_has_jobs(const struct loop *loop);

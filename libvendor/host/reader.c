@@ -2,11 +2,13 @@
  * A umad descriptor's reader.
  *
  * libibumad's own poll is the only portable way to wait for a descriptor, so each has a thread,
- * which fills a backlog that the loop empties a slice at a time. Passing each SMP reply through a
- * thread would cost two wake-ups, so the thread for QP0 lends the descriptor to the loop with its
- * first MAD, and gets it back when no reply is due or one is slow to come. The thread for QP1 does
- * the same while requests follow each other closely and no SMP is due. A flood goes back to the
- * thread, so that requests are stamped as they arrive and the SA can tell that it is behind.
+ * which fills a backlog that the loop empties a slice at a time.
+ *
+ * Passing a MAD through the thread costs two wake-ups, which is more than answering it does. So
+ * while MADs keep coming, the thread lends the descriptor to the loop, and gets it back at the
+ * first pause. QP0 is lent while replies are due. QP1 is lent while requests follow each other
+ * closely and the loop has nothing else to wait for; but a flood goes back to the thread, which
+ * stamps requests as they arrive, so that the SA can tell that it is behind.
  */
 #include "reader.h"
 
@@ -18,12 +20,17 @@
 
 enum {
 	STOP_CHECK_MS = 100,
-	LINGER_MS = 1,
-	STREAM_GAP_US = 200,
-	GATHER_US = 20,
+	STREAM_GAP_US = 200,	  /* requests closer than this are a stream */
 	SLICE = 64,		  /* MADs delivered before the rest of the loop has a turn */
 	BACKLOG_BYTES = 32 << 20, /* about 90,000 requests: two from each port of a full subnet */
+	MESSAGE_BYTES = 1 << 20,  /* a longer RMPP message is discarded */
 };
+
+/*
+ * How long the loop waits for the next MAD, and so how long it can be deaf to all else. A wait that
+ * ends before the kernel's next tick has the timer hardware set twice, so a long run waits longer.
+ */
+enum { LINGER_MS = 1, LONG_RUN_LINGER_MS = 5, LONG_RUN_MADS = 256 };
 
 struct arrival {
 	struct mad_message message;
@@ -38,17 +45,19 @@ struct reader {
 	const struct reader *smp_reader; /* NULL if this is it */
 	GThread *thread;
 
-	/* Whoever has the descriptor's. */
+	/* Used by whoever has the descriptor. */
 	void *buffer;
 	int room;
 
-	/* The loop's. */
+	/* Used only on the loop. */
 	uv_async_t bell;
 	uv_idle_t borrower;
-	unsigned expected, last_count;
+	unsigned replies_due;
+	uint64_t run_mads; /* read since the descriptor was lent */
 	uint64_t delivered_us;
 	unsigned closing_handles;
 
+	/* Shared, under the lock. */
 	uv_mutex_t lock;
 	uv_cond_t returned;
 	GQueue ahead, backlog; /* replies and other managers' MADs go ahead of SA requests */
@@ -56,6 +65,11 @@ struct reader {
 	bool lends, lent, stopping;
 	int error;
 };
+
+static bool serves_qp0(const struct reader *reader)
+{
+	return !reader->smp_reader;
+}
 
 static struct mad_address address_of(const ib_mad_addr_t *from)
 {
@@ -79,17 +93,34 @@ static struct mad_address address_of(const ib_mad_addr_t *from)
 	return address;
 }
 
+static void resize_buffer(struct reader *reader, int room)
+{
+	reader->room = room;
+	reader->buffer = g_realloc(reader->buffer, umad_size() + room);
+}
+
+/* As umad_recv(). A long message blocks the descriptor until it has been read whole. */
+static int receive_whole(struct reader *reader, int *length)
+{
+	for (;;) {
+		*length = reader->room;
+
+		int result = umad_recv(reader->port_id, reader->buffer, length, 0);
+
+		if (result == -ENOSPC)
+			resize_buffer(reader, *length);
+		else if (result >= 0 && *length > MESSAGE_BYTES)
+			resize_buffer(reader, MAD_SIZE);
+		else
+			return result;
+	}
+}
+
 /* 0, -EAGAIN if nothing is waiting, or the device's failure. The MAD stays in the buffer. */
 static int read_one(struct reader *reader, struct mad_message *message)
 {
-	int length = reader->room;
-	int result;
+	int length, result = receive_whole(reader, &length);
 
-	/* A long message blocks the descriptor until it has been read whole. */
-	while ((result = umad_recv(reader->port_id, reader->buffer, &length, 0)) == -ENOSPC) {
-		reader->room = length;
-		reader->buffer = g_realloc(reader->buffer, umad_size() + length);
-	}
 	if (result < 0)
 		return result == -EINTR ? -EAGAIN : result;
 	*message = (struct mad_message){
@@ -179,7 +210,7 @@ static void deliver(struct reader *reader, const struct mad_message *message)
 {
 	struct transport *transport = reader->sink.transport;
 
-	reader->expected -= reader->expected > 0;
+	reader->replies_due -= reader->replies_due > 0;
 	if (transport->receive)
 		transport->receive(transport->receiver, message);
 }
@@ -187,17 +218,29 @@ static void deliver(struct reader *reader, const struct mad_message *message)
 static void give_back(struct reader *reader)
 {
 	uv_idle_stop(&reader->borrower);
-	reader->expected = 0;
+	reader->replies_due = reader->run_mads = 0;
 	uv_mutex_lock(&reader->lock);
 	reader->lent = false;
-	reader->lends = !reader->smp_reader;
+	reader->lends = serves_qp0(reader);
 	uv_cond_signal(&reader->returned);
 	uv_mutex_unlock(&reader->lock);
 }
 
+/* Requests may be waiting for what an SMP or a worker is to bring, so those come first. */
 static bool is_worth_waiting_for(const struct reader *reader)
 {
-	return reader->smp_reader ? !reader->smp_reader->expected : reader->expected;
+	if (serves_qp0(reader))
+		return reader->replies_due;
+	return !reader->smp_reader->replies_due && !loop_has_jobs(reader->loop);
+}
+
+/* False if the run has ended. */
+static bool await_next(const struct reader *reader)
+{
+	int linger_ms = reader->run_mads < LONG_RUN_MADS ? LINGER_MS : LONG_RUN_LINGER_MS;
+
+	return loop_has_due_timers(reader->loop) ||
+	       (is_worth_waiting_for(reader) && !umad_poll(reader->port_id, linger_ms));
 }
 
 /* Once in each turn of the loop. A failure is left for the thread to find again. */
@@ -206,21 +249,19 @@ static void read_borrowed(uv_idle_t *idle)
 	struct reader *reader = idle->data;
 	struct mad_message message;
 	unsigned count = 0;
+	int result = 0;
 
-	/* Waking costs more than answering, so requests that overlap are left to gather. */
-	if (reader->smp_reader && reader->last_count > 1 && !loop_has_due_timers(reader->loop))
-		g_usleep(GATHER_US);
-	if (!loop_has_due_timers(reader->loop) &&
-	    (!is_worth_waiting_for(reader) || umad_poll(reader->port_id, LINGER_MS))) {
+	if (!await_next(reader)) {
 		give_back(reader);
 		return;
 	}
-	int result = 0;
-
 	for (; count < SLICE && !(result = read_one(reader, &message)); count++)
 		deliver(reader, &message);
-	reader->last_count = count;
-	if (result ? result != -EAGAIN : !!reader->smp_reader)
+	reader->run_mads += count;
+
+	bool flooded = count == SLICE && !serves_qp0(reader);
+
+	if (flooded || (result && result != -EAGAIN))
 		give_back(reader);
 }
 
@@ -238,7 +279,7 @@ static void deliver_backlog(uv_async_t *bell)
 	int error = reader->error;
 	uint64_t now_us = loop_now_us(reader->loop);
 
-	if (reader->smp_reader)
+	if (!serves_qp0(reader))
 		reader->lends = !more && now_us - reader->delivered_us < STREAM_GAP_US &&
 				is_worth_waiting_for(reader);
 	reader->delivered_us = now_us;
@@ -257,7 +298,7 @@ static void deliver_backlog(uv_async_t *bell)
 
 void reader_expect(struct reader *reader)
 {
-	reader->expected++;
+	reader->replies_due++;
 }
 
 struct reader *reader_start(struct loop *loop, int port_id, const struct reader *smp_reader,
