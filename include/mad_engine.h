@@ -131,14 +131,14 @@ static inline bool smp_queue_idle(const struct smp_queue *queue)
 }
 
 /*
- * A LID-routed request of any class, MAD_SIZE bytes; the engine sets its TID. Each class has a
- * window of its own, in which destinations take turns.
+ * A LID-routed request of MAD_SIZE bytes; the engine sets its TID. The SA, replication and the
+ * other classes have a window each, in which destinations take turns.
  */
 void mad_request(struct mad_engine *engine, const struct mad_address *to, const uint8_t *mad,
 		 unsigned timeout_ms, unsigned retries, mad_done_fn *done, void *owner,
 		 void *subject);
 
-/* Sends what expects no answer: responses (RMPP if so flagged), TrapRepress and Send. */
+/* Sends what expects no answer: responses (RMPP if so flagged), Trap and TrapRepress. */
 void mad_answer(struct mad_engine *engine, const struct mad_address *to, const uint8_t *mad,
 		size_t length);
 

@@ -19,8 +19,10 @@ enum {
 static const struct {
 	uint8_t window, node_window;
 } fixed_lanes[LANE_COUNT] = {
-	[LANE_URGENT] = { 16, 16 },    [LANE_SMP_LID] = { 8, 2 },	[LANE_SA] = { 16, 2 },
-	[LANE_PERFORMANCE] = { 8, 2 }, [LANE_REPLICATION] = { 48, 16 },
+	[LANE_URGENT] = { 16, 16 },
+	[LANE_SA] = { 16, 2 },
+	[LANE_PERFORMANCE] = { 8, 2 },
+	[LANE_REPLICATION] = { 48, 16 },
 };
 
 static void *destination_key(unsigned mad_class, unsigned lid)
@@ -345,8 +347,6 @@ void smp_submit(struct mad_engine *engine, const struct smp_request *request)
 static enum lane_id lane_of(unsigned mad_class)
 {
 	switch (mad_class) {
-	case CLASS_SMP_LID:
-		return LANE_SMP_LID;
 	case CLASS_SA:
 		return LANE_SA;
 	case CLASS_REPLICATION:

@@ -56,18 +56,23 @@ static const struct local_port *port_at(const GArray *ports, guint i)
 	return &g_array_index(ports, struct local_port, i);
 }
 
-/* The half of a split device that has, or lacks, QP0; the port itself if there is none. */
+/*
+ * The half of a split device that has, or lacks, QP0; the port itself if there is none. The half
+ * with QP0 has a port for each plane, and the first with a link is taken.
+ */
 static const struct local_port *half(const GArray *ports, const struct local_port *port,
 				     bool sm_disabled)
 {
+	const struct local_port *found = NULL;
+
 	for (guint i = 0; i < ports->len && port->sm_disabled != sm_disabled; i++) {
 		const struct local_port *other = port_at(ports, i);
 
 		if (other->guid == port->guid && !other->ethernet &&
-		    other->sm_disabled == sm_disabled)
-			return other;
+		    other->sm_disabled == sm_disabled && (!found || other->linked > found->linked))
+			found = other;
 	}
-	return port;
+	return found ?: port;
 }
 
 static bool wished(const struct local_port *port, const struct port_wish *wish)
@@ -147,14 +152,17 @@ static void explain_no_choice(const GArray *ports, const struct port_wish *wish,
 
 	if (!nearest)
 		describe_wish(text, wish);
+	else if (nearest->ethernet)
+		g_string_printf(text,
+				"%s port %u runs Ethernet (RoCE), which needs no subnet manager",
+				nearest->device, nearest->number);
 	else
 		g_string_printf(
-			text, "%s port %u %s", nearest->device, nearest->number,
-			nearest->ethernet ?
-				"runs Ethernet (RoCE), which needs no subnet manager" :
-				"cannot run a subnet manager, as is usual for a virtual function");
+			text,
+			"%s port %u cannot run a subnet manager: it is a virtual function, or a multi-plane adapter such as ConnectX-8 that first needs 'rdma dev add smi0 type SMI parent %s'",
+			nearest->device, nearest->number, nearest->device);
 	if (!describe_usable(text, ports))
-		g_string_append(text, "; run ibsmd on a host that has a physical InfiniBand port");
+		g_string_append(text, "; no other port of this host can run one");
 	g_set_error_literal(error, PORT_ERROR, PORT_ERROR_NO_SUCH_PORT, text->str);
 }
 

@@ -31,7 +31,7 @@ static const struct agent {
 	{ CLASS_SA, 2, 1, QP1,
 	  METHOD(GET) | METHOD(SET) | METHOD(GET_TABLE) | METHOD(GET_MULTI) | METHOD(DELETE) },
 	{ CLASS_PERFORMANCE, 1, 0, QP1, 0 },
-	{ CLASS_REPLICATION, 1, 0, QP1, METHOD(GET) | METHOD(SET) | METHOD(SEND) },
+	{ CLASS_REPLICATION, 1, 0, QP1, METHOD(GET) | METHOD(SET) },
 };
 
 struct umad_transport {
@@ -49,12 +49,6 @@ struct umad_transport {
 static void set_address(ib_mad_addr_t *address, const struct mad_address *to, unsigned qp)
 {
 	*address = (ib_mad_addr_t){
-		.qpn = htobe32(qp == QP0 ? 0 :
-			       to->qpn	 ?:
-					   1),
-		.qkey = htobe32(qp == QP0 ? 0 :
-				to->qkey  ?:
-					    GSI_QKEY),
 		.lid = htobe16(to->lid),
 		.sl = to->sl,
 		.path_bits = to->path_bits,
@@ -66,6 +60,10 @@ static void set_address(ib_mad_addr_t *address, const struct mad_address *to, un
 		.pkey_index = to->pkey_index,
 	};
 	memcpy(address->gid, to->gid, GID_SIZE);
+	if (qp == QP1) {
+		address->qpn = htobe32(to->qpn ?: QP1);
+		address->qkey = htobe32(to->qkey ?: GSI_QKEY);
+	}
 }
 
 static int send_mad(struct transport *transport, const struct mad_address *to, const uint8_t *mad,
