@@ -38,36 +38,42 @@ struct port {
 	struct node *node;
 	struct port *peer;
 	struct end_port *end; /* NULL on a switch's external ports */
+
+	/* What the device says of it. */
 	uint8_t info[PORT_INFO_SIZE];
 	uint8_t number;
 	struct link_mode mode; /* derived from `info` and `fdr10` */
 	bool known : 1;	       /* `info` has been read */
 	bool stale : 1;	       /* and is to be read again */
 	bool fdr10 : 1;
-	bool probed : 1;       /* we know who is at the far end, or that it is `blocked` */
-	bool prober : 1;       /* the probe that found the far end left from this side */
-	bool claims : 1;       /* in this look, a probe from this side gave `last_answer` */
-	bool deferred : 1;     /* its next probe waits for the next wave */
-	bool bounced : 1;      /* its cable led to a switch, and retrained between two looks */
-	bool counted : 1;      /* its cable's arrival is on record */
-	bool confirmed : 1;    /* the far end was checked once more after both were armed */
-	bool left_running : 1; /* its cable to a switch was given up, but may still forward */
-	bool shunned : 1;      /* routes avoid its cable */
-	bool degraded : 1;     /* reported as slower than both ends can run */
-	bool pkeys_stale : 1;  /* `pkeys` is the best that we know, but is to be read again */
-	uint8_t blocked : 4;   /* enum port_block */
-	uint8_t reported_block : 4;
-	uint8_t failures;     /* probes in a row that settled nothing */
-	uint8_t refusals;     /* Sets in a row that it did not carry out */
-	uint32_t last_answer; /* digest of the place that its cable last led to */
-	uint32_t written;     /* digest of the settings last written: some do not read back */
 
-	/* Each is one g_free() block; all but the last are dropped when the device may have lost
-	 * them. */
+	/* Its cable. */
+	bool counted : 1;      /* its arrival has been reported, so its loss will be */
+	bool confirmed : 1;    /* the far end was checked once more after both were armed */
+	bool shunned : 1;      /* routes avoid it */
+	bool degraded : 1;     /* it was reported as slower than both ends can run */
+	bool left_running : 1; /* it leads to a switch that is left out, and may still forward */
+	uint8_t blocked : 4;   /* enum port_block */
+	uint8_t reported_block : 4; /* the last of those that an event has told of */
+
+	/* For opensm/observe/probe.c. A probe is a NodeInfo sent out of this port. */
+	bool probed : 1;      /* we know who is at the far end, or that it is `blocked` */
+	bool prober : 1;      /* the probe that found the far end left from this side */
+	bool claims : 1;      /* in this look, a probe from this side gave `last_answer` */
+	bool deferred : 1;    /* its next probe waits for the next wave */
+	bool bounced : 1;     /* its cable led to a switch, and retrained between two looks */
+	uint8_t failures;     /* probes in a row that settled nothing */
+	uint32_t last_answer; /* place_digest() of where its cable last led */
+
+	/* For opensm/apply. Each pointer is one g_free() block, dropped by port_forget(). */
+	uint32_t written; /* digest of the settings last written, since some do not read back */
+	uint8_t refusals; /* Sets in a row that it did not carry out */
+	bool pkeys_stale; /* `pkeys` is the best that we know, but is to be read again */
 	struct pkey_table *pkeys;
-	struct pkey_table *pkeys_partial; /* opensm/apply/pkeys.c: while it is being read */
-	struct port_qos *qos;		  /* opensm/apply/qos.c */
-	struct flaps *flaps;		  /* opensm/plan/shun.c */
+	struct pkey_table *pkeys_partial; /* while it is being read */
+	struct port_qos *qos;
+
+	struct flaps *flaps; /* for opensm/plan/shun.c: one g_free() block */
 };
 
 /* Why a link that is up leads to no node of the model. */
@@ -113,17 +119,20 @@ struct node {
 	char *name;   /* valid UTF-8 without control characters; the name map's, if it has one */
 	uint8_t type; /* enum node_type */
 	uint8_t port_count;
-	bool present : 1;	   /* one of its ports is reachable */
-	bool unsettled : 1;	   /* new or changed: the next round configures it */
-	bool doubted : 1;	   /* may have a twin: only probes from its own side are believed */
+	bool present : 1;	/* one of its ports is reachable */
+	bool unsettled : 1;	/* new or changed: the next round configures it */
+	uint8_t write_failures; /* Sets in a row that were lost or refused */
+	uint64_t left_ms;	/* when it last came or went */
+
+	/* For opensm/observe. */
 	bool stocked : 1;	   /* `present` at the end of the last look */
+	bool doubted : 1;	   /* may have a twin: only probes from its own side are believed */
 	bool replaced : 1;	   /* a different device has shown its GUID */
-	bool halted : 1;	   /* opensm/observe, with the next four */
-	uint8_t checks, requested; /* what to read in this look and in the next */
+	bool halted : 1;	   /* a read has failed, so it waits for the next wave */
+	uint8_t checks, requested; /* enum check: what to read in this look and in the next */
 	uint8_t failures;	   /* unanswered reads in a row */
 	uint16_t reads;		   /* outstanding */
-	uint8_t write_failures;	   /* Sets in a row that were lost or refused */
-	uint64_t left_ms;
+
 	struct smp_queue queue;
 	struct switch_state *sw; /* NULL unless a switch */
 	struct port ports[];	 /* by number; 0 is unused unless a switch */

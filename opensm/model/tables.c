@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "model/fabric.h"
+#include "routing/routes.h"
 
 static void hold(struct switch_state *sw, const uint8_t *table, size_t size, bool shared)
 {
-	if (sw->lft)
-		g_atomic_rc_box_release((uint8_t *)sw->lft);
+	shared_table_unref((uint8_t *)sw->lft);
 	for (size_t at = size; at < sw->lft_size; at += LFT_BLOCK_SIZE)
 		block_set_stale(sw, at / LFT_BLOCK_SIZE, true);
 	sw->lft = table;
@@ -41,5 +41,5 @@ uint8_t *switch_own_table(struct switch_state *sw, size_t size)
 void switch_share_table(struct switch_state *sw, const uint8_t *table, size_t size)
 {
 	if (sw->lft != table && sw->lft_size >= size && !memcmp(sw->lft, table, size))
-		hold(sw, g_atomic_rc_box_acquire((uint8_t *)table), size, true);
+		hold(sw, shared_table_ref(table), size, true);
 }

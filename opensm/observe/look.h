@@ -30,29 +30,38 @@ struct observer {
 };
 
 /* observer.c */
+/* Has this look read a node, in a later wave. */
 void look_at(struct observer *observer, struct node *node, unsigned checks);
 void look_at_port(struct observer *observer, struct port *port);
+/* Reports a change of a port's cable or, with port 0, of its switch. */
 void look_record(struct observer *observer, enum change_kind kind, const struct port *port);
 /* A port through which the node can be reached, if there is one. */
 struct port *way_in(const struct fabric *fabric, struct node *node);
 
 /* read.c */
 pass_visit_fn read_node;
+/* Sends one of a node's reads; a Get, unless the request says otherwise. */
 void read_send(struct pass *pass, struct port *port, struct smp_request *request,
 	       pass_reply_fn *then);
 /* Every reply ends with this; the node's next stage starts after its last. */
 void read_ended(struct pass *pass, struct node *node);
 
 /* probe.c */
+/* Probes the node's links whose far end is not known. Returns whether there were any. */
 bool probe_links(struct pass *pass, struct node *node);
 bool node_info_is_sound(const uint8_t *node_info);
 /* Enters the end port that a NodeInfo describes, reached through `from` (NULL: our own). */
 struct port *admit_port(struct observer *observer, const uint8_t *node_info, struct port *from,
 			uint64_t m_key);
+/* Takes out the cable of a port that is down, or has retrained. */
 void link_lost(struct observer *observer, struct port *port);
+/* Takes out the cable of a port that is up, and leaves its far end alone until it is unblocked. */
 void link_block(struct observer *observer, struct port *port, enum port_block why);
 
 /* reach.c */
+/* Gives an end port the directed route that leaves by `from`; with NULL it is our own. */
 void route_through(struct port *end, struct port *from);
+/* Finds all directed routes anew, the shortest there are. */
 void find_routes(struct observer *observer);
+/* Ends a look: settles who is present, and reports what came and went. */
 void take_stock(struct observer *observer);

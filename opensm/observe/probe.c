@@ -167,9 +167,10 @@ static void add_cable(struct observer *observer, struct port *port, struct port 
 	if (far->node->sw && observer->has_looked) /* it may have restarted */
 		look_at(observer, far->node, CHECK_SWITCH | CHECK_OWN_PORTS);
 	if (far != fabric->self && port_state(far) > port_state(port))
-		wire_set(far->info, PI_STATE, PORT_DOWN); /* old news, not a new bounce */
+		wire_set(far->info, PI_STATE, PORT_DOWN); /* so that Init there is no new bounce */
 }
 
+/* Takes in a sound NodeInfo that came from the far end of a port's cable. */
 static void join(struct observer *observer, struct port *port, const uint8_t *info, uint64_t m_key)
 {
 	uint64_t guid = wire_get(info, NI_NODE_GUID);
@@ -190,7 +191,7 @@ static void join(struct observer *observer, struct port *port, const uint8_t *in
 	struct port *judge = far ? witness(observer, port, far) : NULL;
 
 	if (judge) {
-		port->failures -= judge->stale; /* its turn has not come yet */
+		port->failures -= judge->stale; /* a try that the judge has not seen is free */
 		judge->probed = false;
 		look_at_port(observer, judge);
 		probe_in_next_wave(observer, port);

@@ -50,6 +50,41 @@ static struct graph_port describe_link(const struct sm *sm, const struct port *p
 	};
 }
 
+/* Cables lead all over the model, and waiting for memory is most of the time taken here. */
+static void prefetch_peers(const struct node *node)
+{
+	for_each_port (port, node) {
+		if (port->peer) {
+			__builtin_prefetch(port->peer);
+			__builtin_prefetch(&port->peer->mode);
+		}
+	}
+}
+
+/* A cable between switches is entered at both ends, from the one that comes first. */
+static void add_cables(const struct sm *sm, struct graph *graph, const struct node *node)
+{
+	int32_t here = node->sw->index;
+
+	for_each_port (port, node) {
+		const struct port *peer = port->peer;
+
+		if (!peer && port->number && port_state(port) == PORT_ACTIVE)
+			graph_port(graph, here, port->number)->flags = LINK_STRANGER;
+		if (!peer || (peer->node->sw && peer->node->sw->index <= here))
+			continue;
+
+		struct graph_port link = describe_link(sm, port);
+
+		*graph_port(graph, here, port->number) = link;
+		if (!peer->node->sw)
+			continue;
+		link.peer = here;
+		link.peer_port = port->number;
+		*graph_port(graph, peer->node->sw->index, peer->number) = link;
+	}
+}
+
 static void add_switches(const struct sm *sm, struct graph *graph, const GPtrArray *switches)
 {
 	uint32_t first_port = 0;
@@ -61,24 +96,11 @@ static void add_switches(const struct sm *sm, struct graph *graph, const GPtrArr
 			(struct graph_switch){ node->guid, first_port, node->port_count };
 		first_port += node->port_count + 1;
 	}
-	for (guint i = 0; i < switches->len; i++)
-		for_each_port (port, (struct node *)switches->pdata[i]) {
-			const struct port *peer = port->peer;
-
-			if (!peer && port->number && port_state(port) == PORT_ACTIVE)
-				graph_port(graph, i, port->number)->flags = LINK_STRANGER;
-			if (!peer || (peer->node->sw && peer->node->sw->index <= (int32_t)i))
-				continue;
-
-			struct graph_port link = describe_link(sm, port);
-
-			*graph_port(graph, i, port->number) = link;
-			if (!peer->node->sw)
-				continue;
-			link.peer = (int32_t)i;
-			link.peer_port = port->number;
-			*graph_port(graph, peer->node->sw->index, peer->number) = link;
-		}
+	for (guint i = 0; i < switches->len; i++) {
+		if (i + 1 < switches->len)
+			prefetch_peers(switches->pdata[i + 1]);
+		add_cables(sm, graph, switches->pdata[i]);
+	}
 }
 
 /* The switch port that an end port is on, or was on and may return to. */

@@ -40,10 +40,11 @@ struct round {
 	uint64_t started_us, routing_started_us, published_us;
 	uint64_t version; /* of the fabric, when the graph was made */
 	bool as_master;
-	bool routing;  /* the worker has the job */
-	bool awaiting; /* and the round waits for it */
-	bool aborted, interrupted;
-	bool incomplete;
+	bool routing;	  /* the worker has the job */
+	bool awaiting;	  /* and the round waits for it */
+	bool aborted;	  /* it takes no further step */
+	bool interrupted; /* aborted, because news of a change had waited too long */
+	bool incomplete;  /* something is left for the next round */
 	bool published;
 };
 
@@ -59,24 +60,27 @@ struct sweep {
 	struct round round;
 	const struct routes *target; /* the latest computed; published once it is written */
 	uint64_t planned_version;    /* of the fabric, when the target was computed */
-	unsigned unjudged_rounds;
-	uint16_t own_lid;
+	unsigned unjudged_rounds;    /* in a row that have not said whether the subnet is up */
+	uint16_t own_lid;	     /* the one that ports were last told */
 	char *routing_error;
 
 	bool halted;
-	bool wanted;	  /* another round is due */
-	bool interrupted; /* the last round was, so this one is not */
-	bool followed;	  /* another manager may have written since we last read everything */
-	bool inheriting;  /* a new master, until it first publishes */
-	bool state_whole;
-	bool has_assigned;
-	bool target_void; /* it was computed in another role */
+	bool wanted;	   /* another round is due */
+	bool interrupted;  /* the last round was, so this one is not */
+	bool followed;	   /* another manager may have written since we last read everything */
+	bool inheriting;   /* a new master, until it first publishes */
+	bool state_whole;  /* and the ledger holds every registration that hosts have made */
+	bool has_assigned; /* LIDs, since this process started */
+	bool target_void;  /* it was computed in another role */
 	bool rebalance;
 	bool recheck; /* look for changes from before traps were sent to us */
 
 	struct timer *starter, *interrupter, *undamper;
-	uint64_t start_ms, ended_ms, hold_off_ms, retry_ms, heed_strangers_ms;
-	GPtrArray *passes; /* those outside rounds */
+	uint64_t start_ms, ended_ms; /* of the next round and of the last */
+	uint64_t hold_off_ms;	     /* between rounds, while changes keep coming */
+	uint64_t retry_ms;	     /* between rounds, while they end incomplete */
+	uint64_t heed_strangers_ms;  /* until then, traps from unknown LIDs start nothing */
+	GPtrArray *passes;	     /* those outside rounds */
 	struct pass *claim;
 	unsigned claim_stage;
 	GArray *waiters;

@@ -43,6 +43,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, untrusted_text_is_made_printable);
 	add_discovery_tests(tests);
 	add_lid_tests(tests);
+	add_table_tests(tests);
 	add_key_tests(tests);
 	add_action_tests(tests);
 }

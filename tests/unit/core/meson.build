@@ -1,2 +1,2 @@
-test('core', executable('core_test', 'actions.c', 'core_test.c', 'discovery.c', 'keys.c', 'lids.c',
+test('core', executable('core_test', 'actions.c', 'core_test.c', 'discovery.c', 'keys.c', 'lids.c', 'tables.c',
   dependencies: [suite, sim]))
