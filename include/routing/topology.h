@@ -86,6 +86,3 @@ bool topology_assign_lids(struct topology *topology, unsigned lmc, GError **erro
  * hosts. A dump tells neither MTUs nor VLs: links get 4096 bytes and 8.
  */
 const struct graph *topology_graph(const struct topology *topology);
-
-/* All three steps in one. */
-const struct graph *topology_load_graph(const char *path, unsigned lmc, GError **error);

@@ -245,14 +245,3 @@ const struct graph *topology_graph(const struct topology *topology)
 	graph_seal(graph);
 	return graph;
 }
-
-const struct graph *topology_load_graph(const char *path, unsigned lmc, GError **error)
-{
-	struct topology *topology = topology_load(path, error);
-	const struct graph *graph = NULL;
-
-	if (topology && topology_assign_lids(topology, lmc, error))
-		graph = topology_graph(topology);
-	topology_free(topology);
-	return graph;
-}

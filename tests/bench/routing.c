@@ -92,6 +92,17 @@ static void measure(const struct graph *graph)
 	routes_unref(whole);
 }
 
+static const struct graph *load_graph(const char *path, GError **error)
+{
+	struct topology *topology = topology_load(path, error);
+	const struct graph *graph = NULL;
+
+	if (topology && topology_assign_lids(topology, 0, error))
+		graph = topology_graph(topology);
+	topology_free(topology);
+	return graph;
+}
+
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
@@ -99,7 +110,7 @@ int main(int argc, char **argv)
 		g_autoptr(GError) error = NULL;
 		double cut = parts[1] ? g_ascii_strtod(parts[1], NULL) : 0;
 		const struct graph *graph = g_file_test(parts[0], G_FILE_TEST_EXISTS) ?
-						    topology_load_graph(parts[0], 0, &error) :
+						    load_graph(parts[0], &error) :
 						    shape(parts[0], .cut_percent = cut);
 
 		if (!graph)
