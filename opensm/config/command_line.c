@@ -24,9 +24,7 @@ struct flag {
 static bool name_config(struct draft *draft, const char *value, const struct setting *setting,
 			GError **error)
 {
-	g_autofree char *lower = g_ascii_strdown(value, -1);
-	bool yaml = g_str_has_suffix(lower, ".yaml") || g_str_has_suffix(lower, ".yml");
-	char **file = yaml ? &draft->yaml_file : &draft->opensm_conf;
+	char **file = names_yaml(value) ? &draft->yaml_file : &draft->opensm_conf;
 
 	if (*file)
 		return fail(error, "give at most one YAML file and one opensm.conf");

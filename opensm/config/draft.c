@@ -292,13 +292,19 @@ static void settle_qos(struct draft *draft)
 		      "nue_max_num_vls");
 }
 
+bool names_yaml(const char *path)
+{
+	const char *dot = strrchr(path, '.') ?: "";
+
+	return same_word(dot, ".yaml") || same_word(dot, ".yml");
+}
+
 /* -f is one slip away from -F, and would write into the file and run without it. */
 static bool check_log_file(struct draft *draft, GError **error)
 {
 	const char *log = draft->config->log_file ?: "";
 
-	return !(g_str_has_suffix(log, ".conf") || g_str_has_suffix(log, ".yaml") ||
-		 g_str_has_suffix(log, ".yml")) ||
+	return !(g_str_has_suffix(log, ".conf") || names_yaml(log)) ||
 	       fail(error, "%s: will not log into %s; a config file goes after -F",
 		    draft_origin(draft, "log_file")->place, quote(log).text);
 }
@@ -317,16 +323,12 @@ static bool check_listener(struct draft *draft, GError **error)
 static bool check_options(struct draft *draft, GError **error)
 {
 	const struct config *config = draft->config;
-	GBytes *sl2vl = policy_vl_settings(draft->policy, QOS_ADAPTER).sl2vl;
-	GBytes *switch_sl2vl = policy_vl_settings(draft->policy, QOS_SWITCH_PORT).sl2vl;
 
-	for (unsigned i = 0; i < 2; i++, sl2vl = switch_sl2vl)
-		if (sl2vl && ((const uint8_t *)g_bytes_get_data(
-				     sl2vl, NULL))[draft->policy->sm_sl] == VL_DROP)
-			return fail(
-				error,
-				"%s: sl2vl drops SL %u, on which hosts reach the SA; change it or sm_sl",
-				draft_origin(draft, "qos.enabled")->place, draft->policy->sm_sl);
+	if (policy_drops_sl(draft->policy, draft->policy->sm_sl))
+		return fail(
+			error,
+			"%s: sl2vl drops SL %u, on which hosts reach the SA; change it or sm_sl",
+			draft_origin(draft, "qos.enabled")->place, draft->policy->sm_sl);
 	if (!draft->policy->subnet_prefix || draft->policy->subnet_prefix >> 56 == 0xff)
 		return fail(error, "%s: the subnet prefix can be neither 0 nor multicast (0xff...)",
 			    draft_origin(draft, "subnet_prefix")->place);

@@ -85,6 +85,8 @@ char *option_default(const struct option_row *row);
 /* Whether it is a key, and not the default, which everyone knows. */
 bool option_holds_key(const struct option_row *row, const struct config *config);
 
+/* Whether a file is YAML, which only its name decides. */
+bool names_yaml(const char *path);
 const struct config *config_invoke(const struct invocation *invocation, GError **error);
 bool read_command_line(struct draft *draft, const struct invocation *invocation, GError **error);
 

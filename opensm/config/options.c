@@ -1,3 +1,4 @@
+/* Every option, with the functions that translate OpenSM's forms of their values. */
 #include "config/draft.h"
 
 #include "config/units.h"
@@ -106,10 +107,10 @@ const struct option_row option_rows[] = {
 	{ "allowed_managers", &type_guids, CONFIG(allowed_managers), NULL,
 	  "The port GUIDs of the only other managers that may have the fabric, or none.",
 	  CHOICES("none", "0"), .key = "allowed_sm_guids" },
-
-	/* Keys */
 	{ "reregister_on_takeover", &type_bool, CONFIG(reregister_on_takeover), "false",
 	  "Ask all hosts to register again after every takeover, as OpenSM does." },
+
+	/* Keys */
 	{ "sm_key", &type_id, CONFIG(sm_key), "1",
 	  "The key that the managers of one subnet share.",
 	  .key = "sm_key", .flag = "smkey", .letter = 'k', .hex_flag = true, .secret = true },

@@ -251,16 +251,15 @@ static bool assign_pkeys(struct draft *draft, const char *file, GError **error)
 	return true;
 }
 
-/* Broadcast groups go first, since the IP groups of any line follow their settings. */
-static bool add_groups(struct parser *parser, const char *file, GError **error)
+static bool add_groups(struct parser *parser, bool broadcast, const char *file, GError **error)
 {
-	for (guint i = 0; i < 2 * parser->groups->len; i++) {
-		const struct pending_group *group = &g_array_index(
-			parser->groups, struct pending_group, i % parser->groups->len);
+	for (guint i = 0; i < parser->groups->len; i++) {
+		const struct pending_group *group =
+			&g_array_index(parser->groups, struct pending_group, i);
 
-		if (group->is_broadcast == (i < parser->groups->len) &&
-		    !add_group(parser->draft, group->partition,
-			       group->is_broadcast ? NULL : group->mgid, &group->settings, error))
+		if (group->is_broadcast == broadcast &&
+		    !add_group(parser->draft, group->partition, broadcast ? NULL : group->mgid,
+			       &group->settings, error))
 			return fail_in(error, file, group->line);
 	}
 	return true;
@@ -286,5 +285,7 @@ bool parse_partitions_conf(struct draft *draft, const char *file, char *text, GE
 			"%s: defines no partition; for an open fabric write 'Default=0x7fff, ipoib: ALL=full;'",
 			file);
 	draft->config->provenance->partitions_from = g_strdup(file);
-	return assign_pkeys(draft, file, error) && add_groups(&parser, file, error);
+	/* Broadcast groups go first, since the IP groups of any line follow their settings. */
+	return assign_pkeys(draft, file, error) && add_groups(&parser, true, file, error) &&
+	       add_groups(&parser, false, file, error);
 }

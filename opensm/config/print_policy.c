@@ -1,3 +1,4 @@
+/* Prints partitions and QoS rules as YAML. */
 #include "config/print_policy.h"
 
 #include <arpa/inet.h>

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "config/terms.h"
-#include "config/units.h"
 #include "ib/rate.h"
 
 enum kind { PORT_GROUPS, LEVELS, MATCH_RULES, ULPS, SETUP, KINDS };
@@ -97,21 +96,6 @@ static bool cut_file(struct parser *parser, char *text, GError **error)
 	return true;
 }
 
-static void *look_up(GHashTable *table, const char *name, const char *what, GError **error)
-{
-	g_autofree char *lower = g_ascii_strdown(name, -1);
-	void *found = g_hash_table_lookup(table, lower);
-	struct guess guess = { name };
-	GHashTableIter each;
-
-	g_hash_table_iter_init(&each, table);
-	for (void *known; !found && g_hash_table_iter_next(&each, &known, NULL);)
-		guess_consider(&guess, known);
-	if (!found)
-		fail_unknown(error, what, &guess);
-	return found;
-}
-
 /* Files `thing` under the name that its block gives, which ends at the field with no key. */
 static bool keep_named(struct parser *parser, GHashTable *table, const struct field *field,
 		       void *thing, GError **error)
@@ -186,33 +170,23 @@ static bool read_group(struct parser *parser, const struct field *field, GError 
 static bool set_term(struct parser *parser, struct qos_rule *level, const struct field *field,
 		     GError **error)
 {
-	enum { SL, MTU, RATE, LIFETIME, PKEY, PATH_BITS, NAME, USE };
+	enum { PKEY = RULE_TERMS, PATH_BITS };
 	static const char *const keys[] = { "sl",	   "mtu-limit", "rate-limit",
 					    "packet-life", "pkey",	"path-bits",
 					    "name",	   "use",	NULL };
+	int key = find_word(field->key, keys, "keyword", error);
 
-	switch (find_word(field->key, keys, "keyword", error)) {
-	case SL:
-		return parse_unsigned(field->value, 0, SL_COUNT - 1, &level->sl, error);
-	case MTU:
-		return parse_mtu(field->value, &level->mtu, error);
-	case RATE:
-		return parse_rate(field->value, true, &level->rate, error);
-	case LIFETIME:
-		return parse_time_code(field->value, &level->lifetime, error);
-	case PKEY:
+	if (key < 0)
+		return false;
+	if (key < RULE_TERMS)
+		return parse_rule_term(level, key, field->value, DIALECT_OPENSM, error);
+	if (key == PKEY)
 		return add_ranges(parser, &level->lists[LIST_ALLOWED_PKEYS], LIST_PKEYS,
 				  field->value, error);
-	case PATH_BITS:
+	if (key == PATH_BITS)
 		draft_warn(parser->draft, "%s: path-bits is ignored, as it is by OpenSM",
 			   parser->file);
-		return true;
-	case NAME:
-	case USE:
-		return true;
-	default:
-		return false;
-	}
+	return true;
 }
 
 static bool read_level(struct parser *parser, const struct field *field, GError **error)
@@ -245,7 +219,7 @@ static bool apply_level(struct parser *parser, struct qos_rule *rule, const stru
 static bool add_groups(struct parser *parser, struct port_set **set, char *list, GError **error)
 {
 	while (list) {
-		const struct port_set *group = look_up(
+		const struct port_set *group = find_named(
 			parser->groups, unquote(next_item(&list, ',')), "port group", error);
 
 		if (!group || !add_set(parser->draft, set, group, error))
@@ -275,7 +249,8 @@ static bool read_match_rule(struct parser *parser, const struct field *field, GE
 			read = add_ranges(parser, &rule->lists[key - LISTS], key - LISTS,
 					  field->value, error);
 		} else if (key == LEVEL) {
-			level = look_up(parser->levels, unquote(field->value), "QoS level", error);
+			level = find_named(parser->levels, unquote(field->value), "QoS level",
+					   error);
 			read = level;
 		}
 	}

@@ -1,3 +1,4 @@
+/* Prints a config as YAML, and lists what a reload would change. */
 #include "config/show.h"
 
 #include <string.h>

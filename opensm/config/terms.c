@@ -1,3 +1,4 @@
+/* Members, multicast groups and QoS criteria, for both YAML and OpenSM's files. */
 #include "config/terms.h"
 
 #include <arpa/inet.h>
@@ -247,19 +248,18 @@ bool add_port_name(struct draft *draft, struct port_set *set, const char *text, 
 bool add_partition_members(struct draft *draft, struct port_set *set, const char *name,
 			   GError **error)
 {
-	const struct partition *partition = draft_partition_named(draft, name);
-	struct guess guess = { name };
+	uint16_t pkey = PKEY_DEFAULT; /* that partition exists even if no file states it */
 
-	if (partition || same_word(name, "Default")) {
-		uint16_t pkey = partition ? partition->pkey : PKEY_DEFAULT;
+	if (!same_word(name, "Default") || draft_partition_named(draft, name)) {
+		const struct partition *partition =
+			find_named(draft->partitions_by_name, name, "partition", error);
 
-		ranges_add(&set->pkeys, pkey, pkey);
-		return draft_spend(draft, 1, error);
+		if (!partition)
+			return false;
+		pkey = partition->pkey;
 	}
-	for (guint i = 0; i < draft->policy->partitions->len; i++)
-		guess_consider(&guess,
-			       ((struct partition *)draft->policy->partitions->pdata[i])->name);
-	return fail_unknown(error, "partition", &guess);
+	ranges_add(&set->pkeys, pkey, pkey);
+	return draft_spend(draft, 1, error);
 }
 
 bool add_set(struct draft *draft, struct port_set **set, const struct port_set *other,
@@ -284,6 +284,21 @@ struct qos_rule *draft_add_rule(struct draft *draft, GError **error)
 		return policy_add_rule(draft->policy);
 	fail(error, "more than %u QoS rules", QOS_RULES_MAX);
 	return NULL;
+}
+
+bool parse_rule_term(struct qos_rule *rule, enum rule_term which, const char *text,
+		     enum dialect dialect, GError **error)
+{
+	switch (which) {
+	case TERM_SL:
+		return parse_unsigned(text, 0, SL_COUNT - 1, &rule->sl, error);
+	case TERM_MTU:
+		return parse_mtu(text, &rule->mtu, error);
+	case TERM_RATE:
+		return parse_rate(text, dialect == DIALECT_OPENSM, &rule->rate, error);
+	default:
+		return parse_time_code(text, &rule->lifetime, error);
+	}
 }
 
 enum ulp { ULP_SDP, ULP_RDS, ULP_ISER, ULP_NVME, ULP_LUSTRE, ULP_IPOIB, ULP_SRP, ULP_ANY };

@@ -58,6 +58,12 @@ bool add_set(struct draft *draft, struct port_set **set, const struct port_set *
 	     GError **error);
 
 struct qos_rule *draft_add_rule(struct draft *draft, GError **error);
+
+/* What a rule gives a path. Each dialect lists its names for them in this order. */
+enum rule_term { TERM_SL, TERM_MTU, TERM_RATE, TERM_LIFETIME, RULE_TERMS };
+
+bool parse_rule_term(struct qos_rule *rule, enum rule_term which, const char *text,
+		     enum dialect dialect, GError **error);
 /*
  * Makes a rule match an upper-layer protocol: sdp, rds, iser, nvme, lustre, ipoib, srp or any.
  * `tcp_ports`, of struct range, may be NULL. The rule has its other criteria already.

@@ -1,3 +1,4 @@
+/* Reading files, lines, words and numbers, and wording the errors in them. */
 #include "config/text.h"
 
 #include <errno.h>
@@ -152,12 +153,18 @@ static void cut_comment(char *line)
 	}
 }
 
+const char *line_after(const char *line)
+{
+	line += strcspn(line, "\r\n");
+	return line + (line[0] == '\r' && line[1] == '\n' ? 2 : *line != '\0');
+}
+
 char *next_line(struct lines *lines)
 {
 	while (*lines->rest) {
 		char *line = lines->rest, *end = line + strcspn(line, "\r\n");
 
-		lines->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
+		lines->rest = (char *)line_after(end);
 		lines->number++;
 		*end = '\0';
 		cut_comment(line);
@@ -249,6 +256,22 @@ bool fail_unknown(GError **error, const char *what, const struct guess *guess)
 		return fail(error, "unknown %s %s", what, quote(guess->word).text);
 	return fail(error, "unknown %s %s; did you mean %s?", what, quote(guess->word).text,
 		    quote(guess->best).text);
+}
+
+void *find_named(GHashTable *table, const char *word, const char *what, GError **error)
+{
+	g_autofree char *lower = g_ascii_strdown(word, -1);
+	void *found = g_hash_table_lookup(table, lower);
+	struct guess guess = { word };
+	GHashTableIter each;
+
+	if (found)
+		return found;
+	g_hash_table_iter_init(&each, table);
+	for (void *name; g_hash_table_iter_next(&each, &name, NULL);)
+		guess_consider(&guess, name);
+	fail_unknown(error, what, &guess);
+	return NULL;
 }
 
 int find_word(const char *word, const char *const *names, const char *what, GError **error)

@@ -26,6 +26,9 @@ struct quoted quote(const char *text);
 /* A file's text without a byte order mark or no-break spaces. */
 char *read_text(const char *path, size_t limit, GError **error);
 
+/* Where the next line starts, after LF, CRLF or CR; or the end of the text. */
+const char *line_after(const char *line);
+
 /* Cuts text into lines, in place. */
 struct lines {
 	char *rest;
@@ -55,6 +58,8 @@ void guess_consider(struct guess *guess, const char *name);
 bool fail_unknown(GError **error, const char *what, const struct guess *guess);
 /* The place of a word in a list that ends with NULL; else -1, and an error with a suggestion. */
 int find_word(const char *word, const char *const *names, const char *what, GError **error);
+/* The same in a table whose keys are names in lower case; else NULL. */
+void *find_named(GHashTable *table, const char *word, const char *what, GError **error);
 
 /* Decimal, or hexadecimal after 0x. */
 bool parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *value, GError **error);

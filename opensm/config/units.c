@@ -1,3 +1,4 @@
+/* Times, MTUs and rates, to and from text. */
 #include "config/units.h"
 
 #include <inttypes.h>
@@ -5,6 +6,7 @@
 #include <string.h>
 
 #include "ib/rate.h"
+#include "policy/policy.h"
 
 enum { TIME_CODE_NEVER = 20 };
 #define TIME_CODE_UNIT_MS 0.004096

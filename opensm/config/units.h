@@ -3,8 +3,6 @@
 
 #include "config/text.h"
 
-enum { TIME_CODE_MAX = 31 };
-
 /* `500ms`, `1.5s`, `2min`; a bare number counts in `bare_ms`. */
 bool parse_duration(const char *text, unsigned bare_ms, double *ms, GError **error);
 void format_duration(GString *out, uint64_t ms);

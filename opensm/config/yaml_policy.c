@@ -2,9 +2,7 @@
 #include <string.h>
 
 #include "config/terms.h"
-#include "config/units.h"
 #include "config/yaml_file.h"
-#include "ib/rate.h"
 
 #define GROUP_SETTING_NAMES "mtu", "rate", "sl", "scope", "qkey", "traffic_class", "flow_label"
 
@@ -32,21 +30,20 @@ static bool is_scalar(struct yaml_file *file, const struct yaml_item *item, GErr
 	return yaml_expect(file, item, YAML_SCALAR, error);
 }
 
+/* What is no group's name may also be a slip for a keyword. */
 static const struct yaml_item *find_group(const struct yaml_file *file, const char *name,
 					  GError **error)
 {
-	g_autofree char *lower = g_ascii_strdown(name, -1);
-	const struct yaml_item *group = g_hash_table_lookup(file->groups, lower);
-	struct guess guess = { name };
-	GHashTableIter each;
+	struct guess keyword = { name };
+	const struct yaml_item *group = find_named(file->groups, name, "group", error);
 
 	if (group)
 		return group;
-	g_hash_table_iter_init(&each, file->groups);
-	for (void *known; g_hash_table_iter_next(&each, &known, NULL);)
-		guess_consider(&guess, known);
-	guess_keyword(&guess);
-	fail_unknown(error, "group", &guess);
+	guess_keyword(&keyword);
+	if (keyword.best) {
+		g_clear_error(error);
+		fail_unknown(error, "group", &keyword);
+	}
 	return NULL;
 }
 
@@ -325,11 +322,8 @@ enum {
 	LISTS = SIDE_COUNT,
 	TCP_PORT = LISTS + LIST_COUNT,
 	ULP,
-	SL,
-	MTU,
-	RATE,
-	LIFETIME,
-	RULE_FIELDS
+	TERMS,
+	RULE_FIELDS = TERMS + RULE_TERMS
 };
 
 static bool read_ranges(struct yaml_file *file, const struct yaml_item *list, enum rule_list kind,
@@ -364,25 +358,10 @@ static bool read_criteria(struct yaml_file *file, const struct yaml_item *const 
 	if (!read_ranges(file, fields[TCP_PORT], LIST_SERVICE_IDS, &tcp_ports, error))
 		return false;
 	if (fields[ULP])
-		return match_ulp(rule, fields[ULP]->text, tcp_ports, error);
+		return is_scalar(file, fields[ULP], error) &&
+		       match_ulp(rule, fields[ULP]->text, tcp_ports, error);
 	/* Every protocol on rdma_cm shares one space of ports. */
 	return !tcp_ports || match_ulp(rule, "iser", tcp_ports, error);
-}
-
-static bool read_term(struct qos_rule *rule, unsigned field, const char *text, GError **error)
-{
-	switch (field) {
-	case SL:
-		return parse_unsigned(text, 0, SL_COUNT - 1, &rule->sl, error);
-	case MTU:
-		return parse_mtu(text, &rule->mtu, error);
-	case RATE:
-		return parse_rate(text, false, &rule->rate, error);
-	case LIFETIME:
-		return parse_time_code(text, &rule->lifetime, error);
-	default:
-		return true;
-	}
 }
 
 static bool read_rule(struct yaml_file *file, const struct yaml_item *item, GError **error)
@@ -398,9 +377,10 @@ static bool read_rule(struct yaml_file *file, const struct yaml_item *item, GErr
 
 	struct qos_rule *rule = draft_add_rule(file->draft, error);
 
-	for (unsigned field = ULP; rule && field < RULE_FIELDS; field++)
+	for (unsigned field = TERMS; rule && field < RULE_FIELDS; field++)
 		if (fields[field] && !(is_scalar(file, fields[field], error) &&
-				       read_term(rule, field, fields[field]->text, error)))
+				       parse_rule_term(rule, field - TERMS, fields[field]->text,
+						       DIALECT_NATIVE, error)))
 			return fail_in(error, names[field], 0);
 	return rule && read_criteria(file, fields, rule, error);
 }

@@ -1,3 +1,4 @@
+/* Builds the tree of a YAML document from libyaml's events. */
 #include "config/yaml_tree.h"
 
 #include <string.h>
@@ -164,12 +165,6 @@ static bool read_documents(struct reader *reader, GError **error)
 		reader->tree->root = item;
 	}
 	return true;
-}
-
-static const char *line_after(const char *line)
-{
-	line += strcspn(line, "\r\n");
-	return line + (line[0] == '\r' && line[1] == '\n' ? 2 : *line != '\0');
 }
 
 /*

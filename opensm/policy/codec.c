@@ -18,7 +18,7 @@
 #define POLICY_TYPE \
 	"(yt" NUMBERS_TYPE ROUTING_TYPE "a" PARTITION_TYPE "a" VLS_TYPE "a" RULE_TYPE ")"
 
-enum { FORMAT_VERSION = 1, TIME_CODE_MAX = 31 };
+enum { FORMAT_VERSION = 1 };
 
 #define NUMBER(field, min, max)                                                                  \
 	{                                                                                        \

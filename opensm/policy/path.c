@@ -195,11 +195,17 @@ uint8_t policy_lane_sl(unsigned sl, unsigned lane, unsigned lanes)
 	return lanes > 1 ? sl % (SL_COUNT / lanes) * lanes + lane : sl;
 }
 
-static bool drops(const struct policy *policy, enum qos_port_kind kind, unsigned level)
+static bool drops(const struct policy *policy, enum qos_port_kind kind, unsigned sl)
 {
 	GBytes *table = policy_vl_settings(policy, kind).sl2vl;
 
-	return table && ((const uint8_t *)g_bytes_get_data(table, NULL))[level] == VL_DROP;
+	return table && ((const uint8_t *)g_bytes_get_data(table, NULL))[sl] == VL_DROP;
+}
+
+bool policy_drops_sl(const struct policy *policy, unsigned sl)
+{
+	return policy->qos &&
+	       (drops(policy, QOS_ADAPTER, sl) || drops(policy, QOS_SWITCH_PORT, sl));
 }
 
 bool policy_path(const struct policy *policy, const struct path_query *query,
@@ -223,8 +229,7 @@ bool policy_path(const struct policy *policy, const struct path_query *query,
 		.rate_limit = rule->rate,
 		.lifetime = rule->lifetime != UNSET ? rule->lifetime : policy->subnet_timeout,
 	};
-	if (policy->qos && (drops(policy, QOS_ADAPTER, terms->sl / lanes) ||
-			    drops(policy, QOS_SWITCH_PORT, terms->sl / lanes)))
+	if (policy_drops_sl(policy, terms->sl / lanes))
 		return false;
 	return (!query->has_sl || query->sl == terms->sl) &&
 	       listed(rule, LIST_ALLOWED_PKEYS, true, query->pkey & PKEY_BASE);

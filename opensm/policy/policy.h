@@ -13,7 +13,7 @@ enum enforcement { ENFORCE_OFF, ENFORCE_INBOUND, ENFORCE_OUTBOUND, ENFORCE_BOTH 
 /* The kinds of port that have VL settings of their own. QOS_ANY fills in for the others. */
 enum qos_port_kind { QOS_ANY, QOS_ADAPTER, QOS_ROUTER, QOS_SWITCH_PORT, QOS_PORT0, QOS_KINDS };
 
-enum { UNSET = 0xffff, VL_DROP = 15, VL_ARBITRATION_MAX = 64 };
+enum { UNSET = 0xffff, VL_DROP = 15, VL_ARBITRATION_MAX = 64, TIME_CODE_MAX = 31 };
 
 /* Zero, UNSET or NULL where nothing was said. */
 struct vl_settings {

@@ -83,6 +83,8 @@ const struct partition *policy_partition(const struct policy *policy, uint16_t p
 enum membership policy_membership(const struct policy *policy, const struct partition *partition,
 				  const struct policy_port *port);
 
+/* Whether the SL2VL table of adapters or of switch ports sends this SL to VL_DROP. */
+bool policy_drops_sl(const struct policy *policy, unsigned sl);
 bool selector_fits(enum port_selector selector, const struct policy_port *port);
 /* As configuration files spell them. */
 const char *selector_name(enum port_selector selector);

@@ -204,6 +204,8 @@ static const struct {
 	{ "partitions:\n- {pkey: 1, ipoib: true, rate: 3}", "rate: '3' is not an InfiniBand rate" },
 	{ "groups: {storage: 1}\npartitions: [{pkey: 1, members: storge}]", "did you mean 'storage'?" },
 	{ "groups: {g: port=a/P1}\npartitions: [{pkey: 1, members: g}]", "cannot be a member" },
+	{ "partitions: [{pkey: 1, members: adaptors}]", "did you mean 'adapters'?" },
+	{ "qos: {rules: [{source: partition=red}]}", "unknown partition 'red'" },
 	{ "groups: {a: 1, b: a}", "a group cannot hold groups" },
 	{ "groups: {all: 1}", "cannot name a group" },
 	{ "groups: {unused: 0xg}", "neither a GUID" },
