@@ -130,21 +130,18 @@ static void put_root_if_needed(struct writer *writer)
 	const struct topology *topology = writer->snapshot->topology;
 	g_autofree uint32_t *marks = g_new0(uint32_t, topology->node_count);
 	g_autoptr(GPtrArray) tops = g_ptr_array_new();
-	unsigned all = 0, most = 0;
+	unsigned with_hosts = 0;
 
+	for (uint32_t i = 0; i < topology->node_count; i++)
+		with_hosts += writer->names[i] && has_hosts(topology->nodes[i]);
 	for (uint32_t i = 0; i < topology->node_count; i++) {
-		if (!writer->names[i])
+		if (!writer->names[i] || writer->has_parent[i])
 			continue;
-		all += has_hosts(topology->nodes[i]);
-		if (writer->has_parent[i])
-			continue;
-
-		unsigned below = count_below(writer, topology->nodes[i], marks, i + 1);
-
-		most = MAX(most, below);
+		if (count_below(writer, topology->nodes[i], marks, i + 1) == with_hosts)
+			return;
 		g_ptr_array_add(tops, (char *)writer->names[i]);
 	}
-	if (most == all)
+	if (!tops->len)
 		return;
 	g_string_append(writer->out,
 			"# No switch is above all hosts; this one lets jobs span them.\n");

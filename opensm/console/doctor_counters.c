@@ -17,9 +17,8 @@ enum {
 static struct charge charge_of(const struct exam *exam, const struct port *port, unsigned set,
 			       GString *text)
 {
-	const struct port_counters *counters =
-		port ? monitor_counters(exam->manager->monitor, port) : NULL;
-	struct charge charge = counters_charge(counters, set, exam->wall_ms);
+	const struct monitor *monitor = exam->manager->monitor;
+	struct charge charge = port ? monitor_charge(monitor, port, set) : (struct charge){ 0 };
 
 	if (!text || !charge.count)
 		return charge;
@@ -27,8 +26,7 @@ static struct charge charge_of(const struct exam *exam, const struct port *port,
 	const char *separator = text->len ? " " : "";
 
 	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
-		uint64_t count =
-			counters_charge(counters, set & 1U << counter, exam->wall_ms).count;
+		uint64_t count = monitor_charge(monitor, port, set & 1U << counter).count;
 
 		if (count) {
 			tell(text, "%s%" PRIu64 " %s", separator, count,
@@ -74,10 +72,10 @@ static void explain_errors(const struct patient *patient, struct finding *findin
 		tell(finding->remedy,
 		     "A few are normal when a link trains. Act only if they keep rising.");
 	} else {
-		finding->harm = charge.count >= MANY_ERRORS && charge.rose_ms + RECENT_MS >
-								       patient->exam->wall_ms ?
-					HARM_MANY_ERRORS :
-					HARM_ERRORS;
+		bool rising = charge.rose_ms + RECENT_MS > patient->exam->wall_ms;
+
+		finding->harm =
+			charge.count >= MANY_ERRORS && rising ? HARM_MANY_ERRORS : HARM_ERRORS;
 		advise_new_cable(patient, finding->remedy);
 	}
 	advise_clearing(patient, finding->remedy);
@@ -126,10 +124,9 @@ static uint64_t unseen_failures(const struct patient *patient)
 	uint64_t count = MAX(near.count, far.count);
 	unsigned least = near.rose_ms || far.rose_ms ? FLAPPING_DROPS : NOTABLE_ERRORS;
 
-	return count >= least + patient->vitals.drops.asked &&
-			       patient->vitals.drops.in_day < FLAPPING_DROPS ?
-		       count :
-		       0;
+	if (patient->vitals.drops.in_day >= FLAPPING_DROPS)
+		return 0; /* it is reported as flapping */
+	return count >= least + patient->vitals.drops.asked ? count : 0;
 }
 
 static void explain_failures(const struct patient *patient, struct finding *finding)

@@ -3,6 +3,7 @@
 #include "console/lookup.h"
 #include "sweep/sweep.h"
 
+/* With so many other cables that keep dropping, the switch is the likelier cause. */
 enum { SWITCH_AT_FAULT = 3 };
 
 struct label port_in_command(const struct patient *patient, const struct port *port)
@@ -34,20 +35,23 @@ const struct port *far_end(const struct patient *patient)
 		       fabric_place(patient->exam->sm->fabric, last.node_guid, last.port);
 }
 
+/* A cable that is down has two loose ends, and is told from one: a switch's, and the lower GUID. */
+static bool speaks_for_cable(const struct patient *patient)
+{
+	const struct port *port = patient->port, *far = far_end(patient);
+
+	if (port->peer || !far || !far->node->present || far->peer)
+		return true;
+	return port->node->sw && (!far->node->sw || port->node->guid <= far->node->guid);
+}
+
 static bool keeps_dropping(const struct patient *patient)
 {
-	const struct vitals *vitals = &patient->vitals;
-	const struct port *port = patient->port;
+	const struct drops *drops = &patient->vitals.drops;
+	bool twice_lately = patient->port->peer && drops->in_hour > 1;
 
-	if (vitals->disabled ||
-	    (vitals->drops.in_day < FLAPPING_DROPS && !(port->peer && vitals->drops.in_hour > 1)))
-		return false;
-
-	/* A cable that is down has two loose ends, and is told from one. */
-	const struct port *far = far_end(patient);
-
-	return port->peer || !far || !far->node->present || far->peer ||
-	       (port->node->sw && (!far->node->sw || port->node->guid <= far->node->guid));
+	return (drops->in_day >= FLAPPING_DROPS || twice_lately) && !patient->vitals.disabled &&
+	       speaks_for_cable(patient);
 }
 
 static uint64_t weigh_drops(const struct patient *patient, bool of_hosts)
@@ -197,22 +201,20 @@ static void explain_degraded(const struct patient *patient, struct finding *find
 		     "check that the cable is rated for the higher speed and that both ends have it enabled (`ibportstate`).");
 }
 
-/* A cable that dropped and has not come back, told from the end that is still there. */
+/* A cable that dropped and has not come back. The latest weighs most. */
 static uint64_t weigh_lost_link(const struct patient *patient)
 {
-	const struct port *port = patient->port, *far = NULL;
-	const struct vitals *vitals = &patient->vitals;
+	const struct port *port = patient->port;
+	const struct drops *drops = &patient->vitals.drops;
 
-	if (port->peer || !vitals->drops.in_day || !vitals->drops.last ||
-	    vitals->drops.in_day >= FLAPPING_DROPS || vitals->disabled || port->blocked ||
-	    !port->node->present)
+	if (port->peer || !drops->in_day || !drops->last || drops->in_day >= FLAPPING_DROPS ||
+	    patient->vitals.disabled || port->blocked)
 		return 0;
-	far = far_end(patient);
-	if (far && (far->peer ||
-		    (far->node->present &&
-		     (!port->node->sw || (far->node->sw && far->node->guid < port->node->guid)))))
-		return 0;
-	return vitals->drops.last->wall_ms;
+
+	const struct port *far = far_end(patient);
+	bool moved = far && far->peer;
+
+	return !moved && speaks_for_cable(patient) ? drops->last->wall_ms : 0;
 }
 
 static void explain_lost_link(const struct patient *patient, struct finding *finding)
@@ -249,6 +251,7 @@ static void explain_disabled(const struct patient *patient, struct finding *find
 	     port_in_command(patient, patient->port).text);
 }
 
+/* A drained switch is one finding, not one for each of its cables. */
 static uint64_t weigh_drained(const struct patient *patient)
 {
 	const struct sm *sm = patient->exam->sm;

@@ -3,16 +3,6 @@
 #include "monitor/monitor.h"
 #include "sweep/sweep.h"
 
-static uint64_t physical_errors(const struct manager *manager, const struct port *port)
-{
-	const struct port_counters *counters = monitor_counters(manager->monitor, port);
-
-	/* Nearly always so, and it spares a reading of the clock for each port. */
-	if (!counters || !(counters->tallied & COUNTERS_SIGNAL))
-		return 0;
-	return counters_charge(counters, COUNTERS_SIGNAL, loop_wall_ms(manager->sm.loop)).count;
-}
-
 static enum health judge(const struct port *port, const struct vitals *vitals)
 {
 	const bool applies[HEALTH_NO_LINK] = {
@@ -64,7 +54,7 @@ struct vitals port_vitals(const struct manager *manager, const struct port *port
 	struct vitals vitals = {
 		.drops = history_drops(manager->history, port),
 		.damped_for_ms = flaps.damped_for_ms,
-		.physical_errors = physical_errors(manager, port),
+		.physical_errors = monitor_charge(manager->monitor, port, COUNTERS_SIGNAL).count,
 		.disabled = port->known && wire_get(port->info, PI_PHYS_STATE) == PHYS_DISABLED,
 		.drained = port->node->sw && drain_is_set(&manager->sm, port),
 	};
@@ -83,7 +73,8 @@ struct vitals port_vitals(const struct manager *manager, const struct port *port
 		       fabric_node(manager->sm.fabric, vitals.drops.peer.node_guid));
 	}
 	if (peer) {
-		vitals.physical_errors += physical_errors(manager, peer);
+		vitals.physical_errors +=
+			monitor_charge(manager->monitor, peer, COUNTERS_SIGNAL).count;
 		vitals.inactive =
 			port_state(port) != PORT_ACTIVE || port_state(peer) != PORT_ACTIVE;
 		vitals.degraded = port->degraded || peer->degraded;

@@ -212,11 +212,9 @@ static void write_problem(struct call *call, const struct port *port, enum count
 
 static void write_errors(struct call *call, const struct port *port, enum counter unused)
 {
-	const struct port_counters *counters = monitor_counters(call->manager->monitor, port);
+	const struct port_counters *counters = monitor_errors(call->manager->monitor, port);
 
-	if (!counters || !counters->tallied)
-		return;
-	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
+	for (enum counter counter = 0; counters && counter < ERROR_COUNTERS; counter++) {
 		if (!counter_total(counters, counter))
 			continue;
 		begin_port_sample(call->state, port);
@@ -274,6 +272,14 @@ static void write_node(struct call *call, struct node *node)
 	flush(call, TEXT_PIECE_BYTES);
 }
 
+static bool has_problems(const struct census *census)
+{
+	for (enum health health = 0; health_is_problem(health); health++)
+		if (census->links[health])
+			return true;
+	return false;
+}
+
 static void next_pass(struct call *call)
 {
 	struct scrape *scrape = call->state;
@@ -285,7 +291,10 @@ static void next_pass(struct call *call)
 		return;
 	}
 	family(scrape, pass->name, pass->help);
-	call_visit(call, write_node, next_pass);
+	if (pass->write == write_problem && !has_problems(&scrape->census))
+		call->step = next_pass;
+	else
+		call_visit(call, write_node, next_pass);
 }
 
 static void write_summary(struct call *call)

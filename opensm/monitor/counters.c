@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { PMA_VERSION = 1, PMA_DATA = 64, BYTES_PER_DATA_UNIT = 4 };
+enum { PMA_DATA = 64, BYTES_PER_DATA_UNIT = 4 };
 
 #define PMA_BYTES(offset, count) WIRE_BYTES(PMA_DATA + (offset), count)
 
@@ -45,12 +45,7 @@ const struct counter_facts *counter_facts(enum counter counter)
 
 void pma_request(uint8_t *mad, enum pma_attribute attribute, unsigned port, unsigned clear)
 {
-	memset(mad, 0, MAD_SIZE);
-	wire_set(mad, MAD_BASE_VERSION, 1);
-	wire_set(mad, MAD_CLASS, CLASS_PERFORMANCE);
-	wire_set(mad, MAD_CLASS_VERSION, PMA_VERSION);
-	wire_set(mad, MAD_METHOD, clear ? METHOD_SET : METHOD_GET);
-	wire_set(mad, MAD_ATTRIBUTE, attribute);
+	mad_begin(mad, CLASS_PERFORMANCE, clear ? METHOD_SET : METHOD_GET, attribute, 0);
 	if (attribute == PMA_CLASS_PORT_INFO)
 		return;
 	wire_set(mad, PMA_PORT_SELECT, port);
@@ -185,7 +180,7 @@ struct charge counters_charge(const struct port_counters *counters, unsigned set
 {
 	struct charge charge = { 0 };
 
-	for (unsigned left = counters ? set & counters->tallied : 0; left; left &= left - 1) {
+	for (unsigned left = set & counters->tallied; left; left &= left - 1) {
 		const struct tally *tally = find_tally(counters, __builtin_ctz(left));
 
 		if (tally->rose_ms && tally->rose_ms + TROUBLE_MEMORY_MS < wall_ms)

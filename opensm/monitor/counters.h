@@ -32,3 +32,4 @@ struct intake {
 struct intake counters_take(struct port_counters *counters, const uint8_t *mad, unsigned wanted,
 			    uint64_t wall_ms);
 void counters_forget_errors(struct port_counters *counters);
+struct charge counters_charge(const struct port_counters *counters, unsigned set, uint64_t wall_ms);

@@ -50,7 +50,9 @@ struct monitor {
 	struct monitor_status status;
 	unsigned configured_ms;
 	GHashTable *agents; /* by node GUID */
-	GQueue to_clear;    /* agents that are visited out of turn */
+	GHashTable
+		*erring; /* those that have had errors: few, so that it stays in the CPU's cache */
+	GQueue to_clear; /* agents that are visited out of turn */
 	struct timer *timer;
 
 	GArray *stops; /* of the round; NULL between rounds */
@@ -124,8 +126,7 @@ static void report_errors(struct monitor *monitor, struct agent *agent, const st
 		return;
 
 	enum counter first = __builtin_ctz(risen & COUNTERS_SIGNAL);
-	struct charge charge = counters_charge(&agent->ports[port->number - 1], 1U << first,
-					       loop_wall_ms(sm->loop));
+	struct charge charge = monitor_charge(monitor, port, 1U << first);
 
 	agent->reported_ms = now_ms;
 	emit_limited(sm->events, &port_errors, port,
@@ -142,6 +143,8 @@ static unsigned take_narrow(struct monitor *monitor, struct agent *agent, const 
 	struct intake intake =
 		counters_take(counters, mad, agent->narrow, loop_wall_ms(monitor->sm->loop));
 
+	if (counters->tallied & COUNTERS_ERRORS)
+		g_hash_table_insert(monitor->erring, &agent->guid, agent);
 	if (counters->must_clear) {
 		counters_forget_errors(counters);
 		counters->must_clear = agent->question != ASK_CLEAR;
@@ -214,6 +217,7 @@ static gboolean is_stale(void *guid, void *value, void *fabric)
 
 static void begin_round(struct monitor *monitor)
 {
+	g_hash_table_foreach_remove(monitor->erring, is_stale, monitor->sm->fabric);
 	g_hash_table_foreach_remove(monitor->agents, is_stale, monitor->sm->fabric);
 	monitor->stops = g_array_new(false, false, sizeof(struct stop));
 	monitor->next = 0;
@@ -404,6 +408,7 @@ struct monitor *monitor_new(struct sm *sm, struct sweep *sweep)
 	monitor->configured_ms = sm->config->counter_interval_ms;
 	monitor->status.interval_ms = monitor->configured_ms;
 	monitor->agents = g_hash_table_new_full(guid_hash, g_int64_equal, NULL, free_agent);
+	monitor->erring = g_hash_table_new(guid_hash, g_int64_equal);
 	monitor->timer = timer_new(sm->loop, proceed, monitor);
 	sm_listen(sm, &hooks, monitor);
 	return monitor;
@@ -415,6 +420,7 @@ void monitor_free(struct monitor *monitor)
 	timer_free(monitor->timer);
 	drop_round(monitor);
 	g_queue_clear(&monitor->to_clear);
+	g_hash_table_unref(monitor->erring);
 	g_hash_table_unref(monitor->agents);
 	g_free(monitor);
 }
@@ -437,6 +443,20 @@ const struct port_counters *monitor_counters(const struct monitor *monitor, cons
 		counters_in(g_hash_table_lookup(monitor->agents, &port->node->guid), port);
 
 	return counters && counters->read_ms ? counters : NULL;
+}
+
+const struct port_counters *monitor_errors(const struct monitor *monitor, const struct port *port)
+{
+	return counters_in(g_hash_table_lookup(monitor->erring, &port->node->guid), port);
+}
+
+struct charge monitor_charge(const struct monitor *monitor, const struct port *port, unsigned set)
+{
+	const struct port_counters *counters = monitor_errors(monitor, port);
+
+	if (!counters || !(counters->tallied & set))
+		return (struct charge){ 0 };
+	return counters_charge(counters, set, loop_wall_ms(monitor->sm->loop));
 }
 
 bool monitor_is_unanswered(const struct monitor *monitor, const struct port *port)

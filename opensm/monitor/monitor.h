@@ -69,9 +69,6 @@ struct charge {
 	uint64_t rose_ms; /* wall clock; 0 if all of it is older than our first look */
 };
 
-/* The sum over a set of error counters. `counters` may be NULL. */
-struct charge counters_charge(const struct port_counters *counters, unsigned set, uint64_t wall_ms);
-
 struct monitor_status {
 	bool polling;
 	unsigned interval_ms; /* 0: off */
@@ -89,6 +86,11 @@ const struct monitor_status *monitor_status(const struct monitor *monitor);
 /* NULL until the port has been read. */
 const struct port_counters *monitor_counters(const struct monitor *monitor,
 					     const struct port *port);
+
+/* The same, but NULL for most ports with no errors, and quicker at finding that out. */
+const struct port_counters *monitor_errors(const struct monitor *monitor, const struct port *port);
+/* The sum over a set of error counters. */
+struct charge monitor_charge(const struct monitor *monitor, const struct port *port, unsigned set);
 
 /* Whether an end port that used to answer left the latest query unanswered. */
 bool monitor_is_unanswered(const struct monitor *monitor, const struct port *port);

@@ -23,6 +23,13 @@ static char *unquote(char *at)
 	return at + 1;
 }
 
+static char *skip_plain(char *at)
+{
+	while (*at && *at != ',' && *at != '}')
+		at++;
+	return at;
+}
+
 void fields_split(struct fields *fields, char *line)
 {
 	char *at = *line == '{' ? line + 1 : line;
@@ -33,11 +40,12 @@ void fields_split(struct fields *fields, char *line)
 		at = unquote(at);
 		if (!at || *at++ != ':')
 			return;
+		fields->at[fields->count].key_length = at - key - strlen("\":");
 
 		bool is_text = *at == '"';
 		const char *value = at + is_text;
 
-		at = is_text ? unquote(at + 1) : at + strcspn(at, ",}");
+		at = is_text ? unquote(at + 1) : skip_plain(at);
 		if (!at || !*at)
 			return;
 		*at++ = 0;
@@ -49,8 +57,11 @@ void fields_split(struct fields *fields, char *line)
 
 const char *field(const struct fields *fields, const char *key)
 {
+	size_t length = strlen(key);
+
 	for (unsigned i = 0; i < fields->count; i++)
-		if (*fields->at[i].key == *key && !strcmp(fields->at[i].key, key))
+		if (fields->at[i].key_length == length && *fields->at[i].key == *key &&
+		    !strcmp(fields->at[i].key, key))
 			return fields->at[i].value;
 	return NULL;
 }

@@ -12,6 +12,7 @@ struct fields {
 	unsigned count;
 	struct {
 		const char *key, *value;
+		unsigned key_length;
 		bool is_text;
 	} at[FIELDS_MAX];
 };

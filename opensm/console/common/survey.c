@@ -12,11 +12,9 @@ struct survey {
 struct survey *survey_new(const struct routes *routes)
 {
 	struct survey *survey = g_rc_box_new(struct survey);
-	struct quality *quality = quality_estimate(routes->graph, routes->tables);
 
 	survey->graph = graph_ref(routes->graph);
-	survey->loads = g_steal_pointer(&quality->load);
-	quality_free(quality);
+	survey->loads = quality_loads(routes->graph, routes->tables);
 	survey->levels = routes_tiers(routes);
 	return survey;
 }

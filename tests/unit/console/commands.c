@@ -149,6 +149,28 @@ START_TEST(a_port_is_named_in_many_ways_but_never_guessed)
 	ask_in_vain("not-found", "{'command':'drain','node':'s3[4]'}");
 }
 
+/* ask_as() fails on any line that is not JSON, and so on any that is not UTF-8. */
+START_TEST(any_description_stays_text)
+{
+	static const char *const commands[] = { "sms",	    "nodes",   "ports",	 "links",
+						"counters", "balance", "events", "doctor",
+						"topology", "metrics" };
+
+	bring_up(TREE, "");
+	for (unsigned i = 0; i < 2; i++)
+		sim_rename(i ? sim_node(sim, "s1") : sim_host(sim, 0)->node,
+			   "a\"b\\c\nd\033[2J\xff\xc3");
+	sim_degrade(sim_host(sim, 4), (struct link_mode){ 1, SPEED_HDR });
+	ask("{'command':'sweep'}");
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		g_autofree char *rows = json_dumps(ask_rows("{'command':'%s'}", commands[i]), 0);
+
+		assert_has(rows, "c d?[2J\uFFFD\uFFFD");
+	}
+	ck_assert_str_eq(text_at(ask("{'command':'path','from':1,'to':'h4'}"), "hops.3.node"),
+			 "a\"b\\c d?[2J\uFFFD\uFFFD");
+}
+
 START_TEST(listings_agree_with_the_fabric)
 {
 	bring_up("ft3:8", "");
@@ -318,6 +340,7 @@ void add_command_tests(TCase *tests)
 	tcase_add_test(tests, bad_requests_are_explained);
 	tcase_add_test(tests, a_reader_can_change_nothing);
 	tcase_add_test(tests, a_node_has_many_names);
+	tcase_add_test(tests, any_description_stays_text);
 	tcase_add_test(tests, a_managed_switch_goes_by_its_system_name);
 	tcase_add_test(tests, a_port_is_named_in_many_ways_but_never_guessed);
 	tcase_add_test(tests, listings_agree_with_the_fabric);
