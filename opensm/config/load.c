@@ -74,10 +74,9 @@ static bool check_keyless(const char *path, const char *text, GError **error)
 	return true;
 }
 
-static bool parse_file(struct draft *draft, const char *path, parser_fn *parse, size_t limit,
-		       GError **error)
+static bool parse_file(struct draft *draft, const char *path, parser_fn *parse, GError **error)
 {
-	g_autofree char *text = read_text(path, limit, error);
+	g_autofree char *text = read_text(path, FILE_SIZE_MAX, error);
 
 	if (!text || (!holds_options(parse) && !check_keyless(path, text, error)))
 		return false;
@@ -90,12 +89,19 @@ static bool parse_file(struct draft *draft, const char *path, parser_fn *parse, 
 	return parse(draft, path, text, error);
 }
 
-static bool keep_table_dump(struct draft *draft, const char *file, char *text, GError **error)
+/* The policy keeps the text. Here it is only checked, against a fabric of no switches. */
+static bool keep_table_dump(struct draft *draft, const char *file, GError **error)
 {
+	char *text = read_text(file, TABLE_DUMP_SIZE_MAX, error);
+
+	if (!text)
+		return false;
+	g_ptr_array_add(draft->config->files, g_strdup(file));
+	draft->policy->routing.table_dump = g_bytes_new_take(text, strlen(text));
+
 	struct graph *nothing = graph_new(0, 0, 0);
 
 	graph_seal(nothing);
-	draft->policy->routing.table_dump = g_bytes_new(text, strlen(text));
 
 	bool sound = table_dump_load(draft->policy->routing.table_dump, nothing, NULL, error);
 
@@ -124,7 +130,7 @@ static bool check_expected_topology(struct draft *draft, GError **error)
 struct named_file {
 	const char *option;
 	char **path;
-	parser_fn *parse;
+	parser_fn *parse; /* NULL for the table dump */
 	bool wanted;
 	const char *usual_name;
 	bool null_is_usual; /* OpenSM reads the usual file even if its key says (null) */
@@ -153,9 +159,8 @@ static bool read_named(struct draft *draft, const struct named_file *file, GErro
 		g_clear_pointer(file->path, g_free);
 		return true;
 	}
-	return parse_file(draft, *file->path, file->parse,
-			  file->parse == keep_table_dump ? TABLE_DUMP_SIZE_MAX : FILE_SIZE_MAX,
-			  error);
+	return file->parse ? parse_file(draft, *file->path, file->parse, error) :
+			     keep_table_dump(draft, *file->path, error);
 }
 
 /* What YAML states in place clashes with a file, unless opensm.conf names one that is absent. */
@@ -219,8 +224,7 @@ static bool read_named_files(struct draft *draft, GError **error)
 		{ "root_guid_file", &draft->root_guid_file, parse_root_guids, true },
 		{ "compute_guid_file", &draft->compute_guid_file, parse_compute_guids, true },
 		{ "io_guid_file", &draft->io_guid_file, parse_io_guids, true },
-		{ "lfts_file", &config->table_dump_file, keep_table_dump,
-		  draft_routes_with(draft, "file") },
+		{ "lfts_file", &config->table_dump_file, NULL, draft_routes_with(draft, "file") },
 	};
 
 	if (!choose(draft, "partition_file", &draft->partition_file,
@@ -259,8 +263,7 @@ static bool read_options(struct draft *draft, const char *path, enum source sour
 {
 	if (!path)
 		return true;
-	if (!parse_file(draft, path, source == FROM_YAML ? parse_yaml : parse_opensm_conf,
-			FILE_SIZE_MAX, error))
+	if (!parse_file(draft, path, source == FROM_YAML ? parse_yaml : parse_opensm_conf, error))
 		return false;
 	warn_of_public_keys(draft, path, source);
 	return true;
