@@ -310,18 +310,14 @@ void peer_nudge(struct peer *peer)
 	struct sm *sm = peer->ha->sm;
 	const struct port *port = peer_port(peer), *self = sm->fabric->self;
 	uint64_t now_ms = loop_now_ms(sm->loop);
-	uint8_t mad[MAD_SIZE] = { 0 }, *notice = mad + SMP_DATA;
+	uint8_t mad[MAD_SIZE], *notice = mad + SMP_DATA;
 
 	if (!port || !lid_is_unicast(wire_get(port->info, PI_LID)) ||
 	    (peer->nudged_ms && now_ms - peer->nudged_ms < CUSTOMARY_POLL_MS))
 		return;
 	peer->nudged_ms = now_ms;
-	wire_set(mad, MAD_BASE_VERSION, 1);
-	wire_set(mad, MAD_CLASS, CLASS_SMP_LID);
-	wire_set(mad, MAD_CLASS_VERSION, 1);
-	wire_set(mad, MAD_METHOD, METHOD_TRAP);
+	mad_begin(mad, CLASS_SMP_LID, METHOD_TRAP, ATTR_NOTICE, 0);
 	wire_set(mad, MAD_TID_LOW, loop_random(sm->loop) | 1);
-	wire_set(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
 	wire_set(mad, SMP_M_KEY, port->end->m_key);
 	wire_set(notice, NOTICE_GENERIC, 1);
 	wire_set(notice, NOTICE_TYPE, NOTICE_TYPE_INFO);

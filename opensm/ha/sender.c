@@ -135,14 +135,10 @@ static void send_piece(struct sender *sender, uint32_t piece)
 	size_t size, offset = (size_t)piece * PIECE_DATA_SIZE;
 	const uint8_t *bytes = g_bytes_get_data(sender->batch, &size);
 	struct mad_address to = sm_address_of(sender->sm, sender->lid);
-	uint8_t mad[MAD_SIZE] = { 0 };
+	uint8_t mad[MAD_SIZE];
 
-	wire_set(mad, MAD_BASE_VERSION, 1);
-	wire_set(mad, MAD_CLASS, CLASS_REPLICATION);
+	mad_begin(mad, CLASS_REPLICATION, METHOD_SET, ATTR_PIECE, piece);
 	wire_set(mad, MAD_CLASS_VERSION, STREAM_VERSION);
-	wire_set(mad, MAD_METHOD, METHOD_SET);
-	wire_set(mad, MAD_ATTRIBUTE, ATTR_PIECE);
-	wire_set(mad, MAD_MODIFIER, piece);
 	wire_set(mad, PIECE_TICKET, sender->ticket);
 	wire_set(mad, PIECE_STREAM, sender->stream);
 	wire_set(mad, PIECE_BATCH, sender->batches);

@@ -54,11 +54,8 @@ static void stranger_start(struct stranger *stranger, struct cluster *cluster, e
 	stranger->transport->receiver = stranger;
 }
 
-static GBytes *call(struct sim_port *from, const struct sim_manager *to, uint8_t *mad)
+static GBytes *call(struct sim_port *from, const struct sim_manager *to, const uint8_t *mad)
 {
-	wire_set(mad, MAD_BASE_VERSION, 1);
-	wire_set(mad, MAD_CLASS_VERSION, 1);
-
 	GBytes *reply = sim_call(from, to->port->lid, mad);
 
 	ck_assert(reply);
@@ -68,12 +65,9 @@ static GBytes *call(struct sim_port *from, const struct sim_manager *to, uint8_t
 /* Returns the status. */
 static unsigned command(struct stranger *stranger, const struct sim_manager *to, unsigned control)
 {
-	uint8_t mad[MAD_SIZE] = { 0 };
+	uint8_t mad[MAD_SIZE];
 
-	wire_set(mad, MAD_CLASS, CLASS_SMP_LID);
-	wire_set(mad, MAD_METHOD, METHOD_SET);
-	wire_set(mad, MAD_ATTRIBUTE, ATTR_SM_INFO);
-	wire_set(mad, MAD_MODIFIER, control);
+	mad_begin(mad, CLASS_SMP_LID, METHOD_SET, ATTR_SM_INFO, control);
 	sm_info_write(&stranger->info, SM_INFO_REQUEST, mad + SMP_DATA);
 
 	g_autoptr(GBytes) reply = call(stranger->port, to, mad);
@@ -233,11 +227,10 @@ static bool note_ticket(void *arg, struct sim_port *from, struct sim_port *to, c
 static unsigned send_empty_copy(struct sim_port *from, const struct sim_manager *to,
 				uint64_t with_ticket, uint32_t size)
 {
-	uint8_t mad[MAD_SIZE] = { [PIECE_DATA] = BATCH_COPY };
+	uint8_t mad[MAD_SIZE];
 
-	wire_set(mad, MAD_CLASS, CLASS_REPLICATION);
-	wire_set(mad, MAD_METHOD, METHOD_SET);
-	wire_set(mad, MAD_ATTRIBUTE, ATTR_PIECE);
+	mad_begin(mad, CLASS_REPLICATION, METHOD_SET, ATTR_PIECE, 0);
+	mad[PIECE_DATA] = BATCH_COPY;
 	wire_set(mad, PIECE_TICKET, with_ticket);
 	wire_set(mad, PIECE_STREAM, 2);
 	wire_set(mad, PIECE_BATCH_SIZE, size);
