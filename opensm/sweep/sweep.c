@@ -272,6 +272,7 @@ void sweep_follow(struct sweep *sweep)
 	change_role(sweep);
 	sweep->followed = true;
 	sweep->inheriting = false;
+	keys_record(sweep->sm); /* the master gives it to the ports, and we may be given another */
 	set_serving(sweep->sm, false);
 	report_not_up(sweep->report, "this manager is not the master", false);
 }
@@ -357,6 +358,8 @@ static void reconfigured(void *arg)
 	struct sm *sm = sweep->sm;
 
 	keys_refresh(sm);
+	if (sm->state != SM_MASTER && sweep->followed)
+		keys_record(sm);
 	for_each_node (node, sm->fabric)
 		sm_name_node(sm, node);
 	sweep_unsettle_all(sweep);

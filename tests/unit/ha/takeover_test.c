@@ -321,6 +321,49 @@ START_TEST(a_takeover_keeps_the_running_policy_until_a_reload)
 }
 END_TEST
 
+static char *with_m_key(unsigned key, unsigned protection)
+{
+	return g_strdup_printf("m_key: %u\nm_key_protection: %u", key, protection);
+}
+
+/* The master dies before it is given the new key, so the ports still hold the old one. */
+START_TEST(a_standby_that_has_a_new_m_key_first_can_still_take_over)
+{
+	with_cluster(cluster, 1);
+	g_autofree char *old = with_m_key(7, 1 + _i / 2), *new = with_m_key(8, 1 + _i / 2);
+	struct sim_manager *master = add_manager(cluster, 0, old);
+	struct sim_manager *standby = add_manager(cluster, 1, old);
+
+	join_all(cluster, 0);
+	sim_reconfigure(standby, new);
+	if (_i % 2)
+		sim_restart(standby);
+	sim_run(cluster->sim, 30000);
+	ck_assert(in_step(standby));
+	sim_kill(master);
+	ck_assert_ptr_eq(assert_recovers(cluster), standby);
+	ck_assert_uint_eq(wire_get(sim_host(cluster->sim, 7)->info, PI_M_KEY), 8);
+}
+END_TEST
+
+START_TEST(a_standby_that_has_a_new_m_key_last_stays_one)
+{
+	with_cluster(cluster, 1);
+	g_autofree char *old = with_m_key(7, 2 * _i), *new = with_m_key(8, 2 * _i);
+	struct sim_manager *master = add_manager(cluster, 0, old);
+	struct sim_manager *standby = add_manager(cluster, 1, old);
+
+	join_all(cluster, 0);
+	sim_reconfigure(master, new);
+	sim_run(cluster->sim, 60000);
+	sim_reconfigure(standby, new);
+	ck_assert(sim_wait(cluster->sim, 30000, in_step(standby)));
+	ck_assert_uint_eq(sim_events(standby, "became_master"), 0);
+	ck_assert_ptr_eq(assert_recovers(cluster), master);
+	assert_undisturbed(cluster);
+}
+END_TEST
+
 START_TEST(a_restart_goes_unnoticed)
 {
 	with_cluster(cluster, 1);
@@ -383,6 +426,8 @@ void add_takeover_tests(TCase *tests)
 	tcase_add_test(tests, a_large_record_arrives_through_loss_and_no_key_travels);
 	tcase_add_test(tests, a_standby_reads_little_more_than_a_repair_wrote);
 	tcase_add_test(tests, a_takeover_keeps_the_running_policy_until_a_reload);
+	tcase_add_loop_test(tests, a_standby_that_has_a_new_m_key_first_can_still_take_over, 0, 4);
+	tcase_add_loop_test(tests, a_standby_that_has_a_new_m_key_last_stays_one, 0, 2);
 	tcase_add_loop_test(tests, a_restart_goes_unnoticed, 0, 2);
 	tcase_add_test(tests, a_restart_after_another_master_asks_hosts_to_register);
 	tcase_add_test(tests,
