@@ -230,11 +230,7 @@ static void send_report(struct report_reader *reader, const struct port *subscri
 	struct mad_address to = address_of(sa->sm, reader->subscription, subscriber);
 	uint8_t mad[MAD_SIZE] = {};
 
-	wire_set(mad, MAD_BASE_VERSION, 1);
-	wire_set(mad, MAD_CLASS, CLASS_SA);
-	wire_set(mad, MAD_CLASS_VERSION, SA_CLASS_VERSION);
-	wire_set(mad, MAD_METHOD, METHOD_REPORT);
-	wire_set(mad, MAD_ATTRIBUTE, ATTR_NOTICE);
+	mad_begin(mad, CLASS_SA, METHOD_REPORT, ATTR_NOTICE, 0);
 	memcpy(mad + SA_HEADER_SIZE, entry->notice, SA_NOTICE_SIZE);
 	move(reader, &reader->reports->in_flight);
 	sa->counters.reports++;

@@ -1,7 +1,7 @@
 # Each NAME.c defines LLVMFuzzerTestOneInput() and becomes tests/fuzz/fuzz_NAME. They need clang:
 #   CC=clang meson setup build-fuzz -Db_sanitize=address,undefined -Db_lundef=false \
 #       -Dc_args=-fsanitize=fuzzer-no-link
-# fuzz_wire learns slowly from nothing: seed it with files of 1,500 random bytes.
+# fuzz_wire takes options of its own: see wire.c.
 # One line each: the name, and the dependencies beside `sm`.
 fuzzers = {
   'console_row': [console_common],

@@ -1,18 +1,33 @@
 /*
  * All that arrives from the wire, against a master and a standby on a small modelled fabric.
  *
- * The input is a script. It sends SA requests, forges whole MADs of any class, and has the next
- * MADs that a manager receives (SMP replies, traps, SMInfo, replication, counters) damaged or
- * repeated, while cables fail and managers die. So it reaches the code behind the checks of
+ * The input is a script of moves. They send SA requests, forge whole MADs of any class, and have
+ *the next MADs that a manager receives (SMP replies, traps, SMInfo, replication, counters) damaged
+ *or repeated, while cables fail and managers die. So they reach the code behind the checks of
  * transaction IDs and sequence numbers, which random bytes never pass.
+ *
+ * Bringing a fabric up costs as much as hundreds of moves, so one fabric serves many inputs, and
+ * the last of them seldom repeats a failure by itself. All the moves that the fabric has seen are
+ * in the file wire-history, in the current folder, and that is an input which does.
+ *
+ *	fuzz_wire -max_len=64 -len_control=0 -entropic=0 -detect_leaks=0 CORPUS
+ *	fuzz_wire wire-history
+ *
+ * The entropic schedule would take nine tenths of the time. Leaks are still reported at the end.
  */
+#include <stdio.h>
+
 #include "ib/sa.h"
 #include "manager/manager.h"
+#include "mcast/groups.h"
+#include "sa/sa.h"
 #include "sim/sim.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-enum { MANAGERS = 2, HOSTS = 4, DAMAGES = 16, EVENTS_PER_RUN = 20000, EVENTS_PER_WAIT = 2500 };
+enum { MANAGERS = 2, HOSTS = 4, DAMAGES = 16 };
+enum { MOVE_SIZE = 64, MOVES_PER_FABRIC = 2000, MOVES_PER_DISRUPTION = 100 };
+enum { EVENTS_PER_START = 2500, EVENTS_PER_WAIT = 100, EVENTS_PER_REQUEST = 20 };
 
 /* Bytes to flip in a MAD of a class and attribute, after `skip` such MADs and `times` times. */
 struct damage {
@@ -31,10 +46,11 @@ struct target {
 };
 
 struct script {
-	const uint8_t *at, *end;
+	const uint8_t *at, *end; /* what is left of this move */
+	FILE *history;
 	struct sim *sim;
 	struct target targets[MANAGERS];
-	unsigned events;
+	unsigned moves, calm_until;
 	bool stopping;
 };
 
@@ -132,17 +148,17 @@ static void tap(struct target *target)
 	transport->receiver = target;
 }
 
-static void pass_time(struct script *script, uint64_t ms)
+static void pass_time(struct script *script, uint64_t ms, unsigned most_events)
 {
 	uint64_t until_us = sim_now_us(script->sim) + ms * 1000;
 
-	for (unsigned i = 0; i < EVENTS_PER_WAIT && sim_step(script->sim, until_us); i++)
-		script->events++;
+	while (most_events && sim_step(script->sim, until_us))
+		most_events--;
 }
 
 static void wait_a_while(struct script *script)
 {
-	pass_time(script, 1ULL << next(script) % 13);
+	pass_time(script, 1ULL << next(script) % 13, EVENTS_PER_WAIT);
 }
 
 static void check_reply(void *unused, const uint8_t *reply, size_t length)
@@ -162,6 +178,7 @@ static void name_things(struct script *script, const struct sim_port *one, unsig
 	static const uint8_t mgids[][GID_SIZE] = {
 		{ 0xff, 0x12, 0x40, 0x1b, 0xff, 0xff, [12] = 0xff, 0xff, 0xff, 0xff },
 		{ 0xff, 0x12, 0x60, 0x1b, 0xff, 0xff, [11] = 1, 0xff },
+		{ 0xff, 0x12, 0x40, 0x1b, 0x80, 0x10, [15] = 1 },
 		{ 0xff, 0x12, 0xa0, 0x1c },
 		{},
 	};
@@ -238,7 +255,7 @@ static void ask_sa(struct script *script)
 		fill(script, record - sizeof(uint32_t), sizeof(uint32_t)); /* the mask */
 	if (from->state == PORT_ACTIVE && lid_is_unicast(from->sm_lid))
 		sim_send(from, 0, mad, 1000, check_reply, NULL);
-	pass_time(script, 1);
+	pass_time(script, 1, EVENTS_PER_REQUEST);
 }
 
 static void forge(struct script *script)
@@ -359,14 +376,16 @@ static void reload(struct script *script)
 		sim_reconfigure(manager, pick(script, configs));
 }
 
-/* These are rare, so that most requests find a working fabric. */
+/* These are rationed, so that most requests find a working fabric. */
 static void disrupt(struct script *script)
 {
 	static void (*const faults[])(struct script *) = {
-		toggle_cable, reboot,	   toggle_manager, stop_manager,
-		reload,	      plan_damage, plan_damage,
+		toggle_cable, reboot, toggle_manager, stop_manager, reload,
 	};
 
+	if (script->moves < script->calm_until)
+		return;
+	script->calm_until = script->moves + MOVES_PER_DISRUPTION;
 	pick(script, faults)(script);
 }
 
@@ -385,23 +404,72 @@ static void start(struct script *script)
 		tap(&script->targets[i]);
 		g_free(yaml);
 	}
+	for (unsigned early = next(script) % 8; early > 4; early--)
+		plan_damage(script);
+	pass_time(script, 1000, EVENTS_PER_START);
+}
+
+/* Whatever it was sent, a master must have in its ledger what it has in memory. */
+static void check_ledger(const struct manager *manager)
+{
+	const struct ledger *ledger = manager->sm.ledger;
+	const struct sa_counters *counters = sa_counters(manager->sa);
+
+	if (!manager->sm.serving)
+		return;
+	g_assert_cmpuint(ledger_count(ledger, LEDGER_GROUP), ==, groups_count(manager->groups));
+	g_assert_cmpuint(ledger_count(ledger, LEDGER_MEMBER), ==,
+			 groups_member_count(manager->groups));
+	g_assert_cmpuint(ledger_count(ledger, LEDGER_SERVICE), ==, counters->services);
+	g_assert_cmpuint(ledger_count(ledger, LEDGER_SUBSCRIPTION), ==, counters->subscriptions);
+	g_assert_cmpuint(ledger_count(ledger, LEDGER_ALIAS), ==, counters->aliases);
+}
+
+static void play(struct script *script, const uint8_t *move)
+{
+	static void (*const steps[])(struct script *) = {
+		ask_sa, ask_sa, ask_sa,	      ask_sa,	  ask_sa,  ask_sa,
+		forge,	forge,	wait_a_while, raise_trap, disrupt, plan_damage,
+	};
+
+	script->at = move;
+	script->end = move + MOVE_SIZE;
+	if (script->sim)
+		pick(script, steps)(script);
+	else
+		start(script);
+	for (unsigned i = 0; i < MANAGERS; i++)
+		if (script->targets[i].manager->manager)
+			check_ledger(script->targets[i].manager->manager);
+}
+
+static void remember(struct script *script, const uint8_t *move)
+{
+	script->history = script->history ?: fopen("wire-history", "w");
+	if (!script->history || fwrite(move, MOVE_SIZE, 1, script->history) != 1 ||
+	    fflush(script->history))
+		g_error("cannot write wire-history");
+}
+
+static void finish(struct script *script)
+{
+	sim_free(script->sim);
+	fclose(script->history);
+	*script = (struct script){};
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static void (*const steps[])(struct script *) = {
-		ask_sa, ask_sa, ask_sa,	      ask_sa,	  ask_sa,  ask_sa,
-		forge,	forge,	wait_a_while, raise_trap, disrupt,
-	};
-	struct script script = { data, data + size };
+	static struct script script;
 
-	start(&script);
-	for (unsigned early = next(&script) % 8; early > 4; early--)
-		plan_damage(&script);
-	pass_time(&script, 1000);
-	while (script.at < script.end && script.events++ < EVENTS_PER_RUN)
-		pick(&script, steps)(&script);
-	pass_time(&script, 2000);
-	sim_free(script.sim);
+	for (size_t at = 0; at < size; at += MOVE_SIZE) {
+		uint8_t move[MOVE_SIZE] = {};
+
+		memcpy(move, data + at, MIN(size - at, MOVE_SIZE));
+		remember(&script, move);
+		play(&script, move);
+		if (++script.moves == MOVES_PER_FABRIC)
+			finish(&script);
+	}
 	return 0;
 }
