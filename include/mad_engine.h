@@ -80,6 +80,7 @@ struct smp_request {
 	void *subject; /* this and the rest are the caller's */
 	void (*then)(void);
 	uint32_t tag;
+	bool m_key_is_guess;
 };
 
 /* `response` is NULL unless the outcome is MAD_OK or MAD_REFUSED. */

@@ -79,6 +79,7 @@ static bool try_another_key(struct pass *pass, const struct port *port,
 			struct smp_request again = *failed;
 
 			again.m_key = key;
+			again.m_key_is_guess = true;
 			smp_submit(pass->sm->mad, &again);
 			return true;
 		}
@@ -124,7 +125,8 @@ static void ended(const struct smp_request *request, const struct smp_reply *rep
 	if (reply->outcome == MAD_SILENT || reply->outcome == MAD_CANCELLED)
 		pass->incomplete = true;
 	if (reply->outcome == MAD_OK && !request->beyond) {
-		port_owner(port)->end->m_key = request->m_key;
+		if (request->m_key_is_guess) /* else a newer one may have been learnt meanwhile */
+			port_owner(port)->end->m_key = request->m_key;
 		if (is_set && request->attribute == ATTR_PORT_INFO && port->end)
 			port->end->m_key = wire_get(request->data, PI_M_KEY);
 	}
