@@ -1,7 +1,7 @@
 /* A node's subnet management agent: every attribute but SMInfo, which is a manager's. */
 #include "fields.h"
 
-enum { VENDOR_MELLANOX = 0x2c9, ENFORCEMENT_CAP = 32, PORTS_PER_MASK = 16 };
+enum { VENDOR_MELLANOX = 0x2c9, ENFORCEMENT_CAP = 32, RUBBISH_TOP = 0xfffe };
 enum { SL2VL_ALL_OUTPUTS = 1 << 16, SL2VL_ALL_INPUTS = 1 << 17, VL_DISCARD = 15 };
 
 struct call {
@@ -70,6 +70,8 @@ static unsigned set_switch_info(const struct call *call)
 
 	if (top >= node->spec.linear_cap)
 		return illegal(call, "a LinearFDBTop beyond its table");
+	if (!top && old_top && forwards(node))
+		return illegal(call, "a LinearFDBTop of 0 while it carries traffic");
 	if (has_capability(call->port, CAP_MULTICAST_TOP)) {
 		if (multicast_top &&
 		    (multicast_top < LID_UNICAST_MAX ||
@@ -78,6 +80,7 @@ static unsigned set_switch_info(const struct call *call)
 		node->multicast_top = multicast_top;
 	}
 	node->linear_top = top;
+	node->top_written = true;
 	node->lifetime = get(call->data, IB_SW_LIFE_TIME_F);
 	node->port_state_change &= !get(call->data, IB_SW_STATE_CHANGE_F);
 	if (top > old_top)
@@ -90,10 +93,11 @@ static unsigned switch_info(const struct call *call)
 	const struct sim_node *node = call->node;
 	unsigned status = call->set ? set_switch_info(call) : 0;
 	uint8_t *data = memset(call->data, 0, SMP_DATA_SIZE);
+	bool top_is_rubbish = node->sim->conditions.dirty_tables && !node->top_written;
 
 	put(data, IB_SW_LINEAR_FDB_CAP_F, node->spec.linear_cap);
 	put(data, IB_SW_MCAST_FDB_CAP_F, node->spec.multicast_cap);
-	put(data, IB_SW_LINEAR_FDB_TOP_F, node->linear_top);
+	put(data, IB_SW_LINEAR_FDB_TOP_F, top_is_rubbish ? RUBBISH_TOP : node->linear_top);
 	put(data, IB_SW_LIFE_TIME_F, node->lifetime);
 	put(data, IB_SW_STATE_CHANGE_F, node->port_state_change);
 	put(data, IB_SW_OPT_SLTOVL_MAPPING_F, node->spec.optimized_sl2vl);
@@ -115,7 +119,7 @@ static unsigned port_info(const struct call *call)
 
 	if (call->set && end_port(port) != call->port)
 		return illegal(call, "PortInfo for one port through another");
-	unsigned status = call->set ? port_info_set(port, call->data) : 0;
+	unsigned status = call->set ? port_info_set(port, call->modifier, call->data) : 0;
 
 	sim_port_info(port, call->data);
 	put(call->data, IB_PORT_LOCAL_PORT_F, call->in_port);
@@ -153,7 +157,7 @@ static unsigned pkey_table(const struct call *call)
 			return illegal(call, "a P_Key beyond the end of its table");
 	if (call->set &&
 	    memcmp(sim_block(port, IB_ATTR_PKEY_TBL, block), call->data, SMP_DATA_SIZE) != 0)
-		port->cached_sm_lid = port->sm_lid;
+		host_rereads_manager(port);
 	return serve_block(call, port, IB_ATTR_PKEY_TBL, block);
 }
 
@@ -237,6 +241,19 @@ static void store_routes(struct sim_node *node, unsigned first, const uint8_t *p
 	watch_loops(node, first, end - 1);
 }
 
+/* A switch may keep less than it accepts. Only the block in its answer tells. */
+static void take_routes(struct sim_node *node, unsigned first, uint8_t *ports)
+{
+	if (node->ignored_blocks) {
+		node->ignored_blocks--;
+		return;
+	}
+	for (unsigned i = 0; node->ignores_above_top && i < LFT_BLOCK_SIZE; i++)
+		if (first + i > node->linear_top)
+			ports[i] = stored_route(node, first + i);
+	store_routes(node, first, ports);
+}
+
 static unsigned linear_table(const struct call *call)
 {
 	if (call->modifier >= (call->node->spec.linear_cap + LFT_BLOCK_SIZE - 1U) / LFT_BLOCK_SIZE)
@@ -244,8 +261,8 @@ static unsigned linear_table(const struct call *call)
 	unsigned first = call->modifier * LFT_BLOCK_SIZE;
 
 	if (call->set)
-		store_routes(call->node, first, call->data);
-	for (unsigned i = 0; !call->set && i < LFT_BLOCK_SIZE; i++)
+		take_routes(call->node, first, call->data);
+	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
 		call->data[i] = stored_route(call->node, first + i);
 	return 0;
 }

@@ -69,8 +69,8 @@ void sim_send(struct sim_port *from, unsigned lid, const uint8_t mad[MAD_SIZE], 
 {
 	struct client *client = client_of(from);
 	struct mad_address to = {
-		.lid = lid ?: from->cached_sm_lid,
-		.sl = get(from->info, IB_PORT_SMSL_F),
+		.lid = lid ?: from->cached.sm_lid,
+		.sl = from->cached.sm_sl,
 		.pkey_index = MAX(find_pkey(from, PKEY_DEFAULT, false), 0),
 		.has_grh = from->uses_grh,
 	};

@@ -52,7 +52,7 @@ void node_blank(struct sim_node *node)
 	g_clear_pointer(&node->lft, g_free);
 	g_clear_pointer(&node->blocks, g_hash_table_destroy);
 	node->lft_size = node->linear_top = node->multicast_top = node->lifetime = 0;
-	node->port_state_change = false;
+	node->port_state_change = node->top_written = false;
 	node->boots++;
 	for_each_port (port, node) {
 		traps_clear(port);

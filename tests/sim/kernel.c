@@ -148,14 +148,14 @@ static const char *bad_directed(const struct endpoint *endpoint, const struct ma
 static const char *bad_sa_response(const uint8_t *mad, size_t length)
 {
 	size_t stride = (size_t)get(mad, IB_SA_ATTROFFS_F) * 8;
+	unsigned method = get(mad, IB_MAD_METHOD_F);
+	bool is_table = method == IB_MAD_METHOD_GET_TABLE || method == IB_MAD_METHOD_GETMULTI;
 
-	if (get(mad, IB_MAD_METHOD_F) == IB_MAD_METHOD_GET_TABLE && !get(mad, IB_MAD_STATUS_F) &&
-	    !is_segmented(mad))
+	if (is_table && !get(mad, IB_MAD_STATUS_F) && !is_segmented(mad))
 		return "a table without RMPP";
 	if (!is_segmented(mad))
 		return NULL;
-	if (get(mad, IB_MAD_METHOD_F) == IB_MAD_METHOD_GET ||
-	    get(mad, IB_MAD_METHOD_F) == IB_MAD_METHOD_DELETE)
+	if (method == IB_MAD_METHOD_GET || method == IB_MAD_METHOD_DELETE)
 		return "a single record with RMPP, which the kernel's client lacks";
 	if (length < IB_SA_DATA_OFFS ||
 	    (stride ? (length - IB_SA_DATA_OFFS) % stride : length - IB_SA_DATA_OFFS))
@@ -263,6 +263,15 @@ bool port_has_manager(const struct sim_port *port)
 	return manager_at(port);
 }
 
+/* A response must match its request's GRH or else go to the very LID that asked. */
+static bool came_the_same_way(const struct mad_address *asked, const struct packet *response)
+{
+	if (asked->has_grh != response->source.has_grh)
+		return false;
+	return asked->has_grh || is_directed(response->mad) ||
+	       asked->path_bits == response->source.path_bits;
+}
+
 static struct endpoint *claim_response(const struct packet *packet)
 {
 	uint64_t key = key_of(packet->mad, false, 0);
@@ -274,7 +283,7 @@ static struct endpoint *claim_response(const struct packet *packet)
 			continue;
 		const struct waiting *request = g_hash_table_lookup(endpoint->waiting, &key);
 
-		if (!request || request->to.has_grh != packet->source.has_grh)
+		if (!request || !came_the_same_way(&request->to, packet))
 			return NULL;
 		g_hash_table_remove(endpoint->waiting, &key);
 		return endpoint;

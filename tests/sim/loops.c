@@ -170,7 +170,7 @@ char *find_credit_loop(struct sim *sim)
 	return found;
 }
 
-static bool forwards(const struct sim_node *node)
+bool forwards(const struct sim_node *node)
 {
 	for_each_port (port, node)
 		if (carries_data(port))

@@ -40,7 +40,7 @@ struct sim_inner {
 		lanes; /* the most that hosts were given; 0 if their connections are not followed */
 };
 
-enum { NO_LANE = 0xff };
+enum { NO_LANE = 0xff, PORTS_PER_MASK = 16 };
 
 /* What few ports need, made on first use. */
 struct port_inner {
@@ -117,7 +117,10 @@ void violate(struct sim *sim, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void port_blank(struct sim_port *port);
 void port_link_reset(struct sim_port *port);
 /* Gives a MAD status. */
-unsigned port_info_set(struct sim_port *port, const uint8_t *data);
+unsigned port_info_set(struct sim_port *port, uint32_t modifier, const uint8_t *data);
+/* Its host has had an event: of any kind, or one after which its clients also start afresh. */
+void host_rereads_manager(struct sim_port *port);
+void host_rereads_all(struct sim_port *port);
 /* False if the SMP is to be dropped; `hidden` is set if a reply must not show the key. */
 bool m_key_admits(struct sim_port *port, const struct packet *packet, bool *hidden);
 
@@ -160,5 +163,7 @@ void client_free(struct client *client);
 /* loops.c: a description, to be freed, of a loop in the tables; NULL if there is none. */
 char *find_forwarding_loop(struct sim_node *from, unsigned first_lid, unsigned last_lid);
 char *find_credit_loop(struct sim *sim);
+/* Whether a switch has a link that carries data. */
+bool forwards(const struct sim_node *node);
 /* Records a violation if a change to this switch, for these LIDs, has made a loop. */
 void watch_loops(struct sim_node *node, unsigned first_lid, unsigned last_lid);

@@ -1,7 +1,7 @@
 /* How packets cross the fabric: by directed route or by the tables, with delay and loss. */
 #include "fields.h"
 
-enum { HOPS_MAX = 255, DUPLICATE_WITHIN_US = 2000, PORTS_PER_MASK = 16 };
+enum { HOPS_MAX = 255, DUPLICATE_WITHIN_US = 2000 };
 
 static unsigned pkey_at(struct sim_port *port, unsigned index)
 {
@@ -28,6 +28,7 @@ struct packet *packet_new(struct sim_port *from, const struct mad_address *to, c
 {
 	struct packet *packet = g_malloc(sizeof(*packet) + MAX(length, MAD_SIZE));
 	bool smp = is_smp(mad);
+	uint32_t qpn = to->qpn ?: 1;
 
 	*packet = (struct packet){
 		.from = from,
@@ -38,9 +39,7 @@ struct packet *packet_new(struct sim_port *from, const struct mad_address *to, c
 			    .lid = is_directed(mad) ?
 					   LID_PERMISSIVE :
 					   from->lid | (to->path_bits & ((1U << from->lmc) - 1)) },
-		.dest_qpn = smp	    ? 0 :
-			    to->qpn ?:
-				      1,
+		.dest_qpn = smp ? 0 : qpn,
 		.dlid = to->lid,
 		.pkey = smp ? 0 : pkey_at(from, to->pkey_index),
 		.length = length,
@@ -92,7 +91,17 @@ static bool is_usable(const struct sim_port *port)
 	return is_base_port0(port) || port->state == PORT_ACTIVE;
 }
 
-/* Gives the port of arrival. A P_Key of 0 passes every filter. */
+/* An Armed port turns Active by itself with the first packet that is not an SMP. */
+static void wake(struct sim_port *port)
+{
+	if (port->state != PORT_ARMED)
+		return;
+	port->state = PORT_ACTIVE;
+	port->disturbed = true;
+	host_rereads_all(port);
+}
+
+/* Gives the port of arrival. A P_Key of 0, which SMPs have, passes filters and wakes no port. */
 static struct sim_port *follow_tables(struct sim_port *from, unsigned lid, unsigned pkey,
 				      unsigned *hops)
 {
@@ -116,9 +125,12 @@ static struct sim_port *follow_tables(struct sim_port *from, unsigned lid, unsig
 		    filters(out->peer, IB_PORT_PART_EN_INB_F, pkey))
 			return NULL;
 		at = out->peer;
+		if (pkey)
+			wake(at);
 	}
-	return *hops < HOPS_MAX && owns_lid(end_port(at), lid) && is_usable(end_port(at)) ? at :
-											    NULL;
+	if (*hops == HOPS_MAX || !owns_lid(end_port(at), lid) || !is_usable(end_port(at)))
+		return NULL;
+	return at;
 }
 
 struct sim_port *sim_trace(struct sim_port *from, unsigned lid)

@@ -54,6 +54,18 @@ static void show_capabilities(struct sim_port *port)
 		    (speed >= SPEED_XDR ? CAP2_EXTENDED_SPEEDS2 | CAP2_XDR : 0));
 }
 
+void host_rereads_manager(struct sim_port *port)
+{
+	port->cached.sm_lid = port->sm_lid;
+	port->cached.sm_sl = get(port->info, IB_PORT_SMSL_F);
+}
+
+void host_rereads_all(struct sim_port *port)
+{
+	host_rereads_manager(port);
+	port->cached.prefix = get64(port->info, IB_PORT_GID_PREFIX_F);
+}
+
 /* What a link forgets when it goes down. */
 void port_link_reset(struct sim_port *port)
 {
@@ -67,7 +79,7 @@ void port_blank(struct sim_port *port)
 	uint8_t *info = memset(port->info, 0, PORT_INFO_SIZE);
 
 	port->lid = is_switch(port->node) ? 0 : LID_PERMISSIVE;
-	port->sm_lid = port->cached_sm_lid = port->lmc = 0;
+	port->sm_lid = port->lmc = 0;
 	port->state = port->number ? PORT_DOWN : PORT_INIT;
 	port->mode = port->best;
 	port->disabled = false;
@@ -78,6 +90,7 @@ void port_blank(struct sim_port *port)
 		put(info, IB_PORT_GUID_CAP_F, is_switch(port->node) ? 1 : 32);
 		put(info, IB_PORT_RESP_TIME_VAL_F, 16);
 	}
+	host_rereads_all(port);
 	if (is_base_port0(port))
 		return;
 	put(info, IB_PORT_MTU_CAP_F, spec->mtu);
@@ -163,7 +176,7 @@ static const char *bad_link(const struct sim_port *port, const uint8_t *data)
 	return NULL;
 }
 
-static const char *bad_value(const struct sim_port *port, const uint8_t *data)
+static const char *bad_value(const struct sim_port *port, uint32_t modifier, const uint8_t *data)
 {
 	unsigned state = get(data, IB_PORT_STATE_F);
 
@@ -175,9 +188,13 @@ static const char *bad_value(const struct sim_port *port, const uint8_t *data)
 	if (get(data, IB_PORT_CLIENT_REREG_F) &&
 	    (is_external(port) || !has_capability(port, CAP_CLIENT_REREGISTER)))
 		return "ClientReregister, which it lacks";
-	return (is_external(port) ? NULL : bad_address(port, data)) ?:
-		       is_base_port0(port)			    ? NULL :
-								      bad_link(port, data);
+	if (port->number && has_capability(port, CAP_EXTENDED_SPEEDS) &&
+	    !(modifier & PORT_INFO_EXTENDED_SPEEDS))
+		return "a modifier that denies extended speeds";
+
+	const char *bad = is_external(port) ? NULL : bad_address(port, data);
+
+	return bad || is_base_port0(port) ? bad : bad_link(port, data);
 }
 
 static bool may_enter(const struct sim_port *port, unsigned state)
@@ -254,9 +271,9 @@ static void act(struct sim_port *port, const uint8_t *data)
 	}
 }
 
-unsigned port_info_set(struct sim_port *port, const uint8_t *data)
+unsigned port_info_set(struct sim_port *port, uint32_t modifier, const uint8_t *data)
 {
-	const char *bad = bad_value(port, data);
+	const char *bad = bad_value(port, modifier, data);
 	unsigned state = get(data, IB_PORT_STATE_F);
 
 	if (bad) {
@@ -277,7 +294,7 @@ unsigned port_info_set(struct sim_port *port, const uint8_t *data)
 	store(port, data);
 	if (port->lid != old_lid || state == PORT_ACTIVE || get(data, IB_PORT_CLIENT_REREG_F) ||
 	    is_switch(port->node))
-		port->cached_sm_lid = port->sm_lid;
+		host_rereads_all(port);
 	act(port, data);
 	return 0;
 }
@@ -309,6 +326,7 @@ bool m_key_admits(struct sim_port *port, const struct packet *packet, bool *hidd
 		*lease_ends_us = now_us + lease_s * G_USEC_PER_SEC;
 	put(port->info, IB_PORT_MKEY_VIOL_F,
 	    MIN(get(port->info, IB_PORT_MKEY_VIOL_F) + 1, UINT16_MAX));
+	port->node->sim->wrong_m_keys++;
 	trap_bad_m_key(port, packet);
 	return false;
 }

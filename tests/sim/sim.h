@@ -33,10 +33,16 @@ struct sim_port {
 	struct sim_port *peer; /* where its cable leads, whether or not there is a link */
 	uint64_t guid;	       /* 0 on a switch's external ports, which have no LIDs either */
 	uint16_t lid, sm_lid;
-	uint16_t cached_sm_lid; /* Linux reads sm_lid only on an event, and changing it is none */
 	uint8_t number, lmc, state;
 	struct link_mode best, mode;  /* what it supports, and what the link trained to */
 	uint8_t info[PORT_INFO_SIZE]; /* the rest of PortInfo; sim_port_info() has all of it */
+
+	/* What its host believes. Linux reads these only on an event, and changing them is none. */
+	struct {
+		uint16_t sm_lid;
+		uint8_t sm_sl;
+		uint64_t prefix;
+	} cached;
 
 	unsigned reregistrations;
 	unsigned multicasts;  /* copies received in the last sim_multicast() */
@@ -44,10 +50,13 @@ struct sim_port {
 	bool ignores_reports; /* write: as if the subscriber had died */
 	bool uses_grh;	      /* write: its requests carry a GRH, so replies must too */
 
+	struct sim_port *last_peer; /* where its cable last led */
+
+	/* The model's own. */
 	struct port_inner *inner;
-	struct sim_port *last_peer;
 	struct link_mode cable_limit;
-	bool disabled, disturbed;
+	bool disabled;
+	bool disturbed; /* its state has changed by itself, so a manager may be wrong about it */
 	uint32_t mark;
 };
 
@@ -88,7 +97,11 @@ struct sim_node {
 	uint16_t linear_top, multicast_top;
 	uint8_t lifetime;
 	bool port_state_change;
+	bool ignores_above_top;	 /* write: routes above LinearFDBTop are accepted, and not kept */
+	unsigned ignored_blocks; /* write: so many LFT blocks are accepted, and not kept */
 
+	/* The model's own. */
+	bool top_written;
 	uint8_t *lft;
 	uint32_t lft_size, index, boots, mark;
 	uint64_t idle_at_us;
@@ -117,7 +130,7 @@ struct sim_conditions {
 	unsigned vl15_buffers;	    /* 4 SMPs a node, the one in service included */
 	unsigned work_us;	    /* 2000: the most that offloaded work takes */
 	bool traps_lost;	    /* none is raised meanwhile */
-	bool dirty_tables;	    /* forwarding tables hold rubbish until written */
+	bool dirty_tables;	    /* forwarding tables and tops hold rubbish until written */
 	bool watch_loops;	    /* after every write; on for up to 100 switches */
 };
 
@@ -129,6 +142,7 @@ struct sim {
 	struct sim_conditions conditions;
 	struct sim_counts counts;
 	uint64_t vl15_drops, refusals, lost;
+	uint64_t wrong_m_keys; /* SMPs that were dropped for theirs */
 
 	/* Illegal writes and sends, and loops: how many, and the first. They spoil sim_flaw(). */
 	unsigned violations;
@@ -283,8 +297,8 @@ uint8_t *sim_block(struct sim_port *port, unsigned attribute, uint32_t block);
 /*
  * NULL if the fabric is whole, or else what is wrong. Whole means no violation so far and, in each
  * part that has a running manager: one master, all links Active with the right MTU and VLs, unique
- * LIDs, the master's LID everywhere, all routes, and no loop. Silent nodes and those that share a
- * GUID, and what lies behind them, are excused. The text lasts until the next call.
+ * LIDs, the master's address known to every host, all routes, and no loop. Silent nodes and those
+ * that share a GUID, and what lies behind them, are excused. The text lasts until the next call.
  */
 const char *sim_flaw(struct sim *sim);
 /* Whether the last sim_flaw() or sim_settle() held an end port to be in a master's care. */

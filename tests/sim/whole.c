@@ -81,21 +81,37 @@ static char *check_link(const struct part *part, const struct sim_port *port)
 	return NULL;
 }
 
-static char *check_end(const struct part *part, const struct sim_port *end,
-		       const struct sim_port *master, const struct sim_port **owners)
+static char *check_subnet(const struct sim_port *end, const struct sim_port *master)
 {
-	char *flaw = NULL;
+	unsigned sm_sl = get(master->info, IB_PORT_SMSL_F);
+	uint64_t prefix = get64(master->info, IB_PORT_GID_PREFIX_F);
 
-	if (!lid_is_unicast(end->lid))
-		return flaw_at(end, "has no LID");
 	if (end->sm_lid != master->lid)
 		return flaw_at(end, "takes LID %u for its manager's, not %u", end->sm_lid,
 			       master->lid);
-	if (end->state == PORT_ACTIVE && end->cached_sm_lid != master->lid)
-		return flaw_at(end, "had no event, so its clients still ask LID %u",
-			       end->cached_sm_lid);
-	if (get64(end->info, IB_PORT_GID_PREFIX_F) != get64(master->info, IB_PORT_GID_PREFIX_F))
-		return flaw_at(end, "has another subnet prefix than its manager");
+	if (get(end->info, IB_PORT_SMSL_F) != sm_sl ||
+	    get64(end->info, IB_PORT_GID_PREFIX_F) != prefix)
+		return flaw_at(end, "has another SM SL or subnet prefix than its manager");
+	if (end->state != PORT_ACTIVE)
+		return NULL;
+	if (end->cached.sm_lid != master->lid || end->cached.sm_sl != sm_sl)
+		return flaw_at(end, "had no event, so its clients still ask LID %u on SL %u",
+			       end->cached.sm_lid, end->cached.sm_sl);
+	if (end->cached.prefix != prefix && has_capability(end, CAP_CLIENT_REREGISTER))
+		return flaw_at(end, "did not register again, so its clients keep the old prefix");
+	return NULL;
+}
+
+static char *check_end(const struct part *part, const struct sim_port *end,
+		       const struct sim_port *master, const struct sim_port **owners)
+{
+	if (!lid_is_unicast(end->lid))
+		return flaw_at(end, "has no LID");
+
+	char *flaw = check_subnet(end, master);
+
+	if (flaw)
+		return flaw;
 	for (unsigned lid = end->lid; owns_lid(end, lid); lid++) {
 		if (owners[lid])
 			return flaw_at(end, "shares LID %u with %s", lid, owners[lid]->node->name);

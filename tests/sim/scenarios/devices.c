@@ -229,7 +229,8 @@ START_TEST(ports_may_turn_active_by_themselves)
 START_TEST(replication_finds_the_default_partition_at_any_index)
 {
 	static const uint8_t keys[] = { 0x80, 0x05, 0xff, 0xff };
-	const char *yaml = "priority: 5\npartitions:\n- {name: ours, pkey: 5, members: [self]}";
+	const char *yaml =
+		"priority: 5\npartitions:\n- {name: ours, pkey: 5, members: {self: full}}";
 
 	sim = sim_from_shape("star:3", 1);
 	memcpy(sim_block(sim_host(sim, 0), ATTR_PKEY_TABLE, 0), keys, sizeof(keys));

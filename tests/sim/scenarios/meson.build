@@ -1,5 +1,5 @@
 test('model', executable('model_test', 'model_test.c', dependencies: [suite, sim]))
-test('scenarios', executable('scenarios_test', 'scenario.c', 'bringup.c', 'repair.c', 'traps.c',
+test('scenarios', executable('scenarios_test', 'scenario.c', 'devices.c', 'repair.c', 'traps.c',
                              dependencies: [suite, sim]), timeout: 120)
 test('random_faults', executable('random_faults_test', 'random_faults.c', 'services.c',
                                  dependencies: [suite, sim]), timeout: 120)

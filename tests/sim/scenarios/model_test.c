@@ -1,6 +1,7 @@
 /* The modelled fabric itself: each thing that it is to refuse or notice, it does. */
 #include <string.h>
 
+#include "ib/sa.h"
 #include "mad_engine.h"
 #include "sim/sim.h"
 #include "support/suite.h"
@@ -12,13 +13,16 @@ static struct sim *sim;
 static struct sim_node *switches[RING];
 static struct mad_engine *engine;
 static struct smp_route own, to_switch[RING], to_host[RING];
+static struct transport *transport;
 static uint64_t m_key;
+static uint32_t speeds_flag;
 static uint8_t reply_data[SMP_DATA_SIZE];
 
 static void set_up(void)
 {
 	sim = sim_new(1);
 	m_key = 0;
+	speeds_flag = PORT_INFO_EXTENDED_SPEEDS;
 	for (unsigned i = 0; i < RING; i++) {
 		switches[i] = sim_add(sim, "switch", .type = NODE_SWITCH, .port_count = 3,
 				      .linear_cap = 128);
@@ -29,8 +33,8 @@ static void set_up(void)
 	}
 	for (unsigned i = 0; i < RING; i++)
 		sim_plug(&switches[i]->ports[ONWARD], &switches[(i + 1) % RING]->ports[BACK]);
-	engine = mad_engine_new(sim->loop, sim_open(sim_host(sim, 0), true),
-				&(struct mad_limits){ 8, 16, 100, 0 });
+	transport = sim_open(sim_host(sim, 0), true);
+	engine = mad_engine_new(sim->loop, transport, &(struct mad_limits){ 8, 16, 100, 0 });
 	mad_engine_lease(engine, UINT64_MAX);
 }
 
@@ -80,7 +84,7 @@ static int set_port(const struct smp_route *route, const struct sim_port *port, 
 	wire_set(info, PI_LID, port->node->index + (port->number ? HOST_LID : SWITCH_LID));
 	wire_set(info, PI_SM_LID, HOST_LID);
 	wire_set(info, field, value);
-	return call(route, ATTR_PORT_INFO, port->number, info);
+	return call(route, ATTR_PORT_INFO, port->number | speeds_flag, info);
 }
 
 static void set_routes(unsigned sw, uint8_t others)
@@ -96,6 +100,10 @@ static void set_routes(unsigned sw, uint8_t others)
 	ck_assert_int_eq(call(&to_switch[sw], ATTR_LFT, 0, table), MAD_OK);
 	ck_assert_int_eq(call(&to_switch[sw], ATTR_SWITCH_INFO, 0, info), MAD_OK);
 }
+
+#define assert_violation(words)                                             \
+	ck_assert_msg(sim->violation &&strstr(sim->violation, words), "%s", \
+		      sim->violation ?: "none")
 
 /* Routes it as a line. */
 static void bring_up(void)
@@ -146,6 +154,13 @@ START_TEST(an_illegal_port_info_is_refused_and_recorded)
 	ck_assert_uint_eq(sim_host(sim, 1)->lid, LID_PERMISSIVE);
 }
 
+START_TEST(a_write_must_admit_to_extended_speeds)
+{
+	speeds_flag = 0;
+	ck_assert_int_eq(set_port(&to_host[1], sim_host(sim, 1), PI_LMC, 0), MAD_REFUSED);
+	assert_violation("extended speeds");
+}
+
 static const struct {
 	uint16_t attribute;
 	uint32_t modifier;
@@ -183,6 +198,7 @@ START_TEST(the_m_key_is_enforced_until_its_lease_ends)
 	ck_assert_int_eq(call(&to_host[1], ATTR_PORT_INFO, 1, NULL), MAD_OK);
 	ck_assert_uint_eq(wire_get(reply_data, PI_M_KEY), KEY);
 	ck_assert_int_eq(set_port(&to_host[1], host, PI_LMC, 0), MAD_SILENT);
+	ck_assert_uint_eq(sim->wrong_m_keys, 2);
 	m_key = KEY;
 	ck_assert_int_eq(set_port(&to_host[1], host, PI_LMC, 0), MAD_OK);
 }
@@ -226,7 +242,7 @@ START_TEST(a_forwarding_loop_is_seen_at_the_write_that_makes_it)
 {
 	bring_up();
 	set_routes(1, BACK);
-	ck_assert_ptr_nonnull(strstr(sim->violation, "LID 3 circles"));
+	assert_violation("LID 3 circles");
 }
 
 START_TEST(a_credit_loop_is_seen_at_the_write_that_makes_it)
@@ -235,7 +251,125 @@ START_TEST(a_credit_loop_is_seen_at_the_write_that_makes_it)
 	set_routes(3, ONWARD);
 	ck_assert_ptr_null(sim->violation);
 	set_routes(2, ONWARD);
-	ck_assert_ptr_nonnull(strstr(sim->violation, "credit loop"));
+	assert_violation("credit loop");
+}
+
+START_TEST(a_running_switch_refuses_a_top_of_0)
+{
+	static const uint8_t zeros[SMP_DATA_SIZE];
+
+	set_routes(0, 0);
+	ck_assert_int_eq(call(to_switch, ATTR_SWITCH_INFO, 0, zeros), MAD_OK);
+	bring_up();
+	ck_assert_int_eq(call(to_switch, ATTR_SWITCH_INFO, 0, zeros), MAD_REFUSED);
+	assert_violation("LinearFDBTop of 0");
+}
+
+START_TEST(routes_that_a_switch_ignores_show_in_its_answer)
+{
+	uint8_t table[SMP_DATA_SIZE];
+
+	set_routes(0, 0);
+	memset(table, BACK, sizeof(table));
+	switches[0]->ignored_blocks = 1;
+	switches[0]->ignores_above_top = true;
+	ck_assert_int_eq(call(to_switch, ATTR_LFT, 0, table), MAD_OK);
+	ck_assert_uint_eq(reply_data[HOST_LID], TO_HOST);
+	ck_assert_int_eq(call(to_switch, ATTR_LFT, 0, table), MAD_OK);
+	ck_assert_uint_eq(reply_data[switches[0]->linear_top], BACK);
+	ck_assert_uint_eq(reply_data[switches[0]->linear_top + 1], NO_ROUTE);
+}
+
+START_TEST(a_host_learns_of_changes_only_from_events)
+{
+	static const uint8_t other_keys[SMP_DATA_SIZE] = { 0xff, 0xff, 0x80 };
+	struct sim_port *host = sim_host(sim, 1);
+
+	bring_up();
+	set_port(&to_host[1], host, PI_SM_SL, 3);
+	set_port(&to_host[1], host, PI_PREFIX, 7);
+	set_port(&to_host[1], host, PI_SM_LID, 9);
+	ck_assert(host->cached.sm_lid == HOST_LID && host->cached.sm_sl == 0);
+	call(&to_host[1], ATTR_PKEY_TABLE, 0, other_keys);
+	ck_assert(host->cached.sm_lid == 9 && host->cached.sm_sl == 3);
+	ck_assert_uint_eq(host->cached.prefix, LINK_LOCAL_PREFIX);
+	set_port(&to_host[1], host, PI_CLIENT_REREGISTER, 1);
+	ck_assert_uint_eq(host->cached.prefix, 7);
+}
+
+START_TEST(the_first_packet_makes_an_armed_port_active)
+{
+	struct sim_port *host = sim_host(sim, 1), *socket = host->peer;
+	uint8_t mad[MAD_SIZE];
+
+	bring_up();
+	sim_unplug(host);
+	sim_replug(host);
+	set_port(&to_host[1], host, PI_STATE, PORT_ARMED);
+	set_port(&to_switch[1], socket, PI_STATE, PORT_ARMED);
+	set_port(&to_host[1], host, PI_STATE, PORT_ACTIVE);
+	ck_assert_uint_eq(socket->state, PORT_ARMED);
+	mad_begin(mad, CLASS_SA, METHOD_GET, 1, 0);
+	sim_send(host, 0, mad, 100, NULL, NULL);
+	ck_assert_uint_eq(socket->state, PORT_ACTIVE);
+	ck_assert_int_eq(set_port(&to_switch[1], socket, PI_STATE, PORT_ACTIVE), MAD_REFUSED);
+}
+
+static const struct {
+	const char *says;
+	enum mad_class mad_class;
+	unsigned method, length, timeout_ms;
+	bool rmpp;
+} illegal_sends[] = {
+	{ "length", CLASS_SA, METHOD_GET_RESP, MAD_SIZE + 8 },
+	{ "length", CLASS_SA, METHOD_GET_RESP, MAD_HEADER_SIZE },
+	{ "response with a timeout", CLASS_SA, METHOD_GET_RESP, MAD_SIZE, 100 },
+	{ "table without RMPP", CLASS_SA, METHOD_GET_TABLE | METHOD_RESPONSE, MAD_SIZE },
+	{ "table without RMPP", CLASS_SA, METHOD_GET_MULTI | METHOD_RESPONSE, MAD_SIZE },
+	{ "single record with RMPP", CLASS_SA, METHOD_GET_RESP, MAD_SIZE, .rmpp = true },
+	{ "whole number", CLASS_SA, METHOD_GET_TABLE | METHOD_RESPONSE, MAD_SIZE, .rmpp = true },
+	{ "permissive", CLASS_SMP_DIRECTED, METHOD_GET, MAD_SIZE, 100 },
+};
+
+START_TEST(the_kernel_refuses_an_illegal_send)
+{
+	uint8_t mad[2 * MAD_SIZE] = { 0 };
+
+	mad_begin(mad, illegal_sends[_i].mad_class, illegal_sends[_i].method, 1, 0);
+	wire_set(mad, SA_RMPP_ACTIVE, illegal_sends[_i].rmpp);
+	ck_assert_int_lt(transport->send(transport, &(struct mad_address){ .lid = 2 }, mad,
+					 illegal_sends[_i].length, illegal_sends[_i].timeout_ms, 0),
+			 0);
+	assert_violation(illegal_sends[_i].says);
+}
+
+enum { RIGHT_WAY, WITH_GRH, TO_OTHER_LID, REPLY_WAYS };
+
+static void reply_by(void *way, const struct mad_message *request)
+{
+	struct mad_address to = request->address;
+	uint8_t mad[MAD_SIZE];
+
+	to.has_grh = *(int *)way == WITH_GRH;
+	to.lid += *(int *)way == TO_OTHER_LID;
+	wire_set(memcpy(mad, request->mad, MAD_SIZE), MAD_METHOD, METHOD_GET_RESP);
+	mad_answer(engine, &to, mad, MAD_SIZE);
+}
+
+START_TEST(the_kernel_discards_a_reply_that_comes_another_way)
+{
+	struct sim_port *host = sim_host(sim, 1);
+	uint8_t mad[MAD_SIZE];
+
+	bring_up();
+	ck_assert_int_eq(set_port(&to_host[1], host, PI_LMC, 1), MAD_OK);
+	switches[1]->lft[host->lid + 1] = TO_HOST;
+	mad_listen(engine, CLASS_SA, 0, reply_by, &_i);
+	mad_begin(mad, CLASS_SA, METHOD_GET, 1, 0);
+
+	g_autoptr(GBytes) reply = sim_call(host, 0, mad);
+
+	ck_assert_int_eq(reply != NULL, _i == RIGHT_WAY);
 }
 
 void add_tests(TCase *tests)
@@ -245,6 +379,15 @@ void add_tests(TCase *tests)
 			    G_N_ELEMENTS(illegal_writes));
 	tcase_add_loop_test(tests, a_write_beyond_a_table_is_refused_and_recorded, 0,
 			    G_N_ELEMENTS(missing_blocks));
+	tcase_add_test(tests, a_write_must_admit_to_extended_speeds);
+	tcase_add_test(tests, a_running_switch_refuses_a_top_of_0);
+	tcase_add_test(tests, routes_that_a_switch_ignores_show_in_its_answer);
+	tcase_add_test(tests, a_host_learns_of_changes_only_from_events);
+	tcase_add_test(tests, the_first_packet_makes_an_armed_port_active);
+	tcase_add_loop_test(tests, the_kernel_refuses_an_illegal_send, 0,
+			    G_N_ELEMENTS(illegal_sends));
+	tcase_add_loop_test(tests, the_kernel_discards_a_reply_that_comes_another_way, 0,
+			    REPLY_WAYS);
 	tcase_add_test(tests, the_m_key_is_enforced_until_its_lease_ends);
 	tcase_add_test(tests, full_vl15_buffers_drop);
 	tcase_add_test(tests, a_trap_is_repeated_until_repressed);

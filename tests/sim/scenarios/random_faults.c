@@ -255,6 +255,9 @@ static void build(struct run *run, unsigned seed)
 		}
 	}
 	sim->conditions.dirty_tables = roll(run, 2);
+	for (guint i = 0; i < sim->switches->len; i++)
+		((struct sim_node *)sim->switches->pdata[i])->ignores_above_top =
+			!sim->conditions.dirty_tables && seed % 3 == 0;
 	sim->conditions.vl15_buffers = 2 + roll(run, 3);
 	sim->conditions.work_us = 100U << roll(run, 9);
 

@@ -72,7 +72,7 @@ static void tear_down(void)
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, NULL, tear_down);
-	add_bringup_scenarios(tests);
+	add_device_scenarios(tests);
 	add_repair_scenarios(tests);
 	add_trap_scenarios(tests);
 }

@@ -36,6 +36,6 @@ bool says_up(void);
 		ck_assert_msg(!sim_flaw(sim), "after %u ms: %s", (unsigned)(ms), sim_flaw(sim)); \
 	} while (0)
 
-void add_bringup_scenarios(TCase *tests);
+void add_device_scenarios(TCase *tests);
 void add_repair_scenarios(TCase *tests);
 void add_trap_scenarios(TCase *tests);

@@ -48,6 +48,15 @@ START_TEST(a_new_description_is_learnt)
 	assert_said("link_down", "node12 mlx5_0");
 }
 
+START_TEST(the_periodic_check_is_cheap)
+{
+	enum { SECONDS = 600, GETS_PER_SECOND = 8 }; /* our own port included */
+
+	bring_up("ft2:4,2,3");
+	sim_run(sim, SECONDS * 1000ULL);
+	ck_assert_uint_le(sim->counts.gets, SECONDS * GETS_PER_SECOND);
+}
+
 START_TEST(the_periodic_check_catches_a_lost_trap)
 {
 	bring_up("ft3:4");
@@ -154,6 +163,7 @@ void add_trap_scenarios(TCase *tests)
 	tcase_add_loop_test(tests, a_trap_is_repressed_and_told_once_or_looked_into, 0,
 			    G_N_ELEMENTS(traps));
 	tcase_add_test(tests, a_new_description_is_learnt);
+	tcase_add_test(tests, the_periodic_check_is_cheap);
 	tcase_add_test(tests, the_periodic_check_catches_a_lost_trap);
 	tcase_add_test(tests, with_no_switch_a_rebooted_peer_is_noticed);
 	tcase_add_loop_test(tests, a_storm_is_summarised_and_hides_nothing, 0,
