@@ -161,6 +161,7 @@ static void print_findings(const struct cli *cli, json_t *result, bool all)
 	json_t *counts = json_object(), *count;
 	const char *kind;
 	unsigned hidden = 0;
+	bool standby = g_str_equal(text_at(result, "state"), "standby");
 
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		const json_t *finding = json_array_get(findings, i);
@@ -176,7 +177,8 @@ static void print_findings(const struct cli *cli, json_t *result, bool all)
 		       count_text(number_at(counts, "warning"), "warning", "s").text,
 		       count_text(number_at(counts, "note"), "note", "s").text);
 	else
-		print_toned(cli, TONE_GOOD, "Nothing is wrong.\n");
+		print_toned(cli, TONE_GOOD, "Nothing is wrong%s.\n",
+			    standby ? " that a standby can see" : "");
 	if (hidden)
 		printf("%u more of the same kinds are not shown; add --all for them.\n", hidden);
 	json_object_foreach (json_object_get(result, "left_out"), kind, count)
@@ -184,8 +186,8 @@ static void print_findings(const struct cli *cli, json_t *result, bool all)
 			cli, TONE_PLAIN,
 			"%lld lesser cases of %s are left out; see `ibsmctl links --problems`.\n",
 			json_integer_value(count), kind);
-	if (g_str_equal(text_at(result, "state"), "standby"))
-		puts("This is a standby: only the master knows the counters and the refused joins.");
+	if (standby)
+		puts("Ask the master too: only it knows of lost links and nodes, counters and refused joins.");
 	json_decref(counts);
 }
 

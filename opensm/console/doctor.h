@@ -25,6 +25,7 @@ struct mentions {
 	unsigned refusals;
 };
 
+/* One run of the doctor. */
 struct exam {
 	const struct manager *manager;
 	const struct sm *sm;
@@ -48,6 +49,7 @@ struct patient {
 	const struct mentions *mentions; /* never NULL */
 };
 
+/* One kind of finding, looked for at every port. */
 struct link_check {
 	const char *kind;
 	bool each_end; /* otherwise a cable is examined once, from the end that starts it */
@@ -74,7 +76,7 @@ struct phrase age_text(const struct exam *exam, uint64_t wall_ms);
 
 /* The far end of the cable, even while it is down; NULL if the model has lost it. */
 const struct port *far_end(const struct patient *patient);
-/* A port, as a command in a remedy names it. */
+/* A port, as a command in a remedy names it. A remedy is pasted, so it has no other names. */
 struct label port_in_command(const struct patient *patient, const struct port *port);
 void advise_new_cable(const struct patient *patient, GString *remedy);
 void advise_clearing(const struct patient *patient, GString *remedy);

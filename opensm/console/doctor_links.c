@@ -115,8 +115,7 @@ static bool describe_drops(const struct patient *patient, struct finding *findin
 		tell(finding->evidence, " %u other links of %s keep dropping too.", neighbours,
 		     patient->port->node->name);
 		tell(finding->remedy,
-		     "Unless those nodes were being restarted, suspect %s itself first: its power, temperature and firmware. ",
-		     patient->port->node->name);
+		     "Unless those nodes were being restarted, suspect the switch itself first: its power, temperature and firmware. ");
 	}
 
 	bool noisy = describe_signal(patient, finding->evidence) >= NOTABLE_ERRORS;

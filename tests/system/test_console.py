@@ -288,6 +288,7 @@ def test_actions(fabric):
     standby = lab.ibsmd(host=1)
     wait_for(lambda: "in step" in says(sm, "sms"))
     assert "the master is h0 HCA-1" in says(standby, "status")
+    assert "Ask the master too" in says(standby, "doctor")
     assert "needs the master" in says(standby, "groups", 5)
     says(sm, "handover h1")
     wait_for(lambda: standby.ask("status")["up"])
