@@ -8,7 +8,7 @@ import pytest
 from lab import BROADCAST_MLID, wait_for
 
 SHAPE = "ft2:4,2,3"
-QUICK_OPENSM = "sminfo_polling_timeout 200\npolling_retry_number 2\nsweep_interval 1\n"
+QUICK_OPENSM = "sminfo_polling_timeout 1000\npolling_retry_number 3\nsweep_interval 1\n"
 
 
 def state_of(lab, sm):
