@@ -57,7 +57,7 @@ static void open_core(struct manager *manager, const struct config *config)
 	manager->history = history_open(sm);
 	if (config->state_dir)
 		manager->store = store_open(sm->loop, sm->events, sm->ledger, config->state_dir,
-					    sm->transport->port_guid);
+					    config->runtime_dir, sm->transport->port_guid);
 }
 
 static void close_core(struct manager *manager)

@@ -3,7 +3,8 @@
  *
  * It is apart from the database so that it can be broken when the database cannot be written. It
  * names the host's boot, since commits do not wait for the disk, and counts the batches written,
- * since SQLite drops a damaged log in silence.
+ * since SQLite drops a damaged log in silence. Where the disk is read-only and it cannot be
+ * removed, a file in the runtime folder voids it; both last until the next boot.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 
 struct seal;
 
-struct seal *seal_new(const char *store_path);
+struct seal *seal_new(const char *store_path, const char *runtime_dir);
 /* Leaves the file as it is. */
 void seal_free(struct seal *seal);
 

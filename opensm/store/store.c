@@ -173,7 +173,7 @@ static uint64_t load(struct store *store, struct ledger *ledger)
 }
 
 struct store *store_open(struct loop *loop, struct events *events, struct ledger *ledger,
-			 const char *state_dir, uint64_t port_guid)
+			 const char *state_dir, const char *runtime_dir, uint64_t port_guid)
 {
 	struct store *store = g_new(struct store, 1);
 	g_autofree char *guid2lid = import_path(state_dir);
@@ -185,7 +185,7 @@ struct store *store_open(struct loop *loop, struct events *events, struct ledger
 		.writer = timer_new(loop, write_next, store),
 		.stall = timer_new(loop, stalled, store),
 	};
-	store->seal = seal_new(store->path);
+	store->seal = seal_new(store->path, runtime_dir);
 
 	uint64_t batches = load(store, ledger);
 

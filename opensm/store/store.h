@@ -12,7 +12,7 @@ struct store;
  * trying.
  */
 struct store *store_open(struct loop *loop, struct events *events, struct ledger *ledger,
-			 const char *state_dir, uint64_t port_guid);
+			 const char *state_dir, const char *runtime_dir, uint64_t port_guid);
 /* Writes what is left. It calls loop_drain(), and needs the ledger and the events still. */
 void store_close(struct store *store);
 

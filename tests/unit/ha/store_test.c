@@ -19,7 +19,7 @@ struct bench {
 	struct sim *sim;
 	struct events *events;
 	GString *said;
-	char *dir;
+	char *dir, *runtime_dir;
 	struct ledger *ledger;
 	struct store *store;
 };
@@ -32,7 +32,8 @@ static void hear(void *said, const struct event *event)
 static struct bench bench_new(void)
 {
 	struct bench bench = { sim_new(1), .said = g_string_new(NULL),
-			       .dir = g_dir_make_tmp("ibsmd-store-XXXXXX", NULL) };
+			       .dir = g_dir_make_tmp("ibsmd-store-XXXXXX", NULL),
+			       .runtime_dir = g_dir_make_tmp("ibsmd-run-XXXXXX", NULL) };
 
 	g_setenv("OSM_CACHE_DIR", bench.dir, true);
 	bench.events = events_new(bench.sim->loop);
@@ -50,8 +51,8 @@ static void reopen(struct bench *bench)
 {
 	close_store(bench);
 	bench->ledger = ledger_new();
-	bench->store =
-		store_open(bench->sim->loop, bench->events, bench->ledger, bench->dir, PORT_GUID);
+	bench->store = store_open(bench->sim->loop, bench->events, bench->ledger, bench->dir,
+				  bench->runtime_dir, PORT_GUID);
 }
 
 static char *path_of(const struct bench *bench, const char *name)
@@ -59,19 +60,24 @@ static char *path_of(const struct bench *bench, const char *name)
 	return g_build_filename(bench->dir, name, NULL);
 }
 
-static void bench_free(struct bench *bench)
+static void remove_folder(char *folder)
 {
-	close_store(bench);
-
-	g_autoptr(GDir) dir = g_dir_open(bench->dir, 0, NULL);
+	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
 
 	for (const char *name; (name = g_dir_read_name(dir));) {
-		g_autofree char *path = path_of(bench, name);
+		g_autofree char *path = g_build_filename(folder, name, NULL);
 
 		g_remove(path);
 	}
-	g_remove(bench->dir);
-	g_free(bench->dir);
+	g_remove(folder);
+	g_free(folder);
+}
+
+static void bench_free(struct bench *bench)
+{
+	close_store(bench);
+	remove_folder(bench->dir);
+	remove_folder(bench->runtime_dir);
 	events_free(bench->events);
 	g_string_free(bench->said, true);
 	sim_free(bench->sim);
@@ -301,7 +307,8 @@ START_TEST(a_folder_that_cannot_be_made_stops_nothing)
 
 	write_file(&bench, "file", "", 0);
 	bench.ledger = ledger_new();
-	bench.store = store_open(bench.sim->loop, bench.events, bench.ledger, below_a_file, 1);
+	bench.store = store_open(bench.sim->loop, bench.events, bench.ledger, below_a_file,
+				 bench.runtime_dir, 1);
 	store_vouch(bench.store, true);
 	acknowledge(&bench, "a");
 	assert_said(bench, "Not a directory");
@@ -328,6 +335,7 @@ static void reopen_with_modes(struct bench *bench, int folder_mode, int file_mod
 
 	close_store(bench);
 	set_modes(bench, folder_mode, file_mode);
+	ck_assert(!g_chmod(bench->runtime_dir, 0777));
 	setfsuid(user ?: NOBODY);
 	reopen(bench);
 	sim_run(bench->sim, 100);
@@ -351,6 +359,25 @@ START_TEST(a_store_that_cannot_be_written_is_still_read)
 	ck_assert(sim_wait(bench.sim, 60000, !store_trouble(bench.store)));
 	reopen(&bench);
 	assert_contents(bench.ledger, "7:a=x ");
+}
+END_TEST
+
+START_TEST(a_seal_that_could_not_be_removed_is_void_once_the_disk_is_mended)
+{
+	with_bench(bench);
+	with_bench(killed);
+
+	be_master(&bench);
+	reopen_with_modes(&bench, 0555, 0444);
+	copy_files(&bench, &killed);
+	killed.ledger = ledger_new();
+	killed.store = store_open(killed.sim->loop, killed.events, killed.ledger, killed.dir,
+				  bench.runtime_dir, PORT_GUID);
+	ck_assert(!store_was_whole(killed.store));
+
+	be_master(&bench);
+	reopen(&bench);
+	ck_assert(store_was_whole(bench.store));
 }
 END_TEST
 
@@ -450,6 +477,7 @@ void add_store_tests(TCase *tests)
 	tcase_add_test(tests, a_stalled_disk_is_given_up_on);
 	tcase_add_test(tests, a_folder_that_cannot_be_made_stops_nothing);
 	tcase_add_loop_test(tests, a_store_that_cannot_be_written_is_still_read, 0, 2);
+	tcase_add_test(tests, a_seal_that_could_not_be_removed_is_void_once_the_disk_is_mended);
 	tcase_add_test(tests, a_store_that_could_not_be_read_is_not_written_over);
 	tcase_add_loop_test(tests, opensms_lids_and_keys_are_imported_once, 0,
 			    G_N_ELEMENTS(guid2lids));
