@@ -28,13 +28,20 @@ struct rollout {
 	/* LINK_PENDING cables between switches go Active after this many waves; hosts after all. */
 	size_t waves_before_activation;
 	uint64_t interrupted; /* working entries that must be withdrawn on the way */
+	/*
+	 * By port of the graph, at both ends: cables that every multicast tree must have left
+	 * before that activation and the waves after it. NULL unless the allowed turns change.
+	 */
+	bool *barred;
 };
 
 /*
  * `in_force` has, by switch of the target's graph, the graph_table_size() bytes that it holds:
  * anything at all, such as a half-finished rollout or another manager's work. NULL stands for a
  * switch with unknown contents and no Active link, which is written whole.
- * The target must outlive the rollout.
+ * The multicast trees in force stay as they were planned on `trees_planned_on`, which is NULL if
+ * there are none that we know. The target must outlive the rollout.
  */
-struct rollout *rollout_new(const struct routes *target, const uint8_t *const *in_force);
+struct rollout *rollout_new(const struct routes *target, const uint8_t *const *in_force,
+			    const struct routes *trees_planned_on);
 void rollout_free(struct rollout *rollout);

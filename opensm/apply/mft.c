@@ -34,7 +34,7 @@ struct mft {
 	uint64_t batch_started_ms; /* 0: no change waits */
 	unsigned retry_ms;
 	unsigned blocks; /* those that we look after */
-	bool rewired;	 /* since the routes were published, in a way that matters to a tree */
+	bool must_cut;	 /* a tree may use a port that was barred since the routes were published */
 	GArray *waiters;
 
 	/* Sets of MLIDs, a word for each block. */
@@ -384,7 +384,7 @@ static void inheritance_ended(void *arg)
 static void find_rewired(struct mft *mft, struct node *node)
 {
 	if (node->unsettled)
-		mft->rewired |=
+		mft->must_cut |=
 			mft_bar_rewired(node, mft->sm->routes->graph, mft->blocks, mft->dirty);
 }
 
@@ -401,11 +401,11 @@ static void published(void *arg)
 {
 	struct mft *mft = arg;
 
-	mft->rewired = false;
+	mft->must_cut = false;
 	for_each_node (node, mft->sm->fabric) {
 		if (!node->sw || !node->sw->mft)
 			continue;
-		node->sw->mft->rewired = (struct port_set){ 0 };
+		node->sw->mft->barred = (struct port_set){ 0 };
 		if (graph_find_switch(mft->sm->routes->graph, node->guid) == GRAPH_NONE)
 			g_clear_pointer(&node->sw->mft, g_free);
 	}
@@ -480,7 +480,18 @@ void mft_keep_inherited(struct mft *mft)
 	timer_start(mft->inheritance, INHERIT_MS);
 }
 
+void mft_bar(struct mft *mft, const struct graph *graph, const bool *barred)
+{
+	for (uint32_t sw = 0; barred && mft->sm->serving && sw < graph->switch_count; sw++) {
+		struct node *node = fabric_node(mft->sm->fabric, graph->switches[sw].guid);
+
+		for (unsigned p = 1; node && node->sw && p <= graph->switches[sw].port_count; p++)
+			if (barred[graph->switches[sw].first_port + p])
+				mft->must_cut |= mft_bar_port(node, p, mft->blocks, mft->dirty);
+	}
+}
+
 bool mft_blocks_activation(const struct mft *mft)
 {
-	return mft->rewired;
+	return mft->must_cut;
 }

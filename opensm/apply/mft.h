@@ -13,7 +13,9 @@ void mft_free(struct mft *mft);
 /* Calls back, at once if it can, when the writes for all changes so far have ended. */
 void mft_when_written(struct mft *mft, loop_fn *then, void *arg);
 
-/* True if a tree may use a moved cable: wait for mft_when_written() before activating cables. */
+/* Keeps trees off a rollout's barred ports, if it has any, until the next routes are published. */
+void mft_bar(struct mft *mft, const struct graph *graph, const bool *barred);
+/* True if a tree may use a moved or barred cable: wait for mft_when_written() before going on. */
 bool mft_blocks_activation(const struct mft *mft);
 
 /* Hosts were asked to join again: keep the inherited tables in force until they had time to. */

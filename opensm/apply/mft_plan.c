@@ -71,7 +71,7 @@ static void store(const struct planner *planner, uint32_t sw, unsigned index)
 
 	for (unsigned position = 0; (cell = cell_for(planner, sw, index, position)); position++) {
 		uint16_t wanted = planner->tree[sw].wanted.masks[position];
-		uint16_t barred = planner->nodes[sw]->sw->mft->rewired.masks[position];
+		uint16_t barred = planner->nodes[sw]->sw->mft->barred.masks[position];
 
 		cell->wanted[index % MFT_BLOCK_SIZE] = wanted & ~barred;
 		if (wanted & barred)
@@ -191,9 +191,13 @@ bool mft_bar_rewired(struct node *node, const struct graph *graph, unsigned bloc
 	bool found = false;
 
 	for (unsigned p = 1; p <= node->port_count; p++)
-		if (is_rewired(graph, &node->ports[p])) {
-			port_set_add(&mft_cover(node, blocks)->rewired, p);
-			found |= find_users(node, p, mlids);
-		}
+		if (is_rewired(graph, &node->ports[p]))
+			found |= mft_bar_port(node, p, blocks, mlids);
 	return found;
+}
+
+bool mft_bar_port(struct node *node, unsigned port, unsigned blocks, uint32_t *mlids)
+{
+	port_set_add(&mft_cover(node, blocks)->barred, port);
+	return find_users(node, port, mlids);
 }

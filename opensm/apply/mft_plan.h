@@ -15,10 +15,9 @@ void mft_plan(const struct sm *sm, const struct groups *groups, const uint32_t *
 /* Adds the MLIDs that use a port which is not in sm->routes what it was in `before`. */
 void mft_find_affected(const struct sm *sm, const struct routes *before, uint32_t *mlids);
 
-/*
- * Keeps trees off a switch's ports whose cable leads elsewhere than in `graph`: it would close a
- * loop once it is activated. Adds the MLIDs that may use such a port, and says if there are any.
- */
+/* Keeps trees off a port. Adds the MLIDs that may use it, and says if there are any. */
+bool mft_bar_port(struct node *node, unsigned port, unsigned blocks, uint32_t *mlids);
+/* Likewise for ports whose cable leads elsewhere than in `graph`, and would close a loop. */
 bool mft_bar_rewired(struct node *node, const struct graph *graph, unsigned blocks,
 		     uint32_t *mlids);
 

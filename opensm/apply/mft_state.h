@@ -17,8 +17,8 @@ struct mft_cell {
 
 struct mft_state {
 	unsigned blocks, positions;
-	bool top_unsure;	 /* a Set of MulticastFDBTop failed */
-	struct port_set rewired; /* ports that lead to another switch than the routes say */
+	bool top_unsure;	/* a Set of MulticastFDBTop failed */
+	struct port_set barred; /* ports that no tree may use until the next routes are published */
 	struct mft_cell cells[];
 };
 

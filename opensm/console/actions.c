@@ -130,7 +130,7 @@ void do_resume(struct call *call)
 void do_rebalance(struct call *call)
 {
 	emit(call->sm->events, &console_action, NULL, "rebalancing, as asked at the console");
-	sweep_rebalance(call->manager->sweep);
+	sweep_rebalance(call->manager->sweep, REBALANCE_ROUTES);
 	await_round(call, g_strdup("routes computed afresh"));
 }
 

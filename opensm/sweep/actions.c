@@ -5,14 +5,14 @@
 static const struct event_type action_event = { "port_action", SEVERITY_INFO };
 static const struct event_type action_failed_event = { "port_action_failed", SEVERITY_ERROR };
 
-void sweep_rebalance(struct sweep *sweep)
+void sweep_rebalance(struct sweep *sweep, enum rebalance what)
 {
 	/* Hosts that are away no longer hold a share of the cables. */
 	for_each_node (node, sweep->sm->fabric)
 		for_each_port (port, node)
 			if (port->end && !port->end->reachable)
 				port->end->unseated = true;
-	sweep->rebalance = true;
+	sweep->rebalance = MAX(sweep->rebalance, what);
 	sweep_start_soon(sweep);
 }
 

@@ -123,13 +123,14 @@ static void compute(void *arg)
 	struct routing_request request = { .graph = job->graph,
 					   .options = &job->policy->routing,
 					   .previous = job->previous,
+					   .rebalance = job->rebalance != REBALANCE_NOTHING,
 					   .inherited = job->adopt ? job->in_force : NULL,
 					   .memo = job->memo };
 
 	job->routes =
 		job->reuse ? routes_ref(job->previous) : routes_compute(&request, &job->error);
 	if (job->routes && job->order_writes)
-		job->rollout = rollout_new(job->routes, job->in_force);
+		job->rollout = rollout_new(job->routes, job->in_force, job->published);
 }
 
 static void computed(void *arg)
@@ -143,7 +144,7 @@ static void computed(void *arg)
 	g_clear_pointer(&sweep->routing_error, g_free);
 	if (!job->routes) {
 		sweep->routing_error = g_strdup(job->error->message);
-		sweep->rebalance |= !job->previous && !job->adopt && sweep->target;
+		sweep->rebalance = MAX(sweep->rebalance, job->rebalance);
 	} else if (!job->reuse) {
 		g_clear_pointer(&sweep->target, routes_unref);
 		sweep->target = routes_ref(job->routes);
@@ -188,12 +189,17 @@ enum progress start_routing(struct sweep *sweep)
 	}
 	job->policy = policy_ref(sweep->sm->policy);
 	job->order_writes = round->as_master;
-	if (round->as_master && sweep->rebalance)
-		sweep->rebalance = job->reuse = false;
-	else if (round->as_master && sweep->target)
-		job->previous = routes_ref(sweep->target);
-	else
-		job->adopt = running;
+	job->published = sweep->sm->routes ? routes_ref(sweep->sm->routes) : NULL;
+	if (round->as_master) {
+		job->rebalance = sweep->rebalance;
+		sweep->rebalance = REBALANCE_NOTHING;
+	}
+	job->reuse &= job->rebalance == REBALANCE_NOTHING;
+	if (job->rebalance != REBALANCE_LANES) {
+		job->previous =
+			round->as_master && sweep->target ? routes_ref(sweep->target) : NULL;
+		job->adopt = running && !job->previous;
+	}
 	if (job->adopt)
 		job->memo = recorded_memo(sweep->sm->ledger);
 	round->routing = true;

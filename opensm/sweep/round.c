@@ -124,6 +124,9 @@ static enum progress write_multicast(struct sweep *sweep)
 
 static enum progress cut_multicast(struct sweep *sweep)
 {
+	const struct routing_job *job = &sweep->round.job;
+
+	mft_bar(sweep->mft, job->routes->graph, job->rollout->barred);
 	return mft_blocks_activation(sweep->mft) ? write_multicast(sweep) : STEP_DONE;
 }
 
@@ -178,6 +181,7 @@ void round_clear(struct round *round)
 	g_clear_pointer(&job->rollout, rollout_free);
 	g_clear_pointer(&job->routes, routes_unref);
 	g_clear_pointer(&job->previous, routes_unref);
+	g_clear_pointer(&job->published, routes_unref);
 	g_clear_pointer(&job->policy, policy_unref);
 	g_clear_pointer(&job->memo, g_bytes_unref);
 	g_clear_error(&job->error);

@@ -11,8 +11,10 @@ struct routing_job {
 	const struct graph *graph;
 	const struct policy *policy;
 	const struct routes *previous;
+	const struct routes *published; /* what the multicast trees in force were planned on */
 	const uint8_t **in_force;
 	GBytes *memo;
+	enum rebalance rebalance;
 	bool adopt, reuse, order_writes;
 
 	const struct routes *routes;
@@ -72,7 +74,7 @@ struct sweep {
 	bool state_whole;  /* and the ledger holds every registration that hosts have made */
 	bool has_assigned; /* LIDs, since this process started */
 	bool target_void;  /* it was computed in another role */
-	bool rebalance;
+	enum rebalance rebalance;
 	bool recheck; /* look for changes from before traps were sent to us */
 
 	struct timer *starter, *interrupter, *undamper;

@@ -44,8 +44,15 @@ void sweep_pause(struct sweep *sweep, bool paused);
 void sweep_everything(struct sweep *sweep);
 /* Reads one node again, and checks the way to it. */
 void sweep_node(struct sweep *sweep, struct node *node);
+
+enum rebalance {
+	REBALANCE_NOTHING,
+	REBALANCE_ROUTES,
+	REBALANCE_LANES, /* too; connections that run on their old SLs can then form credit loops */
+};
+
 /* Computes the routes afresh instead of repairing them. */
-void sweep_rebalance(struct sweep *sweep);
+void sweep_rebalance(struct sweep *sweep, enum rebalance what);
 
 /* Calls back after the next round that starts from now on and runs to its end. */
 void sweep_when_settled(struct sweep *sweep, loop_fn *then, void *arg);

@@ -258,12 +258,14 @@ static bool is_made(struct clearing *clearing, uint32_t from, uint32_t to)
 static unsigned price(void *arg, uint32_t from, uint32_t to)
 {
 	struct clearing *clearing = arg;
-	const uint32_t *ranks = clearing->transition->proof->turns.ranks;
+	const uint32_t *ranks = clearing->transition->goal->ranks;
 
 	if (ranks[from] >= ranks[to])
 		return PRICE_WITHDRAWN;
-	return clearing->kind == STAGE_FORCED || is_made(clearing, from, to) ? PRICE_NEVER :
-									       PRICE_POSTPONED;
+	if (clearing->kind == STAGE_FORCED || trees_may_turn(clearing->transition, from, to) ||
+	    is_made(clearing, from, to))
+		return PRICE_NEVER;
+	return PRICE_POSTPONED;
 }
 
 static void write_cleared(const struct clearing *clearing, unsigned wave, uint32_t sw)

@@ -56,7 +56,7 @@ static size_t run_stages(struct transition *transition)
 	bool done = false;
 
 	for (unsigned stage = 1; !done; stage++) {
-		turns_copy(&transition->turns, &transition->proof->turns, transition->graph);
+		turns_copy(&transition->turns, transition->goal, transition->graph);
 		begin_stage(transition, stage < STAGES_MAX ? kind : STAGE_FORCED);
 
 		guint waves = transition->waves->len;
@@ -95,14 +95,15 @@ static struct wave gather(GArray *array)
 	return (struct wave){ writes, last - writes + 1 };
 }
 
-struct rollout *rollout_new(const struct routes *target, const uint8_t *const *in_force)
+struct rollout *rollout_new(const struct routes *target, const uint8_t *const *in_force,
+			    const struct routes *trees_planned_on)
 {
 	const struct graph *graph = target->graph;
 	size_t block_count = graph_table_size(graph) / LFT_BLOCK_SIZE;
 	g_autofree bool *senders = forwarding_senders(&target->proof->subject);
 	g_autofree const uint8_t **state = g_new(const uint8_t *, graph->switch_count);
 	g_autofree bool *copied = g_new0(bool, graph->switch_count);
-	g_autofree bool *changed = g_new0(bool, block_count * graph->switch_count + 1);
+	g_autofree bool *changed = g_malloc0(block_count * graph->switch_count + 1);
 	struct owned_rollout *owned = g_new0(struct owned_rollout, 1);
 	struct rollout *rollout = &owned->public;
 	struct transition transition = {
@@ -112,6 +113,7 @@ struct rollout *rollout_new(const struct routes *target, const uint8_t *const *i
 		.block_count = block_count,
 		.senders = senders,
 		.in_force = in_force,
+		.goal = &target->proof->turns,
 		.state = state,
 		.copied = copied,
 		.changed = changed,
@@ -121,7 +123,11 @@ struct rollout *rollout_new(const struct routes *target, const uint8_t *const *i
 	};
 
 	find_changes(&transition);
+	if (trees_planned_on)
+		rollout->barred = admit_trees(&transition, trees_planned_on);
 	rollout->waves_before_activation = run_stages(&transition);
+	turns_clear(&transition.widened);
+	g_free(transition.old_upward);
 
 	rollout->interrupted = transition.interrupted;
 	rollout->wave_count = owned->waves->len;
@@ -140,5 +146,6 @@ void rollout_free(struct rollout *rollout)
 	g_ptr_array_unref(owned->waves);
 	g_string_chunk_free(owned->memory);
 	g_free(rollout->waves);
+	g_free(rollout->barred);
 	g_free(owned);
 }

@@ -23,6 +23,10 @@ struct transition {
 	bool *senders;
 	const uint8_t *const *in_force;
 
+	bool *old_upward;	  /* by port: what the multicast trees in force may use; or NULL */
+	const struct turns *goal; /* ranked: the turns of the target and of those trees */
+	struct turns widened;	  /* the goal, if those trees add to the proof's turns */
+
 	const uint8_t **state; /* by switch: what it holds after the waves so far */
 	bool *copied;	       /* by switch: `state` is our own */
 	bool *changed;	       /* by block, then switch: it may differ between state and target */
@@ -35,6 +39,10 @@ struct transition {
 	GStringChunk *memory; /* for contents that are not the target's */
 	uint64_t interrupted;
 };
+
+/* Makes room for the trees that were planned on these routes. Returns rollout->barred. */
+bool *admit_trees(struct transition *transition, const struct routes *planned_on);
+bool trees_may_turn(const struct transition *transition, uint32_t from, uint32_t to);
 
 /* Ranks the channels, and withdraws what goes against the ranks. */
 void begin_stage(struct transition *transition, enum stage_kind kind);

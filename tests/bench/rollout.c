@@ -63,7 +63,7 @@ static void measure(const char *change, const struct routes *from, const struct 
 	proof_free(verify_forwarding(proof_subject(to->proof), from ? from->proof : NULL, NULL));
 
 	double verify_ms = lap_ms(&since_us);
-	struct rollout *rollout = rollout_new(to, (const uint8_t *const *)tables->pdata);
+	struct rollout *rollout = rollout_new(to, (const uint8_t *const *)tables->pdata, from);
 	double order_ms = lap_ms(&since_us);
 
 	for (size_t wave = 0; wave < rollout->wave_count; wave++)

@@ -103,7 +103,7 @@ START_TEST(a_disabled_host_is_enabled_after_a_rebalance)
 	struct sim_manager *master = bring_up(sim, "");
 
 	ck_assert(act(master, sim_host(sim, 3), PORT_ACTION_DISABLE));
-	sweep_rebalance(master->manager->sweep);
+	sweep_rebalance(master->manager->sweep, REBALANCE_ROUTES);
 	sim_run(sim, 1000);
 	ck_assert(act(master, sim_host(sim, 3), PORT_ACTION_ENABLE));
 	ck_assert_uint_eq(sim_host(sim, 3)->state, PORT_ACTIVE);

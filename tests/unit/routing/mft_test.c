@@ -13,6 +13,8 @@ struct bed {
 	struct sim *sim;
 	struct sim_manager *master;
 	unsigned drop_sets; /* so many MFT Sets are lost */
+	const struct graph
+		*cabling; /* if given, credit loops over these cables are looked for too */
 };
 
 static struct groups *groups_of(const struct bed *bed)
@@ -27,6 +29,34 @@ static void assert_no_loop(struct sim *sim)
 			ck_abort_msg("seed %u: a multicast loop", (unsigned)sim->seed);
 }
 
+/* In the unicast tables and the broadcast tree together, as the switches hold them. */
+static void assert_no_credit_loop(struct sim *sim, const struct graph *cabling)
+{
+	struct graph *graph = graph_without(cabling, NULL, 0);
+	struct copy state = copy_tables(graph, NULL);
+	g_autofree struct tree_switch *tree = g_new0(struct tree_switch, graph->switch_count);
+
+	for (unsigned i = 0; i < sim->switches->len; i++) {
+		struct sim_node *node = sim->switches->pdata[i];
+		int32_t sw = graph_find_switch(graph, node->spec.guid);
+		const uint8_t *masks = sim_block(node->ports, ATTR_MFT, 0);
+
+		state.tables[sw] = g_malloc(graph_table_size(graph));
+		for (unsigned lid = 0; lid < graph_table_size(graph); lid++)
+			state.tables[sw][lid] = sim_route(node, lid);
+		tree[sw].wanted.masks[0] = masks[0] << 8 | masks[1];
+		for (unsigned p = 1; p <= node->spec.port_count; p++)
+			if (node->ports[p].state != PORT_ACTIVE)
+				graph_port(graph, sw, p)->flags |= LINK_PENDING;
+	}
+	ck_assert_msg(
+		!judge(&(struct trial){ state.forwarding, .pending_drops = true, .tree = tree })
+			 .credit_loop,
+		"seed %u: a credit loop", (unsigned)sim->seed);
+	copy_free(&state);
+	graph_unref(graph);
+}
+
 /* Each MAD that follows a write sees its effect. */
 static bool watch(void *arg, struct sim_port *from, struct sim_port *to, const uint8_t *mad)
 {
@@ -35,6 +65,8 @@ static bool watch(void *arg, struct sim_port *from, struct sim_port *to, const u
 
 	if (attribute == ATTR_MFT || attribute == ATTR_PORT_INFO)
 		assert_no_loop(bed->sim);
+	if (bed->cabling && (attribute == ATTR_MFT || attribute == ATTR_LFT))
+		assert_no_credit_loop(bed->sim, bed->cabling);
 	if (attribute != ATTR_MFT || wire_get(mad, MAD_METHOD) != METHOD_SET || !bed->drop_sets)
 		return true;
 	bed->drop_sets--;
@@ -293,6 +325,27 @@ START_TEST(trees_follow_faults_and_never_loop)
 	sim_free(bed.sim);
 }
 
+/* Those next to the root change the allowed turns. */
+START_TEST(an_old_tree_makes_no_credit_loop_with_new_routes)
+{
+	struct bed bed;
+
+	bed_start(&bed, sim_from_shape(_i % 2 ? "ft2:4,3,1" : "mesh:3,3,1,1", _i));
+	join_all(&bed);
+	bed.cabling = graph_ref(bed.master->manager->sm.routes->graph);
+	for (unsigned step = 0; step < 12; step++) {
+		struct sim_port *port = random_trunk(bed.sim);
+
+		sim_unplug(port);
+		sim_assert_settles(bed.sim);
+		sim_replug(port);
+		sim_assert_settles(bed.sim);
+	}
+	assert_delivers(&bed, BROADCAST);
+	graph_unref(g_steal_pointer(&bed.cabling));
+	sim_free(bed.sim);
+}
+
 void add_mft_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_lone_join_is_written_at_once_and_alone);
@@ -301,5 +354,6 @@ void add_mft_tests(TCase *tests)
 	tcase_add_test(tests, inherited_trees_last_until_hosts_had_time_to_join_again);
 	add_seeded_test(tests, the_top_covers_every_group_and_rubbish_is_cleared, 1);
 	add_seeded_test(tests, a_restart_writes_nothing, 2);
+	add_seeded_test(tests, an_old_tree_makes_no_credit_loop_with_new_routes, 4);
 	add_seeded_test(tests, trees_follow_faults_and_never_loop, 9);
 }

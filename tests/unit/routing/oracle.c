@@ -101,7 +101,8 @@ static void add_tree(struct court *court, const struct tree_switch *tree)
 		for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
 			const struct graph_port *in = graph_port(graph, sw, p);
 
-			if (in->peer == GRAPH_NONE || !port_set_has(&tree[sw].wanted, p))
+			if (in->peer == GRAPH_NONE || !port_set_has(&tree[sw].wanted, p) ||
+			    (court->trial->pending_drops && in->flags & LINK_PENDING))
 				continue;
 			court->verdict.bad_cable |= in->flags & LINK_SHUNNED;
 			for (unsigned out = 1; out <= graph->switches[in->peer].port_count; out++)

@@ -81,23 +81,59 @@ static void land_wave(struct replay *replay, const struct wave *wave)
 	}
 }
 
-/* Takes `state` to the target. Loops that it has at first may last until cables are activated. */
-static struct replay roll_out(const char *name, const struct routes *target, struct copy *state)
+/* A tree that joins all switches of `old`, as far as its cables are left in `graph`. */
+static struct tree_switch *old_tree(const struct routes *old, const struct graph *graph,
+				    uint16_t mlid)
+{
+	g_autofree struct tree_switch *planned =
+		g_new0(struct tree_switch, old->graph->switch_count);
+	struct tree_switch *tree = g_new0(struct tree_switch, graph->switch_count);
+
+	for (uint32_t sw = 0; sw < old->graph->switch_count; sw++) {
+		planned[sw].has_member = true;
+		port_set_add(&planned[sw].wanted, 0);
+	}
+	multicast_plan(proof_subject(old->proof), mlid, planned);
+	for (uint32_t sw = 0; sw < old->graph->switch_count; sw++) {
+		int32_t now = graph_find_switch(graph, old->graph->switches[sw].guid);
+
+		if (now != GRAPH_NONE)
+			tree[now] = planned[sw];
+	}
+	return tree;
+}
+
+static void bar_cables(struct tree_switch *tree, const struct graph *graph, const bool *barred)
+{
+	for (uint32_t sw = 0; barred && sw < graph->switch_count; sw++)
+		for (unsigned p = 1; p <= graph->switches[sw].port_count; p++)
+			if (barred[graph->switches[sw].first_port + p])
+				tree[sw].wanted.masks[p / MASK_PORTS] &= ~(1U << p % MASK_PORTS);
+}
+
+/*
+ * Takes `state` to the target, beside a multicast tree of `old` if that is given. Loops that the
+ * state has at first may last until cables are activated.
+ */
+static struct replay roll_out(const char *name, const struct routes *target, struct copy *state,
+			      const struct routes *old)
 {
 	const struct graph *graph = target->graph;
 	size_t size = graph_table_size(graph);
 	g_autoptr(GRand) rand = g_rand_new_with_seed(g_str_hash(name));
 	g_autofree bool *arrives = g_new(bool, graph->switch_count *size);
 	g_autofree bool *arrived = g_new0(bool, graph->switch_count *size);
-	struct rollout *rollout = rollout_new(target, state->forwarding.tables);
+	struct rollout *rollout = rollout_new(target, state->forwarding.tables, old);
+	g_autofree struct tree_switch *tree = old ? old_tree(old, graph, g_rand_int(rand)) : NULL;
 	struct replay replay = {
-		name, rand, state, { *proof_subject(target->proof), true, arrives }, arrived
+		name, rand, state, { *proof_subject(target->proof), true, arrives, tree }, arrived
 	};
 
 	replay.trial.forwarding.tables = state->forwarding.tables;
 	replay.allowed = judge(&replay.trial);
 	for (size_t wave = 0; wave <= rollout->wave_count; wave++) {
 		if (wave == rollout->waves_before_activation) {
+			bar_cables(tree, graph, rollout->barred);
 			replay.trial.pending_drops = false;
 			replay.allowed = (struct verdict){ 0 };
 			look(&replay);
@@ -121,7 +157,7 @@ static struct replay roll_out(const char *name, const struct routes *target, str
 static struct replay roll_over(const char *name, const struct routes *from, const struct routes *to)
 {
 	struct copy state = copy_tables(to->graph, from ? proof_subject(from->proof) : NULL);
-	struct replay replay = roll_out(name, to, &state);
+	struct replay replay = roll_out(name, to, &state, from);
 
 	copy_free(&state);
 	return replay;
@@ -171,7 +207,7 @@ START_TEST(any_tables_are_a_safe_start)
 	lax.adapters_only = _i % 3 == 0;
 	target.proof = verify_forwarding(&lax, NULL, NULL);
 	scramble(story.rand, &state, 1U << pick(story.rand, 8));
-	roll_out(story.name, &target, &state);
+	roll_out(story.name, &target, &state, NULL);
 	proof_free(target.proof);
 	copy_free(&state);
 	story_end(&story);
@@ -181,7 +217,7 @@ START_TEST(a_cold_start_is_one_wave_of_the_targets_own_tables)
 {
 	const struct routes *routes = route(shape("ft3:8"), NULL, 1);
 	struct copy state = copy_tables(routes->graph, NULL);
-	struct rollout *rollout = rollout_new(routes, state.forwarding.tables);
+	struct rollout *rollout = rollout_new(routes, state.forwarding.tables, NULL);
 
 	ck_assert_uint_eq(rollout->wave_count, 1);
 	ck_assert_uint_eq(rollout->waves_before_activation, 1);
@@ -190,7 +226,7 @@ START_TEST(a_cold_start_is_one_wave_of_the_targets_own_tables)
 		ck_assert_ptr_eq(rollout->waves[0].writes[sw].ports, routes->tables[sw]);
 	rollout_free(rollout);
 
-	rollout = rollout_new(routes, routes->tables);
+	rollout = rollout_new(routes, routes->tables, routes);
 	ck_assert_uint_eq(rollout->wave_count, 0);
 	rollout_free(rollout);
 	copy_free(&state);
