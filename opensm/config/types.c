@@ -216,7 +216,7 @@ static bool read_engines(const struct option_row *row, const char *text, void *f
 	g_auto(GStrv) names = split_engines(text);
 	g_autoptr(GStrvBuilder) engines = g_strv_builder_new();
 
-	if (!*text || same_word(text, "auto") || is_foreign_engine(text))
+	if (!*text)
 		return true;
 	for (char **name = names; *name; name++) {
 		g_autofree char *lower = g_ascii_strdown(*name, -1);
@@ -234,8 +234,14 @@ static bool read_engines(const struct option_row *row, const char *text, void *f
 				quote(*name).text);
 		g_strv_builder_add(engines, engine);
 	}
-	*(char ***)field = g_strv_builder_end(engines);
-	return **(char ***)field || fail(error, "%s names no routing engine", quote(text).text);
+
+	g_auto(GStrv) list = g_strv_builder_end(engines);
+
+	if (!*list)
+		return fail(error, "%s names no routing engine", quote(text).text);
+	if (list[1] || !g_str_equal(*list, "auto")) /* auto alone is the default, NULL */
+		*(char ***)field = g_steal_pointer(&list);
+	return true;
 }
 
 static void print_engines(const struct option_row *row, const void *field, GString *out)

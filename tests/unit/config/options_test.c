@@ -79,6 +79,7 @@ START_TEST(flags_read_as_in_opensm)
 			"-R: the routing engine dfp2 is not");
 	assert_contains(warnings_of(site_load("-S dump")),
 			"-S: sa_db_file 'dump' is not supported");
+	assert_round_trips(site_load("-R dfp2,no_fallback"));
 	assert_contains(keep(config_usage()), "-p, --priority N");
 	assert_contains(warnings_of(site_load("-A -z --console local")),
 			"--console: console 'local' is not supported");
