@@ -3,6 +3,9 @@
  *
  * While cables are cut out of a tree, the switches hold part of the old one; cables are grafted on
  * only when they hold nothing but part of the new one. So there is never a loop.
+ *
+ * Most joins and leaves change no cable of a tree. A round that has only such patches to write
+ * looks at no switch but theirs.
  */
 #include "apply/mft.h"
 
@@ -26,6 +29,8 @@ struct waiter {
 	void *arg;
 };
 
+typedef void step_fn(struct mft *mft);
+
 struct mft {
 	struct sm *sm;
 	struct groups *groups;
@@ -35,6 +40,8 @@ struct mft {
 	unsigned retry_ms;
 	unsigned blocks; /* those that we look after */
 	bool must_cut;	 /* a tree may use a port that was barred since the routes were published */
+	bool must_plan;	 /* patches will not do for the next round */
+	GArray *patched; /* of uint64_t: the GUIDs of switches */
 	GArray *waiters;
 
 	/* Sets of MLIDs, a word for each block. */
@@ -45,8 +52,8 @@ struct mft {
 
 	/* The round. */
 	bool running, again, failed;
-	unsigned step;
-	guint served; /* the waiters that came before it */
+	step_fn *const *step; /* the next; a list ends with NULL */
+	guint served;	      /* the waiters that came before it */
 	struct pass *pass;
 };
 
@@ -150,37 +157,27 @@ static void read_unknown(struct mft *mft)
 	each_switch(mft, read_switch);
 }
 
-static void plan(struct mft *mft)
+static void take_dirty(struct mft *mft)
 {
 	for (unsigned block = 0; block < mft->blocks; block++) {
 		mft->planned[block] |= mft->dirty[block];
-		mft->wanting[block] &= ~mft->planned[block];
 		mft->dirty[block] = 0;
 	}
-	mft_plan(mft->sm, mft->groups, mft->planned, mft->blocks, timer_running(mft->inheritance),
-		 mft->wanting);
 }
 
-/* The MLIDs for which a cell forwards to a switch, or to a dead port, and should not. */
-static uint32_t surplus(const struct node *node, const struct mft_cell *cell, unsigned position)
+static void plan(struct mft *mft)
 {
-	uint32_t mlids = 0;
-
-	if (!memcmp(cell->held, cell->wanted, sizeof(cell->held)))
-		return 0;
-
-	uint16_t ends = mft_end_ports(node, position);
-
-	for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)
-		mlids |= (uint32_t) !!(cell->held[i] & ~cell->wanted[i] & ~ends) << i;
-	return mlids;
+	for (unsigned block = 0; block < mft->blocks; block++)
+		mft->wanting[block] &= ~mft->planned[block];
+	mft_plan(mft->sm, mft->groups, mft->planned, mft->blocks, timer_running(mft->inheritance),
+		 mft->wanting);
 }
 
 static void check_cell(struct mft *mft, struct node *node, unsigned block, unsigned position)
 {
 	const struct mft_cell *cell = mft_cell(node, block, position);
 
-	mft->uncut[block] |= cell->known ? surplus(node, cell, position) : UINT32_MAX;
+	mft->uncut[block] |= cell->known ? mft_surplus(node, cell, position) : UINT32_MAX;
 }
 
 static void check_switch(struct mft *mft, struct node *node)
@@ -219,7 +216,7 @@ static void write_cell(struct mft *mft, struct node *node, unsigned block, unsig
 
 static void cut_cell(struct mft *mft, struct node *node, unsigned block, unsigned position)
 {
-	if (surplus(node, mft_cell(node, block, position), position))
+	if (mft_surplus(node, mft_cell(node, block, position), position))
 		write_cell(mft, node, block, position);
 }
 
@@ -243,6 +240,22 @@ static void graft(struct mft *mft)
 	each_switch(mft, graft_switch);
 	for (unsigned block = 0; block < mft->blocks; block++)
 		mft->failed |= mft->uncut[block] & mft->planned[block];
+}
+
+/* No other switch has been checked, so no cable may be grafted. */
+static void write_patches(struct mft *mft)
+{
+	memset(mft->uncut, 0xff, sizeof(mft->uncut));
+	for (guint i = 0; i < mft->patched->len; i++) {
+		struct node *node =
+			fabric_node(mft->sm->fabric, g_array_index(mft->patched, uint64_t, i));
+
+		if (node && node->sw && node->sw->mft) {
+			node->sw->mft->patched = false;
+			graft_switch(mft, node);
+		}
+	}
+	g_array_set_size(mft->patched, 0);
 }
 
 /* The reply's other fields may be older than what the sweep has put in the model since. */
@@ -316,6 +329,7 @@ static void end_round(struct mft *mft)
 	for (unsigned block = 0; failed && block < mft->blocks; block++)
 		mft->dirty[block] |= mft->planned[block];
 	memset(mft->planned, 0, sizeof(mft->planned));
+	mft->must_plan |= failed;
 	mft->retry_ms = failed ? CLAMP(2 * mft->retry_ms, RETRY_MIN_MS, RETRY_MAX_MS) : 0;
 
 	/* Whoever is called may ask for the next round, which must not start inside this one. */
@@ -329,18 +343,18 @@ static void end_round(struct mft *mft)
 
 static void advance(struct mft *mft)
 {
-	static void (*const steps[])(struct mft * mft) = {
-		read_unknown, plan, find_uncut, cut, find_uncut, graft, set_tops,
-	};
-
-	while (!mft->pass && mft->step < G_N_ELEMENTS(steps) && mft->sm->serving)
-		steps[mft->step++](mft);
+	while (!mft->pass && *mft->step && mft->sm->serving)
+		(*mft->step++)(mft);
 	if (!mft->pass)
 		end_round(mft);
 }
 
 static void start_round(void *arg)
 {
+	static step_fn *const patching[] = { take_dirty, write_patches, NULL };
+	static step_fn *const planning[] = {
+		read_unknown, take_dirty, plan, find_uncut, cut, find_uncut, graft, set_tops, NULL,
+	};
 	struct mft *mft = arg;
 
 	mft->again = mft->running;
@@ -350,15 +364,32 @@ static void start_round(void *arg)
 	mft->batch_started_ms = 0;
 	mft->running = true;
 	mft->failed = false;
-	mft->step = 0;
+	mft->step = mft->must_plan || mft->must_cut ? planning : patching;
+	mft->must_plan = false;
 	mft->served = mft->waiters->len;
 	advance(mft);
 }
 
 static void start_soon(struct mft *mft)
 {
+	mft->must_plan = true;
 	if (mft->sm->serving)
 		timer_start(mft->starter, 0);
+}
+
+/* While inherited trees are kept, only the plan knows whether a port may be taken out. */
+static bool patch(struct mft *mft, unsigned index, uint64_t port_guid, bool receives)
+{
+	if (mft->must_plan || (!receives && timer_running(mft->inheritance)))
+		return false;
+
+	struct node *node = mft_patch(mft->sm, index, port_guid, receives);
+
+	if (node && !node->sw->mft->patched) {
+		node->sw->mft->patched = true;
+		g_array_append_val(mft->patched, node->guid);
+	}
+	return node;
 }
 
 static void role_changed(void *arg, uint16_t mlid, uint64_t port_guid, enum mlid_role role)
@@ -367,6 +398,7 @@ static void role_changed(void *arg, uint16_t mlid, uint64_t port_guid, enum mlid
 	uint64_t now_ms = loop_now_ms(mft->sm->loop);
 
 	mlids_add(mft->dirty, mlid - LID_MULTICAST_MIN);
+	mft->must_plan = !patch(mft, mlid - LID_MULTICAST_MIN, port_guid, role == MLID_RECEIVES);
 	if (!mft->batch_started_ms)
 		mft->batch_started_ms = now_ms;
 	if (now_ms - mft->batch_started_ms < BATCH_MAX_MS || !timer_running(mft->starter))
@@ -449,6 +481,7 @@ struct mft *mft_new(struct sm *sm, struct groups *groups)
 	mft->starter = timer_new(sm->loop, start_round, mft);
 	mft->inheritance = timer_new(sm->loop, inheritance_ended, mft);
 	mft->waiters = g_array_new(false, false, sizeof(struct waiter));
+	mft->patched = g_array_new(false, false, sizeof(uint64_t));
 	groups_watch(groups, role_changed, mft);
 	sm_listen(sm, &hooks, mft);
 	return mft;
@@ -463,6 +496,7 @@ void mft_free(struct mft *mft)
 	timer_free(mft->starter);
 	timer_free(mft->inheritance);
 	routes_unref(mft->routes);
+	g_array_unref(mft->patched);
 	g_array_unref(mft->waiters);
 	g_free(mft);
 }
@@ -472,6 +506,7 @@ void mft_when_written(struct mft *mft, loop_fn *then, void *arg)
 	struct waiter waiter = { then, arg };
 
 	g_array_append_val(mft->waiters, waiter);
+	mft->must_plan = true;
 	start_round(mft);
 }
 

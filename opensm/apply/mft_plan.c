@@ -8,7 +8,6 @@
 
 struct planner {
 	const struct sm *sm;
-	const struct graph *graph;
 	struct node **nodes; /* by switch; NULL if the model has dropped it */
 	struct tree_switch *tree;
 	uint32_t *wanting;
@@ -22,10 +21,10 @@ static struct mft_cell *cell_for(const struct planner *planner, uint32_t sw, uns
 	return node ? mft_cell(node, index / MFT_BLOCK_SIZE, position) : NULL;
 }
 
-static const struct graph_end *find_end(const struct planner *planner, uint64_t port_guid)
+static const struct graph_end *find_end(const struct sm *sm, uint64_t port_guid)
 {
-	const struct graph *graph = planner->graph;
-	const struct port *port = fabric_port(planner->sm->fabric, port_guid);
+	const struct graph *graph = sm->routes->graph;
+	const struct port *port = fabric_port(sm->fabric, port_guid);
 
 	if (!port || port->end->lid > graph->top_lid ||
 	    graph->end_of_lid[port->end->lid] == GRAPH_NONE)
@@ -39,7 +38,7 @@ static const struct graph_end *find_end(const struct planner *planner, uint64_t 
 static void add_member(void *arg, uint16_t mlid, uint64_t port_guid, enum mlid_role role)
 {
 	const struct planner *planner = arg;
-	const struct graph_end *end = find_end(planner, port_guid);
+	const struct graph_end *end = find_end(planner->sm, port_guid);
 
 	if (!end) {
 		mlids_add(planner->wanting, mlid - LID_MULTICAST_MIN);
@@ -85,7 +84,7 @@ void mft_plan(const struct sm *sm, const struct groups *groups, const uint32_t *
 	const struct graph *graph = sm->routes->graph;
 	g_autofree struct node **nodes = g_new(struct node *, graph->switch_count);
 	g_autofree struct tree_switch *tree = g_new(struct tree_switch, graph->switch_count);
-	struct planner planner = { sm, graph, nodes, tree, wanting };
+	struct planner planner = { sm, nodes, tree, wanting };
 
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
 		struct node *node = fabric_node(sm->fabric, graph->switches[sw].guid);
@@ -105,6 +104,40 @@ void mft_plan(const struct sm *sm, const struct groups *groups, const uint32_t *
 		for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 			store(&planner, sw, index);
 	}
+}
+
+static bool has_other_receiver(const struct node *node, unsigned index, unsigned port)
+{
+	const struct mft_cell *cell;
+
+	for (unsigned position = 0; (cell = mft_cell(node, index / MFT_BLOCK_SIZE, position));
+	     position++) {
+		unsigned own = position == port / MASK_PORTS ? 1U << port % MASK_PORTS : 0;
+
+		if (cell->wanted[index % MFT_BLOCK_SIZE] & mft_end_ports(node, position) & ~own)
+			return true;
+	}
+	return false;
+}
+
+struct node *mft_patch(const struct sm *sm, unsigned index, uint64_t port_guid, bool receives)
+{
+	const struct graph_end *end = find_end(sm, port_guid);
+	struct node *node =
+		end ? fabric_node(sm->fabric, sm->routes->graph->switches[end->sw].guid) : NULL;
+
+	if (!node || !node->sw || !has_other_receiver(node, index, end->sw_port))
+		return NULL;
+
+	unsigned position = end->sw_port / MASK_PORTS, bit = 1U << end->sw_port % MASK_PORTS;
+	struct mft_cell *cell = mft_cell(node, index / MFT_BLOCK_SIZE, position);
+
+	if (!cell || !cell->known || !(mft_end_ports(node, position) & bit) ||
+	    port_set_has(&node->sw->mft->barred, end->sw_port))
+		return NULL;
+	cell->wanted[index % MFT_BLOCK_SIZE] &= ~bit;
+	cell->wanted[index % MFT_BLOCK_SIZE] |= receives ? bit : 0;
+	return node;
 }
 
 static bool find_users(const struct node *node, unsigned port, uint32_t *mlids)

@@ -12,6 +12,12 @@
 void mft_plan(const struct sm *sm, const struct groups *groups, const uint32_t *mlids,
 	      unsigned blocks, bool inheriting, uint32_t *wanting);
 
+/*
+ * Where another receiver keeps a port's switch in the tree, only the port's own bit in `wanted`
+ * has to change. Changes it and returns the switch; or NULL, if the MLID needs mft_plan().
+ */
+struct node *mft_patch(const struct sm *sm, unsigned index, uint64_t port_guid, bool receives);
+
 /* Adds the MLIDs that use a port which is not in sm->routes what it was in `before`. */
 void mft_find_affected(const struct sm *sm, const struct routes *before, uint32_t *mlids);
 

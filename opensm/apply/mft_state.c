@@ -47,6 +47,20 @@ uint16_t mft_end_ports(const struct node *node, unsigned position)
 	return mask;
 }
 
+uint32_t mft_surplus(const struct node *node, const struct mft_cell *cell, unsigned position)
+{
+	uint32_t mlids = 0;
+
+	if (!memcmp(cell->held, cell->wanted, sizeof(cell->held)))
+		return 0;
+
+	uint16_t ends = mft_end_ports(node, position);
+
+	for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)
+		mlids |= (uint32_t) !!(cell->held[i] & ~cell->wanted[i] & ~ends) << i;
+	return mlids;
+}
+
 void mft_encode(const uint16_t masks[MFT_BLOCK_SIZE], uint8_t *data)
 {
 	for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)

@@ -19,17 +19,19 @@ struct mft_state {
 	unsigned blocks, positions;
 	bool top_unsure;	/* a Set of MulticastFDBTop failed */
 	struct port_set barred; /* ports that no tree may use until the next routes are published */
+	bool patched;		 /* it is on the list for the next round */
 	struct mft_cell cells[];
 };
 
-/* The switch's state, made or grown to so many blocks or as many as it has. New cells are unknown.
- */
+/* The switch's state, grown to so many blocks or as many as it has. New cells are unknown. */
 struct mft_state *mft_cover(struct node *node, unsigned blocks);
 /* NULL if the state is gone or does not reach that far. */
 struct mft_cell *mft_cell(const struct node *node, unsigned block, unsigned position);
 
 /* The ports of a position that lead to a host, or to the switch itself: no loop passes them. */
 uint16_t mft_end_ports(const struct node *node, unsigned position);
+/* The MLIDs for which a cell forwards to a switch, or to a dead port, and should not. */
+uint32_t mft_surplus(const struct node *node, const struct mft_cell *cell, unsigned position);
 
 void mft_encode(const uint16_t masks[MFT_BLOCK_SIZE], uint8_t *data);
 void mft_decode(const uint8_t *data, uint16_t masks[MFT_BLOCK_SIZE]);

@@ -3,9 +3,10 @@
  * What the model does not hold is read from the device when it is asked for.
  */
 #include "apply/mft.h"
+#include "routing/multicast.h"
 #include "sa/admin.h"
 
-enum { MFT_PORTS_PER_POSITION = 16, VL_ARBITRATION_BLOCK_SIZE = 32 };
+enum { VL_ARBITRATION_BLOCK_SIZE = 32 };
 enum { VL_LOW_BLOCK = 1, VL_HIGH_BLOCK = 3, VL_LAST_BLOCK = 4 };
 
 static unsigned blocks_for(unsigned entries, unsigned block_size)
@@ -69,7 +70,7 @@ static const struct component mft_components[] = { [1] = { MFTR_POSITION }, [3] 
 
 static unsigned mft_positions(const struct node *node)
 {
-	return node->port_count / MFT_PORTS_PER_POSITION + 1;
+	return node->port_count / MASK_PORTS + 1;
 }
 
 /* Up to the last in which the switch forwards anything. */

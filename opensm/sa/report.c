@@ -228,7 +228,7 @@ static void send_report(struct report_reader *reader, const struct port *subscri
 {
 	struct sa *sa = reader->reports->sa;
 	struct mad_address to = address_of(sa->sm, reader->subscription, subscriber);
-	uint8_t mad[MAD_SIZE] = {};
+	uint8_t mad[MAD_SIZE];
 
 	mad_begin(mad, CLASS_SA, METHOD_REPORT, ATTR_NOTICE, 0);
 	memcpy(mad + SA_HEADER_SIZE, entry->notice, SA_NOTICE_SIZE);

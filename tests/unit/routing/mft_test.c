@@ -179,6 +179,31 @@ START_TEST(a_stream_of_joins_is_batched)
 	sim_free(bed.sim);
 }
 
+/* Some of these only change a bit of one switch, and others move cables, also in mid-round. */
+START_TEST(random_joins_and_leaves_leave_the_right_tree)
+{
+	struct bed bed;
+
+	bed_start(&bed, sim_from_shape("ft2:3,16,3", _i));
+	for (unsigned step = 1; step <= 200; step++) {
+		unsigned host = sim_random(bed.sim, 9);
+		struct member *member = member_at(&bed, BROADCAST, host);
+
+		if (member && sim_random(bed.sim, 4))
+			groups_leave(groups_of(&bed), member,
+				     member->join_state & (step % 3 ? 0xf : JOIN_FULL));
+		else
+			join(&bed, BROADCAST, host,
+			     sim_random(bed.sim, 4) ? JOIN_FULL : JOIN_SEND_ONLY);
+		sim_run_us(bed.sim, 1990 + sim_random(bed.sim, 100));
+		if (step % 2)
+			continue;
+		sim_run(bed.sim, 10);
+		assert_delivers(&bed, BROADCAST);
+	}
+	sim_free(bed.sim);
+}
+
 static unsigned create_group(const struct bed *bed, unsigned host)
 {
 	struct group like = { groups_at(groups_of(bed), BROADCAST)->terms };
@@ -223,6 +248,12 @@ START_TEST(lost_writes_are_tried_again)
 	sim_assert_settles(bed.sim);
 	ck_assert_uint_eq(bed.drop_sets, 0);
 	join_all(&bed);
+	assert_delivers(&bed, BROADCAST);
+
+	bed.drop_sets = 10; /* now for a change of one bit */
+	groups_leave(groups_of(&bed), member_at(&bed, BROADCAST, 1), JOIN_FULL);
+	sim_run(bed.sim, 30000);
+	ck_assert_uint_eq(bed.drop_sets, 0);
 	assert_delivers(&bed, BROADCAST);
 	sim_free(bed.sim);
 }
@@ -353,6 +384,7 @@ void add_mft_tests(TCase *tests)
 	tcase_add_test(tests, lost_writes_are_tried_again);
 	tcase_add_test(tests, inherited_trees_last_until_hosts_had_time_to_join_again);
 	add_seeded_test(tests, the_top_covers_every_group_and_rubbish_is_cleared, 1);
+	add_seeded_test(tests, random_joins_and_leaves_leave_the_right_tree, 2);
 	add_seeded_test(tests, a_restart_writes_nothing, 2);
 	add_seeded_test(tests, an_old_tree_makes_no_credit_loop_with_new_routes, 4);
 	add_seeded_test(tests, trees_follow_faults_and_never_loop, 9);
