@@ -34,6 +34,18 @@ START_TEST(a_single_vl15_buffer_is_enough)
 	ck_assert_uint_gt(sim->vl15_drops, 0);
 }
 
+START_TEST(devices_slower_than_a_quick_try_are_not_given_up)
+{
+	sim = sim_from_shape("ft2:2,2,2", 1);
+	sim->conditions.service_us = 45000;
+	bring_up_from(sim_host(sim, 0), "");
+	sim_unplug(trunk("s1", 0));
+	sim_reboot(sim_host(sim, 3)->node);
+	sim_assert_settles_in(sim, 10000);
+	ck_assert_uint_eq(sim_events(master, "switch_down") + sim_events(master, "node_blocked"),
+			  0);
+}
+
 START_TEST(a_fifth_of_all_packets_may_be_lost)
 {
 	sim = sim_from_shape("ft2:8,4,8", 1);
@@ -191,10 +203,16 @@ START_TEST(a_foreign_m_key_is_learnt_before_the_first_set)
 	sim = sim_from_shape("ft2:2,2,2", 1);
 	bring_up_from(sim_host(sim, 0), "m_key: 0x1234\nm_key_protection: 0");
 	sim_kill(master);
-	sim_unplug(trunk("s1", 0));
+
+	struct sim_port *uplink = trunk("s1", 0);
+
+	sim_unplug(trunk("s1", 1));
+	sim_unplug(uplink);
 	sim->tap = _i ? drop_first_descriptions : NULL;
 	sim->arg = dropped;
 	bring_up_from(sim_host(sim, 1), "m_key: 0x5678");
+	sim_replug(uplink);
+	sim_assert_settles(sim);
 	ck_assert_uint_eq(wire_get(sim_port(sim, "s1", 0)->info, PI_M_KEY), 0x5678);
 	ck_assert_uint_eq(sim->wrong_m_keys, 0);
 	sim->tap = NULL;
@@ -246,6 +264,7 @@ void add_device_scenarios(TCase *tests)
 {
 	tcase_add_test(tests, devices_that_lack_capabilities_come_up);
 	tcase_add_test(tests, a_single_vl15_buffer_is_enough);
+	tcase_add_test(tests, devices_slower_than_a_quick_try_are_not_given_up);
 	tcase_add_test(tests, a_fifth_of_all_packets_may_be_lost);
 	tcase_add_test(tests, late_and_duplicate_replies_do_no_harm);
 	tcase_add_test(tests, keyed_ports_are_repaired_and_their_traps_repressed);
