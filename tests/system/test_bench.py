@@ -1,7 +1,8 @@
-"""scripts/bench runs, resumes, and does its sums right. Times are never judged here."""
+"""scripts/bench runs, resumes, and does its sums right, on a lab that behaves. No time is judged."""
 
 import os
 import select
+import signal
 import subprocess
 import sys
 from xml.dom import minidom
@@ -63,3 +64,10 @@ def test_a_killed_lab_leaves_no_process(build, tmp_path):
     for process in simulator, manager:
         assert select.select([process], [], [], PATIENCE_S)[0]
         os.close(process)
+
+
+def test_a_manager_that_follows_a_killed_one_is_seen_by_others(fabric):
+    lab = fabric("star:3")
+    lab.opensm("-p", "10").wait_up().stop(signal.SIGKILL)
+    lab.opensm("-p", "10").wait_up()
+    assert "STANDBY" in lab.opensm("-p", "5", host=-1).wait_log("Entering (STANDBY|MASTER)")

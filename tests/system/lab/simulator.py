@@ -196,8 +196,17 @@ class Lab:
     def start(self, command: Sequence[str], host: Union[int, str] = 0,
               env: Optional[dict[str, str]] = None, log: bool = True) -> Manager:
         """Starts any manager that takes OpenSM's -f."""
+        self._detach_dead_managers(self.host_id(host))
         self.managers.append(Manager(self, self.host_id(host), command, env or {}, log))
         return self.managers[-1]
+
+    def _detach_dead_managers(self, host: str) -> None:
+        """ibsim notices a killed client only later, and would then take IsSM from its successor."""
+        for sm in self.managers:
+            if sm.host == host and sm.process.poll() is not None:
+                listing = self.console("Attached")
+                for client in re.findall(rf"Client (\d+): pid {sm.process.pid} ", listing):
+                    self.console(f"X {client}")
 
     def ibsmd(self, *options: str, host: Union[int, str] = 0,
               env: Optional[dict[str, str]] = None, log: bool = True) -> Manager:

@@ -5,6 +5,7 @@
  *   through a file in $MADTAP_DIR, and arrives with ENOSPC first if the buffer is too small.
  * - A timeout for a client's latest SA request, which ibsim would leave waiting for ever.
  * - The ClientReregister capability on every port.
+ * - NDR only on ports that run it. In ibsim 0.12 all claim it, so HDR links would look degraded.
  *
  * In a manager it also counts the SMPs sent, in the file $MADTAP_STATS.
  */
@@ -36,6 +37,7 @@ enum {
 /* Bytes and bits of PortInfo */
 enum { CAPABILITY_BYTE = 20, CAN_REREGISTER = 0x02, STATE_BYTE = 32, STATE_DOWN = 1 };
 enum { REREGISTER_BYTE = 51, REREGISTER = 0x80 };
+enum { EXTENDED_SPEED_BYTE = 62, RUNS_NDR = 0x80, SUPPORTS_NDR = 0x08 };
 
 /* tests/system/lab/manager.py reads these in this order. */
 enum counter {
@@ -238,7 +240,14 @@ static int hand_over(struct held *slot, ib_user_mad_t *umad, int *length, int ro
 	return (int)umad->agent_id;
 }
 
-/* Gives a short message its zero tail back, and a PortInfo the ClientReregister capability. */
+static void amend_port_info(uint8_t *info)
+{
+	info[CAPABILITY_BYTE] |= CAN_REREGISTER;
+	if (!(info[EXTENDED_SPEED_BYTE] & RUNS_NDR))
+		info[EXTENDED_SPEED_BYTE] &= ~SUPPORTS_NDR;
+}
+
+/* Gives a short message its zero tail back, and amends a PortInfo. */
 static void complete(ib_user_mad_t *umad, int *length, int room)
 {
 	struct umad_smp *smp = umad_get_mad(umad);
@@ -250,7 +259,7 @@ static void complete(ib_user_mad_t *umad, int *length, int room)
 	}
 	if (is_smp(umad_get_mad(umad)) && smp->method == UMAD_METHOD_GET_RESP &&
 	    be16toh(smp->attr_id) == UMAD_SM_ATTR_PORT_INFO)
-		smp->data[CAPABILITY_BYTE] |= CAN_REREGISTER;
+		amend_port_info(smp->data);
 }
 
 /* A client's wait without end: true once its request has expired and no MAD is waiting. */
