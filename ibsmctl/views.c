@@ -39,7 +39,7 @@ const struct view views[] = {
 	{ "sweep", "[NODE]", "read the fabric, or a node, again", show_message, .section = "Act" },
 	{ "sweep off", "", "stop reacting to changes", show_message },
 	{ "sweep on", "", "react to changes again", show_message },
-	{ "rebalance", "", "compute all routes afresh", show_message },
+	{ "rebalance", "[--new-lanes]", "compute all routes afresh", show_message },
 	{ "reload", "[--dry-run]", "read the configuration files again", show_reload,
 	  &changes_listing },
 	{ "drain", "SWITCH [PORT]", "move all routes off a switch or cable", show_message },

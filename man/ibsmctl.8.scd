@@ -109,8 +109,10 @@ tried before names.
 *sweep off*; *sweep on*
 	Stop and resume reacting to traps and to the periodic check.
 
-*rebalance*
-	Compute all routes afresh instead of repairing them.
+*rebalance* [*--new-lanes*]
+	Compute all routes afresh instead of repairing them. Where routing uses
+	several lanes, each pair of hosts keeps its own. *--new-lanes* deals them
+	anew, which is safe only between jobs: connections keep their old SL.
 
 *reload* [*-n*|*--dry-run*]
 	Read the configuration again. On an error the running one stays.

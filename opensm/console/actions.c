@@ -129,8 +129,11 @@ void do_resume(struct call *call)
 
 void do_rebalance(struct call *call)
 {
-	emit(call->sm->events, &console_action, NULL, "rebalancing, as asked at the console");
-	sweep_rebalance(call->manager->sweep, REBALANCE_ROUTES);
+	bool new_lanes = call_flag(call, "new_lanes");
+
+	emit(call->sm->events, &console_action, NULL, "rebalancing%s, as asked at the console",
+	     new_lanes ? " with new lanes" : "");
+	sweep_rebalance(call->manager->sweep, new_lanes ? REBALANCE_LANES : REBALANCE_ROUTES);
 	await_round(call, g_strdup("routes computed afresh"));
 }
 

@@ -50,7 +50,7 @@ static const struct command commands[] = {
 	{ "sweep", do_sweep, CHANGES, "node:s " },
 	{ "sweep-off", do_pause, CHANGES | MASTER, "" },
 	{ "sweep-on", do_resume, CHANGES, "" },
-	{ "rebalance", do_rebalance, CHANGES | MASTER, "" },
+	{ "rebalance", do_rebalance, CHANGES | MASTER, "new_lanes:b " },
 	{ "handover", do_handover, CHANGES | MASTER, "node:s " },
 	{ "drain", do_drain, CHANGES | MASTER, "node:S port:i " },
 	{ "undrain", do_undrain, CHANGES | MASTER, "node:S port:i " },

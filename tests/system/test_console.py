@@ -284,6 +284,8 @@ def test_actions(fabric):
     says(sm, "rebalance")
     assert sm.log().count("rebalancing") == 1
     says(sm, "log-level info")
+    says(sm, "rebalance --new-lanes")
+    assert "rebalancing with new lanes" in sm.log()
 
     standby = lab.ibsmd(host=1)
     wait_for(lambda: "in step" in says(sm, "sms"))
