@@ -109,5 +109,12 @@ static inline size_t graph_table_size(const struct graph *graph)
 	return ((size_t)graph->top_lid / LFT_BLOCK_SIZE + 1) * LFT_BLOCK_SIZE;
 }
 
+/* The first block from `block` on in which two tables of `count` blocks differ, or `count`. */
+size_t next_difference(const uint8_t *a, const uint8_t *b, size_t block, size_t count);
+
+#define for_each_difference(block, a, b, count)                                 \
+	for (size_t block = next_difference(a, b, 0, count); (block) < (count); \
+	     (block) = next_difference(a, b, (block) + 1, count))
+
 /* The kind of an adapter, from the little that tells a SHARP node from a host. */
 enum end_kind graph_adapter_kind(const char *description, unsigned device_id);

@@ -247,7 +247,7 @@ struct solution *engines_route(struct net *net, const struct routing_options *op
 	if (pins && lanes > 1 && solution->method == METHOD_UP_DOWN && !solution->levels)
 		g_string_append(
 			reason,
-			"; running connections keep their SLs, so better routes may need `ibsmctl rebalance --lanes` between jobs");
+			"; running connections keep their SLs, so better routes may need `ibsmctl rebalance --new-lanes` between jobs");
 	solution_explain(solution, solution->engine, structure, reason->str);
 	solution->unknown_sls = unknown_sls;
 	return keep_lanes(&fabric, solution);

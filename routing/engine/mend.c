@@ -1,7 +1,7 @@
 /*
  * An entry can only have gone wrong where a distance or a cable changed. So a repair looks at the
- * rewired switches, and elsewhere only at the LIDs of switches whose distance from anywhere
- * changed.
+ * rewired switches, and elsewhere only at the LIDs of switches whose distance from there or from a
+ * neighbour changed.
  */
 #include "mend.h"
 
@@ -13,10 +13,11 @@ struct job {
 	const struct net *net;
 	const struct solution *previous, *home; /* NULL when mending tables in place */
 	const struct change *from_previous, *from_home;
-	bool *whole;	    /* by switch: look at all LIDs */
+	bool *whole;	    /* by switch: look at all LIDs; NULL: at every switch */
 	int32_t *targets;   /* by LID: its switch, or GRAPH_NONE */
 	uint16_t *suspects; /* the LIDs to look at elsewhere */
 	uint32_t suspect_count;
+	uint64_t *shifted; /* by switch: the column_bit() of each of its distances that changed */
 };
 
 struct row {
@@ -29,6 +30,12 @@ struct row {
 	unsigned choice_count;
 	const struct link *choices[PORT_LIMIT];
 };
+
+/* Columns share their bits, which only costs a needless look now and then. */
+static uint64_t column_bit(size_t column)
+{
+	return 1ULL << column % 64;
+}
 
 static inline bool leads(const struct job *job, uint32_t sw, unsigned port, uint32_t target)
 {
@@ -123,21 +130,43 @@ static void open_row(struct row *row, const struct job *job, uint32_t sw)
 	memset(row->added, 0, sizeof(row->added));
 }
 
+static void mend_entry(struct row *row, unsigned lid)
+{
+	const struct solution *solution = row->job->solution;
+
+	if (!solution->strays || !solution->strays[lid])
+		put(row, lid, right_entry(row, lid, solution->tables[row->sw][lid]));
+}
+
+static void mend_suspects(struct row *row)
+{
+	const struct job *job = row->job;
+	const uint32_t *columns = job->solution->reach->columns;
+	uint64_t shifted = job->shifted[row->sw];
+
+	for_each_link (link, job->net, row->sw)
+		shifted |= job->shifted[link->peer];
+	for (uint32_t i = 0; i < job->suspect_count; i++) {
+		unsigned lid = job->suspects[i];
+
+		if (job->from_previous->new_lids[lid] ||
+		    shifted & column_bit(columns[job->targets[lid]]))
+			mend_entry(row, lid);
+	}
+}
+
 static void mend_row(void *context, uint32_t sw)
 {
 	const struct job *job = context;
-	const bool *strays = job->solution->strays;
-	bool whole = !job->whole || job->whole[sw];
-	uint32_t count = whole ? graph_table_size(job->net->graph) : job->suspect_count;
 	struct row row;
 
 	open_row(&row, job, sw);
-	for (uint32_t i = 0; i < count; i++) {
-		unsigned lid = whole ? i : job->suspects[i];
-
-		if (!strays || !strays[lid])
-			put(&row, lid, right_entry(&row, lid, job->solution->tables[sw][lid]));
+	if (job->whole && !job->whole[sw]) {
+		mend_suspects(&row);
+		return;
 	}
+	for (unsigned lid = 0; lid < graph_table_size(job->net->graph); lid++)
+		mend_entry(&row, lid);
 }
 
 /*
@@ -212,7 +241,7 @@ static void find_suspects(struct job *job)
 {
 	const struct change *change = job->from_previous;
 	const struct reach *reach = job->solution->reach, *before = job->previous->reach;
-	g_autofree uint16_t *differs = g_new0(uint16_t, reach->width); /* by column */
+	g_autofree bool *differs = g_new0(bool, reach->width); /* by column */
 
 	for (uint32_t sw = 0; sw < job->net->size; sw++) {
 		const uint16_t *row = reach_row(reach, sw);
@@ -220,8 +249,12 @@ static void find_suspects(struct job *job)
 			change->was[sw] == GRAPH_NONE ? row : reach_row(before, change->was[sw]);
 
 		job->whole[sw] = reach_is_upset(reach, job->net, sw, before, change);
-		for (size_t column = 0; old != row && column < reach->width; column++)
-			differs[column] |= row[column] ^ old[column];
+		for (size_t column = 0; old != row && column < reach->width; column++) {
+			if (row[column] == old[column])
+				continue;
+			differs[column] = true;
+			job->shifted[sw] |= column_bit(column);
+		}
 	}
 	for (unsigned lid = 0; lid < graph_table_size(job->net->graph); lid++)
 		if (change->new_lids[lid] ||
@@ -263,9 +296,19 @@ void mend_repair(struct solution *outline, const struct net *net, const struct s
 	g_autofree int32_t *targets = list_targets(net->graph);
 	g_autofree bool *whole = g_new0(bool, net->size);
 	g_autofree uint16_t *suspects = g_new(uint16_t, graph_table_size(net->graph));
-	struct job job = { outline,	  net,	     previous, solution_home(previous),
-			   from_previous, from_home, whole,    targets,
-			   suspects };
+	g_autofree uint64_t *shifted = g_new0(uint64_t, net->size);
+	struct job job = {
+		.solution = outline,
+		.net = net,
+		.previous = previous,
+		.home = solution_home(previous),
+		.from_previous = from_previous,
+		.from_home = from_home,
+		.whole = whole,
+		.targets = targets,
+		.suspects = suspects,
+		.shifted = shifted,
+	};
 
 	if (previous->strays && outline->foreign)
 		outline->strays = keep_strays(&job);
@@ -274,9 +317,8 @@ void mend_repair(struct solution *outline, const struct net *net, const struct s
 	else
 		find_suspects(&job);
 	borrow_tables(&job);
-	parallel_for_switches(net->graph,
-			      job.whole ? 16UL * job.suspect_count : net->graph->top_lid, mend_row,
-			      &job);
+	parallel_for(net->size, job.whole ? 8UL * job.suspect_count : net->graph->top_lid, mend_row,
+		     &job);
 	for (uint32_t sw = 0; outline->strays && sw < net->size; sw++)
 		if (from_previous->rewired[sw])
 			mend_dead_strays(&job, sw, MEND_DEAD);

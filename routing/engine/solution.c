@@ -104,12 +104,12 @@ void solution_inherit(struct solution *solution, const struct solution *previous
 }
 
 /* Entries of LIDs that came, went or moved do not count. */
-static uint64_t count_moved(const uint8_t *before, const uint8_t *now, const bool *new_lids,
-			    size_t size)
+static unsigned count_moved(const uint8_t *before, const uint8_t *now, const bool *new_lids,
+			    size_t block)
 {
-	uint32_t moved = 0;
+	unsigned moved = 0;
 
-	for (size_t lid = 0; lid < size; lid++)
+	for (size_t lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++)
 		moved += (before[lid] != now[lid]) & (before[lid] != NO_ROUTE) &
 			 !((const uint8_t *)new_lids)[lid];
 	return moved;
@@ -119,20 +119,24 @@ uint64_t solution_share(struct solution *solution, const uint8_t *const *tables,
 			const struct change *change, bool shareable)
 {
 	const struct graph *graph = solution->routes.graph;
-	size_t size = MIN(graph_table_size(graph), graph_table_size(change->before));
+	size_t blocks =
+		MIN(graph_table_size(graph), graph_table_size(change->before)) / LFT_BLOCK_SIZE;
 	uint64_t moved = 0;
 
 	shareable &= graph_table_size(graph) == graph_table_size(change->before);
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
 		const uint8_t *old = change->was[sw] == GRAPH_NONE ? NULL : tables[change->was[sw]];
+		bool same = true;
 
 		if (!old || old == solution->tables[sw])
 			continue;
-		if (shareable && !memcmp(old, solution->tables[sw], size)) {
+		for_each_difference (block, old, solution->tables[sw], blocks) {
+			moved += count_moved(old, solution->tables[sw], change->new_lids, block);
+			same = false;
+		}
+		if (same && shareable) {
 			shared_table_unref(solution->tables[sw]);
 			solution->tables[sw] = shared_table_ref(old);
-		} else {
-			moved += count_moved(old, solution->tables[sw], change->new_lids, size);
 		}
 	}
 	return moved;

@@ -1,3 +1,4 @@
+/* A graph's life, and the questions that several parts of routing ask of it. */
 #include "routing/graph.h"
 
 #include <glib.h>
@@ -96,6 +97,22 @@ bool graph_has_senders(const struct graph *graph, uint32_t sw)
 			return true;
 	}
 	return false;
+}
+
+size_t next_difference(const uint8_t *a, const uint8_t *b, size_t block, size_t count)
+{
+	enum { LEAP_BLOCKS = 16 };
+
+	if (a == b)
+		return count;
+	while (block + LEAP_BLOCKS <= count &&
+	       !memcmp(a + block * LFT_BLOCK_SIZE, b + block * LFT_BLOCK_SIZE,
+		       (size_t)LEAP_BLOCKS * LFT_BLOCK_SIZE))
+		block += LEAP_BLOCKS;
+	while (block < count &&
+	       !memcmp(a + block * LFT_BLOCK_SIZE, b + block * LFT_BLOCK_SIZE, LFT_BLOCK_SIZE))
+		block++;
+	return block;
 }
 
 enum end_kind graph_adapter_kind(const char *description, unsigned device_id)

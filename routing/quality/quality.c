@@ -176,49 +176,65 @@ static void measure_links(const struct survey *survey)
 	front_clear(&sources);
 }
 
-enum { FIRST_ROOM = 4096 };
+/* One flow on one link. */
+struct hop {
+	uint32_t flow, port;
+};
 
 /* Scratch space for one permutation after another. */
 struct traffic {
-	uint32_t *to;	 /* by worker */
-	uint32_t *ends;	 /* by worker: where its path ends in `paths` */
-	uint32_t *paths; /* ports */
-	size_t room;
+	uint32_t *to; /* by worker, which is also the number of its flow */
+	float *worst; /* by flow: the most crowding that it meets */
+	struct hop *hops;
+	size_t hop_count, room;
 	float *slowness; /* by port: line rate over its rate */
 	float *crowding; /* by port: flows times slowness */
 };
 
+static void add_hop(const struct survey *survey, struct traffic *traffic, uint32_t flow, int32_t sw)
+{
+	const struct worker *to = &survey->workers[traffic->to[flow]];
+
+	if (sw != to->sw)
+		traffic->hops[traffic->hop_count++] =
+			(struct hop){ flow, exit_port(survey, sw, to->lid) };
+}
+
+/* All flows take a hop before any takes its next, so that waits for memory overlap. */
+static void list_hops(const struct survey *survey, struct traffic *traffic)
+{
+	uint32_t count = survey->quality->workers;
+
+	traffic->hop_count = 0;
+	for (uint32_t flow = 0; flow < count; flow++)
+		add_hop(survey, traffic, flow, survey->workers[flow].sw);
+	for (size_t i = 0; i < traffic->hop_count; i++) {
+		if (traffic->hop_count == traffic->room)
+			traffic->hops = g_renew(struct hop, traffic->hops, traffic->room *= 2);
+		add_hop(survey, traffic, traffic->hops[i].flow,
+			survey->graph->ports[traffic->hops[i].port].peer);
+	}
+}
+
 static double bandwidth(const struct survey *survey, struct traffic *traffic)
 {
-	const struct graph *graph = survey->graph;
-	uint32_t count = survey->quality->workers, at = 0;
+	uint32_t count = survey->quality->workers;
+	float *crowding = traffic->crowding, *worst = traffic->worst;
 	double sum = 0;
 
-	memset(traffic->crowding, 0, graph->port_count * sizeof(*traffic->crowding));
-	for (uint32_t from = 0; from < count; from++) {
-		const struct worker *to = &survey->workers[traffic->to[from]];
+	list_hops(survey, traffic);
 
-		if (at + graph->switch_count > traffic->room) {
-			traffic->room += traffic->room + graph->switch_count;
-			traffic->paths = g_renew(uint32_t, traffic->paths, traffic->room);
-		}
-		for (int32_t sw = survey->workers[from].sw; sw != to->sw;) {
-			uint32_t port = exit_port(survey, sw, to->lid);
+	const struct hop *first = traffic->hops, *end = first + traffic->hop_count;
 
-			traffic->paths[at++] = port;
-			traffic->crowding[port] += traffic->slowness[port];
-			sw = graph->ports[port].peer;
-		}
-		traffic->ends[from] = at;
-	}
-	at = 0;
-	for (uint32_t from = 0; from < count; from++) {
-		float worst = 1;
-
-		for (; at < traffic->ends[from]; at++)
-			worst = MAX(worst, traffic->crowding[traffic->paths[at]]);
-		sum += 1.0 / worst;
-	}
+	memset(crowding, 0, survey->graph->port_count * sizeof(*crowding));
+	for (const struct hop *hop = first; hop < end; hop++)
+		crowding[hop->port] += traffic->slowness[hop->port];
+	for (uint32_t flow = 0; flow < count; flow++)
+		worst[flow] = 1;
+	for (const struct hop *hop = first; hop < end; hop++)
+		worst[hop->flow] = MAX(worst[hop->flow], crowding[hop->port]);
+	for (uint32_t flow = 0; flow < count; flow++)
+		sum += 1.0 / worst[flow];
 	return sum / count;
 }
 
@@ -279,11 +295,17 @@ static void measure_traffic(void *context, uint32_t pattern)
 	const struct graph *graph = survey->graph;
 	struct quality *quality = survey->quality;
 	g_autofree uint32_t *to = g_new(uint32_t, quality->workers);
-	g_autofree uint32_t *ends = g_new(uint32_t, quality->workers);
+	g_autofree float *worst = g_new(float, quality->workers);
 	g_autofree float *slowness = g_new0(float, graph->port_count);
 	g_autofree float *crowding = g_new(float, graph->port_count);
-	struct traffic traffic = { to,	       ends,	 g_new(uint32_t, FIRST_ROOM),
-				   FIRST_ROOM, slowness, crowding };
+	struct traffic traffic = {
+		.to = to,
+		.worst = worst,
+		.hops = g_new(struct hop, quality->workers),
+		.room = quality->workers,
+		.slowness = slowness,
+		.crowding = crowding,
+	};
 
 	for (uint32_t port = 0; port < graph->port_count; port++)
 		if (quality->load[port])
@@ -293,7 +315,7 @@ static void measure_traffic(void *context, uint32_t pattern)
 		quality->shift_bandwidth = shift_bandwidth(survey, &traffic);
 	else
 		quality->random_bandwidth = random_bandwidth(survey, &traffic);
-	g_free(traffic.paths);
+	g_free(traffic.hops);
 }
 
 static struct quality *measure(const struct graph *graph, const uint8_t *const *tables,

@@ -129,21 +129,31 @@ static void follow(struct clearing *clearing, struct turn turn, turn_fn *visit)
 	}
 }
 
+static void add_near(struct clearing *clearing, bool *listed, uint32_t sw)
+{
+	if (!listed[sw])
+		clearing->near[clearing->near_count++] = sw;
+	listed[sw] = true;
+}
+
 /* With one lane, only a changed switch and its neighbours make turns of their own. */
-static void list_near(struct clearing *clearing, const bool *changed)
+static void list_near(struct clearing *clearing, size_t block)
 {
 	const struct graph *graph = clearing->transition->graph;
-	bool flat = forwarding_is_flat(clearing->transition->target);
-	g_autofree bool *near = g_memdup2(changed, graph->switch_count);
+	g_autofree bool *listed = g_new0(bool, graph->switch_count);
 
-	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
-		for (unsigned p = 1; changed[sw] && p <= graph->switches[sw].port_count; p++)
-			if (trunk_at(graph, sw, p))
-				near[graph_port(graph, sw, p)->peer] = true;
 	clearing->near_count = 0;
-	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
-		if (near[sw] || !flat)
-			clearing->near[clearing->near_count++] = sw;
+	if (!forwarding_is_flat(clearing->transition->target)) {
+		for (uint32_t sw = 0; sw < graph->switch_count; sw++)
+			add_near(clearing, listed, sw);
+		return;
+	}
+	for_each_changed (sw, clearing->transition, block) {
+		add_near(clearing, listed, sw);
+		for (unsigned p = 1; p <= graph->switches[sw].port_count; p++)
+			if (trunk_at(graph, sw, p))
+				add_near(clearing, listed, graph_port(graph, sw, p)->peer);
+	}
 }
 
 static void visit_lid(struct clearing *clearing, unsigned lid, turn_fn *visit)
@@ -168,14 +178,12 @@ static void visit_lid(struct clearing *clearing, unsigned lid, turn_fn *visit)
 
 static uint64_t changing_lids(const struct transition *transition, size_t block)
 {
-	const bool *changed = changed_in(transition, block);
 	size_t at = block * LFT_BLOCK_SIZE;
 	uint64_t lids = 0;
 
-	for (uint32_t sw = 0; sw < transition->graph->switch_count; sw++)
-		if (changed[sw])
-			lids |= block_differences(transition->state[sw] + at,
-						  transition->target->tables[sw] + at);
+	for_each_changed (sw, transition, block)
+		lids |= block_differences(transition->state[sw] + at,
+					  transition->target->tables[sw] + at);
 	return lids;
 }
 
@@ -188,7 +196,7 @@ static void visit_turns(struct clearing *clearing, turn_fn *visit)
 		uint64_t lids = changing_lids(transition, block);
 
 		if (lids)
-			list_near(clearing, changed_in(transition, block));
+			list_near(clearing, block);
 		for_each_bit (i, lids)
 			visit_lid(clearing, block * LFT_BLOCK_SIZE + i, visit);
 	}

@@ -304,13 +304,9 @@ static void write_moves(struct order *order, unsigned wave)
 static void find_movers(struct order *order, size_t block)
 {
 	const struct transition *transition = order->transition;
-	const bool *changed = changed_in(transition, block);
 
 	order->first_lid = block * LFT_BLOCK_SIZE;
-	for (uint32_t sw = 0; sw < transition->graph->switch_count; sw++) {
-		if (!changed[sw])
-			continue;
-
+	for_each_changed (sw, transition, block) {
 		const uint8_t *start = transition->state[sw] + order->first_lid;
 		struct mover *mover = &order->movers[order->mover_count];
 

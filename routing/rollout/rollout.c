@@ -42,8 +42,7 @@ static void find_changes(struct transition *transition)
 		const uint8_t *table = transition->target->tables[sw];
 		const uint8_t *start = transition->state[sw] = transition->in_force[sw] ?: table;
 
-		for (size_t block = next_difference(start, table, 0, count); block < count;
-		     block = next_difference(start, table, block + 1, count))
+		for_each_difference (block, start, table, count)
 			changed_in(transition, block)[sw] = true;
 	}
 }

@@ -58,6 +58,21 @@ static inline bool *changed_in(const struct transition *transition, size_t block
 	return &transition->changed[block * transition->graph->switch_count];
 }
 
+/* The first switch from `sw` on at which a block has changed, or else the number of switches. */
+static inline uint32_t next_changed(const struct transition *transition, size_t block, uint32_t sw)
+{
+	uint32_t count = transition->graph->switch_count;
+	const bool *changed = changed_in(transition, block);
+	const bool *found = memchr(changed + sw, true, count - sw);
+
+	return found ? found - changed : count;
+}
+
+#define for_each_changed(sw, transition, block)                \
+	for (uint32_t sw = next_changed(transition, block, 0); \
+	     (sw) < (transition)->graph->switch_count;         \
+	     (sw) = next_changed(transition, block, (sw) + 1))
+
 /* A bit for each entry in which two blocks differ. */
 static inline uint64_t block_differences(const uint8_t *a, const uint8_t *b)
 {

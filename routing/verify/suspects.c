@@ -40,8 +40,7 @@ static void compare_table(const struct forwarding *before, const struct forwardi
 	const uint8_t *old = before->tables[sw], *table = now->tables[sw];
 	size_t count = graph_table_size(graph) / LFT_BLOCK_SIZE;
 
-	for (size_t block = next_difference(old, table, 0, count); block < count;
-	     block = next_difference(old, table, block + 1, count)) {
+	for_each_difference (block, old, table, count) {
 		blocks_of(graph, suspects, sw)[block] = true;
 		for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
 			int32_t peer = graph_port(graph, sw, p)->peer;

@@ -106,15 +106,3 @@ static inline int forwarding_lane(const struct forwarding *forwarding, uint32_t 
 		return 0;
 	return forwarding->pair_lanes[(size_t)sender * forwarding->graph->switch_count + to->sw];
 }
-
-/* The first block from `block` on in which two tables differ, or `count`. */
-static inline size_t next_difference(const uint8_t *a, const uint8_t *b, size_t block, size_t count)
-{
-	size_t at = block * LFT_BLOCK_SIZE;
-
-	if (a == b || !memcmp(a + at, b + at, count * LFT_BLOCK_SIZE - at))
-		return count;
-	while (!memcmp(a + at, b + at, LFT_BLOCK_SIZE))
-		at += LFT_BLOCK_SIZE;
-	return at / LFT_BLOCK_SIZE;
-}
