@@ -7,6 +7,7 @@ project('ibsmd', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE', '-DIBSMD_VERSION="@0@"'.format(meson.project_version()),
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68',
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla',
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c')
