@@ -147,7 +147,8 @@ void pass_send(struct pass *pass, struct port *port, struct smp_request *request
 {
 	struct end_port *end = port_owner(port)->end;
 
-	request->queue = &port->node->queue;
+	/* Probes from many sides must not overrun the node that has to answer them. */
+	request->queue = &(request->beyond && port->peer ? port->peer : port)->node->queue;
 	request->route = &end->route;
 	request->identity = &end->identity;
 	request->m_key = end->m_key;

@@ -33,6 +33,8 @@ struct observer {
 /* Has this look read a node, in a later wave. */
 void look_at(struct observer *observer, struct node *node, unsigned checks);
 void look_at_port(struct observer *observer, struct port *port);
+/* The same for a port near a fault: a switch that may be dead gets the quick try first. */
+void look_warily(struct observer *observer, struct port *port);
 /* Reports a change of a port's cable or, with port 0, of its switch. */
 void look_record(struct observer *observer, enum change_kind kind, const struct port *port);
 /* A port through which the node can be reached, if there is one. */

@@ -32,6 +32,13 @@ void look_at_port(struct observer *observer, struct port *port)
 	look_at(observer, port->node, CHECK_STALE);
 }
 
+void look_warily(struct observer *observer, struct port *port)
+{
+	look_at_port(observer, port);
+	if (port->node->sw)
+		look_at(observer, port->node, CHECK_IDENTITY);
+}
+
 void look_record(struct observer *observer, enum change_kind kind, const struct port *port)
 {
 	if (!observer->has_looked)

@@ -46,7 +46,10 @@ void link_lost(struct observer *observer, struct port *port)
 	peer->degraded = false;
 	if (peer != observer->sm->fabric->self)
 		wire_set(peer->info, PI_STATE, PORT_DOWN);
-	look_at_port(observer, peer);
+	look_warily(observer, peer);
+	/* A trap from either end may have been lost with the cable, and with it other news. */
+	look_at(observer, port->node, CHECK_SWITCH);
+	look_at(observer, peer->node, CHECK_SWITCH);
 }
 
 void link_block(struct observer *observer, struct port *port, enum port_block why)
@@ -254,10 +257,15 @@ static void probe(struct pass *pass, struct port *port)
 bool probe_links(struct pass *pass, struct node *node)
 {
 	struct observer *observer = pass->arg;
+	/* Switches of one level are cabled alike, so in one order they would all ask the same node.
+	 */
+	unsigned first = node->sw && node->ports[0].end->hops > 1 ? guid_hash(&node->guid) >> 8 : 0;
 
-	for_each_port (port, node) {
-		if (!port->number || port->probed || port->deferred ||
-		    port_state(port) <= PORT_DOWN || (!node->sw && port != pass->sm->fabric->self))
+	for (unsigned i = 0; i < node->port_count; i++) {
+		struct port *port = &node->ports[1 + (first + i) % node->port_count];
+
+		if (port->probed || port->deferred || port_state(port) <= PORT_DOWN ||
+		    (!node->sw && port != pass->sm->fabric->self))
 			continue;
 		node->unsettled = true;
 		if (port_owner(port)->end->hops >= SMP_MAX_HOPS)

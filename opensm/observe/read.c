@@ -26,11 +26,11 @@ static void get(struct pass *pass, struct port *port, uint16_t attribute, uint32
 static void doubt_the_way(struct observer *observer, struct port *end)
 {
 	for (struct port *hop = port_upstream(end); hop; hop = port_upstream(port_owner(hop)))
-		look_at_port(observer, hop);
+		look_warily(observer, hop);
 	if (end->node->sw)
 		for_each_port (port, end->node)
 			if (port_is_trunk(port))
-				look_at_port(observer, port->peer);
+				look_warily(observer, port->peer);
 }
 
 static void give_up_for_now(struct pass *pass, struct port *port, enum port_block why)

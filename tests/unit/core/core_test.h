@@ -11,6 +11,7 @@ void add_discovery_tests(TCase *tests);
 void add_key_tests(TCase *tests);
 void add_lid_tests(TCase *tests);
 void add_table_tests(TCase *tests);
+void add_timeout_tests(TCase *tests);
 
 /* A manager on the first host, with the fabric up. */
 struct sim_manager *bring_up(struct sim *sim, const char *yaml);

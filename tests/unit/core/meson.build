@@ -1,2 +1,3 @@
 test('core', executable('core_test', 'actions.c', 'core_test.c', 'discovery.c', 'keys.c', 'lids.c', 'tables.c',
+  'timeouts.c',
   dependencies: [suite, sim]))
