@@ -3,7 +3,7 @@
 
 #include "engine.h"
 
-/* No cable is moved and its link trained again in less. */
+/* Nobody can move a cable, and have its link train again, in less time than this. */
 enum { RECABLING_MS = 2000 };
 
 static uint32_t path_digest(const struct smp_route *route)
@@ -28,6 +28,7 @@ static bool reads_identity(const struct transaction *transaction)
 	       (transaction->request.attribute == ATTR_NODE_INFO && !transaction->request.beyond);
 }
 
+/* A route that is new, or has been quiet for long enough, may lead to another node by now. */
 void directed_choose(struct transaction *transaction, uint64_t now_us)
 {
 	const struct smp_request *request = &transaction->request;

@@ -85,7 +85,7 @@ static void attempt(struct mad_engine *engine, struct transaction *transaction)
 	bool was_checking = transaction->checking;
 
 	directed_choose(transaction, now_us);
-	/* A check and a probe beyond it look alike, so the reply to one must not fit the other. */
+	/* An identity check and a probe both read NodeInfo, so only the TID tells them apart. */
 	if (!transaction->tid || transaction->checking != was_checking) {
 		engine->last_tid = engine->last_tid + TID_STEP ?: TID_STEP;
 		transaction->tid = engine->last_tid;
@@ -163,7 +163,7 @@ static void finish(struct mad_engine *engine, struct transaction *transaction,
 	g_free(transaction);
 }
 
-/* Takes only those that had ended on entry, so owners that try again cannot hold the loop. */
+/* Reports only those that had ended before, so owners that try again cannot hold the loop. */
 static void reap(void *arg)
 {
 	struct mad_engine *engine = arg;
@@ -175,7 +175,8 @@ static void reap(void *arg)
 	}
 }
 
-static void land(struct mad_engine *engine, struct transaction *transaction)
+/* Ends the attempt in flight. The request keeps its place in its destination's window. */
+static void end_attempt(struct mad_engine *engine, struct transaction *transaction)
 {
 	g_queue_unlink(&engine->in_flight, &transaction->staged);
 	pacing_leave_lane(transaction);
@@ -183,11 +184,9 @@ static void land(struct mad_engine *engine, struct transaction *transaction)
 
 static bool attempts_left(const struct mad_engine *engine, const struct transaction *transaction)
 {
-	unsigned limit = transaction->attempt_limit;
+	bool lossy = loop_now_us(engine->loop) < engine->lossy_until_us;
+	unsigned limit = transaction->attempt_limit ?: (engine->limits.retries + 1) * (lossy ? 2 : 1);
 
-	if (!limit)
-		limit = (engine->limits.retries + 1)
-			<< (loop_now_us(engine->loop) < engine->lossy_until_us);
 	return transaction->attempts - transaction->busy_replies < limit &&
 	       transaction->busy_replies < BUSY_REPLIES_MAX;
 }
@@ -208,7 +207,7 @@ static void next_attempt(struct mad_engine *engine, struct transaction *transact
 
 static void try_again(struct mad_engine *engine, struct transaction *transaction)
 {
-	land(engine, transaction);
+	end_attempt(engine, transaction);
 	if (transaction->stage == STAGE_SENT) {
 		transaction->lost = true;
 		transaction->queue->suspect = !transaction->request.urgent;
@@ -258,7 +257,7 @@ static void answered(struct mad_engine *engine, struct transaction *transaction,
 		if (transaction->lost)
 			engine->lossy_until_us = now_us + LOSSY_FOR_US;
 	}
-	land(engine, transaction);
+	end_attempt(engine, transaction);
 
 	bool right_port = directed_heard(transaction, response->mad);
 
@@ -339,7 +338,7 @@ void smp_submit(struct mad_engine *engine, const struct smp_request *request)
 		.attempt_limit = request->attempts,
 		.request = *request,
 	};
-	/* It does not wait in its node's queue, but that is not idle meanwhile. */
+	/* An urgent request skips its node's queue, but must keep the node from being freed. */
 	request->queue->in_flight += request->urgent;
 	submit(engine, transaction);
 }

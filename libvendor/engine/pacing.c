@@ -1,4 +1,4 @@
-/* Queues, turns and windows. */
+/* Chooses the next request to send: destinations take turns, within the windows. */
 #include "pacing.h"
 
 enum { WINDOW_FLOOR = 4 };
@@ -73,7 +73,10 @@ void pacing_enqueue(struct transaction *transaction)
 	schedule(transaction->lane, queue);
 }
 
-/* Were they to overlap, the retry of an older Set could undo a newer one. All wait for a check. */
+/*
+ * Whether an SMP must wait for one in flight to the same node: for an identity check, or because
+ * the retry of an older Set could undo a newer one.
+ */
 static bool overlaps(const struct transaction *next, const GQueue *in_flight)
 {
 	if (!next->request.queue || next->request.urgent || !next->queue->in_flight)

@@ -2,13 +2,14 @@
 #include <string.h>
 
 #include "engine.h"
+#include "ib/sa.h"
 
-enum { BASE_VERSION = 1, RMPP_ACTIVE = WIRE_BITS(26, 7, 1), RMPP_RETRIES = 3 };
+enum { BASE_VERSION = 1, RMPP_RETRIES = 3 };
 
 void mad_answer(struct mad_engine *engine, const struct mad_address *to, const uint8_t *mad,
 		size_t length)
 {
-	bool segmented = wire_get(mad, MAD_CLASS) == CLASS_SA && wire_get(mad, RMPP_ACTIVE);
+	bool segmented = wire_get(mad, MAD_CLASS) == CLASS_SA && wire_get(mad, SA_RMPP_ACTIVE);
 
 	if (engine->transport->send(engine->transport, to, mad, length, 0,
 				    segmented ? RMPP_RETRIES : 0))
