@@ -87,6 +87,14 @@ struct sim_node *sim_add_node(struct sim *sim, const char *name, const struct si
 	return node;
 }
 
+struct sim_port *sim_add_host(struct sim_port *at, const char *name)
+{
+	struct sim_port *port = &sim_add(at->node->sim, name, .mode = at->best)->ports[1];
+
+	sim_plug(port, at);
+	return port;
+}
+
 static uint8_t vl_code_of(unsigned count)
 {
 	uint8_t code = VLS_CODE_MAX;

@@ -36,8 +36,8 @@ struct sim_inner {
 
 	/* Set with the first manager, so that the model alone links without the product. */
 	bool (*is_master)(const struct sim_manager *manager);
-	unsigned
-		lanes; /* the most that hosts were given; 0 if their connections are not followed */
+	/* The most that hosts were given; 0 if their connections are not followed. */
+	unsigned lanes;
 };
 
 enum { NO_LANE = 0xff, PORTS_PER_MASK = 16 };

@@ -86,9 +86,24 @@ static bool filters(struct sim_port *port, enum MAD_FIELDS direction, unsigned p
 		       0;
 }
 
-static bool is_usable(const struct sim_port *port)
+/* What follows the tables: a packet, or the test's question where one would go. */
+struct traveller {
+	unsigned lid;
+	bool smp;      /* VL15 crosses any link that is up */
+	unsigned pkey; /* 0 passes every filter and wakes no port */
+};
+
+static bool is_usable(const struct sim_port *port, const struct traveller *traveller)
 {
-	return is_base_port0(port) || port->state == PORT_ACTIVE;
+	return is_base_port0(port) || port->state >= (traveller->smp ? PORT_INIT : PORT_ACTIVE);
+}
+
+static bool may_cross(struct sim_port *out, const struct traveller *traveller)
+{
+	if (traveller->smp)
+		return has_link(out);
+	return carries_data(out) && !filters(out, IB_PORT_PART_EN_OUTB_F, traveller->pkey) &&
+	       !filters(out->peer, IB_PORT_PART_EN_INB_F, traveller->pkey);
 }
 
 /* An Armed port turns Active by itself with the first packet that is not an SMP. */
@@ -101,14 +116,15 @@ static void wake(struct sim_port *port)
 	host_rereads_all(port);
 }
 
-/* Gives the port of arrival. A P_Key of 0, which SMPs have, passes filters and wakes no port. */
-static struct sim_port *follow_tables(struct sim_port *from, unsigned lid, unsigned pkey,
+/* Gives the port of arrival. */
+static struct sim_port *follow_tables(struct sim_port *from, const struct traveller *traveller,
 				      unsigned *hops)
 {
 	struct sim_port *at = from;
+	unsigned lid = traveller->lid;
 
 	*hops = 0;
-	if (!lid_is_unicast(from->lid) || !is_usable(from))
+	if (!lid_is_unicast(from->lid) || !is_usable(from, traveller))
 		return NULL;
 	if (owns_lid(from, lid))
 		return from;
@@ -121,14 +137,14 @@ static struct sim_port *follow_tables(struct sim_port *from, unsigned lid, unsig
 			return NULL;
 		struct sim_port *out = &at->node->ports[exit];
 
-		if (!carries_data(out) || filters(out, IB_PORT_PART_EN_OUTB_F, pkey) ||
-		    filters(out->peer, IB_PORT_PART_EN_INB_F, pkey))
+		if (!may_cross(out, traveller))
 			return NULL;
 		at = out->peer;
-		if (pkey)
+		if (traveller->pkey)
 			wake(at);
 	}
-	if (*hops == HOPS_MAX || !owns_lid(end_port(at), lid) || !is_usable(end_port(at)))
+	if (*hops == HOPS_MAX || !owns_lid(end_port(at), lid) ||
+	    !is_usable(end_port(at), traveller))
 		return NULL;
 	return at;
 }
@@ -136,16 +152,17 @@ static struct sim_port *follow_tables(struct sim_port *from, unsigned lid, unsig
 struct sim_port *sim_trace(struct sim_port *from, unsigned lid)
 {
 	unsigned hops;
-	struct sim_port *at = follow_tables(from, lid, 0, &hops);
+	struct sim_port *at = follow_tables(from, &(struct traveller){ lid }, &hops);
 
 	return at ? end_port(at) : NULL;
 }
 
 static bool find_way(struct packet *packet, unsigned *hops)
 {
+	struct traveller traveller = { packet->dlid, is_smp(packet->mad), packet->pkey };
 	struct sim_port *at = is_directed(packet->mad) ?
 				      follow_path(packet, hops) :
-				      follow_tables(packet->from, packet->dlid, packet->pkey, hops);
+				      follow_tables(packet->from, &traveller, hops);
 
 	if (!at || at->node->off)
 		return false;

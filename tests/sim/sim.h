@@ -148,8 +148,7 @@ struct sim {
 	unsigned violations;
 	char *violation;
 
-	/* Write. The tap sees each MAD that finds its way, may cause faults, and drops it with
-	 * false. */
+	/* Write. The tap sees each MAD as it arrives. It may cause faults; false drops the MAD. */
 	bool (*tap)(void *arg, struct sim_port *from, struct sim_port *to, const uint8_t *mad);
 	void (*reregistered)(void *arg, struct sim_port *port);
 	void *arg;
@@ -170,6 +169,8 @@ void sim_free(struct sim *sim);
 /* sim_add(sim, "leaf", .type = NODE_SWITCH, .port_count = 254) */
 #define sim_add(sim, name, ...) sim_add_node(sim, name, &(struct sim_node_spec){ __VA_ARGS__ })
 struct sim_node *sim_add_node(struct sim *sim, const char *name, const struct sim_node_spec *spec);
+/* A new adapter, cabled to a port and as fast as that. Gives the adapter's port. */
+struct sim_port *sim_add_host(struct sim_port *at, const char *name);
 
 /* These abort if there is no such thing. sim_host() gives the first port of hosts[index]. */
 struct sim_node *sim_node(struct sim *sim, const char *name);
@@ -249,10 +250,9 @@ void sim_thaw(struct sim_manager *manager);
 /* The one running, unfrozen manager in the master state; NULL if there are none or several. */
 struct sim_manager *sim_master(struct sim *sim);
 
-/* How many events of a type (NULL: all but debug) it has emitted, over restarts; the last one's
- * text or "".
- */
+/* How many events of a type (NULL: all but debug) it has emitted, over restarts. */
 unsigned sim_events(const struct sim_manager *manager, const char *type);
+/* The text of the last of them, or "". */
 const char *sim_last_event(const struct sim_manager *manager, const char *type);
 
 /* Clients */

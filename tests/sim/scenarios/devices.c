@@ -21,7 +21,7 @@ START_TEST(devices_that_lack_capabilities_come_up)
 
 	sim_plug(&enhanced->ports[1], &old->ports[1]);
 	sim_plug(plain, &old->ports[2]);
-	bring_up_from(add_host("home", &enhanced->ports[2]), "lmc: 2");
+	bring_up_from(sim_add_host(&enhanced->ports[2], "home"), "lmc: 2");
 	ck_assert(says_up());
 	ck_assert_uint_eq(plain->lmc, 2);
 }
@@ -114,12 +114,12 @@ START_TEST(a_block_that_a_switch_did_not_keep_is_written_again)
 	assert_said("table_refused", "s1");
 }
 
+/* Drops the Set that raises a switch's top, and from then on every Get of it. */
 static bool drop_switch_info(void *node, struct sim_port *from, struct sim_port *to,
 			     const uint8_t *mad)
 {
 	const struct sim_node *victim = node;
 
-	/* First the Set that raises its top, and from then on every reading of it. */
 	if (to->node != victim || wire_get(mad, MAD_ATTRIBUTE) != ATTR_SWITCH_INFO)
 		return true;
 	if (is(mad, METHOD_SET, ATTR_SWITCH_INFO))

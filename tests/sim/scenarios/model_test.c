@@ -238,6 +238,22 @@ START_TEST(a_trap_is_repeated_until_repressed)
 	ck_assert_uint_eq(heard, 3);
 }
 
+START_TEST(only_smps_cross_a_link_that_is_not_active)
+{
+	unsigned heard = 0;
+
+	bring_up();
+	mad_listen(engine, CLASS_SMP_LID, ATTR_NOTICE, repress_the_third, &heard);
+	sim->conditions.traps_lost = true;
+	sim_unplug(&switches[1]->ports[ONWARD]);
+	sim_replug(&switches[1]->ports[ONWARD]);
+	sim->conditions.traps_lost = false;
+	sim_trap(switches[2]->ports, TRAP_LINK_CHANGE);
+	sim_run(sim, 1);
+	ck_assert_uint_eq(heard, 1);
+	ck_assert_ptr_null(sim_trace(switches[2]->ports, HOST_LID));
+}
+
 START_TEST(a_forwarding_loop_is_seen_at_the_write_that_makes_it)
 {
 	bring_up();
@@ -391,6 +407,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_m_key_is_enforced_until_its_lease_ends);
 	tcase_add_test(tests, full_vl15_buffers_drop);
 	tcase_add_test(tests, a_trap_is_repeated_until_repressed);
+	tcase_add_test(tests, only_smps_cross_a_link_that_is_not_active);
 	tcase_add_test(tests, a_forwarding_loop_is_seen_at_the_write_that_makes_it);
 	tcase_add_test(tests, a_credit_loop_is_seen_at_the_write_that_makes_it);
 }

@@ -343,7 +343,7 @@ void add_tests(TCase *tests)
 {
 	int first = 1, last = QUICK_SEEDS;
 
-	/* Two restarts without state beside a silent node, and a port in doubt in mid-round. */
+	/* Seeds that once found faults. */
 	static const int hard_seeds[] = { 1589, 1711, 3166 };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(hard_seeds) && !g_getenv("SIM_SEEDS"); i++)

@@ -1,3 +1,4 @@
+/* The fixture and the helpers that the scenarios share. */
 #include "scenario.h"
 
 struct sim *sim;
@@ -24,14 +25,6 @@ struct sim_port *trunk(const char *name, unsigned nth)
 		if (port->peer && port->peer->node->spec.type == NODE_SWITCH && !nth--)
 			return port;
 	}
-}
-
-struct sim_port *add_host(const char *name, struct sim_port *at)
-{
-	struct sim_port *port = &sim_add(sim, name, .mode = at->best)->ports[1];
-
-	sim_plug(port, at);
-	return port;
 }
 
 bool is_used(const struct sim_port *port)

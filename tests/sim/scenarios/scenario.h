@@ -19,7 +19,6 @@ void bring_up(const char *shape);
 
 /* The nth port, from 0, of a switch whose cable leads to a switch. */
 struct sim_port *trunk(const char *name, unsigned nth);
-struct sim_port *add_host(const char *name, struct sim_port *at);
 /* Whether any table sends a LID over this port's cable, either way. */
 bool is_used(const struct sim_port *port);
 /* Every LID and every table entry. */

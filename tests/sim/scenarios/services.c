@@ -1,3 +1,4 @@
+/* Plays the hosts' IPoIB, with requests laid out by libibmad. */
 #include "services.h"
 
 #include "sim/fields.h"
