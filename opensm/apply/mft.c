@@ -298,7 +298,8 @@ static void set_top(struct mft *mft, struct node *node)
 		top = held;
 	if (top == held && !state->top_unsure)
 		return;
-	if (wire_get(node->sw->info, SI_LINEAR_TOP) == TOP_UNKNOWN) { /* it would be written too */
+	/* LinearFDBTop would be written too. */
+	if (node->sw->info_stale || wire_get(node->sw->info, SI_LINEAR_TOP) == TOP_UNKNOWN) {
 		mft->failed = true;
 		return;
 	}

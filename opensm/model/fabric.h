@@ -101,6 +101,7 @@ enum { TOP_UNKNOWN = 0xffff }; /* LinearFDBTop after a Set that may or may not h
 
 struct switch_state {
 	uint8_t info[SWITCH_INFO_SIZE];
+	bool info_stale;    /* another manager may have changed it, and it is being read again */
 	const uint8_t *lft; /* a g_atomic_rc_box; NULL if nothing of the table is known */
 	uint32_t lft_size;
 	bool lft_shared; /* others hold it too, so it is copied before it is changed */

@@ -120,9 +120,11 @@ static void got_switch(struct pass *pass, struct port *port, const struct smp_re
 		unsigned multicast_top = wire_get(sw->info, SI_MULTICAST_TOP);
 
 		memcpy(sw->info, reply->data, SWITCH_INFO_SIZE);
-		if (top <= LID_UNICAST_MAX && top != wire_get(sw->info, SI_LINEAR_TOP))
+		if (!sw->info_stale && top <= LID_UNICAST_MAX &&
+		    top != wire_get(sw->info, SI_LINEAR_TOP))
 			node_forget(node); /* it restarted, or another manager wrote to it */
-		if (sw->mft)		   /* a Set of this may be on its way */
+		sw->info_stale = false;
+		if (sw->mft) /* a Set of this may be on its way */
 			wire_set(sw->info, SI_MULTICAST_TOP, multicast_top);
 		if (wire_get(sw->info, SI_PORT_STATE_CHANGE)) {
 			node->checks |= CHECK_CLEAR;

@@ -115,6 +115,7 @@ void digests_record(struct digests *digests, const GPtrArray *nodes)
 static void read_cables_again(struct sweep *sweep, struct node *node)
 {
 	observer_request(sweep->observer, node, CHECK_ALL);
+	node->sw->info_stale = true;
 	node->unsettled = true;
 	for_each_port (port, node) {
 		struct port *end = port->end ? port : port->peer;
@@ -125,6 +126,12 @@ static void read_cables_again(struct sweep *sweep, struct node *node)
 		end->pkeys_stale = end->pkeys;
 		end->node->unsettled = true;
 	}
+}
+
+static void read_top_again(struct sweep *sweep, struct node *node)
+{
+	node->sw->info_stale = true;
+	observer_request(sweep->observer, node, CHECK_SWITCH);
 }
 
 /* What the master has recorded of a switch; NULL if nothing. */
@@ -161,7 +168,7 @@ static bool compare(struct sweep *sweep, struct node *node)
 		differs = true;
 		set_slice_stale(node->sw, slice, true);
 		if (slice >= covered_blocks(node->sw)) /* its top has risen */
-			observer_request(sweep->observer, node, CHECK_SWITCH);
+			read_top_again(sweep, node);
 	}
 	return differs;
 }
@@ -196,7 +203,7 @@ static void search_slice(struct pass *pass, struct node *node, unsigned slice)
 	else if (block >= 0)
 		pass_get(pass, &node->ports[0], ATTR_LFT, block, got_block);
 	else /* all of it has been read, so its top may have moved */
-		observer_request(sweep->observer, node, CHECK_SWITCH);
+		read_top_again(sweep, node);
 }
 
 static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,

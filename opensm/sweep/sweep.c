@@ -258,9 +258,13 @@ void sweep_lead(struct sweep *sweep, bool state_whole)
 	report_not_up(sweep->report, "the fabric is being set up", false);
 	sweep_unsettle_all(sweep);
 	if (sweep->followed) {
-		for_each_node (node, sm->fabric)
-			if (node->present)
-				node_distrust(node);
+		for_each_node (node, sm->fabric) {
+			if (!node->present)
+				continue;
+			node_distrust(node);
+			if (node->sw)
+				node->sw->info_stale = true;
+		}
 		sweep_everything(sweep);
 	}
 	if (claim_is_possible(sweep))

@@ -275,10 +275,12 @@ START_TEST(a_standby_reads_little_more_than_a_repair_wrote)
 	ck_assert_uint_le(standby->counts.gets_of[SIM_KIND(ATTR_LFT)],
 			  8 * master->counts.sets_of[SIM_KIND(ATTR_LFT)]);
 
+	standby->counts = (struct sim_counts){ 0 };
 	sim_replug(late);
 	sim_run(sim, 3000);
 	ck_assert_uint_eq(late->lid, 20200);
 	assert_knows_the_tables(sim, standby);
+	ck_assert_uint_le(standby->counts.gets_of[SIM_KIND(ATTR_LFT)], 25 * sim->switches->len);
 	sim_free(sim);
 }
 END_TEST
@@ -318,6 +320,28 @@ START_TEST(a_takeover_keeps_the_running_policy_until_a_reload)
 	assert_recovers(cluster);
 	ck_assert(in_partition(cluster, 0x22) && !in_partition(cluster, 0x11));
 	ck_assert(!ha_self(last->manager->ha).config_differs);
+}
+END_TEST
+
+/* A new master's multicast writes SwitchInfo, where LinearFDBTop stands too. */
+START_TEST(a_takeover_cuts_off_no_host_that_has_just_come)
+{
+	with_cluster(cluster, 1);
+	struct sim_port *late = sim_host(cluster->sim, 7);
+
+	sim_unplug(late);
+
+	struct sim_manager *master = add_manager(cluster, 0, "priority: 9");
+	struct sim_manager *standby = add_manager(cluster, 1, "");
+
+	sim_replug(late);
+	ck_assert(sim_wait(cluster->sim, 1000, late->state == PORT_ACTIVE));
+	for (unsigned group = 0; group < GROUPS; group++)
+		join(cluster, 7, group);
+	sim_run(cluster->sim, 50);
+	sim_kill(master);
+	ck_assert(!sim_wait(cluster->sim, 2000, sim_trace(standby->port, late->lid) != late));
+	assert_recovers(cluster);
 }
 END_TEST
 
@@ -426,6 +450,7 @@ void add_takeover_tests(TCase *tests)
 	tcase_add_test(tests, a_large_record_arrives_through_loss_and_no_key_travels);
 	tcase_add_test(tests, a_standby_reads_little_more_than_a_repair_wrote);
 	tcase_add_test(tests, a_takeover_keeps_the_running_policy_until_a_reload);
+	tcase_add_test(tests, a_takeover_cuts_off_no_host_that_has_just_come);
 	tcase_add_loop_test(tests, a_standby_that_has_a_new_m_key_first_can_still_take_over, 0, 4);
 	tcase_add_loop_test(tests, a_standby_that_has_a_new_m_key_last_stays_one, 0, 2);
 	tcase_add_loop_test(tests, a_restart_goes_unnoticed, 0, 2);
