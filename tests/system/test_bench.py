@@ -7,8 +7,11 @@ import subprocess
 import sys
 from xml.dom import minidom
 
+import pytest
+
 from compare.results import Key, Outcome, Results
 from compare.table import markdown
+from lab import shapes
 from lab.build import ROOT
 from lab.waiting import PATIENCE_S
 
@@ -41,16 +44,32 @@ def test_a_run_that_never_ends_counts_as_the_slowest(tmp_path):
     assert "| 3 | 2 s † | | never † | |" in table
 
 
-def test_runs_and_resumes(build, tmp_path):
-    def bench(managers):
-        return subprocess.run([ROOT / "scripts/bench", "ft3:4", "-s", "bringup", "-n", "1",
-                               "-m", managers, "-o", tmp_path], capture_output=True, text=True,
+@pytest.fixture
+def bench(build, tmp_path):
+    def run(fabric, *options):
+        return subprocess.run([ROOT / "scripts/bench", fabric, "-n", "1", "-o", tmp_path, *options],
+                              capture_output=True, text=True,
                               env=os.environ | {"IBSMD_BUILD": str(build.dir)})
-    assert "ibsmd" in bench("ibsmd").stderr
-    second = bench("ibsmd,opensm-tuned")
-    assert "ibsmd" not in second.stderr
-    assert "ft3:4, 16 hosts" in second.stdout and "failed" not in second.stdout
+    return run
+
+
+def test_runs_a_file_and_resumes(bench, tmp_path):
+    file = tmp_path / "fast.topo"
+    file.write_text(shapes.build("ft3:4").text().replace("HDR", "NDR"), newline="\r\n")
+    assert "ibsmd bringup" in bench(file, "-s", "bringup", "-m", "ibsmd").stderr
+    second = bench(file, "-s", "bringup,reload", "-m", "ibsmd,opensm-tuned")
+    assert "ibsmd reload" in second.stderr and "ibsmd bringup" not in second.stderr
+    assert "fast.topo, 16 hosts" in second.stdout and "failed" not in second.stdout
     assert minidom.parse(str(tmp_path / "plot.svg")).getElementsByTagName("circle")
+
+
+@pytest.mark.parametrize("fabric, cause", [
+    ("star:1", "two hosts"), ("ft3:4@200", "percentage"), ("ft4", "neither a file nor a shape"),
+    (ROOT / "LICENSE", "no nodes found"),
+])
+def test_refuses_what_it_cannot_run(bench, fabric, cause):
+    done = bench(fabric)
+    assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
 
 
 def test_a_killed_lab_leaves_no_process(build, tmp_path):

@@ -11,6 +11,7 @@ Each scenario is saved as it ends, and a second call runs only what is missing.
 import argparse
 import itertools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -19,8 +20,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterable, Iterator
 
-from lab import Build, Lab
-from lab.simulator import fabric_text
+from lab import Build, Lab, shapes
 
 from .plot import svg
 from .results import Key, Outcome, Results
@@ -58,13 +58,27 @@ def parse_arguments(build: Build) -> argparse.Namespace:
     return parser.parse_args()
 
 
+def file_text(path: str, build: Build) -> str:
+    """ibsim reads only a clean dump, and not every release knows speeds above HDR."""
+    done = subprocess.run([build.ibsmctl, "topology", "--from", path], text=True,
+                          capture_output=True)
+    if done.returncode:
+        raise ValueError(done.stderr.strip())
+    return re.sub(r"(?m)x[NX]DR$", "xHDR", done.stdout)
+
+
+def shape_text(name: str) -> str:
+    shape, _, cut = name.partition("@")
+    if not re.fullmatch(r"\d{0,2}|\d{1,2}\.\d+", cut):
+        raise ValueError(f"{name}: what follows @ must be a percentage below 100")
+    return shapes.build(shape, float(cut or 0)).text()
+
+
 def loadable_text(fabric: str, build: Build) -> str:
-    """ibsim reads only a clean dump, so a file goes through ibsmctl."""
-    if os.path.exists(fabric):
-        return subprocess.run([build.ibsmctl, "topology", "--from", fabric], text=True,
-                              stdout=subprocess.PIPE, check=True).stdout
-    shape, _, cut = fabric.partition("@")
-    return fabric_text(shape, float(cut or 0))
+    text = file_text(fabric, build) if os.path.exists(fabric) else shape_text(fabric)
+    if len(re.findall(r"(?m)^Ca\t.*\n\[1\]", text)) < 2:
+        raise ValueError(f"{fabric}: a manager and a client need two hosts cabled on port 1")
+    return text
 
 
 def run_trial(keys: list[Key], text: str, patience_s: float) -> Iterator[tuple[Key, Outcome]]:
@@ -108,10 +122,10 @@ def main() -> int:
     try:
         texts = {fabric: loadable_text(fabric, build)
                  for name in wishes.fabrics for fabric in SETS.get(name, [name]) if wishes.runs}
-    except (ValueError, subprocess.CalledProcessError) as error:
+        wishes.output.mkdir(parents=True, exist_ok=True)
+        results = Results(wishes.output / "results.jsonl")
+    except (ValueError, OSError) as error:
         sys.exit(f"bench: {error}")
-    wishes.output.mkdir(parents=True, exist_ok=True)
-    results = Results(wishes.output / "results.jsonl")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = 0

@@ -39,10 +39,13 @@ class Results:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.outcomes: dict[Key, Outcome] = {}
-        for line in path.read_text().splitlines() if path.exists() else []:
-            record = json.loads(line)
-            key = Key._make(record[name] for name in Key._fields)
-            self.outcomes[key] = Outcome(record["steps"], record["error"])
+        for number, line in enumerate(path.read_text().splitlines() if path.exists() else [], 1):
+            try:
+                record = json.loads(line)
+                key = Key._make(record[name] for name in Key._fields)
+                self.outcomes[key] = Outcome(record["steps"], record["error"])
+            except (ValueError, KeyError, TypeError):
+                raise ValueError(f"{path}:{number}: not a result; delete this line") from None
 
     def add(self, key: Key, outcome: Outcome) -> None:
         self.outcomes[key] = outcome

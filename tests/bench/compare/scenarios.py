@@ -100,7 +100,8 @@ def bringup(trial: Trial) -> Steps:
     sm = trial.start_master()
     spent = sm.settle(first_set_s=trial.lab.patience_s)
     figures = trial.checked(sm, spent, traffic=True)
-    yield "bringup", figures | rates | {"routing_s": routing_s(trial, sm)}
+    routing = {"routing_s": routing_s(trial, sm)} if spent["lft_sets"] else {}
+    yield "bringup", figures | rates | routing
 
 
 def faults(trial: Trial) -> Steps:
