@@ -91,15 +91,16 @@ static void unname_port(struct fabric *fabric, struct port *port)
 		g_hash_table_remove(fabric->by_port_guid, &port->end->guid);
 }
 
-void fabric_remove_node(struct fabric *fabric, struct node *node)
+void fabric_remove_node(struct fabric *fabric, guint index)
 {
+	struct node *node = g_ptr_array_steal_index_fast(fabric->nodes, index);
+
 	for_each_port (port, node) {
 		fabric_unlink(fabric, port);
 		if (port->end)
 			unname_port(fabric, port);
 	}
 	g_hash_table_remove(fabric->by_guid, &node->guid);
-	g_ptr_array_remove_fast(fabric->nodes, node);
 	free_node(node);
 	fabric->version++;
 }

@@ -173,7 +173,8 @@ static inline struct port *fabric_port_at(const struct fabric *fabric, unsigned 
 
 /* Adds the node that a NodeInfo describes, absent and without cables. */
 struct node *fabric_add_node(struct fabric *fabric, const uint8_t *node_info);
-void fabric_remove_node(struct fabric *fabric, struct node *node);
+/* Frees the node at an index of `nodes`. The last one takes its place. */
+void fabric_remove_node(struct fabric *fabric, guint index);
 void fabric_name_port(struct fabric *fabric, struct port *port, uint64_t port_guid);
 /* Gives an end port its LIDs in the model, or with 0 takes them away. */
 void fabric_set_lid(struct fabric *fabric, struct port *port, uint16_t lid, uint8_t lmc);

@@ -133,7 +133,7 @@ static void forget_the_long_gone(struct sm *sm)
 
 		if (!node->present && !node->requested && smp_queue_idle(&node->queue) &&
 		    now_ms - node->left_ms > (node->replaced ? CROWDED_ABSENCE_MS : absence_ms))
-			fabric_remove_node(sm->fabric, node);
+			fabric_remove_node(sm->fabric, i);
 	}
 }
 

@@ -19,10 +19,11 @@ static const struct event_type undamped_event = { "link_undamped", SEVERITY_INFO
 static const struct event_type drain_event = { "drain", SEVERITY_INFO };
 
 struct flaps {
-	uint32_t drop_s[DROPS_KEPT]; /* a ring */
-	unsigned drops;
 	uint64_t hold_ms, damped_until_ms;
 	uint64_t last_drop_ms, last_drop_round;
+	unsigned drops;
+	uint32_t drop_s[]; /* grows to a ring of DROPS_KEPT: most ports only ever drop once or twice
+			    */
 };
 
 struct key {
@@ -132,6 +133,17 @@ static void note_return(struct sm *sm, struct port *ends[2], uint64_t round)
 		hold(sm, ends[i], hold_ms);
 }
 
+static void note_drop(struct sm *sm, struct port *port, uint64_t round)
+{
+	size_t kept = MIN(flaps_of(port)->drops + 1, DROPS_KEPT);
+	struct flaps *flaps = port->flaps =
+		g_realloc(port->flaps, sizeof(*flaps) + kept * sizeof(*flaps->drop_s));
+
+	flaps->last_drop_ms = loop_now_ms(sm->loop);
+	flaps->last_drop_round = round;
+	flaps->drop_s[flaps->drops++ % DROPS_KEPT] = flaps->last_drop_ms / 1000;
+}
+
 void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped, uint64_t round)
 {
 	struct port *ends[2];
@@ -141,13 +153,8 @@ void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped,
 		if (!ends[i])
 			return;
 	}
-	for (int i = 0; i < 2 && dropped; i++) {
-		struct flaps *flaps = flaps_of(ends[i]);
-
-		flaps->last_drop_ms = loop_now_ms(sm->loop);
-		flaps->last_drop_round = round;
-		flaps->drop_s[flaps->drops++ % DROPS_KEPT] = flaps->last_drop_ms / 1000;
-	}
+	for (int i = 0; i < 2 && dropped; i++)
+		note_drop(sm, ends[i], round);
 	if (!ends[0]->node->sw || !ends[1]->node->sw || !sm->config->flap_damping ||
 	    sm->state != SM_MASTER)
 		return;

@@ -311,6 +311,7 @@ void sweep_when_settled(struct sweep *sweep, loop_fn *then, void *arg)
 	struct waiter waiter = { then, arg, sweep->status.rounds };
 
 	g_array_append_val(sweep->waiters, waiter);
+	sweep->hold_off_ms = 0; /* that is for storms, and here somebody is waiting */
 	sweep_start_soon(sweep);
 }
 
