@@ -6,6 +6,8 @@
  */
 #include "loop_internal.h"
 
+enum { BRIEF_US = 5000 };
+
 struct loop {
 	uv_loop_t uv;
 	uv_check_t after_poll;
@@ -27,7 +29,7 @@ struct timer {
 
 struct job {
 	uv_work_t request;
-	uv_sem_t worked;
+	GAsyncQueue *worked; /* gets the job when its work has run */
 	bool ended;
 	struct loop *loop;
 	loop_fn *work, *done;
@@ -140,12 +142,11 @@ static void run_job(uv_work_t *request)
 	struct job *job = request->data;
 
 	job->work(job->arg);
-	uv_sem_post(&job->worked);
+	g_async_queue_push(job->worked, job);
 }
 
 static void end_job(struct loop *loop, struct job *job)
 {
-	uv_sem_wait(&job->worked);
 	g_queue_remove(&loop->jobs, job);
 	job->ended = true;
 	job->done(job->arg);
@@ -156,8 +157,8 @@ static void job_returned(uv_work_t *request, int status)
 	struct job *job = request->data;
 
 	if (!job->ended)
-		end_job(job->loop, job);
-	uv_sem_destroy(&job->worked);
+		end_job(job->loop, g_async_queue_pop(job->worked));
+	g_async_queue_unref(job->worked);
 	g_free(job);
 }
 
@@ -168,16 +169,26 @@ void loop_offload(struct loop *loop, loop_fn *work, loop_fn *done, void *arg)
 	*job = (struct job){
 		.loop = loop, .work = work, .done = done, .arg = arg, .request.data = job
 	};
-	uv_sem_init(&job->worked, 0);
+	job->worked = g_async_queue_new();
 	g_queue_push_tail(&loop->jobs, job);
 	uv_queue_work(&loop->uv, &job->request, run_job, job_returned);
+}
+
+void loop_offload_brief(struct loop *loop, loop_fn *work, loop_fn *done, void *arg)
+{
+	loop_offload(loop, work, done, arg);
+
+	struct job *job = g_queue_peek_tail(&loop->jobs);
+
+	if (g_async_queue_timeout_pop(job->worked, BRIEF_US))
+		end_job(loop, job);
 }
 
 /* Without running the loop, which would fire timers and deliver MADs too. */
 void loop_drain(struct loop *loop)
 {
-	while (loop->jobs.length)
-		end_job(loop, g_queue_peek_head(&loop->jobs));
+	for (struct job *job; (job = g_queue_peek_head(&loop->jobs));)
+		end_job(loop, g_async_queue_pop(job->worked));
 }
 
 struct loop *loop_new(void)

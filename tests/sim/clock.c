@@ -199,6 +199,13 @@ void loop_offload(struct loop *loop, loop_fn *work, loop_fn *done, void *arg)
 	timer_start_us(&job->timer, TURN_US + sim_random(loop->sim, loop->sim->conditions.work_us));
 }
 
+void loop_offload_brief(struct loop *loop, loop_fn *work, loop_fn *done, void *arg)
+{
+	loop_offload(loop, work, done, arg);
+	if (chance(loop->sim, 50))
+		run_job(g_queue_peek_tail(&loop->jobs));
+}
+
 void loop_drain(struct loop *loop)
 {
 	while (loop->jobs.length)
