@@ -85,19 +85,6 @@ void groups_each(const struct groups *groups, group_fn *visit, void *arg)
 		visit(arg, g_tree_node_value(at));
 }
 
-static void append_group(void *list, const struct group *group)
-{
-	g_ptr_array_add(list, (void *)group);
-}
-
-GPtrArray *groups_list(const struct groups *groups)
-{
-	GPtrArray *list = g_ptr_array_sized_new(groups_count(groups));
-
-	groups_each(groups, append_group, list);
-	return list;
-}
-
 void group_each_member(const struct group *group, member_fn *visit, void *arg)
 {
 	for (GList *at = group->members.head; at; at = at->next)

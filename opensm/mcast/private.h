@@ -35,7 +35,6 @@ typedef bool member_test_fn(void *arg, const struct member *member);
 void groups_expel_if(struct groups *groups, uint64_t port_guid, member_test_fn *must_go, void *arg);
 struct group *group_add(struct groups *groups, const struct group *like);
 void group_delete(struct groups *groups, struct group *group);
-GPtrArray *groups_list(const struct groups *groups);
 void groups_clear(struct groups *groups);
 
 /* mgid.c */

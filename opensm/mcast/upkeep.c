@@ -90,30 +90,33 @@ static void adapt(struct groups *groups, struct group *group)
 	struct policy_group terms = (broadcast ?: group)->terms;
 
 	terms.sl = groups_first_lane_sl(groups, terms.sl);
-	if (group->sustainers)
-		set_terms(groups, group, terms);
-	else
-		group_delete(groups, group);
+	set_terms(groups, group, terms);
 }
 
 /* Groups are deleted before any is created, so that their MLIDs can be used again. */
 static void follow_policy(struct groups *groups)
 {
-	GPtrArray *before = groups_list(groups);
 	size_t count;
 	const struct policy_group *wanted = policy_groups(groups->sm->policy, &count);
+	struct group *group, *next;
 
 	groups->lanes = groups->sm->routes->lanes;
-	for (guint i = 0; i < before->len; i++)
-		((struct group *)before->pdata[i])->permanent = false;
+	for (group = groups_next(groups, NULL); group;
+	     group = groups_next(groups, group->terms.mgid))
+		group->permanent = false;
 	for (size_t i = 0; i < count; i++)
 		if (groups_find(groups, wanted[i].mgid))
 			provide(groups, &wanted[i]);
-	for (guint i = 0; i < before->len; i++)
-		if (!((struct group *)before->pdata[i])->permanent)
-			adapt(groups, before->pdata[i]);
-	g_ptr_array_unref(before);
+	for (group = groups_next(groups, NULL); group; group = next) {
+		next = groups_next(groups, group->terms.mgid);
+		if (!group->permanent && !group->sustainers)
+			group_delete(groups, group);
+	}
 	provide_all(groups);
+	for (group = groups_next(groups, NULL); group;
+	     group = groups_next(groups, group->terms.mgid))
+		if (!group->permanent)
+			adapt(groups, group);
 }
 
 static uint32_t pkeys_digest(const struct port *port)

@@ -247,6 +247,19 @@ START_TEST(new_terms_reach_all_ipoib_groups_and_their_members)
 	EQ(host(2)->reregistrations, 0);
 }
 
+START_TEST(a_group_that_outlived_its_broadcast_group_follows_the_next)
+{
+	start("star:2", "");
+	EQ(join(host(1), "ff12:401b:ffff::1", JOIN_IPOIB, JOIN_FULL), SA_OK);
+	sim_reconfigure(master,
+			"partitions: [{name: Default, ipoib: false, members: {all: full}}]");
+	ck_assert_ptr_null(group(BROADCAST));
+	sim_reconfigure(
+		master,
+		"partitions: [{name: Default, ipoib: true, mtu: 4096, members: {all: full}}]");
+	EQ(group("ff12:401b:ffff::1")->terms.mtu, MTU_4096);
+}
+
 START_TEST(groups_stay_on_the_first_lane)
 {
 	start("torus:5,5,1,1", "");
@@ -269,7 +282,6 @@ START_TEST(groups_stay_on_the_first_lane)
 
 void add_multicast_tests(TCase *tests)
 {
-	tcase_add_test(tests, groups_stay_on_the_first_lane);
 	tcase_add_test(tests, rounds_of_joining_and_leaving_free_every_mlid);
 	tcase_add_test(tests, join_states_decide_who_receives_and_who_sustains);
 	tcase_add_test(tests, mgids_are_assigned_or_checked);
@@ -280,4 +292,6 @@ void add_multicast_tests(TCase *tests)
 	tcase_add_test(tests, forty_thousand_solicited_node_groups_take_one_mlid);
 	tcase_add_test(tests, a_port_that_loses_its_partition_loses_its_groups);
 	tcase_add_test(tests, new_terms_reach_all_ipoib_groups_and_their_members);
+	tcase_add_test(tests, a_group_that_outlived_its_broadcast_group_follows_the_next);
+	tcase_add_test(tests, groups_stay_on_the_first_lane);
 }
