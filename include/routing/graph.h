@@ -116,5 +116,8 @@ size_t next_difference(const uint8_t *a, const uint8_t *b, size_t block, size_t 
 	for (size_t block = next_difference(a, b, 0, count); (block) < (count); \
 	     (block) = next_difference(a, b, (block) + 1, count))
 
+/* Whether two LIDs are of one switch, and every other switch sends them the same way. */
+bool lids_go_alike(const struct graph *graph, const uint8_t *const *tables, unsigned a, unsigned b);
+
 /* The kind of an adapter, from the little that tells a SHARP node from a host. */
 enum end_kind graph_adapter_kind(const char *description, unsigned device_id);

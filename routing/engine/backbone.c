@@ -7,6 +7,7 @@ struct growth {
 	bool *joined;  /* by switch */
 	uint32_t *queue, count;
 	bool *upward;
+	unsigned lanes;
 };
 
 static bool join(struct growth *growth, const struct link *down)
@@ -18,9 +19,10 @@ static bool join(struct growth *growth, const struct link *down)
 	if (growth->joined[down->peer])
 		return false;
 	for_each_link (other, net, up->peer)
-		if (growth->in_tree[other - net->links])
-			safe = safe && dag_add(growth->dag, 0, up, other, true) &&
-			       dag_add(growth->dag, 0, &net->links[other->back], down, true);
+		for (unsigned lane = 0; growth->in_tree[other - net->links] && lane < growth->lanes;
+		     lane++)
+			safe = safe && dag_add(growth->dag, lane, up, other, true) &&
+			       dag_add(growth->dag, lane, &net->links[other->back], down, true);
 	if (!dag_settle(growth->dag, safe))
 		return false;
 	growth->in_tree[down->back] = growth->in_tree[up->back] = true;
@@ -44,14 +46,14 @@ static bool join_any(struct growth *growth, const uint8_t *wishes)
 	return false;
 }
 
-bool *backbone_grow(struct dag *dag, const bool *wished)
+bool *backbone_grow(struct dag *dag, const bool *wished, unsigned lanes)
 {
 	const struct net *net = dag->net;
 	g_autofree bool *in_tree = g_new0(bool, net->link_count + 1);
 	g_autofree bool *joined = g_new0(bool, net->size);
 	g_autofree uint32_t *queue = g_new0(uint32_t, net->size);
 	g_autofree bool *upward = g_new0(bool, net->graph->port_count);
-	struct growth growth = { dag, in_tree, joined, queue, 1, upward };
+	struct growth growth = { dag, in_tree, joined, queue, 1, upward, lanes };
 	g_autofree uint8_t *wishes = g_new0(uint8_t, net->size);
 
 	for (uint32_t sw = net->size; sw--;) {

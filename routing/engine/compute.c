@@ -3,12 +3,9 @@
 #include "engines.h"
 #include "memo.h"
 #include "repair.h"
-#include "routing/quality.h"
 
-/* Inherited routes are clearly worse than ours beyond these factors. */
-#define WORSE_RANDOM 0.9
-#define WORSE_SHIFT 0.75
-#define WORSE_BUSIEST 2.0
+/* Routes that are a little worse than others are not worth replacing. */
+static const struct tolerance clearly = { .random = 0.9, .shift = 0.75, .busiest = 2 };
 
 /* Our own tables are taken on trust unless more than one entry in this many had to change. */
 enum { TRUSTED_SHARE = 16 };
@@ -70,23 +67,10 @@ static bool mostly_routed(const struct graph *graph, const uint8_t *const *table
 	return routed * 2 > (uint64_t)graph->switch_count * graph->end_count;
 }
 
-static bool clearly_worse(const struct solution *theirs, const struct solution *ours)
-{
-	struct quality *a = quality_estimate(theirs->routes.graph, theirs->routes.tables);
-	struct quality *b = quality_estimate(ours->routes.graph, ours->routes.tables);
-	bool worse = a->random_bandwidth < WORSE_RANDOM * b->random_bandwidth ||
-		     a->shift_bandwidth < WORSE_SHIFT * b->shift_bandwidth ||
-		     (double)a->busiest_link > WORSE_BUSIEST * (double)b->busiest_link;
-
-	quality_free(a);
-	quality_free(b);
-	return worse;
-}
-
 /* Takes both, and returns one. */
 static struct solution *better_of(struct solution *kept, struct solution *ours)
 {
-	if (!kept || !ours || clearly_worse(kept, ours)) {
+	if (!kept || !ours || solution_is_worse(kept, ours, clearly)) {
 		solution_unref(kept);
 		return ours;
 	}
@@ -215,7 +199,7 @@ static struct solution *rebalance(const struct routing_request *request, uint64_
 	struct solution *repaired = fresh && previous->lanes > 1 ?
 					    repair_routes(solution_of(previous), request->graph) :
 					    NULL;
-	bool keep = repaired && clearly_worse(fresh, repaired);
+	bool keep = repaired && solution_is_worse(fresh, repaired, clearly);
 
 	solution_unref(keep ? fresh : repaired);
 	return keep ? repaired : fresh;

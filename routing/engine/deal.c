@@ -23,7 +23,8 @@ static void rate_lanes(const struct solution *solution, const struct dag *dag, u
 		       uint8_t *all, uint8_t *any)
 {
 	const struct graph *graph = dag->net->graph;
-	uint32_t size = dag->net->size, traced = 0;
+	uint32_t size = dag->net->size;
+	unsigned host_lid = 0; /* the last that was traced */
 	g_autofree uint32_t *nearest = g_new0(uint32_t, size);
 	g_autofree uint8_t *lanes = g_new0(uint8_t, size);
 
@@ -32,10 +33,12 @@ static void rate_lanes(const struct solution *solution, const struct dag *dag, u
 	for (int p = graph->switches[target].port_count; p >= 0; p--) {
 		int32_t end = graph_port(graph, target, p)->end;
 
-		if (end == GRAPH_NONE || (traced && !end_carries_data(&graph->ends[end])))
+		if (end == GRAPH_NONE || (host_lid && !end_carries_data(&graph->ends[end])) ||
+		    lids_go_alike(graph, solution->routes.tables, graph->ends[end].lid, host_lid))
 			continue;
 		trace_lanes(solution, dag, &graph->ends[end], nearest, lanes);
-		traced += end_carries_data(&graph->ends[end]);
+		if (end_carries_data(&graph->ends[end]))
+			host_lid = graph->ends[end].lid;
 		for (uint32_t sw = 0; sw < size; sw++) {
 			all[sw] &= lanes[sw];
 			any[sw] |= lanes[sw];

@@ -33,7 +33,7 @@ unsigned dor_lanes_needed(const struct grid *grid)
 /* Opposite switches of a ring use the same half of it both ways; their neighbours the other. */
 static bool goes_backward(const struct grid *grid, unsigned dimension, int32_t from, int32_t to)
 {
-	int32_t size = grid->sizes[dimension], ahead = (to - from + size) % size;
+	int32_t size = grid->sizes[dimension], ahead = to - from + (to < from ? size : 0);
 
 	if (!grid->wraps[dimension])
 		return to < from;
@@ -42,12 +42,17 @@ static bool goes_backward(const struct grid *grid, unsigned dimension, int32_t f
 	return (to < from) != MIN(from, to) % 2;
 }
 
-/* Returns the number of parallel cables, which start at *best. */
-static unsigned best_bundle(const struct job *job, uint32_t sw, uint32_t target,
-			    const struct link **best)
+/* Parallel cables, which follow one another in the net. */
+struct bundle {
+	const struct link *first;
+	unsigned count;
+};
+
+static struct bundle best_bundle(const struct job *job, uint32_t sw, uint32_t target)
 {
 	const struct grid *grid = job->grid;
-	unsigned least = UINT_MAX, count = 0;
+	struct bundle best = { 0 };
+	unsigned least = UINT_MAX;
 
 	for_each_link (link, job->net, sw) {
 		if (!reach_leads(job->reach, sw, link, target))
@@ -60,34 +65,39 @@ static unsigned best_bundle(const struct job *job, uint32_t sw, uint32_t target,
 
 		if (rank < least) {
 			least = rank;
-			*best = link;
-			count = 0;
+			best = (struct bundle){ link };
 		}
-		count += rank == least;
+		best.count += rank == least;
 	}
-	return count;
+	return best;
+}
+
+static uint8_t lightest_port(struct bundle bundle, const uint32_t *load)
+{
+	const struct link *cables[PORT_LIMIT];
+
+	if (bundle.count == 1)
+		return bundle.first->port;
+	for (unsigned i = 0; i < bundle.count; i++)
+		cables[i] = bundle.first + i;
+	return least_loaded(cables, bundle.count, load, 0)->port;
 }
 
 static void fill_row(void *context, uint32_t sw)
 {
 	const struct job *job = context;
 	const struct graph *graph = job->net->graph;
-	const struct link *bundle = NULL, *cables[PORT_LIMIT];
+	g_autofree struct bundle *bundles = g_new0(struct bundle, job->net->size); /* by target */
 	uint32_t load[PORT_LIMIT] = { 0 };
-	int32_t target = GRAPH_NONE;
-	unsigned count = 0;
 
+	for (uint32_t target = 0; target < job->net->size; target++)
+		bundles[target] = best_bundle(job, sw, target);
 	for (struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++) {
 		if (end->sw == GRAPH_NONE)
 			continue;
-		if (end->sw != target) {
-			target = end->sw;
-			count = best_bundle(job, sw, target, &bundle);
-			for (unsigned i = 0; i < count; i++)
-				cables[i] = bundle + i;
-		}
 
-		uint8_t port = count ? least_loaded(cables, count, load, 0)->port : end->sw_port;
+		uint8_t port = bundles[end->sw].count ? lightest_port(bundles[end->sw], load) :
+							end->sw_port;
 
 		job->tables[sw][end->lid] = port;
 		load[port] += end_carries_data(end);

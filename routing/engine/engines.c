@@ -13,8 +13,7 @@ enum { STRETCHED_SHARE = 20, STRETCH_SAMPLES = 16 };
 struct fabric {
 	const struct net *net;
 	const struct routing_options *options;
-	unsigned lanes;
-	const struct pins *pins;
+	struct lanes_terms terms;
 	struct solution *tree; /* an outline, if it is one */
 	struct grid *grid;     /* if it is one, and no tree */
 };
@@ -102,11 +101,10 @@ static struct solution *route_grid(struct fabric *fabric, GError **error)
 {
 	if (!fabric->grid)
 		return refuse(error, "the fabric is not a mesh, torus or hypercube");
-	if (dor_lanes_needed(fabric->grid) > fabric->lanes)
+	if (dor_lanes_needed(fabric->grid) > fabric->terms.lanes)
 		return refuse(error, "there are too few VLs for the rings of this torus");
 
-	struct solution *solution =
-		lanes_route_grid(fabric->net, fabric->grid, fabric->lanes, fabric->pins);
+	struct solution *solution = lanes_route_grid(fabric->net, fabric->grid, fabric->terms);
 
 	if (!solution)
 		return refuse(error, "the detours round the missing parts do not fit in the VLs");
@@ -115,21 +113,51 @@ static struct solution *route_grid(struct fabric *fabric, GError **error)
 			       NULL, error);
 }
 
+static struct solution *route_on_lanes(struct fabric *fabric)
+{
+	struct solution *solution = route_grid(fabric, NULL);
+
+	if (solution || fabric->terms.lanes == 1)
+		return solution;
+	return solution_verify(
+		named(lanes_route_any(fabric->net, fabric->terms), "lanes",
+		      "shortest routes are free of credit loops when spread over the VLs"),
+		NULL, NULL);
+}
+
+static struct solution *route_with_escapes(const struct fabric *fabric)
+{
+	struct fabric escaping = *fabric;
+
+	escaping.terms.escapes = true;
+
+	struct solution *solution = fabric->terms.lanes > 1 ? route_on_lanes(&escaping) : NULL;
+
+	if (solution)
+		solution_explain(
+			solution, solution->engine, NULL,
+			"routes are spread over the VLs, and those that fit none take a longer way");
+	return solution;
+}
+
 static struct solution *route_auto(struct fabric *fabric, GError **error)
 {
 	if (fabric->tree)
 		return route_tree(fabric, error);
 
-	struct solution *solution = route_grid(fabric, NULL);
+	struct solution *solution = route_on_lanes(fabric);
 
-	if (!solution && fabric->lanes > 1) {
-		solution =
-			named(lanes_route_any(fabric->net, fabric->lanes, fabric->pins), "lanes",
-			      "shortest routes are free of credit loops when spread over the VLs");
+	if (solution)
+		return solution;
 
-		solution = solution_verify(solution, NULL, NULL);
-	}
-	return solution ?: route_up_down(fabric, error);
+	/* Escapes crowd the backbone, at times more than up/down routes crowd their root. */
+	struct solution *plain = route_up_down(fabric, error);
+	struct solution *escaping = plain ? route_with_escapes(fabric) : NULL;
+	bool better =
+		escaping && !solution_is_worse(escaping, plain, (struct tolerance){ 1, 1, 1 });
+
+	solution_unref(better ? plain : escaping);
+	return better ? escaping : plain;
 }
 
 static struct solution *route_file(struct fabric *fabric, GError **error)
@@ -214,11 +242,13 @@ static struct solution *try_listed(struct fabric *fabric, GString *notes)
 /* Takes routes that may have fewer lanes than the pins. */
 static struct solution *keep_lanes(const struct fabric *fabric, struct solution *solution)
 {
-	if (!fabric->pins || solution->routes.lanes >= fabric->pins->lanes)
+	const struct pins *pins = fabric->terms.pins;
+
+	if (!pins || solution->routes.lanes >= pins->lanes)
 		return solution;
 
 	struct solution *carried =
-		solution_verify(lanes_carry(fabric->net, solution, fabric->pins), NULL, NULL);
+		solution_verify(lanes_carry(fabric->net, solution, pins), NULL, NULL);
 
 	solution_unref(carried ? solution : NULL);
 	return carried ?: solution;
@@ -230,7 +260,9 @@ struct solution *engines_route(struct net *net, const struct routing_options *op
 	unsigned lanes = lanes_offered(net, options);
 	/* Only routes on one lane are safe whatever SLs the running connections have. */
 	bool unknown_sls = pins && (pins->lanes > lanes || pins_miss_some_sls(pins, net->graph));
-	struct fabric fabric = { net, options, unknown_sls ? 1 : lanes, unknown_sls ? NULL : pins };
+	struct fabric fabric = { net,
+				 options,
+				 { unknown_sls ? 1 : lanes, unknown_sls ? NULL : pins } };
 	g_autoptr(GString) reason = g_string_new(NULL);
 
 	net_list_hosts(net, options);

@@ -269,8 +269,7 @@ uint64_t fill_tables(const struct net *net, const struct reach *reach, const str
 	return sum;
 }
 
-/* Different neighbours come before parallel cables, and a tree's ways in the same order everywhere.
- */
+/* Different neighbours come before parallel cables, and a tree's ways in one order everywhere. */
 static unsigned turn_of(const struct job *job, uint32_t sw, const struct link *link)
 {
 	unsigned way = job->planes ? job->planes->way_of_link[link - job->net->links] : NO_WAY;

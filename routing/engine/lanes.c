@@ -32,20 +32,34 @@ static struct solution *finish(struct solution *solution, struct dag *dag, bool 
 	return NULL;
 }
 
-static bool settle_fresh(struct solution *solution, struct dag *dag, const bool *wishes,
-			 const struct pins *pins, enum settle_manner manner)
+/* What differs between the engines, once they have filled the tables and ordered the lanes. */
+struct recipe {
+	const bool *wishes; /* for the backbone */
+	enum deal_taste taste;
+	enum settle_manner manner;
+};
+
+static bool make_safe(struct solution *solution, struct dag *dag, struct recipe recipe,
+		      struct lanes_terms terms)
 {
 	size_t pairs = (size_t)dag->net->size * dag->net->size;
 
-	fill_further_lids(dag->net, solution->reach, NULL, solution->tables);
-	if (pins)
-		pins_apply(pins, solution);
-	solution->upward = backbone_grow(dag, wishes);
+	/* A backbone on all lanes changes their orders, which the pairs must know when they pick.
+	 */
+	if (terms.escapes)
+		solution->upward = backbone_grow(dag, recipe.wishes, dag->lanes);
+	deal_lanes(solution, dag, recipe.taste);
+	if (!terms.escapes)
+		solution->upward = backbone_grow(dag, recipe.wishes, 1);
 	g_assert(solution->upward); /* a tree alone has no cycle */
+	fill_further_lids(dag->net, solution->reach, NULL, solution->tables);
+	if (terms.pins)
+		pins_apply(terms.pins, solution);
 
 	struct settlement *settlement = settle_begin(solution, dag);
-	bool settled = settle_rest(settlement, manner, pins);
-	uint8_t highest = pins ? pins->lanes - 1 : 0;
+	bool settled = settle_rest(settlement, terms.escapes ? SETTLE_ESCAPING : recipe.manner,
+				   terms.pins);
+	uint8_t highest = terms.pins ? terms.pins->lanes - 1 : 0;
 
 	settle_end(settlement);
 	for (size_t pair = 0; pair < pairs; pair++)
@@ -54,21 +68,22 @@ static bool settle_fresh(struct solution *solution, struct dag *dag, const bool 
 	return settled;
 }
 
-struct solution *lanes_route_grid(const struct net *net, const struct grid *grid, unsigned lanes,
-				  const struct pins *pins)
+struct solution *lanes_route_grid(const struct net *net, const struct grid *grid,
+				  struct lanes_terms terms)
 {
-	bool perfect = grid->whole && !pins;
-	struct solution *solution = lanes_outline(net, lanes);
-	struct dag *dag = dag_new(net, perfect ? dor_lanes_needed(grid) : lanes);
+	bool perfect = grid->whole && !terms.pins;
+	struct solution *solution = lanes_outline(net, terms.lanes);
+	struct dag *dag = dag_new(net, perfect ? dor_lanes_needed(grid) : terms.lanes);
 	g_autofree bool *wishes = dor_backbone_wishes(grid, net);
+	/* Routes that use the cable that closes a ring must stay off the lane of the backbone. */
+	enum deal_taste taste = dor_lanes_needed(grid) > 1 ? DEAL_SPARE_FIRST : DEAL_LOWEST;
 
 	solution_own_tables(solution, NULL);
 	dor_fill(grid, net, solution->reach, solution->tables);
 	dor_order_lanes(grid, dag);
-	/* Routes that use the cable that closes a ring must stay off the lane of the backbone. */
-	deal_lanes(solution, dag, dor_lanes_needed(grid) > 1 ? DEAL_SPARE_FIRST : DEAL_LOWEST);
 
-	bool settled = settle_fresh(solution, dag, wishes, pins, SETTLE_KEEPING);
+	bool settled =
+		make_safe(solution, dag, (struct recipe){ wishes, taste, SETTLE_KEEPING }, terms);
 
 	if (settled && !(perfect && net_is_even(net)))
 		refine_tables(solution, net, dag);
@@ -94,7 +109,6 @@ static uint32_t *rank_lane(const struct dag *dag, const struct reach *reach, uns
 static bool *order_lanes_up_and_down(struct dag *dag, const struct reach *reach)
 {
 	const struct net *net = dag->net;
-
 	g_autofree uint64_t *keys = g_new0(uint64_t, net->link_count + 1);
 	bool *wishes = NULL;
 
@@ -112,17 +126,17 @@ static bool *order_lanes_up_and_down(struct dag *dag, const struct reach *reach)
 	return wishes;
 }
 
-struct solution *lanes_route_any(const struct net *net, unsigned lanes, const struct pins *pins)
+struct solution *lanes_route_any(const struct net *net, struct lanes_terms terms)
 {
-	struct solution *solution = lanes_outline(net, lanes);
-	struct dag *dag = dag_new(net, lanes);
+	struct solution *solution = lanes_outline(net, terms.lanes);
+	struct dag *dag = dag_new(net, terms.lanes);
 	g_autofree bool *wishes = order_lanes_up_and_down(dag, solution->reach);
 
 	fill_tables(net, solution->reach, NULL, solution->tables);
 	refine_tables(solution, net, NULL);
-	deal_lanes(solution, dag, DEAL_SPREAD);
 
-	bool settled = settle_fresh(solution, dag, wishes, pins, SETTLE_THRIFTY);
+	bool settled = make_safe(solution, dag,
+				 (struct recipe){ wishes, DEAL_SPREAD, SETTLE_THRIFTY }, terms);
 
 	if (settled)
 		refine_tables(solution, net, dag);
@@ -139,12 +153,12 @@ struct solution *lanes_complete(struct solution *outline, const struct net *net,
 
 	bool sound = (may_move || settle_is_complete(settlement)) && dag_sort(dag);
 
-	outline->upward = sound ? backbone_grow(dag, wishes) : NULL;
+	outline->upward = sound ? backbone_grow(dag, wishes, 1) : NULL;
 	if (sound && may_move && !outline->upward) {
 		/* The routes leave no room for a tree: it goes first, and those in its way move. */
 		settle_end(settlement);
 		dag_forget_turns(dag);
-		outline->upward = backbone_grow(dag, wishes);
+		outline->upward = backbone_grow(dag, wishes, 1);
 		settlement = settle_begin(outline, dag);
 	}
 

@@ -4,13 +4,17 @@
 #include "grid.h"
 #include "pins.h"
 
-/*
- * All of these return routes that are not verified yet, or NULL if they find none. Pairs of
- * switches keep the lanes of `pins`, which may be NULL.
- */
-struct solution *lanes_route_grid(const struct net *net, const struct grid *grid, unsigned lanes,
-				  const struct pins *pins);
-struct solution *lanes_route_any(const struct net *net, unsigned lanes, const struct pins *pins);
+struct lanes_terms {
+	unsigned lanes;		 /* on offer */
+	const struct pins *pins; /* lanes that pairs of switches must keep; may be NULL */
+	/* Every lane has room for the backbone. That lengthens some routes, but cannot fail. */
+	bool escapes;
+};
+
+/* All of these return routes that are not verified yet, or NULL if they find none. */
+struct solution *lanes_route_grid(const struct net *net, const struct grid *grid,
+				  struct lanes_terms terms);
+struct solution *lanes_route_any(const struct net *net, struct lanes_terms terms);
 
 /* Keeps the routes and lanes of `start` that still work. */
 struct solution *lanes_repair(const struct net *net, const struct solution *start,

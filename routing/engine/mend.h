@@ -1,5 +1,4 @@
-/* Brings up/down tables in line with a changed graph, keeping each entry that still leads closer.
- */
+/* Fits up/down tables to a changed graph, keeping each entry that still leads closer. */
 #pragma once
 
 #include "solution.h"

@@ -5,6 +5,8 @@
  */
 #include "settle.h"
 
+#include "backbone.h"
+
 enum { OPEN = UINT32_MAX };
 
 /* Search steps that may be spent on changes to the order: so many, and more for large tables. */
@@ -178,6 +180,8 @@ static bool take_best_link(struct settlement *s, uint32_t sw, unsigned freedom)
 
 static bool settle_switch(struct settlement *s, uint32_t sw, unsigned freedom)
 {
+	if (s->dag->steps > s->step_budget)
+		freedom &= ~MAY_REORDER;
 	if (freedom & MAY_MOVE)
 		return take_best_link(s, sw, freedom);
 
@@ -186,18 +190,18 @@ static bool settle_switch(struct settlement *s, uint32_t sw, unsigned freedom)
 	return link && s->length[link->peer] != OPEN && take_link(s, sw, link, freedom);
 }
 
-/* Each switch tries the steps in turn. Returns whether all are settled. */
-static bool sweep(struct settlement *s, const uint8_t *steps, unsigned step_count)
+/* Each switch tries the freedoms in turn. Returns whether all are settled. */
+static bool sweep(struct settlement *s, const uint8_t *freedoms, unsigned count)
 {
 	for (uint32_t before = 0; s->open_count && s->open_count != before;) {
 		before = s->open_count;
 		s->open_count = 0;
 		for (uint32_t i = 0; i < before; i++) {
-			unsigned step = 0;
+			unsigned tried = 0;
 
-			while (step < step_count && !settle_switch(s, s->open[i], steps[step]))
-				step++;
-			if (step == step_count)
+			while (tried < count && !settle_switch(s, s->open[i], freedoms[tried]))
+				tried++;
+			if (tried == count)
 				s->open[s->open_count++] = s->open[i];
 		}
 	}
@@ -229,8 +233,10 @@ static bool take_lid(struct settlement *s, const struct graph_end *end, unsigned
 static bool copy_sibling(struct settlement *s)
 {
 	const struct graph *graph = s->net->graph;
+	/* In another manager's tables, the routes to a switch itself need not be safe. */
+	int first_port = s->solution->foreign ? 1 : 0;
 
-	for (int p = graph->switches[s->end->sw].port_count; p >= s->solution->foreign; p--) {
+	for (int p = graph->switches[s->end->sw].port_count; p >= first_port; p--) {
 		int32_t end = graph_port(graph, s->end->sw, p)->end;
 
 		if (end == GRAPH_NONE || !s->done[graph->ends[end].lid])
@@ -300,39 +306,95 @@ static bool clear_way(struct settlement *s)
 	return false;
 }
 
+static const struct link *backbone_link(const struct settlement *s, uint32_t sw)
+{
+	return net_link(s->net, sw, backbone_port(s->net->graph, s->solution->upward, sw));
+}
+
+/*
+ * Lays an open switch's route along the backbone, where it is safe on any lane and so stays. Routes
+ * that ran through the switches on the way may have to be settled again.
+ */
+static void escape(struct settlement *s)
+{
+	g_autofree const struct link **down = g_new0(const struct link *, s->net->size);
+	const struct link *link;
+
+	for (uint32_t sw = s->end->sw; (link = backbone_link(s, sw)); sw = link->peer)
+		down[link->peer] = &s->net->links[link->back];
+	for (uint32_t sw = s->open[0]; sw != (uint32_t)s->end->sw; sw = link->peer) {
+		link = down[sw] ?: backbone_link(s, sw);
+		s->solution->tables[sw][s->lid] = link->port;
+	}
+}
+
+enum {
+	ANY_LINK = MAY_MOVE | MAY_STRETCH,
+	ANY_LANE = ANY_LINK | MAY_CHANGE_LANE,
+	RUNG_COUNT = 6,
+};
+
+/* The freedoms that open switches are given, one more in each sweep. */
+static const struct ladder {
+	unsigned rungs_before_copying; /* the routes of another LID of the same switch */
+	uint8_t rungs[RUNG_COUNT];
+} ladders[] = {
+	[SETTLE_THRIFTY] = { 2,
+			     { MAY_MOVE, ANY_LINK, ANY_LANE, ANY_LANE | MAY_REOPEN,
+			       ANY_LINK | MAY_REORDER, ANY_LANE | MAY_REORDER | MAY_REOPEN } },
+	[SETTLE_KEEPING] = { 4,
+			     { MAY_REORDER, MAY_MOVE | MAY_REORDER, ANY_LINK,
+			       ANY_LINK | MAY_REORDER, ANY_LANE | MAY_REORDER,
+			       ANY_LANE | MAY_REORDER | MAY_REOPEN } },
+	[SETTLE_REPAIR] = { 4,
+			    { MAY_MOVE, MAY_MOVE | MAY_REORDER, ANY_LINK,
+			      ANY_LINK | MAY_REORDER } },
+	[SETTLE_ESCAPING] = { 3,
+			      { MAY_MOVE, MAY_MOVE | MAY_CHANGE_LANE, ANY_LINK, ANY_LANE,
+				ANY_LINK | MAY_REORDER, ANY_LANE | MAY_REORDER } },
+};
+
+static bool climb(struct settlement *s, const struct ladder *ladder)
+{
+	for (unsigned count = 1; count <= RUNG_COUNT; count++)
+		if (sweep(s, ladder->rungs, count) ||
+		    (count == ladder->rungs_before_copying && copy_sibling(s)))
+			return true;
+	return false;
+}
+
 static bool settle_lid(struct settlement *s, const struct graph_end *end, unsigned lid,
 		       enum settle_manner manner)
 {
-	enum {
-		ANY = MAY_MOVE | MAY_STRETCH,
-		LANE = ANY | MAY_CHANGE_LANE,
-		STEP_COUNT = 6,
-	};
-	static const struct {
-		unsigned steps_before_copying;
-		uint8_t steps[STEP_COUNT];
-	} ladders[] = {
-		[SETTLE_THRIFTY] = { 2,
-				     { MAY_MOVE, ANY, LANE, LANE | MAY_REOPEN, ANY | MAY_REORDER,
-				       LANE | MAY_REORDER | MAY_REOPEN } },
-		[SETTLE_KEEPING] = { 4,
-				     { MAY_REORDER, MAY_MOVE | MAY_REORDER, ANY, ANY | MAY_REORDER,
-				       LANE | MAY_REORDER, LANE | MAY_REORDER | MAY_REOPEN } },
-		[SETTLE_REPAIR] = { 4,
-				    { MAY_MOVE, MAY_MOVE | MAY_REORDER, ANY, ANY | MAY_REORDER } },
-	};
-
-	for (unsigned attempt = 0; attempt < CLEARINGS_MAX; attempt++) {
-		if (take_lid(s, end, lid))
-			return true;
-		for (unsigned count = 1; count <= STEP_COUNT; count++)
-			if (sweep(s, ladders[manner].steps, count) ||
-			    (count == ladders[manner].steps_before_copying && copy_sibling(s)))
-				return true;
-		if (!clear_way(s))
-			break;
+	for (unsigned clearings = 0; !take_lid(s, end, lid) && !climb(s, &ladders[manner]);) {
+		if (manner == SETTLE_ESCAPING)
+			escape(s);
+		else if (!clear_way(s) || ++clearings == CLEARINGS_MAX)
+			return false;
 	}
-	return false;
+	return true;
+}
+
+/* Routes that equal those of a done LID of the same switch add no turns, and need no walk. */
+static void take_safe_lids(struct settlement *s)
+{
+	const struct graph *graph = s->net->graph;
+	g_autofree uint16_t *last_done = g_new0(uint16_t, s->net->size); /* by switch */
+
+	for (unsigned lid = 0; lid <= graph->top_lid; lid++) {
+		const struct graph_end *end = lid_owner(graph, lid);
+
+		s->done[lid] = true;
+		if (!end || end->sw == GRAPH_NONE)
+			continue;
+		if (!s->solution->foreign &&
+		    lids_go_alike(graph, s->solution->routes.tables, lid, last_done[end->sw]))
+			s->solution->tables[end->sw][lid] = end->sw_port;
+		else if (take_lid(s, end, lid))
+			last_done[end->sw] = lid;
+		else
+			s->done[lid] = false;
+	}
 }
 
 struct settlement *settle_begin(struct solution *solution, struct dag *dag)
@@ -358,11 +420,7 @@ struct settlement *settle_begin(struct solution *solution, struct dag *dag)
 	};
 	for (uint32_t sw = 0; sw < size; sw++)
 		s->adapters[sw] = graph_has_senders(graph, sw);
-	for (unsigned lid = 0; lid <= graph->top_lid; lid++) {
-		const struct graph_end *end = lid_owner(graph, lid);
-
-		s->done[lid] = !end || end->sw == GRAPH_NONE || take_lid(s, end, lid);
-	}
+	take_safe_lids(s);
 	return s;
 }
 
@@ -387,7 +445,7 @@ static bool settle_turn(struct settlement *s, enum turn turn, enum settle_manner
 		/* Further LIDs are only spread as far as that costs no turns. */
 		bool further = lid != end->lid && manner == SETTLE_KEEPING;
 
-		if (s->dag->steps > s->step_budget ||
+		if ((s->dag->steps > s->step_budget && manner != SETTLE_ESCAPING) ||
 		    !settle_lid(s, end, lid, further ? SETTLE_THRIFTY : manner))
 			return false;
 		s->done[lid] = true;

@@ -1,6 +1,7 @@
 /* The life of a set of routes, and the paths in it. */
 #include "solution.h"
 
+#include "routing/quality.h"
 #include "routing/verify.h"
 
 struct solution *solution_new(const struct graph *graph, enum method method)
@@ -184,6 +185,20 @@ struct solution *solution_verify(struct solution *solution, const struct solutio
 		return solution;
 	solution_unref(solution);
 	return NULL;
+}
+
+bool solution_is_worse(const struct solution *solution, const struct solution *other,
+		       struct tolerance tolerance)
+{
+	struct quality *a = quality_estimate(solution->routes.graph, solution->routes.tables);
+	struct quality *b = quality_estimate(other->routes.graph, other->routes.tables);
+	bool worse = a->random_bandwidth < tolerance.random * b->random_bandwidth ||
+		     a->shift_bandwidth < tolerance.shift * b->shift_bandwidth ||
+		     (double)a->busiest_link > tolerance.busiest * (double)b->busiest_link;
+
+	quality_free(a);
+	quality_free(b);
+	return worse;
 }
 
 static void narrow(struct route_path *path, struct link_mode mode, uint8_t mtu)

@@ -31,8 +31,7 @@ struct solution {
 	bool *strays; /* by LID, for a whole table: some entry for it does not; NULL if none */
 
 	uint8_t *pair_lanes;
-	/* Connections may be running on SLs that these routes did not give out: one lane must do.
-	 */
+	/* Connections may be running on SLs that we did not give out, so one lane must do. */
 	bool unknown_sls;
 };
 
@@ -69,10 +68,22 @@ void solution_inherit(struct solution *solution, const struct solution *previous
 uint64_t solution_share(struct solution *solution, const uint8_t *const *tables,
 			const struct change *change, bool shareable);
 
-/* Returns the solution if the verifier passes it; otherwise drops it. Takes NULL too.
- * `earlier` saves work. */
+/*
+ * Returns the solution, which may be NULL, if the verifier passes it; otherwise drops it. With an
+ * `earlier` one, only the differences are examined.
+ */
 struct solution *solution_verify(struct solution *solution, const struct solution *earlier,
 				 GError **error);
+
+/* Factors on the figures of other routes. */
+struct tolerance {
+	double random, shift; /* the least bandwidths */
+	double busiest;	      /* the most load on a link */
+};
+
+/* Whether verified routes fall short of others, for the same graph, in any figure. */
+bool solution_is_worse(const struct solution *solution, const struct solution *other,
+		       struct tolerance tolerance);
 
 /* A table for `graph` that starts with `size` bytes of `from`, and is blank after them. */
 uint8_t *shared_table_new(const struct graph *graph, const uint8_t *from, size_t size);

@@ -115,6 +115,18 @@ size_t next_difference(const uint8_t *a, const uint8_t *b, size_t block, size_t 
 	return block;
 }
 
+bool lids_go_alike(const struct graph *graph, const uint8_t *const *tables, unsigned a, unsigned b)
+{
+	const struct graph_end *one = lid_owner(graph, a), *other = lid_owner(graph, b);
+
+	if (!one || !other || one->sw != other->sw)
+		return false;
+	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
+		if (tables[sw][a] != tables[sw][b] && (int32_t)sw != one->sw)
+			return false;
+	return true;
+}
+
 enum end_kind graph_adapter_kind(const char *description, unsigned device_id)
 {
 	bool sharp = device_id == DEVICE_SHARP_NODE || strstr(description, "Aggregation Node");

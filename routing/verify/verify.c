@@ -247,19 +247,31 @@ bool *forwarding_senders(const struct forwarding *forwarding)
 	return senders;
 }
 
+/* `followed` has, by switch, the last of its LIDs whose packets were. Their like are spared. */
+static bool check_lid(struct check *check, unsigned lid, const bool *senders, uint16_t *followed)
+{
+	const struct forwarding *subject = check->subject;
+	int32_t home = check->homes[lid];
+
+	if (home == GRAPH_NONE || lids_go_alike(check->graph, subject->tables, lid, followed[home]))
+		return true;
+	if (forwarding_lane(subject, home, lid_owner(check->graph, lid)) != GRAPH_NONE)
+		followed[home] = lid;
+	return check_arrival(check, lid) && follow_lanes(check, lid, senders);
+}
+
 static bool check_paths(struct check *check)
 {
 	g_autofree bool *senders = forwarding_senders(check->subject);
+	g_autofree uint16_t *followed = g_new0(uint16_t, check->graph->switch_count);
 
 	for (size_t block = 0; block < check->block_count; block++) {
 		bool suspect = false;
 
 		for (uint32_t sw = 0; sw < check->graph->switch_count; sw++)
 			suspect |= check->suspects.blocks[sw * check->block_count + block];
-		for (unsigned i = 0, lid = block * LFT_BLOCK_SIZE; suspect && i < LFT_BLOCK_SIZE;
-		     i++, lid++)
-			if (check->homes[lid] != GRAPH_NONE &&
-			    !(check_arrival(check, lid) && follow_lanes(check, lid, senders)))
+		for (unsigned i = 0; suspect && i < LFT_BLOCK_SIZE; i++)
+			if (!check_lid(check, block * LFT_BLOCK_SIZE + i, senders, followed))
 				return false;
 	}
 	return true;

@@ -52,9 +52,14 @@ static const struct {
 	double cut_percent, shift, random;
 	uint64_t busiest;
 } floors[] = {
-	{ "ft3:8", 0, 0.999, 0.58, 124 },	    { "ft3:16", 1, 0.92, 0.51, 1500 },
-	{ "ft2:18,6,12,2", 3, 0.90, 0.66, 330 },    { "torus:6,6,6,2", 2, 0.24, 0.33, 1500 },
+	{ "ft3:8", 0, 0.999, 0.58, 124 },
+	{ "ft3:16", 1, 0.92, 0.51, 1500 },
+	{ "ft2:18,6,12,2", 3, 0.90, 0.66, 330 },
+	{ "torus:6,6,6,2", 2, 0.24, 0.33, 1500 },
 	{ "random:64,8,8", 0, 0.185, 0.305, 1500 },
+	/* These need escapes, without which they fall back to up/down routes and fail. */
+	{ "random:100,4,2", 0, 0.20, 0.26, 1600 },
+	{ "torus:6,6,6,2", 10, 0.19, 0.26, 3000 },
 };
 
 START_TEST(routes_are_balanced)
