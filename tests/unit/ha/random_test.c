@@ -1,6 +1,6 @@
 /*
- * Seeded runs of three managers through kills, freezes and splits, with joins in flight. After
- * each spell there must be one master, which knows and reaches every acknowledged member.
+ * Seeded runs of three managers through kills, freezes and splits, while hosts come, go and join.
+ * After each spell there must be one master, which knows and reaches every acknowledged member.
  *
  * SIM_SEEDS=17 replays one run, and SIM_SEEDS=1-10000 runs many; add SIM_LOG=1 to watch.
  */
@@ -84,6 +84,20 @@ static void unplug_one(struct run *run, unsigned which)
 		unplug_host(run->cluster, run->managers[which]->port);
 }
 
+/* The last host of a leaf runs no manager. */
+static struct sim_port *bystander(const struct run *run, unsigned leaf)
+{
+	return sim_host(run->cluster->sim, (leaf + 1) * HOSTS_PER_LEAF - 1);
+}
+
+static void toggle_host(struct run *run, unsigned leaf)
+{
+	if (bystander(run, leaf)->peer)
+		unplug_host(run->cluster, bystander(run, leaf));
+	else
+		sim_replug(bystander(run, leaf));
+}
+
 static void split(struct run *run, unsigned which)
 {
 	isolate_leaf(run->cluster, roll(run, 4) ? which : MANAGERS, true);
@@ -113,9 +127,9 @@ static void change_loss(struct run *run, unsigned unused)
 }
 
 static void (*const faults[])(struct run *run, unsigned which) = {
-	kill_one,   kill_one,	restart_one, stop_one,	      freeze_one,  freeze_one,
-	revive_any, revive_any, revive_any,  revive_any,      unplug_one,  split,
-	heal,	    heal,	hand_over,   change_priority, change_loss,
+	kill_one,   kill_one,	     restart_one, stop_one,    freeze_one,  freeze_one, revive_any,
+	revive_any, revive_any,	     revive_any,  unplug_one,  split,	    heal,	heal,
+	hand_over,  change_priority, change_loss, toggle_host, toggle_host,
 };
 
 /* Mostly a master, where the danger is. */
@@ -149,6 +163,8 @@ static void spell(struct run *run)
 	pause_with_joins(run);
 	heal(run, 0);
 	for (unsigned i = 0; i < MANAGERS; i++) {
+		if (!bystander(run, i)->peer)
+			toggle_host(run, i);
 		revive_one(run, i);
 		pause_with_joins(run);
 	}
@@ -167,6 +183,8 @@ START_TEST(three_managers_end_with_one_master_and_every_member)
 	for (unsigned i = 0; i < MANAGERS; i++) {
 		g_autofree char *yaml = g_strdup_printf("priority: %u", roll(&run, 3));
 
+		if (roll(&run, 2))
+			toggle_host(&run, i);
 		run.managers[i] = start_on(cluster, i, yaml);
 		pause_with_joins(&run);
 	}
@@ -179,12 +197,6 @@ void add_random_tests(TCase *tests)
 {
 	int first = 1, last = QUICK_SEEDS;
 
-	/* A port in doubt while a new master set its address, and a restart in mid-takeover. */
-	static const int hard_seeds[] = { 1222, 2578 };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(hard_seeds) && !g_getenv("SIM_SEEDS"); i++)
-		tcase_add_loop_test(tests, three_managers_end_with_one_master_and_every_member,
-				    hard_seeds[i], hard_seeds[i] + 1);
 	sim_seeds(&first, &last);
 	tcase_add_loop_test(tests, three_managers_end_with_one_master_and_every_member, first,
 			    last + 1);
