@@ -54,14 +54,21 @@ static void refused(struct pass *pass, struct port *port, const struct smp_reque
 	sm_notify(pass->sm, in_doubt, port->node);
 }
 
-/* The first LID whose route a switch has not taken, by its answer to the Set; 0 if none. */
-static unsigned first_lost_route(const struct smp_request *request, const uint8_t *answer)
+/*
+ * The first LID in use whose entry a switch has not taken, by its answer to the Set; 0 if none.
+ * Any entry that leads out of no cable will do for "no route".
+ */
+static unsigned first_lost_route(const struct goal *goal, const struct node *node,
+				 const struct smp_request *request, const uint8_t *answer)
 {
+	unsigned first = request->modifier * LFT_BLOCK_SIZE;
+
 	if (!memcmp(request->data, answer, LFT_BLOCK_SIZE))
 		return 0;
-	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
-		if (request->data[i] != answer[i] && request->data[i] != NO_ROUTE)
-			return request->modifier * LFT_BLOCK_SIZE + i;
+	for (unsigned i = !first; i < LFT_BLOCK_SIZE && first + i <= goal->graph->top_lid; i++)
+		if (request->data[i] == NO_ROUTE ? answer[i] && answer[i] <= node->port_count :
+						   answer[i] != request->data[i])
+			return first + i;
 	return 0;
 }
 
@@ -71,7 +78,7 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 	const struct goal *goal = pass->arg;
 	struct switch_state *sw = port->node->sw;
 	bool is_set = request->method == METHOD_SET, ok = reply->outcome == MAD_OK;
-	unsigned lost = ok && is_set ? first_lost_route(request, reply->data) : 0;
+	unsigned lost = ok && is_set ? first_lost_route(goal, port->node, request, reply->data) : 0;
 
 	if (ok)
 		note_block(goal, sw, request->modifier, is_set ? request->data : reply->data);
@@ -149,19 +156,23 @@ static void top_set(struct pass *pass, struct port *port, const struct smp_reque
 		sm_notify(pass->sm, in_doubt, port->node);
 }
 
-void lft_set_top(struct pass *pass, struct node *node)
+static void set_top(struct pass *pass, struct node *node, unsigned top)
 {
-	const struct goal *goal = pass->arg;
 	uint8_t *info = node->sw->info, data[SMP_DATA_SIZE];
 
-	if (wire_get(info, SI_LINEAR_TOP) == goal->graph->top_lid &&
+	if (wire_get(info, SI_LINEAR_TOP) == top &&
 	    wire_get(info, SI_LIFETIME) == pass->sm->policy->packet_lifetime)
 		return;
 	/* Noted first, since multicast writes the same attribute. */
-	wire_set(info, SI_LINEAR_TOP, goal->graph->top_lid);
+	wire_set(info, SI_LINEAR_TOP, top);
 	wire_set(info, SI_LIFETIME, pass->sm->policy->packet_lifetime);
 	switch_settings(node, data);
 	pass_set(pass, &node->ports[0], ATTR_SWITCH_INFO, 0, data, top_set);
+}
+
+void lft_set_top(struct pass *pass, struct node *node)
+{
+	set_top(pass, node, ((const struct goal *)pass->arg)->graph->top_lid);
 }
 
 void lft_fill(struct pass *pass, struct node *node)
@@ -176,8 +187,13 @@ void lft_fill(struct pass *pass, struct node *node)
 
 void lft_set_idle_top(struct pass *pass, struct node *node)
 {
+	const struct graph *graph = ((const struct goal *)pass->arg)->graph;
+	unsigned top = wire_get(node->sw->info, SI_LINEAR_TOP);
+
+	if (top >= wire_get(node->sw->info, SI_LINEAR_CAP)) /* as a fresh switch may show */
+		top = 0;
 	if (!port_carries_traffic(&node->ports[0]))
-		lft_set_top(pass, node);
+		set_top(pass, node, CLAMP(top, graph->top_lid, graph_table_size(graph) - 1));
 }
 
 void lft_fill_idle(struct pass *pass, struct node *node)

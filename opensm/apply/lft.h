@@ -18,9 +18,9 @@ void lft_share(const struct routes *routes, struct node *node);
 pass_visit_fn lft_write_wave;
 
 /*
- * The idle forms take only switches that carry no traffic yet. An idle switch gets its
- * LinearFDBTop before its blocks. A running one gets it after them, so that it never forwards by a
- * block that we have not written.
+ * The idle forms take only switches that carry no traffic yet. A switch may ignore what is written
+ * above its LinearFDBTop, so an idle one's top first comes to cover all that we write or erase. A
+ * running one gets its top after its blocks, so that it never forwards by one that is unwritten.
  */
 pass_visit_fn lft_set_top, lft_set_idle_top;
 /* Writes the blocks that are still unknown once the waves are done. */

@@ -114,6 +114,17 @@ START_TEST(a_block_that_a_switch_did_not_keep_is_written_again)
 	assert_said("table_refused", "s1");
 }
 
+START_TEST(a_route_that_a_switch_did_not_erase_is_erased_again)
+{
+	bring_up("ft2:3,1,2");
+	unsigned gone = sim_port(sim, "s1", 0)->lid;
+
+	sim_node(sim, "s0")->ignored_blocks = 1;
+	sim_power(sim_node(sim, "s1"), false);
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(sim_route(sim_node(sim, "s0"), gone), NO_ROUTE);
+}
+
 /* Drops the Set that raises a switch's top, and from then on every Get of it. */
 static bool drop_switch_info(void *node, struct sim_port *from, struct sim_port *to,
 			     const uint8_t *mad)
@@ -272,6 +283,7 @@ void add_device_scenarios(TCase *tests)
 			    G_N_ELEMENTS(new_addresses));
 	tcase_add_test(tests, a_switch_may_ignore_routes_above_its_top);
 	tcase_add_test(tests, a_block_that_a_switch_did_not_keep_is_written_again);
+	tcase_add_test(tests, a_route_that_a_switch_did_not_erase_is_erased_again);
 	tcase_add_test(tests, a_new_multicast_top_does_not_wipe_the_linear_one);
 	tcase_add_test(tests, half_silent_switches_cannot_hold_a_look);
 	tcase_add_loop_test(tests, a_foreign_m_key_is_learnt_before_the_first_set, 0, 2);
