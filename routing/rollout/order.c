@@ -291,8 +291,7 @@ static void write_moves(struct order *order, unsigned wave)
 			memcpy(mover->before, mover->after, LFT_BLOCK_SIZE);
 			mover->moves = false;
 			if (!transition->is_last)
-				memcpy(edit_state(transition, mover->sw) + order->first_lid,
-				       mover->after, LFT_BLOCK_SIZE);
+				set_state(transition, mover->sw, write.block, mover->after);
 		}
 		order->mover_at[mover->sw] = mover->left ? &order->movers[kept] : NULL;
 		if (mover->left)

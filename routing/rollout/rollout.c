@@ -9,26 +9,37 @@ struct owned_rollout {
 	GStringChunk *memory;
 };
 
-static uint8_t *keep(struct transition *transition, const uint8_t *ports, size_t block_count)
-{
-	return (uint8_t *)g_string_chunk_insert_len(transition->memory, (const char *)ports,
-						    (gssize)block_count * LFT_BLOCK_SIZE);
-}
-
 uint8_t *edit_state(struct transition *transition, uint32_t sw)
 {
-	if (!transition->copied[sw])
-		transition->state[sw] =
-			keep(transition, transition->state[sw], transition->block_count);
-	transition->copied[sw] = true;
-	return (uint8_t *)transition->state[sw];
+	if (!transition->copies[sw])
+		transition->state[sw] = transition->copies[sw] =
+			g_memdup2(transition->state[sw], graph_table_size(transition->graph));
+	return transition->copies[sw];
+}
+
+/* A copy is dropped as soon as it equals the target, or most tables would be there three times. */
+void set_state(struct transition *transition, uint32_t sw, size_t block, const uint8_t *ports)
+{
+	const uint8_t *target = transition->target->tables[sw];
+	uint8_t *state = edit_state(transition, sw);
+	size_t count = transition->block_count;
+
+	memcpy(state + block * LFT_BLOCK_SIZE, ports, LFT_BLOCK_SIZE);
+	/* Blocks are changed in order, so a difference is found sooner ahead. */
+	if (next_difference(state, target, block, count) < count ||
+	    next_difference(state, target, 0, block) < block)
+		return;
+	g_clear_pointer(&transition->copies[sw], g_free);
+	transition->state[sw] = target;
 }
 
 void add_write(struct transition *transition, unsigned wave, struct table_write write)
 {
 	if (write.ports !=
 	    transition->target->tables[write.sw] + (size_t)write.block * LFT_BLOCK_SIZE)
-		write.ports = keep(transition, write.ports, write.block_count);
+		write.ports = (uint8_t *)g_string_chunk_insert_len(
+			transition->memory, (const char *)write.ports,
+			(gssize)write.block_count * LFT_BLOCK_SIZE);
 	if (wave == transition->waves->len)
 		g_ptr_array_add(transition->waves, g_array_new(false, false, sizeof(write)));
 	g_array_append_val((GArray *)transition->waves->pdata[wave], write);
@@ -101,7 +112,7 @@ struct rollout *rollout_new(const struct routes *target, const uint8_t *const *i
 	size_t block_count = graph_table_size(graph) / LFT_BLOCK_SIZE;
 	g_autofree bool *senders = forwarding_senders(&target->proof->subject);
 	g_autofree const uint8_t **state = g_new(const uint8_t *, graph->switch_count);
-	g_autofree bool *copied = g_new0(bool, graph->switch_count);
+	g_autofree uint8_t **copies = g_new0(uint8_t *, graph->switch_count);
 	g_autofree bool *changed = g_malloc0(block_count * graph->switch_count + 1);
 	struct owned_rollout *owned = g_new0(struct owned_rollout, 1);
 	struct rollout *rollout = &owned->public;
@@ -114,7 +125,7 @@ struct rollout *rollout_new(const struct routes *target, const uint8_t *const *i
 		.in_force = in_force,
 		.goal = &target->proof->turns,
 		.state = state,
-		.copied = copied,
+		.copies = copies,
 		.changed = changed,
 		.waves = owned->waves =
 			g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
@@ -125,6 +136,8 @@ struct rollout *rollout_new(const struct routes *target, const uint8_t *const *i
 	if (trees_planned_on)
 		rollout->barred = admit_trees(&transition, trees_planned_on);
 	rollout->waves_before_activation = run_stages(&transition);
+	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
+		g_free(copies[sw]);
 	turns_clear(&transition.widened);
 	g_free(transition.old_upward);
 

@@ -28,7 +28,7 @@ struct transition {
 	struct turns widened;	  /* the goal, if those trees add to the proof's turns */
 
 	const uint8_t **state; /* by switch: what it holds after the waves so far */
-	bool *copied;	       /* by switch: `state` is our own */
+	uint8_t **copies;      /* by switch: `state`, if that is our own */
 	bool *changed;	       /* by block, then switch: it may differ between state and target */
 	bool activated;
 
@@ -50,6 +50,7 @@ void begin_stage(struct transition *transition, enum stage_kind kind);
 bool order_changes(struct transition *transition);
 
 uint8_t *edit_state(struct transition *transition, uint32_t sw);
+void set_state(struct transition *transition, uint32_t sw, size_t block, const uint8_t *ports);
 /* Copies `ports` unless they are the target's. */
 void add_write(struct transition *transition, unsigned wave, struct table_write write);
 
