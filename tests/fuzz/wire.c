@@ -267,7 +267,7 @@ static void forge(struct script *script)
 	struct mad_message message = { .mad = mad, .length = MAD_SIZE };
 	unsigned form = next(script);
 
-	if (!target->manager->manager)
+	if (!target->manager->manager || target->manager->frozen)
 		return;
 	wire_set(mad, MAD_CLASS_VERSION,
 		 wire_get(mad, MAD_CLASS) == CLASS_SA ? SA_CLASS_VERSION : 1);
@@ -330,6 +330,35 @@ static void reboot(struct script *script)
 		sim_reboot(node);
 }
 
+static void move_cable(struct script *script)
+{
+	struct sim_port *port = any_port(script), *other = any_port(script);
+
+	if (port == other)
+		return;
+	if (port->peer)
+		sim_unplug(port);
+	if (other->peer)
+		sim_unplug(other);
+	sim_plug(port, other);
+}
+
+static void degrade_cable(struct script *script)
+{
+	static const struct link_mode limits[] = { {}, { 1, SPEED_SDR }, { 1, SPEED_HDR } };
+	struct sim_port *port = any_port(script);
+
+	if (port->peer)
+		sim_degrade(port, pick(script, limits));
+}
+
+static void toggle_silence(struct script *script)
+{
+	struct sim_node *node = any_port(script)->node;
+
+	node->silent = !node->silent;
+}
+
 static void raise_trap(struct script *script)
 {
 	static const uint16_t traps[] = { TRAP_LINK_CHANGE, TRAP_LINK_INTEGRITY, TRAP_LOCAL_CHANGE,
@@ -349,6 +378,16 @@ static void toggle_manager(struct script *script)
 		sim_restart(target->manager);
 		tap(target);
 	}
+}
+
+static void toggle_freeze(struct script *script)
+{
+	struct sim_manager *manager = any_target(script)->manager;
+
+	if (manager->frozen)
+		sim_thaw(manager);
+	else if (manager->manager)
+		sim_freeze(manager);
 }
 
 static void stop_manager(struct script *script)
@@ -380,13 +419,15 @@ static void reload(struct script *script)
 static void disrupt(struct script *script)
 {
 	static void (*const faults[])(struct script *) = {
-		toggle_cable, reboot, toggle_manager, stop_manager, reload,
+		toggle_cable, move_cable, degrade_cable, toggle_silence, toggle_freeze, reboot, toggle_manager, stop_manager, reload,
 	};
 
 	if (script->moves < script->calm_until)
 		return;
 	script->calm_until = script->moves + MOVES_PER_DISRUPTION;
 	pick(script, faults)(script);
+	if (next(script) % 2) /* while there are SMPs to damage */
+		plan_damage(script);
 }
 
 static void start(struct script *script)
