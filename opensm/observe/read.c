@@ -78,6 +78,7 @@ static void got_identity(struct pass *pass, struct port *port, const struct smp_
 {
 	struct node *node = port->node;
 
+	node->slow |= reply->outcome == MAD_SILENT;
 	if (answered(pass, port, request, reply, CHECK_IDENTITY)) {
 		if (wire_get(reply->data, NI_NODE_GUID) == node->guid) {
 			wire_set(node->info, NI_SYSTEM_GUID, wire_get(reply->data, NI_SYSTEM_GUID));
@@ -288,7 +289,7 @@ void read_node(struct pass *pass, struct node *node)
 	if (take(node, CHECK_IDENTITY)) {
 		struct smp_request request = { .attribute = ATTR_NODE_INFO };
 
-		if (!node->failures && pass->sm->serving) {
+		if (!node->failures && !node->slow && pass->sm->serving) {
 			request.attempts = 1;
 			request.timeout_ms = QUICK_TIMEOUT_MS;
 		}
