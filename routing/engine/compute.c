@@ -56,15 +56,14 @@ static uint64_t count_differences(const struct solution *solution, const uint8_t
 	return count;
 }
 
-/* On a new fabric there is nothing to keep. */
-static bool mostly_routed(const struct graph *graph, const uint8_t *const *tables)
+static uint64_t count_routed(const struct graph *graph, const uint8_t *const *tables)
 {
 	uint64_t routed = 0;
 
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 		for (unsigned lid = 0; tables[sw] && lid <= graph->top_lid; lid++)
 			routed += tables[sw][lid] != NO_ROUTE;
-	return routed * 2 > (uint64_t)graph->switch_count * graph->end_count;
+	return routed;
 }
 
 /* Takes both, and returns one. */
@@ -106,7 +105,7 @@ static struct solution *adopt_with_memo(struct net *net, const struct routing_re
 
 /* Tables that are not our fresh ones came with SLs that we do not know, so one lane must do. */
 static struct solution *adopt_without_memo(struct net *net, const struct routing_request *request,
-					   GError **error)
+					   bool worth_keeping, GError **error)
 {
 	struct solution *ours = engines_route(net, request->options, NULL, error);
 
@@ -115,11 +114,14 @@ static struct solution *adopt_without_memo(struct net *net, const struct routing
 	if (ours->routes.lanes > 1) {
 		g_autofree struct pins *pins = pins_new(net->graph, 1);
 
-		pins->unknown_sls = true;
-		solution_unref(ours);
-		ours = engines_route(net, request->options, pins, error);
+		/* A remnant of old tables matters only if hosts are running on it. */
+		pins->unknown_sls = worth_keeping;
+		if (pins_miss_some_sls(pins, net->graph)) {
+			solution_unref(ours);
+			ours = engines_route(net, request->options, pins, error);
+		}
 	}
-	if (!ours || engines_ask_for_file(request->options))
+	if (!ours || !worth_keeping || engines_ask_for_file(request->options))
 		return ours;
 	return better_of(adopt_foreign(net, request->inherited, ours), ours);
 }
@@ -127,12 +129,18 @@ static struct solution *adopt_without_memo(struct net *net, const struct routing
 static struct solution *adopt(struct net *net, const struct routing_request *request,
 			      uint64_t digest, GError **error)
 {
+	uint64_t routed = count_routed(net->graph, request->inherited);
+	bool worth_keeping = routed * 2 > (uint64_t)net->size * net->graph->end_count;
+
+	if (!routed)
+		return engines_route(net, request->options, NULL, error);
+
 	struct memo *memo = request->memo ? memo_read(request->memo, net) : NULL;
 	struct solution *solution;
 
 	if (!memo)
-		solution = adopt_without_memo(net, request, error);
-	else if (memo_options_digest(memo) == digest)
+		solution = adopt_without_memo(net, request, worth_keeping, error);
+	else if (worth_keeping && memo_options_digest(memo) == digest)
 		solution = adopt_with_memo(net, request, memo, error);
 	else
 		solution = route_on_memo_lanes(net, request, memo, error);
@@ -171,8 +179,7 @@ static struct solution *start(const struct routing_request *request, uint64_t di
 	if (!net_is_connected(net))
 		g_set_error_literal(error, ROUTING_ERROR, 0,
 				    "the usable cables do not connect all switches");
-	else if (!request->previous && request->inherited &&
-		 mostly_routed(request->graph, request->inherited))
+	else if (!request->previous && request->inherited)
 		solution = adopt(net, request, digest, error);
 	else
 		solution = route_afresh(net, request, error);

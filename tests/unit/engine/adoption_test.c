@@ -57,6 +57,25 @@ START_TEST(our_own_fresh_tables_need_no_memo)
 	routes_unref(fresh);
 }
 
+/* The hosts of the switches that ran on still have their SLs. */
+START_TEST(lanes_are_not_dealt_anew_when_most_switches_are_blank)
+{
+	const struct routes *whole = route(shape("random:24,5,2"));
+	struct graph_place place = last_cable(whole->graph, 0);
+	struct graph *graph = graph_without(whole->graph, &place, 1);
+	g_autoptr(GBytes) memo = _i ? routes_memo(whole) : NULL;
+	const uint8_t *tables[24] = { whole->tables[0], whole->tables[1], whole->tables[2] };
+	const struct routes *routes = adopt(graph, tables, memo);
+
+	if (memo)
+		assert_same_lanes(whole, routes);
+	else
+		ck_assert_uint_eq(routes->lanes, 1);
+	routes_unref(routes);
+	routes_unref(whole);
+	graph_unref(graph);
+}
+
 /* The verifier stands behind every outcome, so it is enough that there are routes. */
 START_TEST(a_damaged_memo_or_table_does_no_harm)
 {
@@ -211,6 +230,7 @@ void add_adoption_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, our_own_repaired_tables_are_kept, 0, G_N_ELEMENTS(shapes));
 	tcase_add_loop_test(tests, our_own_fresh_tables_need_no_memo, 0, G_N_ELEMENTS(shapes));
+	tcase_add_loop_test(tests, lanes_are_not_dealt_anew_when_most_switches_are_blank, 0, 2);
 	tcase_add_loop_test(tests, a_damaged_memo_or_table_does_no_harm, 0, 2);
 	tcase_add_test(tests, good_foreign_tables_are_kept_and_repaired_locally);
 	tcase_add_test(tests, poor_foreign_tables_are_replaced);
