@@ -11,6 +11,8 @@
 struct loop;
 struct timer;
 
+enum { LOOP_BRIEF_US = 5000 };
+
 typedef void loop_fn(void *arg);
 
 /* Monotonic and read afresh, so it jumps when the process was frozen. Never 0. */
@@ -33,8 +35,8 @@ void timer_free(struct timer *timer);
 /* Runs `work` on another thread, then `done` on the loop. Both always run, also at shutdown. */
 void loop_offload(struct loop *loop, loop_fn *work, loop_fn *done, void *arg);
 /*
- * The same for work that usually takes less time than waking the loop does. It waits up to 5 ms,
- * and if the work has ended by then, calls `done` before it returns.
+ * The same for work that usually takes less time than waking the loop does. It waits up to
+ * LOOP_BRIEF_US, and if the work has ended by then, calls `done` before it returns.
  */
 void loop_offload_brief(struct loop *loop, loop_fn *work, loop_fn *done, void *arg);
 /* Returns once all offloaded work and its `done` have run. For shutdown only. */

@@ -6,8 +6,6 @@
  */
 #include "loop_internal.h"
 
-enum { BRIEF_US = 5000 };
-
 struct loop {
 	uv_loop_t uv;
 	uv_check_t after_poll;
@@ -180,7 +178,7 @@ void loop_offload_brief(struct loop *loop, loop_fn *work, loop_fn *done, void *a
 
 	struct job *job = g_queue_peek_tail(&loop->jobs);
 
-	if (g_async_queue_timeout_pop(job->worked, BRIEF_US))
+	if (g_async_queue_timeout_pop(job->worked, LOOP_BRIEF_US))
 		end_job(loop, job);
 }
 

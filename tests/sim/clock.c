@@ -202,7 +202,7 @@ void loop_offload(struct loop *loop, loop_fn *work, loop_fn *done, void *arg)
 void loop_offload_brief(struct loop *loop, loop_fn *work, loop_fn *done, void *arg)
 {
 	loop_offload(loop, work, done, arg);
-	if (chance(loop->sim, 50))
+	if (loop->sim->conditions.work_us <= LOOP_BRIEF_US && chance(loop->sim, 50))
 		run_job(g_queue_peek_tail(&loop->jobs));
 }
 
