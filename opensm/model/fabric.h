@@ -130,7 +130,6 @@ struct node {
 	bool doubted : 1;	   /* may have a twin: only probes from its own side are believed */
 	bool replaced : 1;	   /* a different device has shown its GUID */
 	bool halted : 1;	   /* a read has failed, so it waits for the next wave */
-	bool slow : 1;		   /* it has missed a quick try in this look, and gets no other */
 	uint8_t checks, requested; /* enum check: what to read in this look and in the next */
 	uint8_t failures;	   /* unanswered reads in a row */
 	uint16_t reads;		   /* outstanding */

@@ -11,15 +11,14 @@ enum {
 	CHECK_QUEUED = 1 << 7, /* it is in the list */
 };
 
-/* A first try is brief, so that a route through a dead cable costs no full timeout. */
-enum { QUICK_TIMEOUT_MS = 20 };
-
 struct observer {
 	struct sm *sm;
 	GPtrArray *requested, *queued; /* nodes, for the next look and for this one */
 	struct pass *pass;
 	struct smp_queue own_queue; /* until our own node is known */
 	unsigned waves;
+	unsigned quick_ms;  /* the timeout of a first try in this wave */
+	bool was_too_quick; /* a node that missed its first try has answered in this wave */
 	bool has_looked;
 	bool own_link_down;
 	bool routes_broken;
@@ -37,6 +36,8 @@ void look_at_port(struct observer *observer, struct port *port);
 void look_warily(struct observer *observer, struct port *port);
 /* Reports a change of a port's cable or, with port 0, of its switch. */
 void look_record(struct observer *observer, enum change_kind kind, const struct port *port);
+/* Makes a request a brief first try, so that a route through a dead cable costs no full timeout. */
+void try_quickly(const struct observer *observer, struct smp_request *request, unsigned attempts);
 /* A port through which the node can be reached, if there is one. */
 struct port *way_in(const struct fabric *fabric, struct node *node);
 

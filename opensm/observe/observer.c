@@ -3,6 +3,7 @@
 
 /* Requests that arrive later than this wait for the next look, so that a storm cannot hold one. */
 enum { WAVES_OPEN_TO_REQUESTS = 12 };
+enum { QUICK_TIMEOUT_MS = 20 };
 enum { REFUSALS_TOLERATED = 3, WRITE_FAILURES_TOLERATED = 6 };
 
 static const struct event_type blocked_event = { "node_blocked", SEVERITY_ERROR };
@@ -143,6 +144,14 @@ static void take_requests(struct observer *observer)
 	g_ptr_array_set_size(observer->requested, 0);
 }
 
+void try_quickly(const struct observer *observer, struct smp_request *request, unsigned attempts)
+{
+	if (observer->sm->serving && observer->quick_ms < observer->sm->config->mad.timeout_ms) {
+		request->attempts = attempts;
+		request->timeout_ms = observer->quick_ms;
+	}
+}
+
 struct port *way_in(const struct fabric *fabric, struct node *node)
 {
 	if (node == fabric->self->node)
@@ -169,6 +178,10 @@ static void wave_ended(struct pass *pass)
 	struct observer *observer = pass->arg;
 
 	observer->pass = NULL;
+	/* Or on a slow fabric each first try would fail, and put the next nodes in doubt. */
+	if (observer->was_too_quick)
+		observer->quick_ms = MIN(observer->quick_ms * 4, UINT16_MAX);
+	observer->was_too_quick = false;
 	next_wave(observer);
 }
 
@@ -272,6 +285,7 @@ void observer_look(struct observer *observer)
 	struct sm *sm = observer->sm;
 
 	observer->waves = 0;
+	observer->quick_ms = QUICK_TIMEOUT_MS;
 	if (!sm->fabric->self) {
 		meet_ourselves(observer);
 		return;

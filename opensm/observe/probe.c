@@ -245,10 +245,8 @@ static void probe(struct pass *pass, struct port *port)
 {
 	struct smp_request request = { .attribute = ATTR_NODE_INFO, .beyond = port->number };
 
-	if (!port->failures && !port->peer && pass->sm->serving) {
-		request.attempts = QUICK_ATTEMPTS;
-		request.timeout_ms = QUICK_TIMEOUT_MS;
-	}
+	if (!port->failures && !port->peer)
+		try_quickly(pass->arg, &request, QUICK_ATTEMPTS);
 	port->failures++;
 	port->probed = true;
 	read_send(pass, port, &request, probed);

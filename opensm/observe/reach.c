@@ -154,7 +154,6 @@ void take_stock(struct observer *observer)
 		if (node->present && node->unsettled)
 			note_ports(observer, node);
 		node->unsettled &= node->present;
-		node->slow = false;
 	}
 	observer->misdirected = false;
 	forget_the_long_gone(observer->sm);

@@ -76,10 +76,11 @@ static bool answered(struct pass *pass, struct port *port, const struct smp_requ
 static void got_identity(struct pass *pass, struct port *port, const struct smp_request *request,
 			 const struct smp_reply *reply)
 {
+	struct observer *observer = pass->arg;
 	struct node *node = port->node;
 
-	node->slow |= reply->outcome == MAD_SILENT;
 	if (answered(pass, port, request, reply, CHECK_IDENTITY)) {
+		observer->was_too_quick |= node->failures > 0;
 		if (wire_get(reply->data, NI_NODE_GUID) == node->guid) {
 			wire_set(node->info, NI_SYSTEM_GUID, wire_get(reply->data, NI_SYSTEM_GUID));
 		} else {
@@ -289,10 +290,8 @@ void read_node(struct pass *pass, struct node *node)
 	if (take(node, CHECK_IDENTITY)) {
 		struct smp_request request = { .attribute = ATTR_NODE_INFO };
 
-		if (!node->failures && !node->slow && pass->sm->serving) {
-			request.attempts = 1;
-			request.timeout_ms = QUICK_TIMEOUT_MS;
-		}
+		if (!node->failures)
+			try_quickly(pass->arg, &request, 1);
 		read_send(pass, port, &request, got_identity);
 		return;
 	}

@@ -118,7 +118,7 @@ START_TEST(acting_on_an_absent_host_spares_its_successor)
 
 	sim_unplug(gone);
 
-	struct sim_port *successor = add_host(place, "successor");
+	struct sim_port *successor = sim_add_host(place, "successor");
 
 	sim_assert_settles(sim);
 	ck_assert(!act(master, gone, PORT_ACTION_DISABLE));

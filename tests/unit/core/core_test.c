@@ -22,14 +22,6 @@ const struct sweep_status *status_of(const struct sim_manager *manager)
 	return sweep_status(manager->manager->sweep);
 }
 
-struct sim_port *add_host(struct sim_port *to, const char *name)
-{
-	struct sim_port *port = &sim_add(to->node->sim, name)->ports[1];
-
-	sim_plug(port, to);
-	return port;
-}
-
 START_TEST(untrusted_text_is_made_printable)
 {
 	static const char hostile[] = "a\nb\033[2J\tc\xff\xe2\x80\xae\xc3\xa9\0hidden";

@@ -18,8 +18,6 @@ struct sim_manager *bring_up(struct sim *sim, const char *yaml);
 /* A port of the modelled fabric, as the manager knows it. */
 struct port *seen(const struct sim_manager *manager, const struct sim_port *port);
 const struct sweep_status *status_of(const struct sim_manager *manager);
-/* A new host on a switch's port. */
-struct sim_port *add_host(struct sim_port *to, const char *name);
 
 #define assert_contains(text, part) \
 	ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)

@@ -68,13 +68,13 @@ START_TEST(runs_on_a_switch)
 	struct sim *sim = sim_new(2);
 	struct sim_node *home = sim_add(sim, "home", .type = NODE_SWITCH, .enhanced_port0 = _i);
 	struct sim_node *far = sim_add(sim, "far", .type = NODE_SWITCH, .enhanced_port0 = !_i);
-	struct sim_port *a = add_host(&home->ports[1], "a");
+	struct sim_port *a = sim_add_host(&home->ports[1], "a");
 
 	sim_plug(&home->ports[2], &far->ports[2]);
 	sim_start(&home->ports[0], "");
 	sim_assert_settles(sim);
 
-	struct sim_port *b = add_host(&far->ports[1], "b");
+	struct sim_port *b = sim_add_host(&far->ports[1], "b");
 
 	sim_unplug(a);
 	sim_replug(a);
@@ -142,8 +142,8 @@ START_TEST(a_twin_host_is_named_and_left_out)
 {
 	struct sim *sim = sim_new(6);
 	struct sim_node *sw = add_switch(sim, "leaf", 8);
-	struct sim_port *other = add_host(&sw->ports[2], "other");
-	struct sim_port *first = add_host(&sw->ports[3], "first");
+	struct sim_port *other = sim_add_host(&sw->ports[2], "other");
+	struct sim_port *first = sim_add_host(&sw->ports[3], "first");
 	struct sim_node *twin = sim_add(sim, "twin", .guid = first->node->spec.guid);
 	struct sim_manager *master = sim_start(other, "");
 
@@ -170,9 +170,9 @@ START_TEST(a_twin_switch_is_not_mixed_up_with_the_first)
 	struct sim_node *home = add_switch(sim, "home", 8), *leaf = add_switch(sim, "leaf", 8);
 	struct sim_node *twin =
 		sim_add(sim, "twin", .type = NODE_SWITCH, .port_count = 8, .guid = leaf->spec.guid);
-	struct sim_port *own = add_host(&home->ports[1], "own");
-	struct sim_port *hosts[] = { add_host(&leaf->ports[1], "a"),
-				     add_host(&twin->ports[2], "b") };
+	struct sim_port *own = sim_add_host(&home->ports[1], "own");
+	struct sim_port *hosts[] = { sim_add_host(&leaf->ports[1], "a"),
+				     sim_add_host(&twin->ports[2], "b") };
 
 	for (unsigned i = 0; i < 2; i++) {
 		struct sim_node *spine = add_switch(sim, i ? "spine1" : "spine0", 8);

@@ -38,8 +38,8 @@ START_TEST(a_host_that_is_away_keeps_its_lid)
 {
 	struct sim *sim = sim_new(2);
 	struct sim_node *sw = sim_add(sim, "leaf", .type = NODE_SWITCH);
-	struct sim_manager *master = sim_start_with_state(add_host(&sw->ports[1], "own"), "");
-	struct sim_port *away = add_host(&sw->ports[2], "away");
+	struct sim_manager *master = sim_start_with_state(sim_add_host(&sw->ports[1], "own"), "");
+	struct sim_port *away = sim_add_host(&sw->ports[2], "away");
 
 	sim_assert_settles(sim);
 
@@ -50,7 +50,7 @@ START_TEST(a_host_that_is_away_keeps_its_lid)
 	if (_i)
 		sim_restart(master);
 
-	struct sim_port *newcomer = add_host(&sw->ports[3], "newcomer");
+	struct sim_port *newcomer = sim_add_host(&sw->ports[3], "newcomer");
 
 	newcomer->lid = lid; /* from another fabric */
 	sim_assert_settles(sim);
@@ -66,7 +66,7 @@ START_TEST(a_full_table_is_named_and_the_rest_comes_up)
 	struct sim_node *sw = sim_add(sim, "tiny", .type = NODE_SWITCH, .linear_cap = 64);
 
 	for (unsigned i = 1; i <= 9; i++)
-		add_host(&sw->ports[i], (char[]){ 'h', (char)('0' + i), 0 });
+		sim_add_host(&sw->ports[i], (char[]){ 'h', (char)('0' + i), 0 });
 
 	struct sim_manager *master = sim_start(sim_host(sim, 0), "lmc: 3");
 
@@ -90,8 +90,8 @@ START_TEST(a_switch_too_small_for_running_lids_is_left_out)
 	struct sim_node *sw = sim_add(sim, "leaf", .type = NODE_SWITCH);
 	struct sim_node *tiny = sim_add(sim, "tiny", .type = NODE_SWITCH, .linear_cap = 64);
 
-	add_host(&sw->ports[1], "own");
-	add_host(&sw->ports[2], "high")->lid = 500;
+	sim_add_host(&sw->ports[1], "own");
+	sim_add_host(&sw->ports[2], "high")->lid = 500;
 	sim_power(tiny, false);
 	sim_plug(&sw->ports[3], &tiny->ports[1]);
 

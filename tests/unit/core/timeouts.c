@@ -67,9 +67,22 @@ START_TEST(probes_from_all_sides_overrun_no_switch)
 	sim_free(sim);
 }
 
+START_TEST(a_fault_on_a_slow_fabric_puts_few_switches_in_doubt)
+{
+	struct sim *sim = calm_fabric("ft3:8", _i + 1);
+
+	sim->conditions.service_us = 30000;
+	sim->counts = (struct sim_counts){ 0 };
+	sim_unplug(&any_far_switch(sim)->ports[5]);
+	sim_assert_settles_in(sim, 20000);
+	ck_assert_uint_lt(sim->counts.gets_of[ATTR_PORT_INFO], 3 * sim->switches->len);
+	sim_free(sim);
+}
+
 void add_timeout_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, dead_switches_are_routed_around_at_once, 0, 24);
 	tcase_add_loop_test(tests, both_ends_of_a_dead_cable_are_read_at_once, 0, 8);
+	tcase_add_loop_test(tests, a_fault_on_a_slow_fabric_puts_few_switches_in_doubt, 0, 3);
 	tcase_add_loop_test(tests, probes_from_all_sides_overrun_no_switch, 0, 2);
 }
