@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "apply/goal.h"
+#include "apply/port_info.h"
 
 static const struct event_type table_refused = { "qos_table_refused", SEVERITY_WARNING };
 
@@ -145,6 +146,10 @@ static bool settled(struct pass *pass, struct port *port, const struct smp_reque
 			     vital ? "; set max_lanes to 1 to route without it" : "");
 	if (reply->outcome == MAD_OK || (reply->outcome == MAD_REFUSED && !vital))
 		return port->qos != NULL;
+	if (reply->outcome == MAD_REFUSED) { /* the cable stays down, and is soon left out */
+		port->refusals += port->refusals < UINT8_MAX;
+		port_doubt(pass, port);
+	}
 	pass->incomplete = true;
 	return false;
 }

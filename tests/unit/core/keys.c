@@ -31,6 +31,40 @@ START_TEST(a_host_that_missed_two_changes_gets_the_new_key)
 	sim_free(sim);
 }
 
+START_TEST(an_old_key_is_kept_while_an_absent_host_holds_it)
+{
+	struct sim *sim = sim_from_shape("star:3", 4);
+	struct sim_manager *master = bring_up(sim, "m_key: 1\nm_key_protection: 2");
+
+	sim_unplug(sim_host(sim, 2));
+	for (int key = 2; key <= 20; key++) {
+		g_autofree char *yaml = g_strdup_printf("m_key: %d\nm_key_protection: 2", key);
+
+		sim_reconfigure(master, yaml);
+		sim_assert_settles(sim);
+	}
+	ck_assert_uint_eq(master->manager->sm.m_keys->len, 8);
+	sim_replug(sim_host(sim, 2));
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(field(sim_host(sim, 2), PI_M_KEY), 20);
+	sim_free(sim);
+}
+
+START_TEST(a_manager_without_the_key_to_its_own_port_says_so)
+{
+	struct sim *sim = sim_from_shape("star:3", 5);
+
+	sim_kill(bring_up(sim, "m_key: 0x11\nm_key_protection: 2\nm_key_lease: 0"));
+
+	struct sim_manager *keyless = sim_start(sim_host(sim, 0), "");
+
+	sim_run(sim, 10000);
+	assert_contains(status_of(keyless)->missing, "if it has an M_Key, configure it");
+	sim_reconfigure(keyless, "m_key: 0x11\nm_key_protection: 2");
+	sim_assert_settles(sim);
+	sim_free(sim);
+}
+
 START_TEST(a_wrong_key_does_not_run_the_lease_out)
 {
 	struct sim *sim = sim_from_shape("star:3", 2);
@@ -70,6 +104,8 @@ START_TEST(a_restart_without_files_keeps_the_partitions)
 void add_key_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_host_that_missed_two_changes_gets_the_new_key, 0, 4);
+	tcase_add_test(tests, an_old_key_is_kept_while_an_absent_host_holds_it);
+	tcase_add_test(tests, a_manager_without_the_key_to_its_own_port_says_so);
 	tcase_add_test(tests, a_restart_without_files_keeps_the_partitions);
 	tcase_add_loop_test(tests, a_wrong_key_does_not_run_the_lease_out, 0, 2);
 }

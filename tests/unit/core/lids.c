@@ -34,6 +34,20 @@ START_TEST(valid_lids_are_kept_and_clashes_settled)
 	sim_free(sim);
 }
 
+START_TEST(lids_are_reassigned_on_request)
+{
+	struct sim *sim = sim_from_shape("star:3", 1);
+
+	sim_host(sim, 1)->lid = 700;
+	sim_kill(bring_up(sim, ""));
+
+	struct sim_manager *master = bring_up(sim, "reassign_lids: true");
+
+	ck_assert_uint_eq(sim_host(sim, 1)->lid, 2);
+	assert_contains(sim_last_event(master, "lid_moved"), "as reassign_lids asks");
+	sim_free(sim);
+}
+
 START_TEST(a_host_that_is_away_keeps_its_lid)
 {
 	struct sim *sim = sim_new(2);
@@ -121,6 +135,7 @@ void add_lid_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, every_lmc_gives_aligned_ranges, 0, 8);
 	tcase_add_test(tests, valid_lids_are_kept_and_clashes_settled);
+	tcase_add_test(tests, lids_are_reassigned_on_request);
 	tcase_add_loop_test(tests, a_host_that_is_away_keeps_its_lid, 0, 2);
 	tcase_add_test(tests, a_full_table_is_named_and_the_rest_comes_up);
 	tcase_add_test(tests, a_switch_too_small_for_running_lids_is_left_out);
