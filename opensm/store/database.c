@@ -14,9 +14,12 @@
 
 #define FORMAT_VERSION 1
 
+/* A commit logs whole pages, and a checkpoint waits for the disk: so small pages, and many. */
 static const char settings[] = "PRAGMA locking_mode = EXCLUSIVE;"
+			       "PRAGMA page_size = 1024;"
 			       "PRAGMA journal_mode = WAL;"
 			       "PRAGMA synchronous = NORMAL;"
+			       "PRAGMA wal_autocheckpoint = 16384;"
 			       "PRAGMA cache_size = -1024;";
 
 static const char schema[] =

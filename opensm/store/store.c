@@ -10,6 +10,7 @@
 #include "store/import.h"
 #include "store/seal.h"
 
+enum { BRIEF_BATCH_BYTES = 1024 }; /* a few joins, whose hosts are waiting */
 enum { STALL_MS = 1500, FIRST_RETRY_MS = 1000, LAST_RETRY_MS = 60000 };
 
 static const struct event_type store_damaged = { "store_damaged", SEVERITY_WARNING };
@@ -131,7 +132,10 @@ static void start_writing(struct store *store, GBytes *batch)
 {
 	store->batch = batch;
 	timer_start(store->stall, STALL_MS);
-	loop_offload(store->loop, write_batch, batch_written, store);
+	if (store->database && !store->trouble && g_bytes_get_size(batch) <= BRIEF_BATCH_BYTES)
+		loop_offload_brief(store->loop, write_batch, batch_written, store);
+	else
+		loop_offload(store->loop, write_batch, batch_written, store);
 }
 
 static void write_next(void *arg)
