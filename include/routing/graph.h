@@ -119,5 +119,8 @@ size_t next_difference(const uint8_t *a, const uint8_t *b, size_t block, size_t 
 /* Whether two LIDs are of one switch, and every other switch sends them the same way. */
 bool lids_go_alike(const struct graph *graph, const uint8_t *const *tables, unsigned a, unsigned b);
 
+/* For qsort() of pointers to ends: in natural order of name (h2 before h10), as jobs rank them. */
+int compare_end_names(const void *a, const void *b);
+
 /* The kind of an adapter, from the little that tells a SHARP node from a host. */
 enum end_kind graph_adapter_kind(const char *description, unsigned device_id);

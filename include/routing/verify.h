@@ -15,9 +15,8 @@ struct forwarding {
 	const struct graph *graph;
 	const uint8_t *const *tables; /* by switch, graph_table_size() bytes: exit port by LID */
 
-	unsigned lanes;		   /* 1 to SL_COUNT */
+	unsigned lanes; /* at least 1; between switches, a lane is the VL of its number */
 	const uint8_t *pair_lanes; /* by source switch * switch_count + target switch; NULL: 0 */
-	const uint8_t *sl2vl;	   /* by lane: its VL between switches; NULL: the lane's number */
 
 	/*
 	 * By port of the graph: the cables that multicast may use, each marked at one end. All

@@ -51,10 +51,15 @@ struct solution *adopt_foreign(const struct net *net, const uint8_t *const *tabl
 {
 	if (ours->method == METHOD_LANES)
 		return settled_on_one_lane(net, tables, true);
-	return mended(updown_outline_like(ours, net), net, tables, MEND_DEAD, NULL) ?:
-		       ours->levels ?
-		       mended(updown_outline_like(ours, net), net, tables, MEND_ALL, NULL) :
-		       settled_on_one_lane(net, tables, true);
+
+	struct solution *kept =
+		mended(updown_outline_like(ours, net), net, tables, MEND_DEAD, NULL);
+
+	if (kept)
+		return kept;
+	if (ours->levels)
+		return mended(updown_outline_like(ours, net), net, tables, MEND_ALL, NULL);
+	return settled_on_one_lane(net, tables, true);
 }
 
 struct solution *adopt_dump(const struct net *net, const struct routing_options *options,

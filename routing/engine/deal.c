@@ -46,8 +46,14 @@ static void rate_lanes(const struct solution *solution, const struct dag *dag, u
 	}
 }
 
-static unsigned pick_lane(unsigned suitable, unsigned lanes, unsigned first)
+/* `scatter` differs from pair to pair. */
+static unsigned pick_lane(unsigned suitable, unsigned lanes, enum deal_taste taste,
+			  unsigned scatter)
 {
+	unsigned first = taste == DEAL_SPARE_FIRST ? 1 : 0;
+
+	if (taste == DEAL_SPREAD || !suitable)
+		first = scatter;
 	g_assert(lanes);
 	for (unsigned i = 0; i < lanes; i++)
 		if (suitable >> (first + i) % lanes & 1)
@@ -71,10 +77,8 @@ void deal_lanes(struct solution *solution, const struct dag *dag, enum deal_tast
 			suitable = suitable ?: (all[ab] & any[ba]) | (any[ab] & all[ba]);
 			suitable = suitable ?: any[ab] & any[ba];
 			suitable = suitable ?: any[ab] | any[ba];
-			solution->pair_lanes[ab] = solution->pair_lanes[ba] = pick_lane(
-				suitable, dag->lanes,
-				taste == DEAL_SPREAD || !suitable ? a + b :
-								    taste == DEAL_SPARE_FIRST);
+			solution->pair_lanes[ab] = solution->pair_lanes[ba] =
+				pick_lane(suitable, dag->lanes, taste, a + b);
 		}
 	}
 }

@@ -8,6 +8,9 @@
 /* A tree has at most one in this many of its workers above the leaves. */
 enum { STRAY_SHARE = 4 };
 
+/* A sure leaf has more than one part in this many of the workers that a worker's switch has. */
+enum { FAIR_SHARE = 3 };
+
 static int compare_workers(const void *a, const void *b, void *context)
 {
 	const uint32_t *workers = context;
@@ -32,7 +35,8 @@ static void mark_sure_leaves(const struct net *net, uint32_t *level)
 
 	for (uint32_t i = 0; i < net->size; i++) {
 		uint32_t sw = order[i];
-		bool leaf = !i || (net->workers[sw] && net->workers[sw] * 3ULL > usual);
+		bool leaf =
+			!i || (net->workers[sw] && (uint64_t)net->workers[sw] * FAIR_SHARE > usual);
 
 		for_each_link (link, net, sw)
 			leaf = leaf && level[link->peer];
@@ -41,7 +45,10 @@ static void mark_sure_leaves(const struct net *net, uint32_t *level)
 	}
 }
 
-/* A real upper switch joins switches that have no lower neighbour in common. */
+/*
+ * A real upper switch joins switches that have no lower neighbour in common. Where over two thirds
+ * of them share one, this switch is that one's sibling.
+ */
 static bool is_sibling_below(const struct net *net, const uint32_t *level, uint32_t sw,
 			     uint32_t *shared)
 {

@@ -68,14 +68,6 @@ void net_free(struct net *net)
 	g_free(net);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	const struct graph_end *x = *(const struct graph_end *const *)a;
-	const struct graph_end *y = *(const struct graph_end *const *)b;
-
-	return strverscmp(x->name, y->name) ?: guid_order(x->guid, y->guid);
-}
-
 static GHashTable *guid_set(const GArray *guids)
 {
 	GHashTable *set = g_hash_table_new(guid_hash, g_int64_equal);
@@ -114,8 +106,8 @@ void net_list_hosts(struct net *net, const struct routing_options *options)
 		net->hosts[net->worker_count++] = end;
 		net->workers[end->sw]++;
 	}
-	qsort(net->hosts, net->worker_count, sizeof(const struct graph_end *), compare_names);
-	g_ptr_array_sort(others, compare_names);
+	qsort(net->hosts, net->worker_count, sizeof(const struct graph_end *), compare_end_names);
+	g_ptr_array_sort(others, compare_end_names);
 	net->host_count = net->worker_count;
 	for (unsigned i = 0; i < others->len; i++)
 		net->hosts[net->host_count++] = others->pdata[i];

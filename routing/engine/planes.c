@@ -90,9 +90,9 @@ static int compare_ways(const void *a, const void *b)
 {
 	const struct ascent *x = a, *y = b;
 
-	return (int)x->from_plane - (int)y->from_plane ?:
-		       x->way.cable - y->way.cable     ?:
-							 (int)x->way.plane - (int)y->way.plane;
+	if (x->from_plane != y->from_plane)
+		return (int)x->from_plane - (int)y->from_plane;
+	return x->way.cable - y->way.cable ?: (int)x->way.plane - (int)y->way.plane;
 }
 
 static GArray *list_ascents(const struct planes *planes, const struct net *net)

@@ -65,6 +65,7 @@ static void add_lanes(struct search *search, uint32_t sw, unsigned lanes)
 static void take_destination(struct search *search, uint32_t host)
 {
 	const struct net *net = search->net;
+	const uint8_t *pair_lanes = search->solution->pair_lanes;
 
 	search->host = host;
 	search->target = net->hosts[host]->sw;
@@ -81,9 +82,7 @@ static void take_destination(struct search *search, uint32_t host)
 			search->flow[at] += workers;
 		if (search->dag)
 			add_lanes(search, sw,
-				  1U << search->solution
-						  ->pair_lanes[(size_t)search->target * net->size +
-							       sw]);
+				  1U << pair_lanes[(size_t)search->target * net->size + sw]);
 	}
 }
 
@@ -284,15 +283,16 @@ static int compare_loads(const void *a, const void *b)
 static bool set_limit(struct search *search)
 {
 	uint32_t count = search->net->link_count;
+	uint32_t unusual_share = search->solution->levels ? STRIPED_UNUSUAL_SHARE : UNUSUAL_SHARE;
 	g_autofree float *loads = g_new0(float, count);
 
 	for (uint32_t l = 0; l < count; l++)
 		loads[l] = (float)search->load[l] * search->net->links[l].cost;
 	qsort(loads, count, sizeof(*loads), compare_loads);
-	search->limit = MAX(
-		loads[count - 1] * PEAK_SHARE,
-		loads[count - 1 -
-		      count / (search->solution->levels ? STRIPED_UNUSUAL_SHARE : UNUSUAL_SHARE)]);
+
+	float usual = loads[count - 1 - count / unusual_share];
+
+	search->limit = MAX(loads[count - 1] * PEAK_SHARE, usual);
 	return search->limit < loads[count - 1];
 }
 

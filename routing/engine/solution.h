@@ -28,7 +28,7 @@ struct solution {
 	uint8_t *levels; /* NULL unless a tree */
 	/* Made elsewhere: they passed the verifier, but need not keep to the ranks. */
 	bool foreign;
-	bool *strays; /* by LID, for a whole table: some entry for it does not; NULL if none */
+	bool *strays; /* by LID, for a whole table: an entry for it breaks the ranks; or NULL */
 
 	uint8_t *pair_lanes;
 	/* Connections may be running on SLs that we did not give out, so one lane must do. */

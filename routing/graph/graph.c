@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "ib/guid.h"
+
 enum { DEVICE_SHARP_NODE = 0xcf09 };
 
 struct graph *graph_new(uint32_t switch_count, uint32_t port_count, uint32_t end_count)
@@ -71,10 +73,7 @@ void graph_unref(const struct graph *graph)
 
 static int compare_guid(const void *key, const void *member)
 {
-	uint64_t guid = *(const uint64_t *)key;
-	const struct graph_switch *sw = member;
-
-	return (guid > sw->guid) - (guid < sw->guid);
+	return guid_order(*(const uint64_t *)key, ((const struct graph_switch *)member)->guid);
 }
 
 int32_t graph_find_switch(const struct graph *graph, uint64_t guid)
@@ -125,6 +124,14 @@ bool lids_go_alike(const struct graph *graph, const uint8_t *const *tables, unsi
 		if (tables[sw][a] != tables[sw][b] && (int32_t)sw != one->sw)
 			return false;
 	return true;
+}
+
+int compare_end_names(const void *a, const void *b)
+{
+	const struct graph_end *x = *(const struct graph_end *const *)a;
+	const struct graph_end *y = *(const struct graph_end *const *)b;
+
+	return strverscmp(x->name, y->name) ?: guid_order(x->guid, y->guid);
 }
 
 enum end_kind graph_adapter_kind(const char *description, unsigned device_id)

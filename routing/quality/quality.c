@@ -11,8 +11,6 @@ enum { SHIFTS = 200, SHIFT_STRIDE = 7919, RANDOM_FLOWS = 1000000 };
 enum { ESTIMATE_ROUNDS = 50, ESTIMATE_FLOWS = 50000 };
 
 struct worker {
-	const char *name;
-	uint64_t guid;
 	int32_t sw;
 	uint16_t lid;
 };
@@ -25,13 +23,6 @@ struct survey {
 	bool roughly;
 };
 
-static int compare_workers(const void *left, const void *right)
-{
-	const struct worker *a = left, *b = right;
-
-	return strverscmp(a->name, b->name) ?: (a->guid > b->guid) - (a->guid < b->guid);
-}
-
 static bool is_worker(const struct graph_end *end)
 {
 	return end->kind == END_HOST && !end->absent && end->sw != GRAPH_NONE;
@@ -40,15 +31,18 @@ static bool is_worker(const struct graph_end *end)
 static void list_workers(struct survey *survey)
 {
 	const struct graph *graph = survey->graph;
-	uint32_t count = 0;
+	g_autoptr(GPtrArray) ends = g_ptr_array_sized_new(graph->end_count);
 
-	for (const struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
+	for (struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
 		if (is_worker(end))
-			survey->workers[count++] =
-				(struct worker){ end->name, end->guid, end->sw, end->lid };
-	if (count)
-		qsort(survey->workers, count, sizeof(*survey->workers), compare_workers);
-	survey->quality->workers = count;
+			g_ptr_array_add(ends, end);
+	g_ptr_array_sort(ends, compare_end_names);
+	for (guint i = 0; i < ends->len; i++) {
+		const struct graph_end *end = ends->pdata[i];
+
+		survey->workers[i] = (struct worker){ end->sw, end->lid };
+	}
+	survey->quality->workers = ends->len;
 }
 
 static uint32_t exit_port(const struct survey *survey, int32_t sw, unsigned lid)

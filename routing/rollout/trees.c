@@ -64,8 +64,7 @@ bool *admit_trees(struct transition *transition, const struct routes *planned_on
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 		if (memchr(redirected + graph->switches[sw].first_port, true,
 			   graph->switches[sw].port_count + 1))
-			turns_add_multicast(&transition->widened, transition->old_upward, sw,
-					    forwarding_vl(transition->target, 0));
+			turns_add_multicast(&transition->widened, transition->old_upward, sw);
 
 	g_autoptr(GArray) cycle = turns_rank(&transition->widened);
 
@@ -82,10 +81,9 @@ bool trees_may_turn(const struct transition *transition, uint32_t from, uint32_t
 {
 	const struct graph *graph = transition->graph;
 	const bool *upward = transition->old_upward;
-	unsigned vls = transition->goal->vls, vl = forwarding_vl(transition->target, 0);
+	unsigned vls = transition->goal->vls;
 	uint32_t in = far_port(graph, from / vls), out = to / vls;
 
-	return upward && from % vls == vl && to % vls == vl &&
-	       carries_multicast(graph, upward, in) && carries_multicast(graph, upward, out) &&
-	       multicast_joins(graph, upward, in, out);
+	return upward && from % vls == 0 && to % vls == 0 && carries_multicast(graph, upward, in) &&
+	       carries_multicast(graph, upward, out) && multicast_joins(graph, upward, in, out);
 }

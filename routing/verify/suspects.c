@@ -23,8 +23,7 @@ static bool comparable(const struct forwarding *before, const struct forwarding 
 		if (old->switches[sw].first_port != graph->switches[sw].first_port ||
 		    old->switches[sw].port_count != graph->switches[sw].port_count)
 			return false;
-	return same_bytes(before->pair_lanes, now->pair_lanes, count * count) &&
-	       same_bytes(before->sl2vl, now->sl2vl, now->lanes);
+	return same_bytes(before->pair_lanes, now->pair_lanes, count * count);
 }
 
 static bool *blocks_of(const struct graph *graph, const struct suspects *suspects, uint32_t sw)

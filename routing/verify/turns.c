@@ -72,7 +72,7 @@ void turns_add(struct turns *turns, uint32_t from, uint32_t to)
 	add_turn(turns, from, to, to - first_after(turns, from));
 }
 
-void turns_add_multicast(struct turns *turns, const bool *upward, uint32_t sw, unsigned vl)
+void turns_add_multicast(struct turns *turns, const bool *upward, uint32_t sw)
 {
 	const struct graph *graph = turns->graph;
 	uint32_t first = graph->switches[sw].first_port, ports[UINT8_MAX], count = 0;
@@ -81,12 +81,12 @@ void turns_add_multicast(struct turns *turns, const bool *upward, uint32_t sw, u
 		if (carries_multicast(graph, upward, port))
 			ports[count++] = port;
 	for (const uint32_t *in = ports; in < ports + count; in++) {
-		uint32_t from = far_port(graph, *in) * turns->vls + vl;
+		uint32_t from = far_port(graph, *in) * turns->vls;
 
 		for (const uint32_t *out = ports; out < ports + count; out++)
 			if (multicast_joins(graph, upward, *in, *out))
-				add_turn(turns, from, *out * turns->vls + vl,
-					 (*out - first) * turns->vls + vl);
+				add_turn(turns, from, *out * turns->vls,
+					 (*out - first) * turns->vls);
 	}
 }
 

@@ -35,16 +35,18 @@ void turns_clear(struct turns *turns);
  */
 void turns_add(struct turns *turns, uint32_t from, uint32_t to);
 bool turns_have(const struct turns *turns, uint32_t from, uint32_t to);
-/* Adds every turn that a multicast tree may make at a switch. `upward` is as in a forwarding. */
-void turns_add_multicast(struct turns *turns, const bool *upward, uint32_t sw, unsigned vl);
+/* Adds every turn that a multicast tree may make at a switch, on lane 0. */
+void turns_add_multicast(struct turns *turns, const bool *upward, uint32_t sw);
 
 /* Ranks the channels. Returns NULL, or else a cycle of channels (uint32_t), last one first. */
 GArray *turns_rank(struct turns *turns);
 
 typedef unsigned turn_price_fn(void *arg, uint32_t from, uint32_t to);
 
-/* Ranks them whatever it takes: each cycle loses its cheapest turn. Returns the lowest price paid,
- * or UINT_MAX. */
+/*
+ * Ranks them whatever it takes: each cycle loses its cheapest turn. Returns the lowest price paid,
+ * or UINT_MAX if there was no cycle.
+ */
 unsigned turns_rank_at_a_price(struct turns *turns, turn_price_fn *price, void *arg);
 
 static inline uint64_t *turns_row(const struct turns *turns, uint32_t channel)
@@ -79,18 +81,12 @@ static inline bool multicast_joins(const struct graph *graph, const bool *upward
 /* With one lane for all traffic, an entry and the next one make a turn, whoever sent the packet. */
 static inline bool forwarding_is_flat(const struct forwarding *forwarding)
 {
-	return forwarding->lanes == 1 && !forwarding->pair_lanes && !forwarding->sl2vl &&
-	       !forwarding->adapters_only;
-}
-
-static inline unsigned forwarding_vl(const struct forwarding *forwarding, unsigned lane)
-{
-	return forwarding->sl2vl ? forwarding->sl2vl[lane] : lane;
+	return forwarding->lanes == 1 && !forwarding->pair_lanes && !forwarding->adapters_only;
 }
 
 static inline uint32_t proof_channel(const struct proof *proof, uint32_t port, unsigned lane)
 {
-	return port * proof->turns.vls + forwarding_vl(&proof->subject, lane);
+	return port * proof->turns.vls + lane;
 }
 
 /* By switch: whether the traffic that starts there counts for credit loops. For g_free(). */

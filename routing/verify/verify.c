@@ -186,12 +186,11 @@ static bool check_arrival(struct check *check, unsigned lid)
 static bool check_vl(const struct check *check, uint32_t sw, unsigned number, unsigned lane)
 {
 	uint32_t port = check->graph->switches[sw].first_port + number;
-	unsigned vl = forwarding_vl(check->subject, lane);
 	unsigned vls = CLAMP(check->graph->ports[port].vls, 1, DATA_VLS_MAX);
 
-	return vl < vls || fail(check, VERIFY_BAD_LANE,
-				"%s port %u maps lane %u to VL %u, but its cable has %u VLs",
-				switch_name(check->graph, sw).text, number, lane, vl, vls);
+	return lane < vls ||
+	       fail(check, VERIFY_BAD_LANE, "%s port %u carries lane %u, but its cable has %u VLs",
+		    switch_name(check->graph, sw).text, number, lane, vls);
 }
 
 /* Follows one sender's packets until they join others on the same lane. */
@@ -292,8 +291,7 @@ static bool add_multicast_turns(struct check *check, uint32_t sw)
 		if (!check_vl(check, sw, p, 0))
 			return false;
 	}
-	turns_add_multicast(&check->proof->turns, check->subject->upward, sw,
-			    forwarding_vl(check->subject, 0));
+	turns_add_multicast(&check->proof->turns, check->subject->upward, sw);
 	return true;
 }
 
@@ -372,19 +370,10 @@ static bool check_suspects(struct check *check)
 	return !cycle || refuse_cycle(check, cycle);
 }
 
-static unsigned vls_used(const struct forwarding *subject)
-{
-	unsigned vls = 1;
-
-	for (unsigned lane = 0; lane < subject->lanes; lane++)
-		vls = MAX(vls, forwarding_vl(subject, lane) + 1);
-	return vls;
-}
-
 static bool check_everything(struct check *check)
 {
 	turns_clear(&check->proof->turns);
-	turns_init(&check->proof->turns, check->graph, vls_used(check->subject));
+	turns_init(&check->proof->turns, check->graph, check->subject->lanes);
 	memset(check->suspects.blocks, true, check->graph->switch_count * check->block_count);
 	memset(check->suspects.switches, true, check->graph->switch_count);
 	return check_suspects(check);
@@ -393,8 +382,7 @@ static bool check_everything(struct check *check)
 /* The earlier turns stay, so a cycle may be one of old and new together: it proves nothing. */
 static bool check_changes(struct check *check, const struct proof *earlier)
 {
-	if (!earlier || earlier->turns.vls != vls_used(check->subject) ||
-	    !find_suspects(&earlier->subject, check->subject, &check->suspects))
+	if (!earlier || !find_suspects(&earlier->subject, check->subject, &check->suspects))
 		return false;
 	turns_copy(&check->proof->turns, &earlier->turns, check->graph);
 	return check_suspects(check);

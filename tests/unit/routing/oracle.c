@@ -1,3 +1,4 @@
+/* Follows every packet, notes which channel waits for which, and searches those for a cycle. */
 #include "oracle.h"
 
 #include <string.h>
@@ -60,7 +61,7 @@ static int vl_of(const struct forwarding *forwarding, uint32_t sw, const struct 
 		return GRAPH_NONE;
 	if (forwarding->pair_lanes)
 		lane = forwarding->pair_lanes[sw * graph->switch_count + end->sw];
-	return forwarding->sl2vl ? forwarding->sl2vl[lane] : (int)lane;
+	return (int)lane;
 }
 
 static bool send_packet(struct court *court, uint32_t sw, unsigned lid, const struct graph_end *end)

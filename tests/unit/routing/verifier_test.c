@@ -135,7 +135,7 @@ static void take_shortest_ways(struct ring *ring)
 	}
 }
 
-START_TEST(lanes_count_only_as_sl2vl_and_the_cables_allow)
+START_TEST(lanes_break_a_credit_loop_where_the_cables_have_them)
 {
 	struct ring ring;
 
@@ -145,16 +145,12 @@ START_TEST(lanes_count_only_as_sl2vl_and_the_cables_allow)
 	assert_refused(&ring.forwarding, VERIFY_BAD_LANE, "the path from s* is on lane 1, *");
 	ring.forwarding.lanes = 2;
 	assert_passes(&ring.forwarding);
-	ring.forwarding.sl2vl = (const uint8_t[]){ 1, 0 };
-	assert_passes(&ring.forwarding);
-	ring.forwarding.sl2vl = (const uint8_t[]){ 1, 1 };
-	assert_refused(&ring.forwarding, VERIFY_CREDIT_LOOP, "credit loop of 4 cables: * VL 1");
-	ring.forwarding.sl2vl = (const uint8_t[]){ 0, 15 };
-	assert_refused(&ring.forwarding, VERIFY_BAD_LANE,
-		       "s* maps lane 1 to VL 15, but its cable has 2 VLs");
-	ring.forwarding.sl2vl = NULL;
+	ring.forwarding.pair_lanes = NULL;
+	assert_refused(&ring.forwarding, VERIFY_CREDIT_LOOP, "credit loop of 4 cables: * VL 0");
+	ring.forwarding.pair_lanes = ring.lanes;
 	graph_port(ring.graph, ring.at[3], port_to(&ring, 3, 0))->vls = 1;
-	assert_refused(&ring.forwarding, VERIFY_BAD_LANE, "s3 * maps lane 1 to VL 1, *");
+	assert_refused(&ring.forwarding, VERIFY_BAD_LANE,
+		       "s3 * carries lane 1, but its cable has 1 VLs");
 	graph_unref(ring.graph);
 }
 
@@ -305,7 +301,7 @@ void add_verifier_tests(TCase *tests)
 	tcase_add_test(tests, a_forwarding_loop_is_named);
 	tcase_add_test(tests, a_shunned_cable_must_not_be_used);
 	tcase_add_test(tests, a_credit_loop_is_named);
-	tcase_add_test(tests, lanes_count_only_as_sl2vl_and_the_cables_allow);
+	tcase_add_test(tests, lanes_break_a_credit_loop_where_the_cables_have_them);
 	tcase_add_test(tests, foreign_tables_may_loop_among_switch_lids);
 	tcase_add_test(tests, multicast_turns_are_part_of_the_check);
 	add_seeded_test(tests, changed_entries_get_the_oracles_verdict, 25);
