@@ -5,7 +5,7 @@ endif
 
 subdir('support')
 subdir('sim')
-foreach area : ['ib', 'vendor', 'engine', 'routing', 'formats', 'config', 'core', 'sa', 'ha',
+foreach area : ['ib', 'vendor', 'routing', 'formats', 'config', 'core', 'sa', 'ha',
                 'console']
   subdir('unit' / area)
 endforeach

@@ -1,3 +1,4 @@
+/* The main() of every Check program. */
 #include "support/suite.h"
 
 #include <errno.h>

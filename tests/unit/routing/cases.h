@@ -2,10 +2,14 @@
 #pragma once
 
 #include "oracle.h"
+#include "routing/quality.h"
 #include "routing/rollout.h"
 #include "support/shapes.h"
 #include "support/suite.h"
 
+void add_fresh_tests(TCase *tests);
+void add_repair_tests(TCase *tests);
+void add_adoption_tests(TCase *tests);
 void add_verifier_tests(TCase *tests);
 void add_rollout_tests(TCase *tests);
 void add_multicast_tests(TCase *tests);
@@ -15,8 +19,29 @@ void add_mft_tests(TCase *tests);
 /* Runs a test with `_i` from 1 to `count`, or over SEEDS=FIRST-LAST from the environment. */
 void add_seeded_test(TCase *tests, const TTest *test, int count);
 
-/* Takes over the reference to the graph. Fails the test if there are no routes. */
-const struct routes *route(struct graph *graph, const struct routes *previous, unsigned max_lanes);
+extern const struct routing_options defaults;
+
+/* These take the reference to the graph, and fail the test if there are no routes. */
+const struct routes *route_with(struct graph *graph, const struct routing_options *options);
+const struct routes *route(struct graph *graph);
+const struct routes *repair(const struct routes *previous, const struct graph *graph);
+const struct routes *route_on(struct graph *graph, const struct routes *previous,
+			      unsigned max_lanes);
+
+/* The first cable from the switch named s<a> to s<b>. */
+struct graph_place cable(const struct graph *graph, unsigned a, unsigned b);
+struct graph_place whole_switch(const struct graph *graph, unsigned number);
+
+struct figures {
+	double shift, random, stretch;
+	uint64_t busiest;
+};
+
+struct figures figures_of(const struct routes *routes);
+
+/* Blocks that differ, over the switches and LIDs that both have. */
+unsigned changed_blocks(const struct routes *a, const struct routes *b);
+void assert_same_lanes(const struct routes *a, const struct routes *b);
 
 struct story {
 	GRand *rand;

@@ -158,7 +158,7 @@ START_TEST(rubbish_in_the_tables_becomes_a_tree)
 /* ft3:8 has 32 leaves in 8 pods, 32 spines, and the 16 top switches s64 to s79. */
 START_TEST(trees_are_small_and_spread_over_the_top_switches)
 {
-	const struct routes *routes = route(shape("ft3:8", .seed = _i), NULL, 1);
+	const struct routes *routes = route_on(shape("ft3:8", .seed = _i), NULL, 1);
 	unsigned trees[16] = { 0 };
 
 	for (unsigned mlid = MLID; mlid < MLID + 64; mlid++) {
@@ -179,16 +179,16 @@ START_TEST(trees_are_small_and_spread_over_the_top_switches)
 
 START_TEST(a_lost_cable_changes_only_its_branch)
 {
-	const struct routes *whole = route(shape("ft3:8"), NULL, 1);
-	struct graph_place cable = { shape_switch(whole->graph, 5 * _i), 5 };
+	const struct routes *whole = route_on(shape("ft3:8"), NULL, 1);
+	struct graph_place place = { shape_switch(whole->graph, 5 * _i), 5 };
 	struct group group = { 0 };
 
 	join_all_hosts(&group, whole->graph);
 	replan(&group, whole, MLID);
-	while (!port_set_has(&group.tree[cable.sw].wanted, cable.port))
-		cable.port++;
+	while (!port_set_has(&group.tree[place.sw].wanted, place.port))
+		place.port++;
 
-	const struct routes *damaged = route(graph_without(whole->graph, &cable, 1), whole, 1);
+	const struct routes *damaged = route_on(graph_without(whole->graph, &place, 1), whole, 1);
 
 	replan(&group, damaged, MLID);
 	assert_serves(&group, "damaged");

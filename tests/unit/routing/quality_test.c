@@ -1,10 +1,9 @@
 /* Quality figures and derived graphs, on fabrics small enough to work out by hand. */
 #include "cases.h"
-#include "routing/quality.h"
 
 static struct quality *measure(struct graph *graph)
 {
-	const struct routes *routes = route(graph, NULL, 1);
+	const struct routes *routes = route_on(graph, NULL, 1);
 	struct quality *quality = quality_new(routes->graph, routes->tables);
 
 	routes_unref(routes);
@@ -46,9 +45,18 @@ START_TEST(a_detour_is_stretch)
 	quality_free(quality);
 }
 
+/* More switches than one search for the fewest hops takes at once. */
+START_TEST(shortest_routes_have_no_stretch)
+{
+	struct quality *quality = measure(shape("mesh:9,9,1,2"));
+
+	ck_assert_double_eq(quality->stretch, 1);
+	quality_free(quality);
+}
+
 START_TEST(an_estimate_is_near_the_full_measure)
 {
-	const struct routes *routes = route(shape("ft3:8", .cut_percent = 5), NULL, 1);
+	const struct routes *routes = route_on(shape("ft3:8", .cut_percent = 5), NULL, 1);
 	struct quality *full = quality_new(routes->graph, routes->tables);
 	struct quality *rough = quality_estimate(routes->graph, routes->tables);
 
@@ -90,6 +98,7 @@ void add_quality_tests(TCase *tests)
 	tcase_add_test(tests, figures_for_one_cable);
 	tcase_add_test(tests, a_slow_cable_counts_double);
 	tcase_add_test(tests, a_detour_is_stretch);
+	tcase_add_test(tests, shortest_routes_have_no_stretch);
 	tcase_add_test(tests, an_estimate_is_near_the_full_measure);
 	tcase_add_loop_test(tests, without_cables_between_switches_all_is_at_line_rate, 0, 2);
 	tcase_add_test(tests, the_part_with_most_hosts_survives_a_split);

@@ -215,7 +215,7 @@ START_TEST(any_tables_are_a_safe_start)
 
 START_TEST(a_cold_start_is_one_wave_of_the_targets_own_tables)
 {
-	const struct routes *routes = route(shape("ft3:8"), NULL, 1);
+	const struct routes *routes = route_on(shape("ft3:8"), NULL, 1);
 	struct copy state = copy_tables(routes->graph, NULL);
 	struct rollout *rollout = rollout_new(routes, state.forwarding.tables, NULL);
 
@@ -231,17 +231,6 @@ START_TEST(a_cold_start_is_one_wave_of_the_targets_own_tables)
 	rollout_free(rollout);
 	copy_free(&state);
 	routes_unref(routes);
-}
-
-static unsigned changed_blocks(const struct routes *a, const struct routes *b)
-{
-	unsigned count = 0;
-
-	for (uint32_t sw = 0; sw < a->graph->switch_count; sw++)
-		for (size_t at = 0; at < graph_table_size(a->graph); at += LFT_BLOCK_SIZE)
-			count +=
-				memcmp(a->tables[sw] + at, b->tables[sw] + at, LFT_BLOCK_SIZE) != 0;
-	return count;
 }
 
 struct cost {
@@ -260,20 +249,20 @@ static void assert_gentle(const char *name, const struct routes *from, const str
 	ck_assert_msg(replay.waves <= 8, "%s: %u waves", name, replay.waves);
 }
 
-static void drain_lose_and_restore(const struct routes *whole, struct graph_place cable,
+static void drain_lose_and_restore(const struct routes *whole, struct graph_place place,
 				   struct cost *cost)
 {
 	struct graph *graph = graph_without(whole->graph, NULL, 0);
 
-	shape_flag_cable(graph, cable, LINK_SHUNNED);
+	shape_flag_cable(graph, place, LINK_SHUNNED);
 
-	const struct routes *drained = route(graph, whole, 1);
-	const struct routes *damaged = route(graph_without(whole->graph, &cable, 1), whole, 1);
+	const struct routes *drained = route_on(graph, whole, 1);
+	const struct routes *damaged = route_on(graph_without(whole->graph, &place, 1), whole, 1);
 
 	graph = graph_without(whole->graph, NULL, 0);
-	shape_flag_cable(graph, cable, LINK_PENDING);
+	shape_flag_cable(graph, place, LINK_PENDING);
 
-	const struct routes *restored = route(graph, damaged, 1);
+	const struct routes *restored = route_on(graph, damaged, 1);
 
 	assert_gentle("the drain", whole, drained, cost);
 	assert_gentle("the loss", whole, damaged, cost);
@@ -287,7 +276,7 @@ static void drain_lose_and_restore(const struct routes *whole, struct graph_plac
 START_TEST(any_cable_of_a_tree_comes_and_goes_without_harm_to_hosts)
 {
 	const struct routes *whole =
-		route(shape(_i % 2 ? "ft3:4" : "ft2:4,3,4", .seed = _i), NULL, 1);
+		route_on(shape(_i % 2 ? "ft3:4" : "ft2:4,3,4", .seed = _i), NULL, 1);
 	struct cost cost = { 0 };
 
 	for (uint32_t sw = 0; sw < whole->graph->switch_count; sw++)

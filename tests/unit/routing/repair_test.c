@@ -1,4 +1,5 @@
 /* Repairs are local, keep the balance and the lanes, and are undone when the parts return. */
+#include "../../../routing/engine/solution.h"
 #include "cases.h"
 
 static const char *const shapes[] = { "ft3:8", "ft2:6,3,4,2", "dfp:4,3,2", "torus:5,5,1,1",
@@ -191,6 +192,32 @@ START_TEST(a_rebalance_keeps_the_lanes)
 	routes_unref(whole);
 }
 
+static void assert_distances_are_fresh(const struct story *story)
+{
+	const struct reach *kept = solution_of(story->routes)->reach;
+	struct net *net = net_new(story->routes->graph);
+	struct reach *fresh = reach_new(net, g_memdup2(kept->ranks, net->size * sizeof(uint32_t)));
+	unsigned wrong = 0;
+
+	for (uint32_t sw = 0; sw < net->size; sw++)
+		for (uint32_t target = 0; target < net->size; target++)
+			wrong += reach_key(kept, sw, target) != reach_key(fresh, sw, target);
+	ck_assert_msg(!wrong, "%s: %u wrong after a %s", story->name, wrong, story->last_change);
+	reach_unref(fresh);
+	net_free(net);
+}
+
+START_TEST(repaired_distances_are_those_of_a_full_search)
+{
+	struct story story = story_begin(_i);
+
+	for (int step = 0; step < 12; step++) {
+		story_step(&story);
+		assert_distances_are_fresh(&story);
+	}
+	story_end(&story);
+}
+
 void add_repair_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, any_one_cable_is_a_local_repair, 0, G_N_ELEMENTS(shapes));
@@ -202,6 +229,7 @@ void add_repair_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_cold_start_with_a_cable_missing_ends_balanced, 0,
 			    G_N_ELEMENTS(shapes));
 	tcase_add_loop_test(tests, a_cluster_that_powers_up_piece_by_piece_ends_balanced, 0, 2);
+	add_seeded_test(tests, repaired_distances_are_those_of_a_full_search, 30);
 	tcase_add_test(tests, lanes_outlast_any_damage);
 	tcase_add_loop_test(tests, running_hosts_that_join_bring_the_routes_down_to_one_lane, 0, 2);
 	tcase_add_loop_test(tests, new_options_start_afresh_on_the_old_lanes, 0, 2);
