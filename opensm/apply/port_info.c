@@ -38,7 +38,9 @@ static void set_address(const struct sm *sm, const struct port *port, uint8_t *i
 	wire_set(info, PI_LID, port->end->lid);
 	wire_set(info, PI_LMC, port->end->lmc);
 	wire_set(info, PI_SM_LID, sm->fabric->self->end->lid);
-	wire_set(info, PI_SM_SL, sm->policy->sm_sl);
+	/* Until there are routes we cannot tell its lane, and a running port may have it right. */
+	if (sm->routes || !port_carries_traffic(port))
+		wire_set(info, PI_SM_SL, sm_address_of(sm, port->end->lid).sl);
 	wire_set(info, PI_SUBNET_TIMEOUT, sm->policy->subnet_timeout);
 }
 
@@ -122,7 +124,7 @@ static uint32_t digest(const uint8_t *info)
 	return (uint32_t)XXH3_64bits(copy, sizeof(copy)) | 1;
 }
 
-static bool needs_settings(const struct port *port, const uint8_t *wanted)
+static bool differs(const struct port *port, const uint8_t *wanted)
 {
 	uint8_t current[PORT_INFO_SIZE];
 
@@ -130,6 +132,14 @@ static bool needs_settings(const struct port *port, const uint8_t *wanted)
 	if (port->end)
 		wire_set(current, PI_M_KEY, wire_get(port->info, PI_M_KEY));
 	return memcmp(current, wanted, PORT_INFO_SIZE) != 0 && port->written != digest(wanted);
+}
+
+bool port_needs_settings(const struct sm *sm, const struct port *port)
+{
+	uint8_t info[PORT_INFO_SIZE];
+
+	settings(sm, port, info);
+	return differs(port, info);
 }
 
 void port_doubt(struct pass *pass, struct port *port)
@@ -207,8 +217,11 @@ void port_write(struct pass *pass, struct port *port, enum port_state state, boo
 	uint8_t info[PORT_INFO_SIZE];
 
 	settings(pass->sm, port, info);
-	if (!state && !reregister && !needs_settings(port, info))
+	if (!state && !reregister && !differs(port, info))
 		return;
+	if (port->end && port_carries_traffic(port) &&
+	    wire_get(info, PI_SM_SL) != wire_get(port->info, PI_SM_SL))
+		port->end->must_nudge = true;
 	wire_set(info, PI_STATE, state);
 	wire_set(info, PI_CLIENT_REREGISTER, reregister);
 	pass_set(pass, port, ATTR_PORT_INFO, port_modifier(port), info, written);

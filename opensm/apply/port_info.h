@@ -10,6 +10,8 @@ bool port_has_link(const struct port *port);
 
 /* A port's PortInfo, made harmless to write: several fields mean something else in a Set. */
 void port_info_start(const struct port *port, uint8_t *info);
+/* Whether it holds anything other than the policy and the routes in force want of it. */
+bool port_needs_settings(const struct sm *sm, const struct port *port);
 /*
  * Writes all that the policy wants of a port. Nothing is sent if it holds that already, unless
  * there is a `state` to go to or its clients are to `reregister`.

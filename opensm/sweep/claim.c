@@ -13,6 +13,7 @@ static void claimed(struct pass *pass, struct port *port, const struct smp_reque
 	if (reply->outcome != MAD_OK)
 		return;
 	wire_set(port->info, PI_SM_LID, wire_get(reply->data, PI_SM_LID));
+	wire_set(port->info, PI_SM_SL, wire_get(reply->data, PI_SM_SL));
 	nudge_port(pass, port);
 }
 
@@ -33,6 +34,7 @@ static void claim(struct pass *pass, struct port *port, const struct smp_request
 	port->end->must_reregister |= sm_port_has_strayed(pass->sm, port);
 	port_info_start(port, info);
 	wire_set(info, PI_SM_LID, own_lid);
+	wire_set(info, PI_SM_SL, sm_address_of(pass->sm, port->end->lid).sl);
 	pass_set(pass, port, ATTR_PORT_INFO, port_modifier(port), info, claimed);
 }
 

@@ -163,6 +163,7 @@ static const struct step steps[] = {
 	{ links_confirm },
 	{ hosts_activate },
 	{ ports_reregister },
+	{ .run = follow_lanes },
 };
 
 static enum progress take_step(struct sweep *sweep, const struct step *step)

@@ -1,5 +1,6 @@
 /* Which end ports are in service, who must register again, and the snapshot that the SA sees. */
 #include "apply/mft.h"
+#include "apply/port_info.h"
 #include "sweep/state.h"
 
 #define for_each_end_port(port, nodes)                                            \
@@ -35,8 +36,7 @@ void note_reregistration(struct sweep *sweep)
 		if (unknown || wire_get(port->info, PI_PREFIX) != policy->subnet_prefix ||
 		    (elsewhere && sweep->sm->config->reregister_on_takeover))
 			port->end->must_reregister = true;
-		if (elsewhere || wire_get(port->info, PI_SM_SL) != policy->sm_sl)
-			port->end->must_nudge = true;
+		port->end->must_nudge |= elsewhere;
 	}
 }
 
@@ -78,6 +78,7 @@ enum progress publish(struct sweep *sweep)
 	const struct routes *old = sm->routes;
 
 	sm->routes = routes_ref(sweep->target);
+	sweep->new_lanes |= old != sm->routes && (!old || old->lanes > 1 || sm->routes->lanes > 1);
 	for (guint i = 0; i < round->switches->len; i++)
 		lft_share(sm->routes, round->switches->pdata[i]);
 	if (round->as_master) {
@@ -91,6 +92,20 @@ enum progress publish(struct sweep *sweep)
 		sm_notify(sm, published);
 	if (old)
 		routes_unref(old);
+	return STEP_DONE;
+}
+
+/* A port's SL for reaching us is that of its path, so new lanes may need another round. */
+enum progress follow_lanes(struct sweep *sweep)
+{
+	struct sm *sm = sweep->sm;
+
+	if (!sweep->new_lanes)
+		return STEP_DONE;
+	sweep->new_lanes = false;
+	for_each_end_port (port, sm->fabric->nodes)
+		if (port_is_writable(port) && port_needs_settings(sm, port))
+			sweep->wanted = port->node->unsettled = true;
 	return STEP_DONE;
 }
 

@@ -75,7 +75,8 @@ struct sweep {
 	bool has_assigned; /* LIDs, since this process started */
 	bool target_void;  /* it was computed in another role */
 	enum rebalance rebalance;
-	bool recheck; /* look for changes from before traps were sent to us */
+	bool new_lanes; /* may have been published since ports were last checked against them */
+	bool recheck;	/* look for changes from before traps were sent to us */
 
 	struct timer *starter, *interrupter, *undamper;
 	uint64_t start_ms, ended_ms; /* of the next round and of the last */
@@ -113,7 +114,7 @@ void record_memo(struct sm *sm);
 
 /* service.c */
 void note_reregistration(struct sweep *sweep);
-step_fn publish;
+step_fn publish, follow_lanes;
 void announce_ports(struct sweep *sweep);
 void set_serving(struct sm *sm, bool serving);
 

@@ -83,15 +83,14 @@ static char *check_link(const struct part *part, const struct sim_port *port)
 
 static char *check_subnet(const struct sim_port *end, const struct sim_port *master)
 {
-	unsigned sm_sl = get(master->info, IB_PORT_SMSL_F);
+	unsigned sm_sl = get(end->info, IB_PORT_SMSL_F);
 	uint64_t prefix = get64(master->info, IB_PORT_GID_PREFIX_F);
 
 	if (end->sm_lid != master->lid)
 		return flaw_at(end, "takes LID %u for its manager's, not %u", end->sm_lid,
 			       master->lid);
-	if (get(end->info, IB_PORT_SMSL_F) != sm_sl ||
-	    get64(end->info, IB_PORT_GID_PREFIX_F) != prefix)
-		return flaw_at(end, "has another SM SL or subnet prefix than its manager");
+	if (get64(end->info, IB_PORT_GID_PREFIX_F) != prefix)
+		return flaw_at(end, "has another subnet prefix than its manager");
 	if (end->state != PORT_ACTIVE)
 		return NULL;
 	if (end->cached.sm_lid != master->lid || end->cached.sm_sl != sm_sl)

@@ -1,0 +1,64 @@
+/* Where routes need lanes, requests to the SA must keep to the lane of their path too. */
+#include "core_test.h"
+
+/* Returns how many hosts use an SL other than 0. */
+static unsigned assert_hosts_ask_on_their_lane(struct sim *sim)
+{
+	const struct sim_manager *master = sim_master(sim);
+	const struct routes *routes = master->manager->sm.routes;
+	unsigned others = 0;
+
+	for (unsigned i = 0; i < sim->hosts->len; i++) {
+		const struct sim_port *host = sim_host(sim, i);
+		struct route_path path;
+
+		ck_assert(routes_path(routes, host->lid, master->port->lid, &path));
+		ck_assert_uint_eq(host->cached.sm_sl, path.lane);
+		ck_assert_uint_eq(host->reregistrations, 1);
+		others += path.lane != 0;
+	}
+	return others;
+}
+
+START_TEST(the_sm_sl_follows_the_master_round_a_torus)
+{
+	struct sim *sim = sim_from_shape("torus:5,5,1,1", _i + 1);
+	struct sim_manager *first = sim_start_with_state(sim_host(sim, 0), "priority: 5");
+
+	sim_assert_settles(sim);
+
+	unsigned others = assert_hosts_ask_on_their_lane(sim);
+
+	sim->counts = (struct sim_counts){ 0 };
+	sim_restart(first);
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(sim->counts.sets_of[ATTR_PKEY_TABLE], 0);
+	assert_hosts_ask_on_their_lane(sim);
+
+	sim_start(sim_host(sim, 13), "");
+	sim_run(sim, 5000);
+	sim_kill(first);
+	sim_assert_settles(sim);
+	ck_assert_uint_gt(others + assert_hosts_ask_on_their_lane(sim), 0);
+
+	sim_reconfigure(sim_master(sim), "max_lanes: 1");
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(assert_hosts_ask_on_their_lane(sim), 0);
+	sim_free(sim);
+}
+
+START_TEST(a_restart_puts_a_new_sm_sl_in_force)
+{
+	struct sim *sim = sim_from_shape("star:3", 1);
+
+	sim_kill(bring_up(sim, _i ? "sm_sl: 3" : ""));
+	bring_up(sim, _i ? "" : "sm_sl: 3");
+	ck_assert_uint_eq(sim_host(sim, 2)->cached.sm_sl, _i ? 0 : 3);
+	sim_free(sim);
+}
+
+void add_lane_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, the_sm_sl_follows_the_master_round_a_torus, 0, 2);
+	tcase_add_loop_test(tests, a_restart_puts_a_new_sm_sl_in_force, 0, 2);
+}
