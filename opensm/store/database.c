@@ -213,7 +213,7 @@ static bool check_structure(struct database *database, GError **error)
 {
 	int64_t sound;
 
-	if (!read_number(database, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)", &sound,
+	if (!read_number(database, "SELECT quick_check = 'ok' FROM pragma_quick_check", &sound,
 			 error))
 		return false;
 	return sound || damaged(error, "it fails SQLite's check");
