@@ -71,6 +71,9 @@ const struct graph *graph_ref(const struct graph *graph);
 void graph_unref(const struct graph *graph);
 
 int32_t graph_find_switch(const struct graph *graph, uint64_t guid);
+/* By switch: its index in `before`, or GRAPH_NONE unless it had the same ports there. For g_free().
+ */
+int32_t *graph_match_switches(const struct graph *graph, const struct graph *before);
 
 static inline struct graph_port *graph_port(const struct graph *graph, uint32_t sw, unsigned port)
 {
@@ -80,6 +83,14 @@ static inline struct graph_port *graph_port(const struct graph *graph, uint32_t 
 static inline bool end_carries_data(const struct graph_end *end)
 {
 	return end->kind == END_HOST || end->kind == END_ROUTER;
+}
+
+/* Whether a port has the cable to another switch that it had, with `was` as matched above. */
+static inline bool port_kept_cable(const struct graph_port *port, const struct graph_port *old,
+				   const int32_t *was)
+{
+	return port->peer != GRAPH_NONE && old->peer != GRAPH_NONE &&
+	       was[port->peer] == old->peer && port->peer_port == old->peer_port;
 }
 
 static inline bool port_is_usable(const struct graph_port *port)

@@ -1,34 +1,12 @@
 /* Compares two graphs in time proportional to their ports. */
 #include "change.h"
 
-static void match_switches(struct change *change, const struct graph *now)
-{
-	const struct graph *before = change->before;
-	uint32_t matched = 0;
-
-	for (uint32_t sw = 0, old = 0; sw < now->switch_count; sw++) {
-		while (old < before->switch_count &&
-		       before->switches[old].guid < now->switches[sw].guid)
-			old++;
-
-		bool same = old < before->switch_count &&
-			    before->switches[old].guid == now->switches[sw].guid &&
-			    before->switches[old].port_count == now->switches[sw].port_count;
-
-		change->was[sw] = same ? (int32_t)old : GRAPH_NONE;
-		matched += same;
-	}
-	change->lost = matched < before->switch_count;
-	change->gained = matched < now->switch_count;
-	change->same_switches = !change->lost && !change->gained;
-}
-
 static bool same_cable(const struct change *change, const struct graph_port *old,
 		       const struct graph_port *port)
 {
-	return port_is_usable(old) && change->was[port->peer] == old->peer &&
-	       port->peer_port == old->peer_port && port->vls == old->vls &&
-	       port->mode.lanes == old->mode.lanes && port->mode.speed == old->mode.speed;
+	return port_is_usable(old) && port_kept_cable(port, old, change->was) &&
+	       port->vls == old->vls && port->mode.lanes == old->mode.lanes &&
+	       port->mode.speed == old->mode.speed;
 }
 
 static void compare_cables(struct change *change, const struct graph *now, uint32_t sw)
@@ -58,18 +36,22 @@ void change_init(struct change *change, const struct graph *before, const struct
 {
 	*change = (struct change){
 		.before = before,
-		.was = g_new(int32_t, now->switch_count + 1),
+		.was = graph_match_switches(now, before),
 		.rewired = g_new0(bool, now->switch_count + 1),
 		.new_lids = g_new0(bool, graph_table_size(now)),
 		.same_lids = before->top_lid == now->top_lid,
 	};
-	match_switches(change, now);
+
+	uint32_t matched = 0;
+
 	for (uint32_t sw = 0; sw < now->switch_count; sw++) {
+		matched += change->was[sw] != GRAPH_NONE;
 		if (change->was[sw] == GRAPH_NONE)
-			change->rewired[sw] = true;
+			change->gained = change->rewired[sw] = true;
 		else
 			compare_cables(change, now, sw);
 	}
+	change->lost |= matched < before->switch_count;
 	for (unsigned lid = 0; lid < graph_table_size(now); lid++) {
 		const struct graph_end *end = lid_owner(now, lid);
 

@@ -9,7 +9,6 @@ struct change {
 	bool *rewired;	/* by switch: it lost or gained a usable cable to another */
 	bool *new_lids; /* by LID, for a whole table: its owner came, went or moved */
 
-	bool same_switches;
 	bool lost;   /* a switch or a usable cable */
 	bool gained; /* likewise; a cable whose rate, VLs or far end changed counts as new */
 	bool same_lids;

@@ -87,6 +87,24 @@ int32_t graph_find_switch(const struct graph *graph, uint64_t guid)
 	return found ? (int32_t)(found - graph->switches) : GRAPH_NONE;
 }
 
+int32_t *graph_match_switches(const struct graph *graph, const struct graph *before)
+{
+	int32_t *was = g_new(int32_t, graph->switch_count + 1);
+
+	for (uint32_t sw = 0, old = 0; sw < graph->switch_count; sw++) {
+		const struct graph_switch *now = &graph->switches[sw];
+
+		while (old < before->switch_count && before->switches[old].guid < now->guid)
+			old++;
+
+		bool same = old < before->switch_count && before->switches[old].guid == now->guid &&
+			    before->switches[old].port_count == now->port_count;
+
+		was[sw] = same ? (int32_t)old : GRAPH_NONE;
+	}
+	return was;
+}
+
 bool graph_has_senders(const struct graph *graph, uint32_t sw)
 {
 	for (unsigned number = 1; number <= graph->switches[sw].port_count; number++) {

@@ -66,7 +66,7 @@ static size_t run_stages(struct transition *transition)
 	bool done = false;
 
 	for (unsigned stage = 1; !done; stage++) {
-		turns_copy(&transition->turns, transition->goal, transition->graph);
+		turns_copy(&transition->turns, transition->goal);
 		begin_stage(transition, stage < STAGES_MAX ? kind : STAGE_FORCED);
 
 		guint waves = transition->waves->len;

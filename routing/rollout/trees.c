@@ -7,26 +7,17 @@
 /* The `upward` flags of older routes, for those of their cables that the graph still has. */
 static bool *carry_directions(const struct graph *graph, const struct forwarding *old)
 {
+	g_autofree int32_t *was = graph_match_switches(graph, old->graph);
 	bool *upward = g_new0(bool, graph->port_count);
 
 	for (uint32_t sw = 0; old->upward && sw < graph->switch_count; sw++) {
-		const struct graph_switch *at = &graph->switches[sw];
-		int32_t was = graph_find_switch(old->graph, at->guid);
-
-		if (was == GRAPH_NONE)
-			continue;
-
-		const struct graph_switch *before = &old->graph->switches[was];
-
-		for (unsigned p = 1; p <= MIN(at->port_count, before->port_count); p++) {
+		for (unsigned p = 1; was[sw] != GRAPH_NONE && p <= graph->switches[sw].port_count;
+		     p++) {
 			const struct graph_port *now = graph_port(graph, sw, p);
-			const struct graph_port *then = graph_port(old->graph, was, p);
+			const struct graph_port *then = graph_port(old->graph, was[sw], p);
 
-			upward[at->first_port + p] = old->upward[before->first_port + p] &&
-						     now->peer != GRAPH_NONE &&
-						     now->peer_port == then->peer_port &&
-						     graph->switches[now->peer].guid ==
-							     old->graph->switches[then->peer].guid;
+			upward[now - graph->ports] = old->upward[then - old->graph->ports] &&
+						     port_kept_cable(now, then, was);
 		}
 	}
 	return upward;
@@ -60,7 +51,7 @@ bool *admit_trees(struct transition *transition, const struct routes *planned_on
 
 	if (!redirected)
 		return NULL;
-	turns_copy(&transition->widened, transition->goal, graph);
+	turns_copy(&transition->widened, transition->goal);
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 		if (memchr(redirected + graph->switches[sw].first_port, true,
 			   graph->switches[sw].port_count + 1))

@@ -3,107 +3,125 @@
 
 #include <string.h>
 
-#include "turns.h"
+struct comparison {
+	const struct forwarding *before, *now;
+	const int32_t *was;
+	const struct suspects *suspects;
+	size_t block_count;
+};
 
-static bool same_bytes(const void *a, const void *b, size_t size)
+/* A new switch would send on lanes that nobody has followed. */
+static bool same_lanes(const struct comparison *c)
 {
-	return a == b || (a && b && !memcmp(a, b, size));
-}
+	size_t count = c->now->graph->switch_count, old_count = c->before->graph->switch_count;
 
-static bool comparable(const struct forwarding *before, const struct forwarding *now)
-{
-	const struct graph *old = before->graph, *graph = now->graph;
-	size_t count = graph->switch_count;
-
-	if (old->switch_count != count || old->port_count != graph->port_count ||
-	    graph_table_size(old) != graph_table_size(graph) || before->lanes != now->lanes ||
-	    before->adapters_only != now->adapters_only || !before->upward != !now->upward)
+	if (c->before->lanes != c->now->lanes || !c->before->pair_lanes != !c->now->pair_lanes)
 		return false;
-	for (uint32_t sw = 0; sw < count; sw++)
-		if (old->switches[sw].first_port != graph->switches[sw].first_port ||
-		    old->switches[sw].port_count != graph->switches[sw].port_count)
-			return false;
-	return same_bytes(before->pair_lanes, now->pair_lanes, count * count);
+	for (size_t a = 0; c->now->pair_lanes && a < count; a++)
+		for (size_t b = 0; b < count; b++)
+			if (c->was[a] == GRAPH_NONE || c->was[b] == GRAPH_NONE ||
+			    c->now->pair_lanes[a * count + b] !=
+				    c->before->pair_lanes[c->was[a] * old_count + c->was[b]])
+				return false;
+	return true;
 }
 
-static bool *blocks_of(const struct graph *graph, const struct suspects *suspects, uint32_t sw)
+static bool comparable(const struct comparison *c)
 {
-	return &suspects->blocks[sw * (graph_table_size(graph) / LFT_BLOCK_SIZE)];
+	return graph_table_size(c->before->graph) == graph_table_size(c->now->graph) &&
+	       c->before->adapters_only == c->now->adapters_only &&
+	       !c->before->upward == !c->now->upward && same_lanes(c);
+}
+
+static bool *blocks_of(const struct comparison *c, uint32_t sw)
+{
+	return &c->suspects->blocks[sw * c->block_count];
 }
 
 /* A changed entry makes new turns with the next switch, and with those that send to it. */
-static void compare_table(const struct forwarding *before, const struct forwarding *now,
-			  const struct suspects *suspects, uint32_t sw)
+static void compare_table(const struct comparison *c, uint32_t sw)
 {
-	const struct graph *graph = now->graph;
-	const uint8_t *old = before->tables[sw], *table = now->tables[sw];
-	size_t count = graph_table_size(graph) / LFT_BLOCK_SIZE;
+	const struct graph *graph = c->now->graph;
 
-	for_each_difference (block, old, table, count) {
-		blocks_of(graph, suspects, sw)[block] = true;
+	for_each_difference (block, c->before->tables[c->was[sw]], c->now->tables[sw],
+			     c->block_count) {
+		blocks_of(c, sw)[block] = true;
 		for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
 			int32_t peer = graph_port(graph, sw, p)->peer;
 
 			if (peer != GRAPH_NONE)
-				blocks_of(graph, suspects, peer)[block] = true;
+				blocks_of(c, peer)[block] = true;
 		}
 	}
 }
 
-static bool same_cable(const struct graph_port *a, const struct graph_port *b)
+static bool same_cable(const struct comparison *c, const struct graph_port *old,
+		       const struct graph_port *port)
 {
-	return a->peer == b->peer && a->peer_port == b->peer_port && a->vls == b->vls &&
-	       !((a->flags ^ b->flags) & LINK_SHUNNED);
+	if (old->peer == GRAPH_NONE && port->peer == GRAPH_NONE)
+		return true;
+	return port_kept_cable(port, old, c->was) && old->vls == port->vls &&
+	       !((old->flags ^ port->flags) & LINK_SHUNNED);
 }
 
-static void compare_ports(const struct forwarding *before, const struct forwarding *now,
-			  const struct suspects *suspects, uint32_t sw)
+static void compare_ports(const struct comparison *c, uint32_t sw)
 {
-	const struct graph *graph = now->graph;
-	uint32_t first = graph->switches[sw].first_port;
+	const struct graph *graph = c->now->graph, *old_graph = c->before->graph;
 
-	for (uint32_t port = first + 1; port <= first + graph->switches[sw].port_count; port++) {
-		const struct graph_port *old = &before->graph->ports[port],
-					*at = &graph->ports[port];
-		bool recabled =
-			(old->peer != GRAPH_NONE || at->peer != GRAPH_NONE) && !same_cable(old, at);
-		bool new_sender =
-			now->adapters_only && ((old->end == GRAPH_NONE && at->end != GRAPH_NONE) ||
-					       at->flags & ~old->flags & LINK_STRANGER);
+	for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
+		const struct graph_port *old = graph_port(old_graph, c->was[sw], p);
+		const struct graph_port *port = graph_port(graph, sw, p);
+		bool recabled = !same_cable(c, old, port);
+		bool new_sender = (old->end == GRAPH_NONE && port->end != GRAPH_NONE) ||
+				  port->flags & ~old->flags & LINK_STRANGER;
+		bool turned = c->now->upward && c->now->upward[port - graph->ports] !=
+							c->before->upward[old - old_graph->ports];
 
-		if (recabled || new_sender)
-			memset(blocks_of(graph, suspects, sw), true,
-			       graph_table_size(graph) / LFT_BLOCK_SIZE);
-		if (!recabled && (!now->upward || before->upward[port] == now->upward[port]))
+		if (recabled || (new_sender && c->now->adapters_only))
+			memset(blocks_of(c, sw), true, c->block_count);
+		if (!recabled && !turned)
 			continue;
-		suspects->switches[sw] = true;
-		if (at->peer != GRAPH_NONE)
-			suspects->switches[at->peer] = true;
+		c->suspects->switches[sw] = true;
+		if (port->peer != GRAPH_NONE)
+			c->suspects->switches[port->peer] = true;
 	}
 }
 
-static bool same_end(const struct graph_end *a, const struct graph_end *b)
+static bool same_end(const struct comparison *c, unsigned lid)
 {
-	return a && b ? a->sw == b->sw && a->sw_port == b->sw_port && a->kind == b->kind : a == b;
+	const struct graph_end *old = lid_owner(c->before->graph, lid);
+	const struct graph_end *end = lid_owner(c->now->graph, lid);
+
+	if (!old || !end)
+		return old == end;
+	return old->sw != GRAPH_NONE && end->sw != GRAPH_NONE && c->was[end->sw] == old->sw &&
+	       old->sw_port == end->sw_port && old->kind == end->kind;
 }
 
 bool find_suspects(const struct forwarding *before, const struct forwarding *now,
-		   const struct suspects *suspects)
+		   const int32_t *was, const struct suspects *suspects)
 {
 	const struct graph *graph = now->graph;
+	const struct comparison c = { before, now, was, suspects,
+				      graph_table_size(graph) / LFT_BLOCK_SIZE };
 
-	if (!comparable(before, now))
+	if (!comparable(&c))
 		return false;
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
-		compare_table(before, now, suspects, sw);
-		compare_ports(before, now, suspects, sw);
+		if (was[sw] == GRAPH_NONE) {
+			memset(blocks_of(&c, sw), true, c.block_count);
+			suspects->switches[sw] = true;
+			continue;
+		}
+		compare_table(&c, sw);
+		compare_ports(&c, sw);
 	}
 	for (unsigned lid = 0; lid < graph_table_size(graph); lid++) {
-		if (same_end(lid_owner(before->graph, lid), lid_owner(graph, lid)))
+		if (same_end(&c, lid))
 			continue;
 		for (uint32_t sw = 0; sw < graph->switch_count; sw++)
-			blocks_of(graph, suspects, sw)[lid / LFT_BLOCK_SIZE] = true;
-		lid |= LFT_BLOCK_SIZE - 1;
+			blocks_of(&c, sw)[lid / LFT_BLOCK_SIZE] = true;
+		lid |= LFT_BLOCK_SIZE - 1; /* on to the next block */
 	}
 	return true;
 }

@@ -8,6 +8,6 @@ struct suspects {
 	bool *switches; /* whose multicast turns may be new */
 };
 
-/* Marks them. False if the two are too different to compare. */
+/* Marks them. `was` matches the switches. False if the two are too different to compare. */
 bool find_suspects(const struct forwarding *before, const struct forwarding *now,
-		   const struct suspects *suspects);
+		   const int32_t *was, const struct suspects *suspects);

@@ -19,18 +19,45 @@ void turns_init(struct turns *turns, const struct graph *graph, unsigned vls)
 	turns->ranks = g_new0(uint32_t, turns->channel_count);
 }
 
-void turns_copy(struct turns *turns, const struct turns *from, const struct graph *graph)
+void turns_copy(struct turns *turns, const struct turns *from)
 {
 	size_t count = from->channel_count;
 
 	*turns = *from;
-	turns->graph = graph;
 	turns->rows = g_memdup2(from->rows, count * from->row_words * sizeof(*from->rows));
 	turns->ranks = g_memdup2(from->ranks, count * sizeof(*from->ranks));
-	for (uint32_t port = 0; port < graph->port_count; port++)
-		if (graph->ports[port].peer != from->graph->ports[port].peer)
-			memset(turns_row(turns, port * turns->vls), 0,
-			       sizeof(*turns->rows) * turns->vls * turns->row_words);
+}
+
+static void inherit_switch(struct turns *turns, uint32_t sw, const struct turns *from,
+			   const int32_t *was)
+{
+	const struct graph_switch *at = &turns->graph->switches[sw];
+	uint32_t first = at->first_port, old = from->graph->switches[was[sw]].first_port;
+	size_t vls = turns->vls, channels = (at->port_count + 1) * vls;
+	size_t row_size = turns->row_words * sizeof(*turns->rows);
+
+	memcpy(&turns->ranks[first * vls], &from->ranks[old * vls],
+	       channels * sizeof(*turns->ranks));
+	memcpy(turns_row(turns, first * vls), turns_row(from, old * vls), channels * row_size);
+	for (unsigned p = 1; p <= at->port_count; p++)
+		if (from->graph->ports[old + p].peer != GRAPH_NONE &&
+		    !port_kept_cable(&turns->graph->ports[first + p], &from->graph->ports[old + p],
+				     was))
+			memset(turns_row(turns, (first + p) * vls), 0, vls * row_size);
+}
+
+bool turns_inherit(struct turns *turns, const struct turns *from, const int32_t *was)
+{
+	if (turns->vls != from->vls || turns->row_words != from->row_words)
+		return false;
+	turns->ranked = from->ranked;
+	for (uint32_t sw = 0; sw < turns->graph->switch_count; sw++) {
+		if (was[sw] == GRAPH_NONE)
+			turns->ranked = false;
+		else
+			inherit_switch(turns, sw, from, was);
+	}
+	return true;
 }
 
 void turns_clear(struct turns *turns)

@@ -25,8 +25,12 @@ struct proof {
 };
 
 void turns_init(struct turns *turns, const struct graph *graph, unsigned vls);
-/* `graph` has the same switches and ports as that of `from`, but perhaps other cables. */
-void turns_copy(struct turns *turns, const struct turns *from, const struct graph *graph);
+void turns_copy(struct turns *turns, const struct turns *from);
+/*
+ * Gives new turns those of an older graph, as far as their cables are left, and their ranks. `was`
+ * matches the switches. False if the two are laid out differently.
+ */
+bool turns_inherit(struct turns *turns, const struct turns *from, const int32_t *was);
 void turns_clear(struct turns *turns);
 
 /*

@@ -382,10 +382,14 @@ static bool check_everything(struct check *check)
 /* The earlier turns stay, so a cycle may be one of old and new together: it proves nothing. */
 static bool check_changes(struct check *check, const struct proof *earlier)
 {
-	if (!earlier || !find_suspects(&earlier->subject, check->subject, &check->suspects))
+	if (!earlier)
 		return false;
-	turns_copy(&check->proof->turns, &earlier->turns, check->graph);
-	return check_suspects(check);
+
+	g_autofree int32_t *was = graph_match_switches(check->graph, earlier->subject.graph);
+
+	turns_init(&check->proof->turns, check->graph, check->subject->lanes);
+	return find_suspects(&earlier->subject, check->subject, was, &check->suspects) &&
+	       turns_inherit(&check->proof->turns, &earlier->turns, was) && check_suspects(check);
 }
 
 struct proof *verify_forwarding(const struct forwarding *forwarding, const struct proof *earlier,

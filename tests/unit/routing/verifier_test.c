@@ -252,6 +252,38 @@ START_TEST(changed_entries_get_the_oracles_verdict)
 	story_end(&story);
 }
 
+/* Switches come and go between the two, so the earlier proof numbers them differently. */
+START_TEST(a_proof_of_another_graph_changes_no_verdict)
+{
+	struct story story = story_begin(_i);
+
+	for (int step = 0; step < MUTATIONS; step++) {
+		story_step(&story);
+
+		const struct graph *graph = story.routes->graph;
+		struct forwarding before = *proof_subject(story.previous->proof);
+		struct copy copy = copy_routes(graph, proof_subject(story.routes->proof));
+
+		before.upward = copy.forwarding.upward = NULL;
+
+		struct proof *earlier = verify_forwarding(&before, NULL, NULL);
+		uint32_t sw = pick(story.rand, graph->switch_count);
+		struct copy old = copy_tables(graph, &before);
+
+		/* A table that the repair overlooked, or an entry that it spoilt. */
+		for (unsigned lid = 1; step % 2 && old.tables[sw] && lid <= graph->top_lid; lid++)
+			if (lid_owner(graph, lid))
+				copy.tables[sw][lid] = old.tables[sw][lid];
+		if (step % 2 == 0)
+			mutate(story.rand, &copy);
+		assert_agreed(story.name, &copy.forwarding, earlier);
+		proof_free(earlier);
+		copy_free(&old);
+		copy_free(&copy);
+	}
+	story_end(&story);
+}
+
 static void swap_cables(struct graph *graph, uint32_t sw, unsigned a, unsigned b)
 {
 	struct graph_port *ports = graph_port(graph, sw, 0), kept = ports[a];
@@ -305,5 +337,6 @@ void add_verifier_tests(TCase *tests)
 	tcase_add_test(tests, foreign_tables_may_loop_among_switch_lids);
 	tcase_add_test(tests, multicast_turns_are_part_of_the_check);
 	add_seeded_test(tests, changed_entries_get_the_oracles_verdict, 25);
+	add_seeded_test(tests, a_proof_of_another_graph_changes_no_verdict, 15);
 	add_seeded_test(tests, changed_cables_get_the_oracles_verdict, 15);
 }
