@@ -219,6 +219,9 @@ static const struct {
 	{ NULL, "not a database", "7:new=x " },
 	{ "UPDATE ledger SET value = X'79' WHERE key = X'61'", "checksum", "7:b=x 7:new=x " },
 	{ "DROP TABLE progress", "no such table", "7:a=x 7:b=x 7:new=x " },
+	{ "CREATE TABLE lost (page); PRAGMA writable_schema = ON;"
+	  "DELETE FROM sqlite_master WHERE name = 'lost'",
+	  "SQLite's check", "7:a=x 7:b=x 7:new=x " },
 	{ "PRAGMA user_version = 2", "later version", "7:new=x " },
 };
 
