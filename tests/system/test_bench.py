@@ -1,4 +1,4 @@
-"""scripts/bench runs, resumes, and does its sums right, on a lab that behaves. No time is judged."""
+"""scripts/bench runs, resumes and does its sums right, on a sound lab. No time is judged."""
 
 import os
 import select
