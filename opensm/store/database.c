@@ -149,7 +149,7 @@ static bool count_batches(struct database *database, GError **error)
 
 static bool set_up(struct database *database, const char *path, GError **error)
 {
-	int64_t version;
+	int64_t version = 0;
 
 	if (sqlite3_open_v2(path, &database->sqlite, SQLITE_OPEN_READWRITE, NULL))
 		return fail(database, error);
@@ -211,7 +211,7 @@ static bool load_records(struct database *database, struct ledger *ledger, GErro
 
 static bool check_structure(struct database *database, GError **error)
 {
-	int64_t sound;
+	int64_t sound = 0;
 
 	if (!read_number(database, "SELECT quick_check = 'ok' FROM pragma_quick_check", &sound,
 			 error))
@@ -239,7 +239,7 @@ static bool open_to_read(struct database *database, const char *path, GError **e
 
 static bool load(struct database *database, const char *path, struct ledger *ledger, GError **error)
 {
-	int64_t version;
+	int64_t version = 0;
 
 	if (!open_to_read(database, path, error) || !read_version(database, &version, error))
 		return false;
