@@ -65,6 +65,7 @@ static bool make_safe(struct solution *solution, struct dag *dag, struct recipe 
 	for (size_t pair = 0; pair < pairs; pair++)
 		highest = MAX(highest, solution->pair_lanes[pair]);
 	solution->routes.lanes = highest + 1;
+	solution->escapes = terms.escapes;
 	return settled;
 }
 
@@ -150,19 +151,20 @@ struct solution *lanes_complete(struct solution *outline, const struct net *net,
 	struct dag *dag = dag_new(net, outline->routes.lanes);
 	/* With no order yet, every turn counts as going forward. */
 	struct settlement *settlement = settle_begin(outline, dag);
-
+	unsigned backbone_lanes = outline->escapes ? dag->lanes : 1;
 	bool sound = (may_move || settle_is_complete(settlement)) && dag_sort(dag);
 
-	outline->upward = sound ? backbone_grow(dag, wishes, 1) : NULL;
+	outline->upward = sound ? backbone_grow(dag, wishes, backbone_lanes) : NULL;
 	if (sound && may_move && !outline->upward) {
 		/* The routes leave no room for a tree: it goes first, and those in its way move. */
 		settle_end(settlement);
 		dag_forget_turns(dag);
-		outline->upward = backbone_grow(dag, wishes, 1);
+		outline->upward = backbone_grow(dag, wishes, backbone_lanes);
 		settlement = settle_begin(outline, dag);
 	}
 
-	bool settled = outline->upward && settle_rest(settlement, SETTLE_REPAIR, NULL);
+	enum settle_manner manner = outline->escapes ? SETTLE_ESCAPING_REPAIR : SETTLE_REPAIR;
+	bool settled = outline->upward && settle_rest(settlement, manner, NULL);
 
 	settle_end(settlement);
 	return finish(outline, dag, settled);
@@ -177,6 +179,7 @@ struct solution *lanes_repair(const struct net *net, const struct solution *star
 
 	pins_apply(pins, solution);
 	solution->foreign = start->foreign;
+	solution->escapes = start->escapes;
 	solution->upward = g_new0(bool, graph->port_count);
 	for (size_t sw = 0; sw < net->size; sw++) {
 		int32_t was = change->was[sw];

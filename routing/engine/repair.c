@@ -29,6 +29,7 @@ static struct solution *copy_of(const struct solution *from, const struct graph 
 		copy->tables[sw] = shared_table_ref(from->tables[sw]);
 	copy->routes.lanes = from->routes.lanes;
 	copy->foreign = from->foreign;
+	copy->escapes = from->escapes;
 	copy->reach = reach_ref(from->reach);
 	copy->upward = g_memdup2(from->upward, graph->port_count * sizeof(bool));
 	copy->levels = g_memdup2(from->levels, size);

@@ -336,22 +336,31 @@ enum {
 
 /* The freedoms that open switches are given, one more in each sweep. */
 static const struct ladder {
+	bool escapes;
 	unsigned rungs_before_copying; /* the routes of another LID of the same switch */
 	uint8_t rungs[RUNG_COUNT];
 } ladders[] = {
-	[SETTLE_THRIFTY] = { 2,
+	[SETTLE_THRIFTY] = { false,
+			     2,
 			     { MAY_MOVE, ANY_LINK, ANY_LANE, ANY_LANE | MAY_REOPEN,
 			       ANY_LINK | MAY_REORDER, ANY_LANE | MAY_REORDER | MAY_REOPEN } },
-	[SETTLE_KEEPING] = { 4,
+	[SETTLE_KEEPING] = { false,
+			     4,
 			     { MAY_REORDER, MAY_MOVE | MAY_REORDER, ANY_LINK,
 			       ANY_LINK | MAY_REORDER, ANY_LANE | MAY_REORDER,
 			       ANY_LANE | MAY_REORDER | MAY_REOPEN } },
-	[SETTLE_REPAIR] = { 4,
+	[SETTLE_REPAIR] = { false,
+			    4,
 			    { MAY_MOVE, MAY_MOVE | MAY_REORDER, ANY_LINK,
 			      ANY_LINK | MAY_REORDER } },
-	[SETTLE_ESCAPING] = { 3,
+	[SETTLE_ESCAPING] = { true,
+			      3,
 			      { MAY_MOVE, MAY_MOVE | MAY_CHANGE_LANE, ANY_LINK, ANY_LANE,
 				ANY_LINK | MAY_REORDER, ANY_LANE | MAY_REORDER } },
+	[SETTLE_ESCAPING_REPAIR] = { true,
+				     4,
+				     { MAY_MOVE, MAY_MOVE | MAY_REORDER, ANY_LINK,
+				       ANY_LINK | MAY_REORDER } },
 };
 
 static bool climb(struct settlement *s, const struct ladder *ladder)
@@ -367,7 +376,7 @@ static bool settle_lid(struct settlement *s, const struct graph_end *end, unsign
 		       enum settle_manner manner)
 {
 	for (unsigned clearings = 0; !take_lid(s, end, lid) && !climb(s, &ladders[manner]);) {
-		if (manner == SETTLE_ESCAPING)
+		if (ladders[manner].escapes)
 			escape(s);
 		else if (!clear_way(s) || ++clearings == CLEARINGS_MAX)
 			return false;
@@ -445,7 +454,7 @@ static bool settle_turn(struct settlement *s, enum turn turn, enum settle_manner
 		/* Further LIDs are only spread as far as that costs no turns. */
 		bool further = lid != end->lid && manner == SETTLE_KEEPING;
 
-		if ((s->dag->steps > s->step_budget && manner != SETTLE_ESCAPING) ||
+		if ((s->dag->steps > s->step_budget && !ladders[manner].escapes) ||
 		    !settle_lid(s, end, lid, further ? SETTLE_THRIFTY : manner))
 			return false;
 		s->done[lid] = true;

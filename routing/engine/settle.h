@@ -14,6 +14,7 @@ enum settle_manner {
 	SETTLE_KEEPING,	 /* the entries are good ones, and worth such changes */
 	SETTLE_REPAIR,	 /* a shortest route is worth them, and no lane may change */
 	SETTLE_ESCAPING, /* the backbone is on every lane, and takes the routes that fit nowhere */
+	SETTLE_ESCAPING_REPAIR, /* likewise, and no lane may change */
 };
 
 /*

@@ -31,6 +31,7 @@ struct solution {
 	bool *strays; /* by LID, for a whole table: an entry for it breaks the ranks; or NULL */
 
 	uint8_t *pair_lanes;
+	bool escapes; /* the backbone has room on every lane, and repairs keep it so */
 	/* Connections may be running on SLs that we did not give out, so one lane must do. */
 	bool unknown_sls;
 };

@@ -125,6 +125,23 @@ START_TEST(a_cluster_that_powers_up_piece_by_piece_ends_balanced)
 	graph_unref(all);
 }
 
+START_TEST(routes_with_escapes_are_repaired_locally)
+{
+	const struct routes *whole = route(shape("random:100,4,2"));
+	const struct graph *graph = whole->graph;
+
+	ck_assert(strstr(whole->reason, "longer way"));
+	for (uint32_t sw = 0; sw < graph->switch_count; sw += 37) {
+		struct graph_place place = { sw, graph->switches[sw].port_count };
+		const struct routes *cut = repair(whole, graph_without(graph, &place, 1));
+
+		assert_same_lanes(whole, cut);
+		ck_assert_uint_le(cut->moved, graph->switch_count * graph->end_count / 20);
+		routes_unref(cut);
+	}
+	routes_unref(whole);
+}
+
 START_TEST(lanes_outlast_any_damage)
 {
 	const struct routes *whole = route(shape("torus:5,5,1,1"));
@@ -230,6 +247,7 @@ void add_repair_tests(TCase *tests)
 			    G_N_ELEMENTS(shapes));
 	tcase_add_loop_test(tests, a_cluster_that_powers_up_piece_by_piece_ends_balanced, 0, 2);
 	add_seeded_test(tests, repaired_distances_are_those_of_a_full_search, 30);
+	tcase_add_test(tests, routes_with_escapes_are_repaired_locally);
 	tcase_add_test(tests, lanes_outlast_any_damage);
 	tcase_add_loop_test(tests, running_hosts_that_join_bring_the_routes_down_to_one_lane, 0, 2);
 	tcase_add_loop_test(tests, new_options_start_afresh_on_the_old_lanes, 0, 2);
