@@ -324,6 +324,7 @@ static void escape(struct settlement *s)
 		down[link->peer] = &s->net->links[link->back];
 	for (uint32_t sw = s->open[0]; sw != (uint32_t)s->end->sw; sw = link->peer) {
 		link = down[sw] ?: backbone_link(s, sw);
+		g_assert(link); /* only the root has no way up, and it has one down */
 		s->solution->tables[sw][s->lid] = link->port;
 	}
 }

@@ -242,7 +242,8 @@ static uint32_t round_count(const struct survey *survey, uint32_t rounds)
 
 static void shift(const struct survey *survey, struct traffic *traffic, uint32_t round)
 {
-	uint32_t count = survey->quality->workers, places = 1 + round * SHIFT_STRIDE % (count - 1);
+	uint32_t count = survey->quality->workers,
+		 places = 1 + round * SHIFT_STRIDE % MAX(count - 1, 1);
 
 	for (uint32_t i = 0; i < count; i++)
 		traffic->to[i] = (i + places) % count;

@@ -105,7 +105,7 @@ static struct tree_switch *old_tree(const struct routes *old, const struct graph
 
 static void bar_cables(struct tree_switch *tree, const struct graph *graph, const bool *barred)
 {
-	for (uint32_t sw = 0; barred && sw < graph->switch_count; sw++)
+	for (uint32_t sw = 0; tree && barred && sw < graph->switch_count; sw++)
 		for (unsigned p = 1; p <= graph->switches[sw].port_count; p++)
 			if (barred[graph->switches[sw].first_port + p])
 				tree[sw].wanted.masks[p / MASK_PORTS] &= ~(1U << p % MASK_PORTS);
