@@ -72,9 +72,6 @@ enum end_kind topology_kind(const struct topology_node *node);
 /* As ibnetdiscover would print it; ibsim loads it too. */
 char *topology_text(const struct topology *topology);
 
-/* Reads "4xHDR" or "4x HDR". */
-bool link_mode_parse(const char *text, struct link_mode *mode);
-
 /*
  * Numbers the fabric as the daemon numbers a fresh one: hosts leaf by leaf, leaves in the order
  * of their first host's name, and switches after them. Fails if the LIDs run out.

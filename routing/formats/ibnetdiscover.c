@@ -67,7 +67,8 @@ static bool scan_mode(struct scanner *in, struct link_mode *mode)
 	return false;
 }
 
-bool link_mode_parse(const char *text, struct link_mode *mode)
+/* Reads "4xHDR" or "4x HDR". */
+static bool link_mode_parse(const char *text, struct link_mode *mode)
 {
 	struct scanner in;
 
