@@ -317,7 +317,11 @@ void mend_repair(struct solution *outline, const struct net *net, const struct s
 	else
 		find_suspects(&job);
 	borrow_tables(&job);
-	parallel_for(net->size, job.whole ? 8UL * job.suspect_count : net->graph->top_lid, mend_row,
+
+	/* Most of a local repair is copying the tables that change, often into fresh pages. */
+	size_t size = graph_table_size(net->graph);
+
+	parallel_for(net->size, job.whole ? 8UL * job.suspect_count + size / 8 : size, mend_row,
 		     &job);
 	for (uint32_t sw = 0; outline->strays && sw < net->size; sw++)
 		if (from_previous->rewired[sw])
