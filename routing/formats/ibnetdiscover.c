@@ -67,15 +67,6 @@ static bool scan_mode(struct scanner *in, struct link_mode *mode)
 	return false;
 }
 
-/* Reads "4xHDR" or "4x HDR". */
-static bool link_mode_parse(const char *text, struct link_mode *mode)
-{
-	struct scanner in;
-
-	return scanner_init(&in, text, strlen(text), "", NULL) && scan_line(&in) &&
-	       scan_mode(&in, mode) && scan_done(&in);
-}
-
 /* LIDs are only shown, never trusted: a fresh port has 0 or 65535. */
 static void scan_lid(struct scanner *in, struct topology_port *port)
 {
