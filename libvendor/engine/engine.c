@@ -185,7 +185,8 @@ static void end_attempt(struct mad_engine *engine, struct transaction *transacti
 static bool attempts_left(const struct mad_engine *engine, const struct transaction *transaction)
 {
 	bool lossy = loop_now_us(engine->loop) < engine->lossy_until_us;
-	unsigned limit = transaction->attempt_limit ?: (engine->limits.retries + 1) * (lossy ? 2 : 1);
+	unsigned limit =
+		transaction->attempt_limit ?: (engine->limits.retries + 1) * (lossy ? 2 : 1);
 
 	return transaction->attempts - transaction->busy_replies < limit &&
 	       transaction->busy_replies < BUSY_REPLIES_MAX;

@@ -19,7 +19,7 @@ struct mft_state {
 	unsigned blocks, positions;
 	bool top_unsure;	/* a Set of MulticastFDBTop failed */
 	struct port_set barred; /* ports that no tree may use until the next routes are published */
-	bool patched;		 /* it is on the list for the next round */
+	bool patched;		/* it is on the list for the next round */
 	struct mft_cell cells[];
 };
 

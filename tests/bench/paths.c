@@ -161,7 +161,8 @@ static uint64_t subscriber(const struct sim_port *port, uint8_t *record)
 }
 
 /* Every host asks once. After a pause, each change of a tree is written by itself. */
-static void time_hosts(const char *name, unsigned method, unsigned attribute, record_fn *fill, unsigned pause_us)
+static void time_hosts(const char *name, unsigned method, unsigned attribute, record_fn *fill,
+		       unsigned pause_us)
 {
 	double began = cpu_s();
 
@@ -184,11 +185,21 @@ static void time_whole_tables(void)
 		const char *name;
 		unsigned attribute;
 	} types[] = {
-		{ "Node", SA_NODE_RECORD }, { "PortInfo", SA_PORT_INFO_RECORD }, { "Link", SA_LINK_RECORD },
-		{ "SwitchInfo", SA_SWITCH_INFO_RECORD }, { "SMInfo", SA_SM_INFO_RECORD }, { "LFT", SA_LFT_RECORD },
-		{ "MFT", SA_MFT_RECORD }, { "P_KeyTable", SA_PKEY_TABLE_RECORD }, { "SL2VL", SA_SL2VL_RECORD },
-		{ "VLArb", SA_VL_ARBITRATION_RECORD }, { "GUIDInfo", SA_GUID_INFO_RECORD }, { "Path", SA_PATH_RECORD },
-		{ "MCMember", SA_MCMEMBER_RECORD }, { "Service", SA_SERVICE_RECORD }, { "InformInfo", SA_INFORM_INFO_RECORD },
+		{ "Node", SA_NODE_RECORD },
+		{ "PortInfo", SA_PORT_INFO_RECORD },
+		{ "Link", SA_LINK_RECORD },
+		{ "SwitchInfo", SA_SWITCH_INFO_RECORD },
+		{ "SMInfo", SA_SM_INFO_RECORD },
+		{ "LFT", SA_LFT_RECORD },
+		{ "MFT", SA_MFT_RECORD },
+		{ "P_KeyTable", SA_PKEY_TABLE_RECORD },
+		{ "SL2VL", SA_SL2VL_RECORD },
+		{ "VLArb", SA_VL_ARBITRATION_RECORD },
+		{ "GUIDInfo", SA_GUID_INFO_RECORD },
+		{ "Path", SA_PATH_RECORD },
+		{ "MCMember", SA_MCMEMBER_RECORD },
+		{ "Service", SA_SERVICE_RECORD },
+		{ "InformInfo", SA_INFORM_INFO_RECORD },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
@@ -199,7 +210,8 @@ static void time_whole_tables(void)
 		wire_set(request.mad, SA_KEY, SA_WELL_KNOWN_KEY);
 		reply_bytes = 0;
 		try(&request);
-		printf("%-10s table_ms %17.2f  %" PRIu64 " bytes, status 0x%x\n", types[i].name, (cpu_s() - began) * 1000, reply_bytes, last_status);
+		printf("%-10s table_ms %17.2f  %" PRIu64 " bytes, status 0x%x\n", types[i].name,
+		       (cpu_s() - began) * 1000, reply_bytes, last_status);
 	}
 }
 

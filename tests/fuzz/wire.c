@@ -419,7 +419,8 @@ static void reload(struct script *script)
 static void disrupt(struct script *script)
 {
 	static void (*const faults[])(struct script *) = {
-		toggle_cable, move_cable, degrade_cable, toggle_silence, toggle_freeze, reboot, toggle_manager, stop_manager, reload,
+		toggle_cable, move_cable,     degrade_cable, toggle_silence, toggle_freeze,
+		reboot,	      toggle_manager, stop_manager,  reload,
 	};
 
 	if (script->moves < script->calm_until)
