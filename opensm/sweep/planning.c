@@ -208,6 +208,17 @@ enum progress start_routing(struct sweep *sweep)
 	return STEP_DONE;
 }
 
+/* Every port's QoS tables depend on the number of lanes, so the round takes in all nodes. */
+static void follow_lane_count(const struct sm *sm, struct round *round)
+{
+	if (!round->as_master || !sm->routes || sm->routes->lanes == round->job.routes->lanes)
+		return;
+	g_ptr_array_set_size(round->nodes, 0);
+	for_each_node (node, sm->fabric)
+		if (node->present)
+			g_ptr_array_add(round->nodes, node);
+}
+
 enum progress await_routing(struct sweep *sweep)
 {
 	struct round *round = &sweep->round;
@@ -215,7 +226,11 @@ enum progress await_routing(struct sweep *sweep)
 	round->awaiting = round->routing;
 	if (round->awaiting)
 		return STEP_WAITS_AGAIN;
+	if (!round->job.routes) {
+		round->incomplete = true;
+		return STEP_ENDS_ROUND;
+	}
 	round->goal.routes = round->job.routes;
-	round->incomplete |= !round->job.routes;
-	return round->job.routes ? STEP_DONE : STEP_ENDS_ROUND;
+	follow_lane_count(sweep->sm, round);
+	return STEP_DONE;
 }

@@ -32,7 +32,7 @@ enum progress {
 
 struct round {
 	size_t next_step;
-	GPtrArray *nodes;    /* the unsettled ones */
+	GPtrArray *nodes;    /* the unsettled ones; all, once the number of lanes changes */
 	GPtrArray *switches; /* in the graph's order */
 	struct pass *pass;
 	struct routing_job job;

@@ -1,4 +1,4 @@
-/* Where routes need lanes, requests to the SA must keep to the lane of their path too. */
+/* Where routes need lanes, the switches must map them, and requests to the SA keep to theirs. */
 #include "core_test.h"
 
 /* Returns how many hosts use an SL other than 0. */
@@ -47,6 +47,36 @@ START_TEST(the_sm_sl_follows_the_master_round_a_torus)
 	sim_free(sim);
 }
 
+START_TEST(new_lanes_are_mapped_on_every_cable)
+{
+	struct sim *sim = sim_from_shape("torus:5,5,1,1", 1);
+	g_autoptr(GPtrArray) tables = g_ptr_array_new();
+
+	/* From the host on port 1 to each neighbour, all SLs start out on VL 0. */
+	for (guint i = 0; i < sim->switches->len; i++) {
+		struct sim_node *node = sim->switches->pdata[i];
+
+		for (unsigned out = 2; out <= 5; out++)
+			g_ptr_array_add(tables, memset(sim_block(&node->ports[out], ATTR_SL2VL, 1),
+						       0, SMP_DATA_SIZE));
+	}
+
+	struct sim_manager *master = bring_up(sim, "max_lanes: 1");
+	const struct sm *sm = &master->manager->sm;
+
+	sim_reconfigure(master, "");
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(sm->routes->lanes, 1);
+	sweep_rebalance(master->manager->sweep, REBALANCE_LANES);
+	ck_assert(sim_wait(sim, 5000, sm->routes->lanes > 1));
+	for (guint i = 0; i < tables->len; i++)
+		for (unsigned sl = 0; sl < sm->routes->lanes; sl++)
+			ck_assert_uint_eq(wire_get(tables->pdata[i], WIRE_BITS(0, 4 * sl, 4)), sl);
+	sim_run(sim, 5000);
+	ck_assert_uint_gt(assert_hosts_ask_on_their_lane(sim), 0);
+	sim_free(sim);
+}
+
 START_TEST(a_restart_puts_a_new_sm_sl_in_force)
 {
 	struct sim *sim = sim_from_shape("star:3", 1);
@@ -60,5 +90,6 @@ START_TEST(a_restart_puts_a_new_sm_sl_in_force)
 void add_lane_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, the_sm_sl_follows_the_master_round_a_torus, 0, 2);
+	tcase_add_test(tests, new_lanes_are_mapped_on_every_cable);
 	tcase_add_loop_test(tests, a_restart_puts_a_new_sm_sl_in_force, 0, 2);
 }
