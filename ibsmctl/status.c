@@ -93,6 +93,8 @@ static void print_fabric(const struct cli *cli, const json_t *fabric)
 	       count_at(fabric, "hosts", "host").text);
 	if (number_at(fabric, "routers"))
 		printf("%s, ", count_at(fabric, "routers", "router").text);
+	if (number_at(fabric, "helpers"))
+		printf("%s, ", count_at(fabric, "helpers", "SHARP node").text);
 	printf("%s", count_at(fabric, "links", "link").text);
 	if (number_at(fabric, "absent"))
 		print_toned(cli, TONE_WARN, "; %s absent", count_at(fabric, "absent", "node").text);

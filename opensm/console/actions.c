@@ -1,5 +1,4 @@
-/* The commands that change the fabric or its manager. Each answers when the change has taken
- * effect. */
+/* The commands that change the fabric or its manager. Each answers once it has taken effect. */
 #include "console/commands.h"
 #include "console/common/words.h"
 #include "console/lookup.h"
@@ -168,7 +167,10 @@ struct action {
 	char what[sizeof(struct label) + 16];
 };
 
-/* The Set has ended when both ends of the cable are idle; only an event tells if it failed. */
+/*
+ * The Set has ended when both ends of the cable are idle; only an event tells if it failed. A reset
+ * goes to the end that is nearer to us, whichever was named.
+ */
 static void await_action(struct call *call)
 {
 	const struct history *history = call->manager->history;
@@ -188,7 +190,8 @@ static void await_action(struct call *call)
 
 		if (action->kind != PORT_ACTION_DISABLE &&
 		    g_str_equal(event->type, "port_action_failed") &&
-		    place_equal(&event->places[0], &action->ends[0])) {
+		    (place_equal(&event->places[0], &action->ends[0]) ||
+		     place_equal(&event->places[0], &action->ends[1]))) {
 			call_fail(call, FAULT_REFUSED, "%s", event->text);
 			return;
 		}
@@ -216,7 +219,10 @@ static void act_on_port(struct call *call, enum port_action kind, const char *do
 
 	action->kind = kind;
 	action->ends[0] = (struct event_place){ port->node->guid, port->number };
-	action->ends[1] = (struct event_place){ port->peer ? port->peer->node->guid : 0 };
+	action->ends[1] = action->ends[0];
+	if (port->peer)
+		action->ends[1] =
+			(struct event_place){ port->peer->node->guid, port->peer->number };
 	if (!port->node->sw && port->end)
 		action->ends[0] = (struct event_place){ port->end->last_switch_guid,
 							port->end->last_switch_port };

@@ -1,6 +1,7 @@
 #include "console/health.h"
 
 #include "monitor/monitor.h"
+#include "plan/graph.h"
 #include "sweep/sweep.h"
 
 static enum health judge(const struct port *port, const struct vitals *vitals)
@@ -121,9 +122,13 @@ void census_add(struct census *census, const struct manager *manager, const stru
 		census->absent++;
 		return;
 	}
-	census->switches += node->type == NODE_SWITCH;
-	census->adapters += node->type == NODE_CA;
-	census->routers += node->type == NODE_ROUTER;
+
+	enum end_kind kind = plan_end_kind(node);
+
+	census->switches += kind == END_SWITCH;
+	census->hosts += kind == END_HOST;
+	census->routers += kind == END_ROUTER;
+	census->helpers += kind == END_HELPER;
 	for_each_port (port, node) {
 		if (port->number && starts_cable(port)) {
 			census->cables += port->peer != NULL;

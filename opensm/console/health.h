@@ -50,7 +50,7 @@ static inline bool health_is_problem(enum health health)
 bool starts_cable(const struct port *port);
 
 struct census {
-	unsigned switches, adapters, routers, absent, cables;
+	unsigned switches, hosts, routers, helpers, absent, cables;
 	unsigned links[HEALTH_COUNT];
 };
 

@@ -167,8 +167,9 @@ static void write_census(struct scrape *scrape)
 
 	family(scrape, "nodes", "Nodes on the fabric.");
 	sample(scrape, "{type=", "switch", census->switches);
-	sample(scrape, "{type=", "host", census->adapters);
+	sample(scrape, "{type=", "host", census->hosts);
 	sample(scrape, "{type=", "router", census->routers);
+	sample(scrape, "{type=", "helper", census->helpers);
 	single(scrape, "absent_nodes", "Nodes that have left the fabric.", census->absent);
 	family(scrape, "links", "Cables, by the worst that is wrong with them.");
 	for (enum health health = 0; health <= HEALTH_OK; health++)

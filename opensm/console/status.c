@@ -86,9 +86,9 @@ static json_t *describe_fabric(const struct census *census)
 		if (census->links[health])
 			json_object_set_new(problems, health_name(health),
 					    json_count(census->links[health]));
-	return json_pack("{si si si si si so}", "switches", census->switches, "hosts",
-			 census->adapters, "routers", census->routers, "absent", census->absent,
-			 "links", census->cables, "problems", problems);
+	return json_pack("{si si si si si si so}", "switches", census->switches, "hosts",
+			 census->hosts, "routers", census->routers, "helpers", census->helpers,
+			 "absent", census->absent, "links", census->cables, "problems", problems);
 }
 
 static json_t *describe_routing(const struct sm *sm)

@@ -201,6 +201,26 @@ START_TEST(listings_agree_with_the_fabric)
 	ck_assert_int_eq(number_at(ask_rows("{'command':'balance','node':'s0'}"), "0.pairs"), 124);
 }
 
+START_TEST(a_sharp_node_is_no_host_by_any_name)
+{
+	bring_up(TREE, "");
+
+	struct sim_node *node = sim_host(sim, 4)->node;
+	GHashTable *names = g_hash_table_new(guid_hash, g_int64_equal);
+
+	g_hash_table_insert(names, &node->spec.guid, "mapped");
+	((struct config *)master->manager->sm.config)->node_names = names;
+	sim_rename(node, "Mellanox Technologies Aggregation Node");
+	ask("{'command':'sweep'}");
+	ck_assert_str_eq(text_at(ask_rows("{'command':'nodes','type':'helper'}"), "0.node"),
+			 "mapped");
+
+	const json_t *status = ask("{'command':'status'}");
+
+	ck_assert_int_eq(number_at(status, "fabric.hosts"), 5);
+	ck_assert_int_eq(number_at(status, "fabric.helpers"), 1);
+}
+
 START_TEST(a_path_is_shown_or_its_lack_explained)
 {
 	bring_up(TREE, "");
@@ -260,6 +280,60 @@ START_TEST(actions_have_taken_effect_when_they_answer)
 	sim_node(sim, "s1")->silent = true;
 	ask_in_vain("refused", "{'command':'port-disable','node':'s1:2'}");
 	ask_in_vain("refused", "{'command':'port-reset','node':'s1:1'}");
+}
+
+static bool takes_link_down(const uint8_t *mad)
+{
+	return wire_get(mad, MAD_METHOD) == METHOD_SET &&
+	       wire_get(mad, MAD_ATTRIBUTE) == ATTR_PORT_INFO &&
+	       wire_get(mad + SMP_DATA, PI_STATE) == PORT_DOWN;
+}
+
+/* The Set reaches the switch as a Get, and its answer comes back as a refusal. */
+static bool refuse_resets(void *arg, struct sim_port *from, struct sim_port *to, const uint8_t *mad)
+{
+	uint32_t *tid = arg;
+
+	if (takes_link_down(mad)) {
+		*tid = wire_get(mad, MAD_TID_LOW);
+		wire_set((uint8_t *)mad, MAD_METHOD, METHOD_GET);
+	} else if (wire_get(mad, MAD_TID_LOW) == *tid) {
+		wire_set((uint8_t *)mad, MAD_STATUS, wire_get(mad, MAD_STATUS) | STATUS_BAD_VALUE);
+	}
+	return true;
+}
+
+START_TEST(a_refused_reset_fails_from_either_end)
+{
+	uint32_t tid = 0;
+
+	bring_up(TREE, "");
+	sim->tap = refuse_resets;
+	sim->arg = &tid;
+	ask_in_vain("refused", "{'command':'port-reset','node':'s0:4'}");
+	ask_in_vain("refused", "{'command':'port-reset','node':'s2:1'}");
+	ask_in_vain("refused", "{'command':'port-reset','node':'h4'}");
+	ck_assert_uint_eq(sim_events(master, "port_action_failed"), 3);
+	sim->tap = NULL;
+}
+
+static bool fail_elsewhere(void *other, struct sim_port *from, struct sim_port *to,
+			   const uint8_t *mad)
+{
+	static const struct event_type failed = { "port_action_failed", SEVERITY_ERROR };
+
+	if (takes_link_down(mad))
+		emit(master->events, &failed, other, "another port is unchanged");
+	return true;
+}
+
+START_TEST(another_port_s_failure_fails_no_action)
+{
+	bring_up(TREE, "");
+	sim->tap = fail_elsewhere;
+	sim->arg = fabric_port(master->manager->sm.fabric, sim_host(sim, 5)->guid)->peer;
+	ask("{'command':'port-reset','node':'h4'}");
+	ck_assert_uint_gt(sim_events(master, "port_action_failed"), 0);
 }
 
 START_TEST(sweeps_can_be_held_and_asked_for)
@@ -344,8 +418,11 @@ void add_command_tests(TCase *tests)
 	tcase_add_test(tests, a_managed_switch_goes_by_its_system_name);
 	tcase_add_test(tests, a_port_is_named_in_many_ways_but_never_guessed);
 	tcase_add_test(tests, listings_agree_with_the_fabric);
+	tcase_add_test(tests, a_sharp_node_is_no_host_by_any_name);
 	tcase_add_test(tests, a_path_is_shown_or_its_lack_explained);
 	tcase_add_test(tests, actions_have_taken_effect_when_they_answer);
+	tcase_add_test(tests, a_refused_reset_fails_from_either_end);
+	tcase_add_test(tests, another_port_s_failure_fails_no_action);
 	tcase_add_test(tests, sweeps_can_be_held_and_asked_for);
 	tcase_add_test(tests, a_standby_answers_and_takes_a_handover);
 }

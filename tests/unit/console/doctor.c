@@ -214,6 +214,14 @@ START_TEST(a_refused_join_names_the_host)
 		mad[MAD_SIZE];
 
 	bring_up(TREE, "");
+
+	/* Another host, whose place hashes to the same value. */
+	struct sim_port *place = sim_host(sim, 5)->peer;
+	uint64_t guid = sim_host(sim, 4)->node->spec.guid, alike = guid + 0xf1de83e19937733dULL;
+
+	ck_assert_uint_eq(place_digest(guid, 1), place_digest(alike, 1));
+	sim_unplug(place);
+	sim_plug(place, &sim_add(sim, "bystander", .guid = alike)->ports[1]);
 	sim_degrade(sim_host(sim, 4), (struct link_mode){ 1, SPEED_SDR });
 	sim_assert_settles(sim);
 	wire_set(record, WIRE_BYTES(24, 8), sim_host(sim, 4)->guid);
@@ -224,6 +232,8 @@ START_TEST(a_refused_join_names_the_host)
 
 	assert_has(text_at(found, "problem"), "h4");
 	assert_has(text_at(found, "evidence"), "2.5 Gb/s");
+	ck_assert_ptr_null(
+		row_with(findings(), "problem", "bystander was refused a multicast join"));
 }
 
 START_TEST(other_managers_are_judged)

@@ -77,6 +77,40 @@ START_TEST(new_lanes_are_mapped_on_every_cable)
 	sim_free(sim);
 }
 
+static struct {
+	typeof(((struct transport *)NULL)->send) send;
+	unsigned sls; /* a bit for each that a replication MAD had */
+} spy;
+
+static int note_sl(struct transport *transport, const struct mad_address *to, const uint8_t *mad,
+		   size_t length, unsigned timeout_ms, unsigned retries)
+{
+	if (wire_get(mad, MAD_CLASS) == CLASS_REPLICATION)
+		spy.sls |= 1U << to->sl;
+	return spy.send(transport, to, mad, length, timeout_ms, retries);
+}
+
+START_TEST(replication_keeps_to_its_lane)
+{
+	struct sim *sim = sim_from_shape("torus:5,5,1,1", 1);
+	struct sim_manager *master = sim_start(sim_host(sim, 4), "priority: 5");
+	struct sim_port *host = NULL;
+	struct route_path path = { 0 };
+
+	sim_assert_settles(sim);
+	for (unsigned i = 0; !path.lane; i++) {
+		host = sim_host(sim, i);
+		ck_assert(routes_path(master->manager->sm.routes, master->port->lid, host->lid,
+				      &path));
+	}
+	spy.send = master->transport->send;
+	master->transport->send = note_sl;
+	sim_start(host, "");
+	sim_run(sim, 5000);
+	ck_assert_uint_eq(spy.sls, 1U << path.lane);
+	sim_free(sim);
+}
+
 START_TEST(a_restart_puts_a_new_sm_sl_in_force)
 {
 	struct sim *sim = sim_from_shape("star:3", 1);
@@ -91,5 +125,6 @@ void add_lane_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, the_sm_sl_follows_the_master_round_a_torus, 0, 2);
 	tcase_add_test(tests, new_lanes_are_mapped_on_every_cable);
+	tcase_add_test(tests, replication_keeps_to_its_lane);
 	tcase_add_loop_test(tests, a_restart_puts_a_new_sm_sl_in_force, 0, 2);
 }
