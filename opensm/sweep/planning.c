@@ -104,7 +104,8 @@ enum progress plan_round(struct sweep *sweep)
 		timer_start(sweep->undamper, due_ms);
 	round->job.reuse = sweep->target && sweep->planned_version == sm->fabric->version &&
 			   !sweep->rebalance && round->as_master;
-	if (round->job.reuse && sweep->target == sm->routes && !round->nodes->len) {
+	if (round->job.reuse && sweep->target == sm->routes && !round->nodes->len &&
+	    !sweep->new_lanes) {
 		round->published = true;
 		round->published_us = loop_now_us(sm->loop);
 		return STEP_ENDS_ROUND;
