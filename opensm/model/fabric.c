@@ -46,6 +46,16 @@ struct port *fabric_port(const struct fabric *fabric, uint64_t port_guid)
 	return g_hash_table_lookup(fabric->by_port_guid, &port_guid);
 }
 
+GPtrArray *fabric_present_nodes(const struct fabric *fabric)
+{
+	GPtrArray *nodes = g_ptr_array_new();
+
+	for_each_node (node, fabric)
+		if (node->present)
+			g_ptr_array_add(nodes, node);
+	return nodes;
+}
+
 struct port *fabric_place(const struct fabric *fabric, uint64_t node_guid, unsigned number)
 {
 	struct node *node = fabric_node(fabric, node_guid);

@@ -166,6 +166,9 @@ void fabric_free(struct fabric *fabric);
 struct node *fabric_node(const struct fabric *fabric, uint64_t node_guid);
 struct port *fabric_port(const struct fabric *fabric, uint64_t port_guid);
 
+/* A new array of the nodes that are present. */
+GPtrArray *fabric_present_nodes(const struct fabric *fabric);
+
 static inline struct port *fabric_port_at(const struct fabric *fabric, unsigned lid)
 {
 	return lid <= LID_UNICAST_MAX ? fabric->by_lid[lid] : NULL;

@@ -255,8 +255,7 @@ static void probe(struct pass *pass, struct port *port)
 bool probe_links(struct pass *pass, struct node *node)
 {
 	struct observer *observer = pass->arg;
-	/* Switches of one level are cabled alike, so in one order they would all ask the same node.
-	 */
+	/* A level's switches are cabled alike: in one order they would all ask the same node. */
 	unsigned first = node->sw && node->ports[0].end->hops > 1 ? guid_hash(&node->guid) >> 8 : 0;
 
 	for (unsigned i = 0; i < node->port_count; i++) {

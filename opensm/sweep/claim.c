@@ -57,11 +57,11 @@ static pass_done_fn stage_ended;
 static void start_stage(struct sweep *sweep, unsigned stage)
 {
 	struct fabric *fabric = sweep->sm->fabric;
-	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+	bool own_only = stages[stage].own_node_only;
+	g_autoptr(GPtrArray) nodes = own_only ? g_ptr_array_new() : fabric_present_nodes(fabric);
 
-	for_each_node (node, fabric)
-		if (stages[stage].own_node_only ? node == fabric->self->node : node->present)
-			g_ptr_array_add(nodes, node);
+	if (own_only)
+		g_ptr_array_add(nodes, fabric->self->node);
 	sweep->claim_stage = stage;
 	sweep->claim = sweep_pass(sweep, nodes, stages[stage].visit, stage_ended);
 }

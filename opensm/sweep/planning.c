@@ -214,10 +214,8 @@ static void follow_lane_count(const struct sm *sm, struct round *round)
 {
 	if (!round->as_master || !sm->routes || sm->routes->lanes == round->job.routes->lanes)
 		return;
-	g_ptr_array_set_size(round->nodes, 0);
-	for_each_node (node, sm->fabric)
-		if (node->present)
-			g_ptr_array_add(round->nodes, node);
+	g_ptr_array_unref(round->nodes);
+	round->nodes = fabric_present_nodes(sm->fabric);
 }
 
 enum progress await_routing(struct sweep *sweep)
