@@ -208,6 +208,10 @@ override the environment, which overrides this file, which overrides opensm.conf
 	The time between polls of the port counters; 0 turns them off. Default:
 	5min.
 
+*clear\_stuck\_counters*: _true|false_
+	Whether a port counter that is stuck at its maximum is cleared on the
+	device. Default: true.
+
 *flap\_damping*: _true|false_
 	Keep routes off a cable between switches while it keeps bouncing.
 	Default: true.

@@ -40,6 +40,7 @@ struct config {
 	struct mad_limits mad;
 	unsigned sweep_interval_ms;   /* 0: no periodic check */
 	unsigned counter_interval_ms; /* 0: no polling of counters */
+	bool clear_stuck_counters;
 	bool flap_damping;
 	GHashTable *node_names;	 /* uint64_t node GUID to name; may be NULL */
 	char *node_name_map;	 /* the file that those came from */

@@ -344,6 +344,8 @@ const struct config *draft_finish(struct draft *draft, GError **error)
 		imply(draft, "partition_enforcement", ENFORCE_OFF, "no_part_enforce");
 	if (draft->perfmgr)
 		imply(draft, "counter_interval", draft->perfmgr_interval_ms, "perfmgr");
+	else if (draft_origin(draft, "perfmgr")->source != FROM_DEFAULT)
+		imply(draft, "clear_stuck_counters", false, "perfmgr");
 	if (!draft->config->provenance->partitions_from) {
 		struct partition *all =
 			policy_add_partition(draft->policy, "Default", PKEY_DEFAULT);

@@ -131,6 +131,8 @@ const struct option_row option_rows[] = {
 	  0, 30U * DAY_MS, .bare_ms = 1000, .key = "sweep_interval", .flag = "sweep", .letter = 's' },
 	{ "counter_interval", &type_duration, CONFIG(counter_interval_ms), "5min",
 	  "The time between polls of the port counters; 0 turns them off.", 0, DAY_MS, .bare_ms = 1000 },
+	{ "clear_stuck_counters", &type_bool, CONFIG(clear_stuck_counters), "true",
+	  "Whether a port counter that is stuck at its maximum is cleared on the device." },
 	{ "perfmgr", &type_bool, DRAFT(perfmgr), "false", .key = "perfmgr" },
 	{ "perfmgr_sweep_time_s", &type_duration, DRAFT(perfmgr_interval_ms), "180s", NULL,
 	  0, DAY_MS, .bare_ms = 1000, .key = "perfmgr_sweep_time_s" },

@@ -104,7 +104,7 @@ static void write_singles(struct scrape *scrape, const struct manager *manager)
 		{ "port_polls_total", "Rounds of reading port counters.", poll->rounds },
 		{ "port_polls_unanswered_total", "Counter queries with no usable answer.",
 		  poll->unanswered },
-		{ "port_saturations_total", "Times that a port's counters were found nearly full.",
+		{ "port_saturations_total", "Times that a port's counters were found stuck.",
 		  poll->saturations },
 	};
 

@@ -8,34 +8,47 @@ enum { PMA_DATA = 64, BYTES_PER_DATA_UNIT = 4 };
 
 enum {
 	PMA_CAPABILITIES = PMA_BYTES(2, 2),
+	PMA_CAPABILITIES2 = WIRE_BITS(PMA_DATA + 4, 0, 27),
 	PMA_PORT_SELECT = PMA_BYTES(1, 1),
 	PMA_COUNTER_SELECT = PMA_BYTES(2, 2),
 	PMA_COUNTER_SELECT2 = PMA_BYTES(18, 1),
+	PMA_WIDE_COUNTER_SELECT2 = PMA_BYTES(4, 4), /* its bits start with the errors */
 };
 
 enum { PMA_CAN_WIDE = 1 << 9, PMA_CAN_WIDE_DATA = 1 << 10, PMA_CAN_WAIT = 1 << 12 };
+enum { PMA_CAN2_WIDE_ERRORS = 1 << 1 }; /* and the transmit wait */
 
 static const struct {
 	struct counter_facts facts;
 	wire_field narrow, wide; /* in PortCounters and in PortCountersExtended */
 } layout[COUNTER_COUNT] = {
-	{ { "symbol", "symbol errors" }, PMA_BYTES(4, 2) },
-	{ { "link_recovery", "link recoveries" }, PMA_BYTES(6, 1) },
-	{ { "link_downed", "link failures" }, PMA_BYTES(7, 1) },
-	{ { "receive", "receive errors" }, PMA_BYTES(8, 2) },
-	{ { "remote_physical", "packets damaged upstream" }, PMA_BYTES(10, 2) },
-	{ { "switch_relay", "packets with no route" }, PMA_BYTES(12, 2) },
-	{ { "discard", "discarded packets" }, PMA_BYTES(14, 2) },
-	{ { "transmit_constraint", "outbound partition violations" }, PMA_BYTES(16, 1) },
-	{ { "receive_constraint", "inbound partition violations" }, PMA_BYTES(17, 1) },
-	{ { "link_integrity", "link integrity errors" }, WIRE_BITS(PMA_DATA + 19, 0, 4) },
-	{ { "buffer_overrun", "buffer overruns" }, WIRE_BITS(PMA_DATA + 19, 4, 4) },
-	{ { "vl15_dropped", "dropped management packets" }, PMA_BYTES(22, 2) },
+	{ { "symbol", "symbol errors" }, PMA_BYTES(4, 2), PMA_BYTES(72, 8) },
+	{ { "link_recovery", "link recoveries" }, PMA_BYTES(6, 1), PMA_BYTES(80, 8) },
+	{ { "link_downed", "link failures" }, PMA_BYTES(7, 1), PMA_BYTES(88, 8) },
+	{ { "receive", "receive errors" }, PMA_BYTES(8, 2), PMA_BYTES(96, 8) },
+	{ { "remote_physical", "packets damaged upstream" }, PMA_BYTES(10, 2), PMA_BYTES(104, 8) },
+	{ { "switch_relay", "packets with no route" }, PMA_BYTES(12, 2), PMA_BYTES(112, 8) },
+	{ { "discard", "discarded packets" }, PMA_BYTES(14, 2), PMA_BYTES(120, 8) },
+	{ { "transmit_constraint", "outbound partition violations" },
+	  PMA_BYTES(16, 1),
+	  PMA_BYTES(128, 8) },
+	{ { "receive_constraint", "inbound partition violations" },
+	  PMA_BYTES(17, 1),
+	  PMA_BYTES(136, 8) },
+	{ { "link_integrity", "link integrity errors" },
+	  WIRE_BITS(PMA_DATA + 19, 0, 4),
+	  PMA_BYTES(144, 8) },
+	{ { "buffer_overrun", "buffer overruns" },
+	  WIRE_BITS(PMA_DATA + 19, 4, 4),
+	  PMA_BYTES(152, 8) },
+	{ { "vl15_dropped", "dropped management packets" }, PMA_BYTES(22, 2), PMA_BYTES(160, 8) },
 	{ { "transmit_bytes", "bytes sent" }, PMA_BYTES(24, 4), PMA_BYTES(8, 8) },
 	{ { "receive_bytes", "bytes received" }, PMA_BYTES(28, 4), PMA_BYTES(16, 8) },
 	{ { "transmit_packets", "packets sent" }, PMA_BYTES(32, 4), PMA_BYTES(24, 8) },
 	{ { "receive_packets", "packets received" }, PMA_BYTES(36, 4), PMA_BYTES(32, 8) },
-	{ { "transmit_wait_ticks", "ticks spent waiting to send" }, PMA_BYTES(40, 4) },
+	{ { "transmit_wait_ticks", "ticks spent waiting to send" },
+	  PMA_BYTES(40, 4),
+	  PMA_BYTES(168, 8) },
 };
 
 const struct counter_facts *counter_facts(enum counter counter)
@@ -49,16 +62,24 @@ void pma_request(uint8_t *mad, enum pma_attribute attribute, unsigned port, unsi
 	if (attribute == PMA_CLASS_PORT_INFO)
 		return;
 	wire_set(mad, PMA_PORT_SELECT, port);
+	if (attribute == PMA_PORT_COUNTERS_EXTENDED) {
+		wire_set(mad, PMA_WIDE_COUNTER_SELECT2, clear & COUNTERS_ERRORS);
+		return;
+	}
 	wire_set(mad, PMA_COUNTER_SELECT, clear);
 	wire_set(mad, PMA_COUNTER_SELECT2, clear >> COUNTER_TRANSMIT_WAIT);
 }
 
-unsigned pma_narrow_counters(const uint8_t *mad)
+struct pma_sources pma_sources(const uint8_t *mad)
 {
-	unsigned can = wire_get(mad, PMA_CAPABILITIES);
+	unsigned can = mad ? wire_get(mad, PMA_CAPABILITIES) : 0;
+	unsigned all = COUNTERS_ERRORS | COUNTERS_DATA | (can & PMA_CAN_WAIT ? COUNTERS_WAIT : 0);
+	unsigned wide = 0;
 
-	return COUNTERS_ERRORS | (can & (PMA_CAN_WIDE | PMA_CAN_WIDE_DATA) ? 0 : COUNTERS_DATA) |
-	       (can & PMA_CAN_WAIT ? COUNTERS_WAIT : 0);
+	if (can & (PMA_CAN_WIDE | PMA_CAN_WIDE_DATA))
+		wide = wire_get(mad, PMA_CAPABILITIES2) & PMA_CAN2_WIDE_ERRORS ? all :
+										 COUNTERS_DATA;
+	return (struct pma_sources){ all & ~wide, wide };
 }
 
 bool pma_answers(const uint8_t *mad, enum pma_attribute attribute, unsigned port)
@@ -71,10 +92,11 @@ bool pma_answers(const uint8_t *mad, enum pma_attribute attribute, unsigned port
 }
 
 struct tally {
-	uint64_t total;	  /* of a traffic counter, only what it held before its resets */
-	uint64_t recent;  /* errors seen to happen, with no pause as long as TROUBLE_MEMORY_MS */
-	uint64_t rose_ms; /* wall clock; 0 if it has not risen since our first look */
-	uint16_t reading; /* of an error counter */
+	uint64_t total;	 /* of a traffic counter, only what it held before its resets */
+	uint64_t recent; /* errors seen to happen, with no pause as long as TROUBLE_MEMORY_MS */
+	uint64_t rose_ms : 63; /* wall clock; 0 if it has not risen since our first reading */
+	uint64_t stuck : 1;    /* at its maximum, so the errors may well go on unseen */
+	uint64_t reading;      /* of an error counter */
 };
 
 static unsigned tallies_before(const struct port_counters *counters, enum counter counter)
@@ -118,16 +140,17 @@ static void take_traffic(struct port_counters *counters, enum counter counter, u
 }
 
 /* True if it was seen to rise. */
-static bool take_error(struct port_counters *counters, enum counter counter, uint16_t reading,
-		       uint64_t wall_ms)
+static bool take_error(struct port_counters *counters, enum counter counter, uint64_t reading,
+		       bool stuck, uint64_t wall_ms)
 {
 	if (!reading && !find_tally(counters, counter))
 		return false;
 
 	struct tally *tally = need_tally(counters, counter);
-	unsigned rise = reading >= tally->reading ? reading - tally->reading : reading;
+	uint64_t rise = reading >= tally->reading ? reading - tally->reading : reading;
 
 	tally->reading = reading;
+	tally->stuck = stuck;
 	tally->total += rise;
 	if (!rise || !counters->read_ms)
 		return false;
@@ -150,13 +173,17 @@ struct intake counters_take(struct port_counters *counters, const uint8_t *mad, 
 
 		wire_field field = wide ? layout[counter].wide : layout[counter].narrow;
 		uint64_t reading = wire_get(mad, field);
+		bool stuck = !wide && reading == (1ULL << wire_width(field)) - 1;
+		uint64_t total_before = counter_total(counters, counter);
 
-		if (!wide && reading >= 3ULL << (wire_width(field) - 2))
-			intake.full |= 1U << counter;
 		if (counter >= ERROR_COUNTERS)
 			take_traffic(counters, counter, reading);
-		else if (take_error(counters, counter, reading, wall_ms))
+		else if (take_error(counters, counter, reading, stuck, wall_ms))
 			intake.risen |= 1U << counter;
+		if (stuck) {
+			intake.stuck |= 1U << counter;
+			intake.newly_stuck |= counter_total(counters, counter) != total_before;
+		}
 	}
 	counters->read_ms = wall_ms;
 	return intake;
@@ -183,7 +210,7 @@ struct charge counters_charge(const struct port_counters *counters, unsigned set
 	for (unsigned left = set & counters->tallied; left; left &= left - 1) {
 		const struct tally *tally = find_tally(counters, __builtin_ctz(left));
 
-		if (tally->rose_ms && tally->rose_ms + TROUBLE_MEMORY_MS < wall_ms)
+		if (tally->rose_ms && tally->rose_ms + TROUBLE_MEMORY_MS < wall_ms && !tally->stuck)
 			continue;
 		charge.count += tally->rose_ms ? tally->recent : tally->total;
 		charge.rose_ms = MAX(charge.rose_ms, tally->rose_ms);

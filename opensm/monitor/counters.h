@@ -18,14 +18,21 @@ enum {
 
 /* Fills MAD_SIZE bytes: a Get or, with counters to clear, a Set. */
 void pma_request(uint8_t *mad, enum pma_attribute attribute, unsigned port, unsigned clear);
-/* From a ClassPortInfo: the counters to take from PortCounters. The rest of the data is wide. */
-unsigned pma_narrow_counters(const uint8_t *mad);
+
+/* The counters to take from PortCounters, and those from PortCountersExtended. */
+struct pma_sources {
+	unsigned narrow, wide;
+};
+
+/* From a ClassPortInfo; with NULL, what every agent must have. */
+struct pma_sources pma_sources(const uint8_t *mad);
 /* Whether a response is about the attribute and port that were asked for. */
 bool pma_answers(const uint8_t *mad, enum pma_attribute attribute, unsigned port);
 
 struct intake {
-	unsigned risen; /* the error counters that rose */
-	unsigned full;	/* those that will soon stick at their maximum, or have */
+	unsigned risen;	  /* the error counters that rose */
+	unsigned stuck;	  /* the narrow counters that are at their maximum, and count no more */
+	bool newly_stuck; /* one of those was not at the last reading */
 };
 
 /* Adds the counters in `wanted` from a PortCounters or PortCountersExtended response. */

@@ -21,14 +21,16 @@ enum { INCOMPLETE_FABRIC_MS = 30 * 1000 };
 
 static const struct event_type port_errors = { "port_errors", SEVERITY_WARNING };
 
-enum question { ASK_ABILITIES, ASK_NARROW, ASK_CLEAR, ASK_WIDE };
+/* What a port may be asked, in this order. */
+enum question { ASK_ABILITIES, ASK_NARROW, ASK_WIDE, ASK_CLEAR_NARROW, ASK_CLEAR_WIDE, QUESTIONS };
 
 /* A node's performance agent. */
 struct agent {
 	uint64_t guid;
 	uint64_t reported_ms;
-	unsigned narrow; /* counters that come from PortCounters; 0 until known */
-	uint16_t port;	 /* being read */
+	struct pma_sources sources; /* both empty until its abilities are known */
+	unsigned stuck;		    /* the counters of `port` that are stuck at their maximum */
+	uint16_t port;		    /* being read */
 	uint8_t question;
 	uint8_t silent_port; /* where the last visit met silence; 0 if it did not */
 	uint8_t port_count;
@@ -64,10 +66,9 @@ struct monitor {
 };
 
 static const enum pma_attribute attributes[] = {
-	[ASK_ABILITIES] = PMA_CLASS_PORT_INFO,
-	[ASK_NARROW] = PMA_PORT_COUNTERS,
-	[ASK_CLEAR] = PMA_PORT_COUNTERS,
-	[ASK_WIDE] = PMA_PORT_COUNTERS_EXTENDED,
+	[ASK_ABILITIES] = PMA_CLASS_PORT_INFO,	       [ASK_NARROW] = PMA_PORT_COUNTERS,
+	[ASK_WIDE] = PMA_PORT_COUNTERS_EXTENDED,       [ASK_CLEAR_NARROW] = PMA_PORT_COUNTERS,
+	[ASK_CLEAR_WIDE] = PMA_PORT_COUNTERS_EXTENDED,
 };
 
 static mad_done_fn answered;
@@ -90,27 +91,68 @@ static struct port *agent_port(const struct monitor *monitor, const struct agent
 	return &node->ports[agent->port];
 }
 
-static void ask(struct monitor *monitor, struct agent *agent, const struct port *port,
-		enum question question, unsigned clear)
+static bool abilities_known(const struct agent *agent)
+{
+	return agent->sources.narrow || agent->sources.wide;
+}
+
+/*
+ * The counters that a question clears on the device. Other monitors read them too, so that is done
+ * only on the administrator's order, or to a counter that is stuck and so tells nobody anything.
+ */
+static unsigned to_clear(const struct sm *sm, const struct agent *agent, enum question question)
+{
+	unsigned ordered = agent->ports[agent->port - 1].must_clear ? COUNTERS_ERRORS : 0;
+
+	if (!mad_engine_may_write(sm->mad))
+		return 0;
+	if (question == ASK_CLEAR_NARROW)
+		return ordered | (sm->config->clear_stuck_counters ? agent->stuck : 0);
+	return question == ASK_CLEAR_WIDE ? ordered & agent->sources.wide : 0;
+}
+
+static bool is_needed(const struct sm *sm, const struct agent *agent, enum question question)
+{
+	switch (question) {
+	case ASK_ABILITIES:
+		return !abilities_known(agent);
+	case ASK_NARROW:
+		return agent->sources.narrow;
+	case ASK_WIDE:
+		return agent->sources.wide;
+	default:
+		return to_clear(sm, agent, question);
+	}
+}
+
+/* Asks the first question from `question` on that is needed. False if there is none. */
+static bool ask_from(struct monitor *monitor, struct agent *agent, const struct port *port,
+		     enum question question)
 {
 	const struct sm *sm = monitor->sm;
+
+	while (question < QUESTIONS && !is_needed(sm, agent, question))
+		question++;
+	if (question == QUESTIONS)
+		return false;
+
 	struct mad_address to = sm_address_of(sm, port_owner(port)->end->lid);
 	uint8_t mad[MAD_SIZE];
 
 	agent->question = question;
-	pma_request(mad, attributes[question], agent->port, clear);
+	pma_request(mad, attributes[question], agent->port, to_clear(sm, agent, question));
 	mad_request(sm->mad, &to, mad, sm->config->mad.timeout_ms, 1, answered, monitor, agent);
+	return true;
 }
 
 static bool ask_next_port(struct monitor *monitor, struct agent *agent)
 {
+	agent->stuck = 0;
 	while (++agent->port <= agent->port_count) {
 		const struct port *port = agent_port(monitor, agent);
 
-		if (port) {
-			ask(monitor, agent, port, agent->narrow ? ASK_NARROW : ASK_ABILITIES, 0);
-			return true;
-		}
+		if (port)
+			return ask_from(monitor, agent, port, ASK_ABILITIES);
 	}
 	return false;
 }
@@ -135,54 +177,53 @@ static void report_errors(struct monitor *monitor, struct agent *agent, const st
 		     port_label(port).text);
 }
 
-/* Returns the counters to clear. The answer to a clearing is a reading like any other. */
-static unsigned take_narrow(struct monitor *monitor, struct agent *agent, const struct port *port,
-			    const uint8_t *mad)
+/* The answer to a clearing is a reading like any other. */
+static void take_reading(struct monitor *monitor, struct agent *agent, const struct port *port,
+			 const uint8_t *mad)
 {
 	struct port_counters *counters = &agent->ports[port->number - 1];
+	bool wide = attributes[agent->question] == PMA_PORT_COUNTERS_EXTENDED;
+	unsigned wanted = wide ? agent->sources.wide : agent->sources.narrow;
 	struct intake intake =
-		counters_take(counters, mad, agent->narrow, loop_wall_ms(monitor->sm->loop));
+		counters_take(counters, mad, wanted, loop_wall_ms(monitor->sm->loop));
 
+	agent->stuck |= intake.stuck;
 	if (counters->tallied & COUNTERS_ERRORS)
 		g_hash_table_insert(monitor->erring, &agent->guid, agent);
 	if (counters->must_clear) {
 		counters_forget_errors(counters);
-		counters->must_clear = agent->question != ASK_CLEAR;
-		intake.full |= COUNTERS_ERRORS;
+		if (agent->question >= ASK_CLEAR_NARROW && wanted & COUNTERS_ERRORS)
+			counters->must_clear = false;
 	} else {
 		report_errors(monitor, agent, port, intake.risen);
-		monitor->status.saturations += intake.full && agent->question == ASK_NARROW;
+		monitor->status.saturations += intake.newly_stuck;
 	}
-	return agent->question == ASK_NARROW ? intake.full : 0;
 }
 
-/* `mad` is NULL if the agent refused. True if there is another question about this port. */
-static bool follow_up(struct monitor *monitor, struct agent *agent, const struct port *port,
-		      const uint8_t *mad)
+static bool was_ever_read(const struct agent *agent)
+{
+	for (unsigned i = 0; i < agent->port_count; i++)
+		if (agent->ports[i].read_ms)
+			return true;
+	return false;
+}
+
+/* `mad` is NULL if the agent refused. Returns the question to go on with. */
+static enum question take_answer(struct monitor *monitor, struct agent *agent,
+				 const struct port *port, const uint8_t *mad)
 {
 	if (agent->question == ASK_ABILITIES) {
-		agent->narrow = mad ? pma_narrow_counters(mad) : COUNTERS_ERRORS | COUNTERS_DATA;
-		ask(monitor, agent, port, ASK_NARROW, 0);
-		return true;
+		agent->sources = pma_sources(mad);
+	} else if (mad) {
+		take_reading(monitor, agent, port, mad);
+	} else if (agent->question == ASK_NARROW) {
+		return QUESTIONS;
+	} else if (agent->question == ASK_WIDE && !was_ever_read(agent)) {
+		/* It claims counters that it does not have. */
+		agent->sources = pma_sources(NULL);
+		return ASK_NARROW;
 	}
-	if (agent->question == ASK_WIDE) {
-		if (mad)
-			counters_take(&agent->ports[port->number - 1], mad, COUNTERS_DATA,
-				      loop_wall_ms(monitor->sm->loop));
-		return false;
-	}
-	if (!mad && agent->question == ASK_NARROW)
-		return false;
-
-	unsigned clear = mad ? take_narrow(monitor, agent, port, mad) : 0;
-
-	if (clear && mad_engine_may_write(monitor->sm->mad))
-		ask(monitor, agent, port, ASK_CLEAR, clear);
-	else if (!(agent->narrow & COUNTERS_DATA))
-		ask(monitor, agent, port, ASK_WIDE, 0);
-	else
-		return false;
-	return true;
+	return agent->question + 1;
 }
 
 static struct agent *agent_for(struct monitor *monitor, const struct node *node)
@@ -348,7 +389,9 @@ static void answered(void *owner, void *subject, enum mad_outcome outcome,
 
 	monitor->status.unanswered += !good;
 	agent->silent_port = outcome == MAD_SILENT && port ? agent->port : 0;
-	if (response && port && follow_up(monitor, agent, port, good ? response->mad : NULL))
+	if (response && port &&
+	    ask_from(monitor, agent, port,
+		     take_answer(monitor, agent, port, good ? response->mad : NULL)))
 		return;
 	/* A silent node is left until the next round. */
 	if (response && ask_next_port(monitor, agent))
@@ -463,7 +506,7 @@ bool monitor_is_unanswered(const struct monitor *monitor, const struct port *por
 {
 	const struct agent *agent = g_hash_table_lookup(monitor->agents, &port->node->guid);
 
-	return monitor->status.polling && agent && agent->narrow && agent->silent_port &&
+	return monitor->status.polling && agent && abilities_known(agent) && agent->silent_port &&
 	       (port->node->sw || agent->silent_port == port->number);
 }
 

@@ -92,6 +92,7 @@ struct sim_node {
 	bool silent;	     /* write: it forwards, but answers nothing and sends no trap */
 	unsigned busy;	     /* write: so many SMPs are answered as busy */
 	unsigned service_us; /* write: how long it takes over an SMP; 0 for the fabric's */
+	enum { COUNTS_DATA_WIDE, COUNTS_ALL_WIDE, COUNTS_NARROW_CLAIMS_WIDE } counts; /* write */
 
 	/* A switch. sim_route() reads its table. */
 	uint16_t linear_top, multicast_top;
@@ -191,7 +192,7 @@ void sim_reboot(struct sim_node *node);
 void sim_rename(struct sim_node *node, const char *name);
 /* Any trap about a port, from its node, repeated until repressed. */
 void sim_trap(struct sim_port *about, enum trap_number number);
-/* Adds to one of libibmad's IB_PC_*_F or IB_PC_EXT_*_F counters, which stops at its maximum. */
+/* Adds to an IB_PC_*_F counter, which stops at its maximum, or to IB_PC_EXT_*_F traffic. */
 void sim_count(struct sim_port *port, int field, uint64_t amount);
 
 /* Time */

@@ -137,6 +137,10 @@ START_TEST(opensm_conf_is_honoured)
 	ck_assert_uint_eq(config->policy->routing.max_lanes, 8);
 	ck_assert_uint_eq(site_load("-F c -R nue")->policy->routing.max_lanes, 1);
 	assert_round_trips(config);
+
+	ck_assert(config->clear_stuck_counters);
+	site_write("c", "perfmgr FALSE\n");
+	ck_assert(!site_load("-F c")->clear_stuck_counters);
 }
 END_TEST
 
