@@ -8,7 +8,8 @@ BUILD_PACKAGES=(
 )
 LAB_PACKAGES=(check ibsim-utils infiniband-diags libibnetdisc-dev libumad2sim0 python3)
 TEST_PACKAGES=(
-	flake8 graphviz mypy python3-pytest python3-pytest-xdist python3-yaml shellcheck socat
+	flake8 graphviz libnss-wrapper mypy python3-pytest python3-pytest-xdist python3-yaml
+	shellcheck socat
 )
 LLVM=14 # each release of clang-format and clang-tidy judges a little differently
 UNPACKED=$PWD/build-tools

@@ -1,60 +1,168 @@
+/*
+ * Opens the ways into the console: the socket, its group and the metrics port. What one of them
+ * needs (a folder, a group from a directory service, an address) may appear only after we start,
+ * so whatever fails is tried again until it works.
+ */
 #include "console/console.h"
 
+#include <grp.h>
 #include <signal.h>
 
 #include "console/http.h"
 #include "console/listener.h"
 
+enum { RETRY_MS = 2000, GROUP_ENTRY_BYTES = 4 << 20 };
+
 static const struct event_type console_failed = { "console_failed", SEVERITY_ERROR };
+static const struct event_type console_recovered = { "console_recovered", SEVERITY_INFO };
+
+/* A directory service may take seconds over a name, so a worker asks it. */
+struct group_lookup {
+	struct console *console; /* NULL once nobody waits for the answer */
+	char *name;
+	gid_t id;
+	bool found;
+};
 
 struct console {
 	uv_loop_t *uv;
 	struct desk *desk;
 	struct listener *listener;
 	struct http *http;
-	char *group, *address; /* as last applied with success */
+	struct group_lookup *lookup;
+	struct timer *retry;
+	char *group, *address; /* as configured */
+	/* Why each way is not open, as last logged; NULL if it is. */
+	char *socket_trouble, *group_trouble, *metrics_trouble;
 };
 
-static void follow_group(struct console *console, const struct sm *sm)
+/* Logs a failure once for each cause, and its end. `remedy` follows the cause. */
+static void note_outcome(struct console *console, char **trouble, const char *subject,
+			 const GError *error, const char *remedy)
 {
-	g_autoptr(GError) error = NULL;
+	struct events *events = console->desk->sm->events;
 
-	if (!console->listener || !g_strcmp0(console->group, sm->config->console_group))
+	if (error)
+		timer_start(console->retry, RETRY_MS);
+	if (!g_strcmp0(*trouble, error ? error->message : NULL))
 		return;
-	g_clear_pointer(&console->group, g_free);
-	if (listener_admit(console->listener, sm->config->console_group, &error))
-		console->group = g_strdup(sm->config->console_group);
+	g_free(*trouble);
+	*trouble = error ? g_strdup(error->message) : NULL;
+	if (error)
+		emit(events, &console_failed, NULL, "%s does not work: %s; still trying, %s",
+		     subject, error->message, remedy);
 	else
-		emit(sm->events, &console_failed, NULL, "console_group has no effect: %s",
-		     error->message);
+		emit(events, &console_recovered, NULL, "%s works now", subject);
 }
 
-static void follow_address(struct console *console, const struct sm *sm)
+static void open_socket(struct console *console)
 {
-	const char *address = sm->config->metrics_listen;
 	g_autoptr(GError) error = NULL;
 
-	if (!g_strcmp0(console->address, address))
+	console->listener = listener_open(console->uv, console->desk, &error);
+	note_outcome(console, &console->socket_trouble, "the socket for ibsmctl", error,
+		     "or set RUNTIME_DIRECTORY to a folder that ibsmd may write");
+}
+
+static void look_group_up(void *arg)
+{
+	struct group_lookup *lookup = arg;
+	g_autofree char *buffer = g_malloc(GROUP_ENTRY_BYTES);
+	struct group entry, *found = NULL;
+	guint64 number = 0;
+
+	getgrnam_r(lookup->name, &entry, buffer, GROUP_ENTRY_BYTES, &found);
+	lookup->found =
+		found || g_ascii_string_to_unsigned(lookup->name, 10, 0, INT32_MAX, &number, NULL);
+	lookup->id = found ? found->gr_gid : number;
+}
+
+static void admit_group(void *arg)
+{
+	g_autofree struct group_lookup *lookup = arg;
+	g_autofree char *name = lookup->name;
+	g_autoptr(GError) error = NULL;
+	struct console *console = lookup->console;
+
+	if (!console)
 		return;
-	g_clear_pointer(&console->http, http_close);
-	g_clear_pointer(&console->address, g_free);
-	if (!address)
-		return;
-	console->http = http_open(console->uv, console->desk, address, &error);
-	if (console->http)
-		console->address = g_strdup(address);
+	console->lookup = NULL;
+	if (lookup->found)
+		listener_admit(console->listener, lookup->id, name, &error);
 	else
-		emit(sm->events, &console_failed, NULL,
-		     "cannot serve metrics at %s: %s; change metrics_listen and reload", address,
-		     error->message);
+		g_set_error(&error, G_FILE_ERROR, G_FILE_ERROR_NOENT, "there is no group '%s'",
+			    name);
+	note_outcome(console, &console->group_trouble, "console_group", error,
+		     "or change it and reload");
+}
+
+static void abandon_lookup(struct console *console)
+{
+	if (console->lookup)
+		console->lookup->console = NULL;
+	console->lookup = NULL;
+}
+
+static void open_to_group(struct console *console)
+{
+	if (!console->listener || !console->group || console->lookup)
+		return;
+	console->lookup = g_new(struct group_lookup, 1);
+	*console->lookup = (struct group_lookup){ console, g_strdup(console->group) };
+	loop_offload_brief(console->desk->sm->loop, look_group_up, admit_group, console->lookup);
+}
+
+static void open_metrics(struct console *console)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!console->address)
+		return;
+	console->http = http_open(console->uv, console->desk, console->address, &error);
+	g_prefix_error(&error, "%s: ", console->address);
+	note_outcome(console, &console->metrics_trouble, "the metrics port", error,
+		     "or change metrics_listen and reload");
+}
+
+static void retry(void *arg)
+{
+	struct console *console = arg;
+	bool had_socket = console->listener;
+
+	if (!had_socket)
+		open_socket(console);
+	if (!had_socket || console->group_trouble)
+		open_to_group(console);
+	if (!console->http)
+		open_metrics(console);
+}
+
+/* False if `*setting` has that value already. */
+static bool change(char **setting, char **trouble, const char *value)
+{
+	if (!g_strcmp0(*setting, value))
+		return false;
+	g_free(*setting);
+	*setting = g_strdup(value);
+	g_clear_pointer(trouble, g_free);
+	return true;
 }
 
 static void reconfigured(void *arg)
 {
 	struct console *console = arg;
+	const struct config *config = console->desk->sm->config;
 
-	follow_group(console, console->desk->sm);
-	follow_address(console, console->desk->sm);
+	if (change(&console->group, &console->group_trouble, config->console_group)) {
+		abandon_lookup(console);
+		if (console->listener)
+			listener_admit_nobody(console->listener);
+		open_to_group(console);
+	}
+	if (change(&console->address, &console->metrics_trouble, config->metrics_listen)) {
+		g_clear_pointer(&console->http, http_close);
+		open_metrics(console);
+	}
 }
 
 static const struct sm_hooks hooks = { .reconfigured = reconfigured };
@@ -63,16 +171,12 @@ struct console *console_open(uv_loop_t *uv, struct manager *manager,
 			     const struct console_host *host)
 {
 	struct console *console = g_new0(struct console, 1);
-	g_autoptr(GError) error = NULL;
 
 	signal(SIGPIPE, SIG_IGN);
 	console->uv = uv;
 	console->desk = desk_new(manager, host);
-	console->listener = listener_open(uv, console->desk, &error);
-	if (error)
-		emit(manager->sm.events, &console_failed, NULL,
-		     "ibsmctl cannot reach this manager: %s; set RUNTIME_DIRECTORY to a folder that it may write",
-		     error->message);
+	console->retry = timer_new(manager->sm.loop, retry, console);
+	open_socket(console);
 	reconfigured(console);
 	sm_listen(&manager->sm, &hooks, console);
 	return console;
@@ -81,10 +185,15 @@ struct console *console_open(uv_loop_t *uv, struct manager *manager,
 void console_close(struct console *console)
 {
 	sm_unlisten(console->desk->sm, &hooks, console);
+	abandon_lookup(console);
+	timer_free(console->retry);
 	g_clear_pointer(&console->http, http_close);
 	g_clear_pointer(&console->listener, listener_close);
 	desk_free(console->desk);
 	g_free(console->group);
 	g_free(console->address);
+	g_free(console->socket_trouble);
+	g_free(console->group_trouble);
+	g_free(console->metrics_trouble);
 	g_free(console);
 }

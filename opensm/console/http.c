@@ -21,6 +21,7 @@ struct http {
 	struct turn turn;
 	struct timer *timer;
 	GQueue scrapes;
+	GQueue connections; /* of struct MHD_Connection, the oldest first */
 };
 
 struct scrape {
@@ -153,6 +154,43 @@ static enum MHD_Result answer(void *http, struct MHD_Connection *connection, con
 	return result;
 }
 
+static bool is_scraping(const struct http *http, const struct MHD_Connection *connection)
+{
+	for (GList *at = http->scrapes.head; at; at = at->next)
+		if (((struct scrape *)at->data)->connection == connection)
+			return true;
+	return false;
+}
+
+/* Keeps a place free for the next scrape, at the cost of the oldest idle client. */
+static void make_room(struct http *http)
+{
+	for (GList *at = http->connections.head; at != http->connections.tail; at = at->next) {
+		if (is_scraping(http, at->data))
+			continue;
+		shutdown(mhd.get_connection_info(at->data, MHD_CONNECTION_INFO_CONNECTION_FD)
+				 ->connect_fd,
+			 SHUT_RDWR);
+		return;
+	}
+}
+
+static void connection_changed(void *arg, struct MHD_Connection *connection, void **context,
+			       enum MHD_ConnectionNotificationCode change)
+{
+	struct http *http = arg;
+
+	if (change == MHD_CONNECTION_NOTIFY_STARTED) {
+		g_queue_push_tail(&http->connections, connection);
+		if (http->connections.length == CONNECTIONS_MAX)
+			make_room(http);
+		return;
+	}
+	g_queue_remove(&http->connections, connection);
+	/* At its limit libmicrohttpd stops listening, and starts again only in its next run. */
+	want_turn(http);
+}
+
 static int listen_at(const struct addrinfo *at)
 {
 	int fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
@@ -206,7 +244,8 @@ struct http *http_open(uv_loop_t *uv, struct desk *desk, const char *address, GE
 	http->daemon = mhd.start_daemon(
 		MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, answer, http,
 		MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
-		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_LIMIT_S, MHD_OPTION_END);
+		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_LIMIT_S, MHD_OPTION_NOTIFY_CONNECTION,
+		connection_changed, http, MHD_OPTION_END);
 	if (!http->daemon) {
 		g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_FAILED,
 				    "libmicrohttpd did not start");

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -117,7 +116,7 @@ static bool bind_socket(struct listener *listener, const char *folder, GError **
 	listener->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (listener->socket < 0 ||
 	    bind(listener->socket, (struct sockaddr *)&address, sizeof(address)) ||
-	    !listener_admit(listener, NULL, NULL) || listen(listener->socket, BACKLOG))
+	    !listener_admit_nobody(listener) || listen(listener->socket, BACKLOG))
 		return fail(error, "listen in", folder);
 	return true;
 }
@@ -155,21 +154,13 @@ struct listener *listener_open(uv_loop_t *uv, struct desk *desk, GError **error)
 	return listener;
 }
 
-bool listener_admit(struct listener *listener, const char *group, GError **error)
+bool listener_admit_nobody(struct listener *listener)
 {
-	if (fchmodat(listener->folder, listener->name, 0600, 0))
-		return fail(error, "protect", listener->name);
-	if (!group)
-		return true;
+	return !fchmodat(listener->folder, listener->name, 0600, 0);
+}
 
-	const struct group *entry = getgrnam(group);
-	guint64 id = entry ? entry->gr_gid : 0;
-
-	if (!entry && !g_ascii_string_to_unsigned(group, 10, 0, INT32_MAX, &id, NULL)) {
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-			    "there is no group '%s'; create it and reload", group);
-		return false;
-	}
+bool listener_admit(struct listener *listener, gid_t id, const char *group, GError **error)
+{
 	if (fchownat(listener->folder, listener->name, -1, id, AT_SYMLINK_NOFOLLOW) ||
 	    fchmodat(listener->folder, listener->name, 0660, 0))
 		return fail(error, "give the socket, without being a member, to the group", group);

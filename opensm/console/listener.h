@@ -9,6 +9,8 @@ struct listener;
 
 /* Listens in config->runtime_dir. */
 struct listener *listener_open(uv_loop_t *uv, struct desk *desk, GError **error);
-/* Lets a group's members connect, beside root and our own user; with NULL, nobody else. */
-bool listener_admit(struct listener *listener, const char *group, GError **error);
+/* Lets a group's members connect, beside root and our own user. `group` is its name. */
+bool listener_admit(struct listener *listener, gid_t id, const char *group, GError **error);
+/* Leaves only those two. */
+bool listener_admit_nobody(struct listener *listener);
 void listener_close(struct listener *listener);

@@ -14,6 +14,7 @@
 	EACH(create_response_from_buffer) \
 	EACH(create_response_from_callback) \
 	EACH(destroy_response) \
+	EACH(get_connection_info) \
 	EACH(get_daemon_info) \
 	EACH(get_timeout) \
 	EACH(lookup_connection_value) \

@@ -319,6 +319,37 @@ def test_reload(fabric):
     assert sm.ask("doctor")[0]["kind"] == "reload_refused"
 
 
+def test_metrics_port_opens_late_and_outlasts_idle_clients(fabric):
+    with socket.create_server(("127.0.0.1", 0)) as in_the_way:
+        address = in_the_way.getsockname()
+        sm = start(fabric("star:3"), f"metrics_listen: {address[1]}\n")
+        sm.wait_log("the metrics port does not work: .*already in use")
+    sm.wait_log("the metrics port works now")
+    fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+    url = f"http://127.0.0.1:{address[1]}/metrics"
+
+    idle = [socket.create_connection(address) for _ in range(40)]
+    assert b"ibsmd_subnet_up 1" in fetch(url).read()
+    idle[-1].sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+    assert idle[-1].recv(12) == b"HTTP/1.1 200", "the newest were kept, and had not timed out"
+    for client in idle:
+        client.close()
+    assert b"ibsmd_subnet_up 1" in fetch(url).read()
+
+
+def test_console_group_that_appears_later(fabric, tmp_path):
+    groups = tmp_path / "group"
+    groups.write_text("")
+    sm = start(fabric("star:3"), "console_group: fabric\n", env={
+        "LD_PRELOAD": "libnss_wrapper.so", "NSS_WRAPPER_DISABLE_DEEPBIND": "1",
+        "NSS_WRAPPER_GROUP": str(groups), "NSS_WRAPPER_PASSWD": "/etc/passwd"})
+    sm.wait_log("there is no group 'fabric'")
+    groups.write_text(f"fabric:x:{os.getgid()}:\n")
+    os.utime(groups, (1, 1))  # the wrapper reads it again when its time in seconds differs
+    sm.wait_log("console_group works now")
+    assert (sm.dir / "console.sock").stat().st_mode & 0o777 == 0o660
+
+
 def test_metrics_over_http_with_a_hostile_name(fabric):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -163,7 +163,8 @@ class Lab:
         """Starts a program on a host. Without pipes, what it prints goes to output()."""
         program = os.path.abspath(shutil.which(command[0]) or command[0])
         preload = f"{sanitizer_runtime(program)} {self.build.madtap} {simulator_shim()}"
-        on_host = {"LD_PRELOAD": preload, "SIM_HOST": self.host_id(host), **(env or {})}
+        on_host = {"SIM_HOST": self.host_id(host), **(env or {})}
+        on_host["LD_PRELOAD"] = f"{preload} {on_host.get('LD_PRELOAD', '')}"
         with open(self.dir / "output", "a") as output:
             sink = subprocess.PIPE if pipes else output.fileno()
             self.spawned_at = time.monotonic()
