@@ -6,15 +6,12 @@
 
 enum { DEPTH_MAX = 16, ITEMS_MAX = 2000000, WEIGHT_MAX = 2 * FILE_SIZE_MAX, ITEM_WEIGHT = 8 };
 
-enum { TAB_WIDTH_MAX = 8 };
-
 struct reader {
 	struct yaml_tree *tree;
 	yaml_parser_t parser;
 	GHashTable *anchors;
 	size_t weight;
 	unsigned line;
-	bool mixes_tabs;
 };
 
 static bool next_event(struct reader *reader, yaml_event_t *event, GError **error)
@@ -26,9 +23,6 @@ static bool next_event(struct reader *reader, yaml_event_t *event, GError **erro
 		return true;
 	}
 	reader->line = parser->problem_mark.line + 1;
-	if (reader->mixes_tabs)
-		return fail(error, "%s; some lines are indented with tabs and some with spaces",
-			    parser->problem);
 	if (!parser->context)
 		return fail(error, "%s", parser->problem);
 	return fail(error, "%s %s that starts on line %zu", parser->problem, parser->context,
@@ -168,39 +162,26 @@ static bool read_documents(struct reader *reader, GError **error)
 }
 
 /*
- * YAML forbids tabs for indentation, but people type them and editors put them in. An editor uses
- * a tab wherever one fits, so a tab is wider than any run of spaces that is left.
+ * YAML forbids tabs for indentation, but people type them. Where only tabs indent, each is one
+ * level. Beside spaces, what a tab means depends on the editor.
  */
-static size_t tab_width(const char *text)
-{
-	size_t width = 2;
-
-	for (const char *line = text; *line; line = line_after(line)) {
-		const char *spaces = line + strspn(line, "\t");
-		size_t count = strspn(spaces, " ");
-
-		while (width <= count && width < TAB_WIDTH_MAX && !strchr("#\r\n", spaces[count]))
-			width *= 2;
-	}
-	return width;
-}
-
 static bool expand_tabs(struct reader *reader, const char *text, GString *out, GError **error)
 {
-	size_t width = tab_width(text);
+	bool tabs = false, spaces = false;
 
 	for (reader->line = 1; *text; reader->line++) {
 		const char *end = line_after(text);
+		bool blank = strchr("#\r\n", text[strspn(text, " \t")]);
 
-		/* The dashes of list items count as indentation too. */
-		for (size_t column = 0;
-		     *text == ' ' || *text == '\t' || (*text == '-' && text[1] == '\t'); text++) {
-			size_t count = *text == '\t' ? width - column % width : 1;
-
-			g_string_append_len(out, *text == '-' ? "-" : "        ", (gssize)count);
-			column += count;
-			reader->mixes_tabs |= *text == '\t' && width > 2;
+		for (; *text == ' ' || *text == '\t'; text++) {
+			g_string_append(out, *text == '\t' ? "  " : " ");
+			*(*text == '\t' ? &tabs : &spaces) |= !blank;
 		}
+		if (tabs && spaces)
+			return fail(error,
+				    "the indentation mixes tabs and spaces; use only spaces");
+		for (; text[0] == '-' && text[1] == '\t'; text += 2)
+			g_string_append(out, "- ");
 		if (!g_utf8_validate_len(text, end - text, NULL))
 			return fail(error, "this is not UTF-8; save the file as that");
 		if (!strncmp(text, "%TAG",

@@ -1,6 +1,6 @@
 /*
- * libmicrohttpd, loaded only when metrics are served. It brings GnuTLS with it, which would be a
- * quarter of a small daemon's memory.
+ * libmicrohttpd, loaded only when metrics are served. It brings GnuTLS with it, which takes a
+ * small daemon from 7.4 MB to 10.2 MB.
  */
 #pragma once
 
