@@ -221,7 +221,7 @@ void port_write(struct pass *pass, struct port *port, enum port_state state, boo
 		return;
 	if (port->end && port_carries_traffic(port) &&
 	    wire_get(info, PI_SM_SL) != wire_get(port->info, PI_SM_SL))
-		port->end->must_nudge = true;
+		port->end->must_refresh_sm = true;
 	wire_set(info, PI_STATE, state);
 	wire_set(info, PI_CLIENT_REREGISTER, reregister);
 	pass_set(pass, port, ATTR_PORT_INFO, port_modifier(port), info, written);

@@ -47,7 +47,7 @@ void leader_note_settled(struct ha *ha)
 		return;
 	for_each_node (node, ha->sm->fabric)
 		for_each_port (port, node)
-			if (port->end && port->end->reachable && port->end->must_nudge)
+			if (port->end && port->end->reachable && port->end->must_refresh_sm)
 				return;
 	ha->vouch_due = false;
 	store_vouch(ha->store, true);

@@ -30,8 +30,8 @@ struct end_port {
 	bool announced : 1;  /* its arrival was notified */
 	bool unseated : 1;   /* it is away, and no routes are kept for its return */
 	bool must_reregister : 1;
-	bool must_nudge : 1; /* its host may still use the last manager's address */
-	uint32_t last_trap;  /* digest, to tell a repeat */
+	bool must_refresh_sm : 1; /* its host may still use the last manager's address */
+	uint32_t last_trap;	  /* digest, to tell a repeat */
 };
 
 struct port {

@@ -22,6 +22,7 @@ struct partition_index {
 	GHashTable *by_pkey;
 	GArray *by_guid;		     /* of struct grant, by GUID and then table_rank() */
 	GArray *by_kind[NODE_ROUTER + 1][2]; /* the same for keywords; [node type][is manager] */
+	uint16_t unused_pkey;
 };
 
 const char *selector_name(enum port_selector selector)
@@ -213,6 +214,9 @@ void partitions_seal(struct policy *policy)
 		g_array_append_vals(policy->groups, partition->groups->data,
 				    partition->groups->len);
 	}
+	index->unused_pkey = PKEY_DEFAULT;
+	while (g_hash_table_contains(index->by_pkey, GUINT_TO_POINTER(index->unused_pkey)))
+		index->unused_pkey--;
 	g_array_sort(index->by_guid, grant_order);
 	for (unsigned kind = 0; kind < (NODE_ROUTER + 1) * 2; kind++)
 		g_array_sort(index->by_kind[kind / 2][kind % 2], grant_order);
@@ -313,6 +317,11 @@ void policy_pkeys(const struct policy *policy, const struct policy_port *port, G
 		if (membership & MEMBER_LIMITED)
 			g_array_append_val(keys, limited);
 	}
+}
+
+uint16_t policy_unused_pkey(const struct policy *policy)
+{
+	return policy->index->unused_pkey;
 }
 
 bool policy_pkey_goes_first(const struct policy *policy, uint16_t pkey)

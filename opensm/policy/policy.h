@@ -96,6 +96,8 @@ const struct policy_group *policy_groups(const struct policy *policy, size_t *co
 void policy_pkeys(const struct policy *policy, const struct policy_port *port, GArray *keys);
 /* Whether a partition asks for index 0 of its members' tables. */
 bool policy_pkey_goes_first(const struct policy *policy, uint16_t pkey);
+/* The highest limited key of a partition that it lacks; 0 if it has them all. */
+uint16_t policy_unused_pkey(const struct policy *policy);
 /* Whether it keeps any ports apart: anything but one partition with all as full members. */
 bool policy_isolates(const struct policy *policy);
 

@@ -2,9 +2,9 @@
  * The short way into a takeover. A standby that holds the whole state answers from its snapshot
  * at once and points every port at itself. The round that reads everything back comes after.
  */
-#include "apply/nudge.h"
 #include "apply/pkeys.h"
 #include "apply/port_info.h"
+#include "apply/sm_address.h"
 #include "sweep/state.h"
 
 static void claimed(struct pass *pass, struct port *port, const struct smp_request *request,
@@ -14,7 +14,7 @@ static void claimed(struct pass *pass, struct port *port, const struct smp_reque
 		return;
 	wire_set(port->info, PI_SM_LID, wire_get(reply->data, PI_SM_LID));
 	wire_set(port->info, PI_SM_SL, wire_get(reply->data, PI_SM_SL));
-	nudge_port(pass, port);
+	refresh_sm_address(pass, port);
 }
 
 static void claim(struct pass *pass, struct port *port, const struct smp_request *request,
@@ -30,7 +30,7 @@ static void claim(struct pass *pass, struct port *port, const struct smp_request
 		return;
 	port_update(pass->sm->fabric, port, reply->data);
 	port->end->m_key = wire_get(reply->data, PI_M_KEY) ?: port->end->m_key;
-	port->end->must_nudge = true;
+	port->end->must_refresh_sm = true;
 	port->end->must_reregister |= sm_port_has_strayed(pass->sm, port);
 	port_info_start(port, info);
 	wire_set(info, PI_SM_LID, own_lid);

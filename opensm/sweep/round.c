@@ -6,10 +6,10 @@
 #include "apply/lft.h"
 #include "apply/links.h"
 #include "apply/mft.h"
-#include "apply/nudge.h"
 #include "apply/pkeys.h"
 #include "apply/ports.h"
 #include "apply/qos.h"
+#include "apply/sm_address.h"
 #include "sweep/digests.h"
 #include "sweep/state.h"
 
@@ -141,7 +141,7 @@ static const struct step steps[] = {
 	{ pkeys_write },
 	{ ports_address_own },
 	{ ports_address },
-	{ nudge_ports },
+	{ refresh_sm_addresses },
 	{ .run = await_routing, .flags = READS },
 	{ trunks_fence, SWITCHES | VITAL },
 	{ lft_set_idle_top, SWITCHES | VITAL },

@@ -36,7 +36,7 @@ void note_reregistration(struct sweep *sweep)
 		if (unknown || wire_get(port->info, PI_PREFIX) != policy->subnet_prefix ||
 		    (elsewhere && sweep->sm->config->reregister_on_takeover))
 			port->end->must_reregister = true;
-		port->end->must_nudge |= elsewhere;
+		port->end->must_refresh_sm |= elsewhere;
 	}
 }
 

@@ -72,7 +72,9 @@ static unsigned set_switch_info(const struct call *call)
 		return illegal(call, "a LinearFDBTop beyond its table");
 	if (!top && old_top && forwards(node))
 		return illegal(call, "a LinearFDBTop of 0 while it carries traffic");
-	if (has_capability(call->port, CAP_MULTICAST_TOP)) {
+	if (node->refuses_multicast_top && multicast_top != node->multicast_top)
+		return STATUS_BAD_VALUE;
+	if (has_capability(call->port, CAP_MULTICAST_TOP) && !node->ignores_multicast_top) {
 		if (multicast_top &&
 		    (multicast_top < LID_UNICAST_MAX ||
 		     multicast_top >= LID_MULTICAST_MIN + (unsigned)node->spec.multicast_cap))
@@ -145,6 +147,37 @@ unsigned pkey_capacity(const struct sim_port *port)
 	return port->node->spec.no_enforcement ? 0 : ENFORCEMENT_CAP;
 }
 
+static unsigned pkey_at(const uint8_t *block, size_t slot)
+{
+	return block[2 * slot] << 8 | block[2 * slot + 1];
+}
+
+static bool holds_other_membership(const uint8_t *block, size_t slot, unsigned key)
+{
+	for (size_t other = 0; other < PKEY_BLOCK_SIZE; other++)
+		if (other != slot && pkey_at(block, other) == (key ^ PKEY_FULL))
+			return (key & PKEY_BASE) && (key & PKEY_BASE) != PKEY_DEFAULT;
+	return false;
+}
+
+/* Slot by slot, so a key meets the new keys below it and the old ones above. */
+static void take_pkeys(struct sim_port *port, uint8_t *stored, const uint8_t *sent)
+{
+	enum sim_pkey_events events = port->node->sim->conditions.pkey_events;
+
+	for (size_t slot = 0; slot < PKEY_BLOCK_SIZE; slot++) {
+		unsigned old = pkey_at(stored, slot), key = pkey_at(sent, slot);
+
+		if ((events == PKEY_EVENT_ON_KEY_ZEROING && !(key & PKEY_BASE)) ||
+		    (port->node->one_membership && holds_other_membership(stored, slot, key)))
+			key = 0;
+		if (key != old && (events == PKEY_EVENT_ON_ANY_BIT || (key | old) & PKEY_BASE))
+			host_rereads_manager(port);
+		stored[2 * slot] = key >> 8;
+		stored[2 * slot + 1] = key & 0xff;
+	}
+}
+
 static unsigned pkey_table(const struct call *call)
 {
 	struct sim_port *port = addressed(call, call->modifier >> 16);
@@ -155,10 +188,10 @@ static unsigned pkey_table(const struct call *call)
 	for (size_t i = pkey_capacity(port) - first; i < PKEY_BLOCK_SIZE; i++)
 		if ((call->data[2 * i] & 0x7f) || call->data[2 * i + 1])
 			return illegal(call, "a P_Key beyond the end of its table");
-	if (call->set &&
-	    memcmp(sim_block(port, IB_ATTR_PKEY_TBL, block), call->data, SMP_DATA_SIZE) != 0)
-		host_rereads_manager(port);
-	return serve_block(call, port, IB_ATTR_PKEY_TBL, block);
+	if (call->set)
+		take_pkeys(port, sim_block(port, IB_ATTR_PKEY_TBL, block), call->data);
+	memcpy(call->data, sim_block(port, IB_ATTR_PKEY_TBL, block), SMP_DATA_SIZE);
+	return 0;
 }
 
 static unsigned serve_sl2vl(const struct call *call, struct sim_port *out, unsigned in)
@@ -322,6 +355,7 @@ static unsigned dispatch(const struct call *call, unsigned id)
 int agent_serve(struct packet *packet)
 {
 	unsigned method = get(packet->mad, IB_MAD_METHOD_F);
+	unsigned attribute = get(packet->mad, IB_MAD_ATTRID_F);
 	struct call call = {
 		.node = packet->to->node,
 		.port = packet->to,
@@ -343,7 +377,10 @@ int agent_serve(struct packet *packet)
 		call.node->busy--;
 		return STATUS_BUSY;
 	}
+	if (call.set && attribute == call.node->refuses_sets_of)
+		return STATUS_BAD_VALUE;
+	call.set &= attribute != call.node->ignores_sets_of;
 	if (!call.set)
 		memset(call.data, 0, SMP_DATA_SIZE);
-	return (int)dispatch(&call, get(packet->mad, IB_MAD_ATTRID_F));
+	return (int)dispatch(&call, attribute);
 }

@@ -65,6 +65,14 @@ struct sim_report {
 	uint8_t notice[NOTICE_SIZE + GID_SIZE];
 };
 
+/* What an adapter makes of a write to its P_Key table. Only its maker knows which holds. */
+enum sim_pkey_events {
+	PKEY_EVENT_ON_KEY,	   /* an event if a key changes; 0x8000 is stored, and is no key */
+	PKEY_EVENT_ON_KEY_ZEROING, /* the same, and an empty slot always reads 0 */
+	PKEY_EVENT_ON_ANY_BIT,
+	PKEY_EVENT_KINDS,
+};
+
 /* A field left 0 takes the default that is given beside it. */
 struct sim_node_spec {
 	enum node_type type;	/* NODE_CA */
@@ -93,6 +101,12 @@ struct sim_node {
 	unsigned busy;	     /* write: so many SMPs are answered as busy */
 	unsigned service_us; /* write: how long it takes over an SMP; 0 for the fabric's */
 	enum { COUNTS_DATA_WIDE, COUNTS_ALL_WIDE, COUNTS_NARROW_CLAIMS_WIDE } counts; /* write */
+
+	/* Write: how its agent falls short of the usual. */
+	uint16_t refuses_sets_of; /* an attribute: Sets get an error, and change nothing */
+	uint16_t ignores_sets_of; /* an attribute: Sets are answered as Gets */
+	bool one_membership;	  /* as qib, it zeroes the second of a full and a limited key */
+	bool refuses_multicast_top, ignores_multicast_top; /* though it claims to have one */
 
 	/* A switch. sim_route() reads its table. */
 	uint16_t linear_top, multicast_top;
@@ -133,6 +147,7 @@ struct sim_conditions {
 	bool traps_lost;	    /* none is raised meanwhile */
 	bool dirty_tables;	    /* forwarding tables and tops hold rubbish until written */
 	bool watch_loops;	    /* after every write; on for up to 100 switches */
+	enum sim_pkey_events pkey_events;
 };
 
 struct sim {

@@ -86,7 +86,7 @@ START_TEST(a_switch_that_refuses_its_lanes_is_routed_around)
 	sim_free(sim);
 }
 
-START_TEST(a_host_that_cannot_be_nudged_registers_again)
+START_TEST(a_host_that_hides_its_keys_registers_again)
 {
 	struct sim *sim = sim_from_shape("star:3", 1);
 	struct sim_manager *master = bring_up(sim, "");
@@ -154,7 +154,7 @@ void add_misfit_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_bad_host_is_named_and_taken_in_once_it_is_mended, 0,
 			    G_N_ELEMENTS(bad_hosts));
 	tcase_add_test(tests, a_switch_that_refuses_its_lanes_is_routed_around);
-	tcase_add_test(tests, a_host_that_cannot_be_nudged_registers_again);
+	tcase_add_test(tests, a_host_that_hides_its_keys_registers_again);
 	tcase_add_test(tests, another_kind_of_device_may_take_over_a_guid);
 	tcase_add_test(tests, a_host_that_is_forgotten_after_a_day_still_has_its_lid);
 	tcase_add_test(tests, a_new_name_is_found_without_a_trap);

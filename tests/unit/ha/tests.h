@@ -9,5 +9,6 @@ void add_format_tests(TCase *tests);
 void add_protocol_tests(TCase *tests);
 void add_election_tests(TCase *tests);
 void add_takeover_tests(TCase *tests);
+void add_sm_address_tests(TCase *tests);
 void add_stranger_tests(TCase *tests);
 void add_random_tests(TCase *tests);

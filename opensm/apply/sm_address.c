@@ -1,0 +1,123 @@
+#include "apply/sm_address.h"
+
+#include <string.h>
+
+static wire_field key_field(unsigned slot)
+{
+	return WIRE_BYTES(2 * slot, 2);
+}
+
+static unsigned slot_count(const struct port *port)
+{
+	return MAX(wire_get(port->node->info, NI_PARTITION_CAP), 1);
+}
+
+static void ask_to_register(struct port *port)
+{
+	port->end->must_refresh_sm = false;
+	port->end->must_reregister = port->node->unsettled = true;
+}
+
+/* The Set's tag is the slot in its block. */
+static void write_slot(struct pass *pass, struct port *port, const uint8_t *block,
+		       uint32_t modifier, unsigned slot, uint16_t key, pass_reply_fn *then)
+{
+	struct smp_request request = { .method = METHOD_SET,
+				       .attribute = ATTR_PKEY_TABLE,
+				       .modifier = modifier,
+				       .tag = slot };
+
+	memcpy(request.data, block, SMP_DATA_SIZE);
+	wire_set(request.data, key_field(slot), key);
+	pass_send(pass, port, &request, then);
+}
+
+/* After a failure the key may be in the table, so a later round reads that and cleans it. */
+static bool slot_was_written(struct pass *pass, struct port *port,
+			     const struct smp_request *request, const struct smp_reply *reply)
+{
+	wire_field key = key_field(request->tag);
+
+	if (reply->outcome == MAD_OK &&
+	    !((wire_get(reply->data, key) ^ wire_get(request->data, key)) & PKEY_BASE))
+		return true;
+	if (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)
+		ask_to_register(port);
+	port->pkeys_stale = port->pkeys;
+	port->node->unsettled = pass->incomplete = true;
+	return false;
+}
+
+static void key_removed(struct pass *pass, struct port *port, const struct smp_request *request,
+			const struct smp_reply *reply)
+{
+	if (slot_was_written(pass, port, request, reply))
+		port->end->must_refresh_sm = false;
+}
+
+static void key_added(struct pass *pass, struct port *port, const struct smp_request *request,
+		      const struct smp_reply *reply)
+{
+	if (slot_was_written(pass, port, request, reply))
+		write_slot(pass, port, request->data, request->modifier, request->tag, 0,
+			   key_removed);
+}
+
+/* The last slot of a block with this key, or -1. Never index 0, which IPoIB and MPI use. */
+static int find_slot(const struct port *port, unsigned block, const uint8_t *keys, uint16_t key)
+{
+	unsigned first = block * PKEY_BLOCK_SIZE;
+
+	for (int slot = (int)MIN(slot_count(port) - first, PKEY_BLOCK_SIZE) - 1; slot >= !first;
+	     slot--)
+		if ((wire_get(keys, key_field(slot)) & PKEY_BASE) == key)
+			return slot;
+	return -1;
+}
+
+/* Blocks come from the port, since our copy may be older than the last master's writes. */
+static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,
+		      const struct smp_reply *reply)
+{
+	unsigned block = request->modifier;
+	uint16_t key = policy_unused_pkey(pass->sm->policy);
+
+	if (reply->outcome != MAD_OK && reply->outcome != MAD_REFUSED)
+		return; /* a later round tries again */
+	if (reply->outcome == MAD_REFUSED || !key) {
+		ask_to_register(port);
+		return;
+	}
+
+	int left_behind = find_slot(port, block, reply->data, key);
+	int empty = find_slot(port, block, reply->data, 0);
+
+	if (left_behind >= 0) /* its removal is an event too */
+		write_slot(pass, port, reply->data, block, left_behind, 0, key_removed);
+	else if (empty >= 0)
+		write_slot(pass, port, reply->data, block, empty, key, key_added);
+	else if (block)
+		pass_get(pass, port, ATTR_PKEY_TABLE, block - 1, got_block);
+	else
+		ask_to_register(port);
+}
+
+void refresh_sm_address(struct pass *pass, struct port *port)
+{
+	struct end_port *end = port->end;
+
+	/* No client runs on a base port 0, and a link that is yet to come up is an event itself. */
+	end->must_refresh_sm &= !end->must_reregister && port_carries_traffic(port) &&
+				(port->number || wire_get(port->node->sw->info, SI_ENHANCED_PORT0));
+	if (end->must_refresh_sm &&
+	    wire_get(port->info, PI_SM_LID) == pass->sm->fabric->self->end->lid)
+		pass_get(pass, port, ATTR_PKEY_TABLE, (slot_count(port) - 1) / PKEY_BLOCK_SIZE,
+			 got_block);
+}
+
+void refresh_sm_addresses(struct pass *pass, struct node *node)
+{
+	for_each_port (port, node)
+		if (port->end && port->end->reachable)
+			refresh_sm_address(pass, port);
+}
