@@ -31,7 +31,7 @@ struct groups *groups_new(struct sm *sm)
 	groups->sm = sm;
 	groups->by_mgid = g_tree_new(mgid_order);
 	groups->members = g_hash_table_new(member_hash, member_equal);
-	groups->subscribers = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	groups->ports = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
 	groups->mlids = mlids_new();
 	sm_listen(sm, &groups_hooks, groups);
 	return groups;
@@ -50,7 +50,7 @@ void groups_free(struct groups *groups)
 	sm_unlisten(groups->sm, &groups_hooks, groups);
 	groups_clear(groups);
 	mlids_free(groups->mlids);
-	g_hash_table_unref(groups->subscribers);
+	g_hash_table_unref(groups->ports);
 	g_hash_table_unref(groups->members);
 	g_tree_unref(groups->by_mgid);
 	g_free(groups);
@@ -93,9 +93,9 @@ void group_each_member(const struct group *group, member_fn *visit, void *arg)
 
 static GList *memberships(const struct groups *groups, uint64_t port_guid)
 {
-	struct subscriber *subscriber = g_hash_table_lookup(groups->subscribers, &port_guid);
+	struct member_port *holder = g_hash_table_lookup(groups->ports, &port_guid);
 
-	return subscriber ? subscriber->members.head : NULL;
+	return holder ? holder->members.head : NULL;
 }
 
 void groups_each_membership(const struct groups *groups, uint64_t port_guid, member_fn *visit,
@@ -126,10 +126,10 @@ static void count_own_mlid(void *count, const struct member *member)
 
 enum join_room groups_room(const struct groups *groups, const uint8_t *mgid, uint64_t port_guid)
 {
-	struct subscriber *subscriber = g_hash_table_lookup(groups->subscribers, &port_guid);
+	struct member_port *holder = g_hash_table_lookup(groups->ports, &port_guid);
 	unsigned held = 0;
 
-	if (subscriber && subscriber->members.length >= MEMBERSHIPS_PER_PORT)
+	if (holder && holder->members.length >= MEMBERSHIPS_PER_PORT)
 		return ROOM_PORT_FULL;
 	if (groups_member_count(groups) >= MEMBERSHIPS_IN_ALL)
 		return ROOM_ALL_FULL;
@@ -142,7 +142,7 @@ enum join_room groups_room(const struct groups *groups, const uint8_t *mgid, uin
 	return mlid_choose(groups, mgid) ? ROOM_ENOUGH : ROOM_NO_MLID;
 }
 
-static void tell_of_group(struct groups *groups, const struct group *group, bool exists)
+static void publish_group(struct groups *groups, const struct group *group, bool exists)
 {
 	if (groups->quiet)
 		return;
@@ -165,7 +165,7 @@ struct group *group_add(struct groups *groups, const struct group *like)
 				 like->permanent };
 	g_tree_insert(groups->by_mgid, group->terms.mgid, group);
 	mlid_add_group(groups, group);
-	tell_of_group(groups, group, true);
+	publish_group(groups, group, true);
 	return group;
 }
 
@@ -179,13 +179,13 @@ struct group *groups_create(struct groups *groups, const struct group *like)
 
 static struct member *member_new(struct groups *groups, const struct member *like)
 {
-	struct subscriber *subscriber = g_hash_table_lookup(groups->subscribers, &like->port_guid);
+	struct member_port *holder = g_hash_table_lookup(groups->ports, &like->port_guid);
 	struct member *member = g_new(struct member, 1);
 
-	if (!subscriber) {
-		subscriber = g_new0(struct subscriber, 1);
-		subscriber->port_guid = like->port_guid;
-		g_hash_table_add(groups->subscribers, subscriber);
+	if (!holder) {
+		holder = g_new0(struct member_port, 1);
+		holder->port_guid = like->port_guid;
+		g_hash_table_add(groups->ports, holder);
 	}
 	*member = (struct member){ like->group,
 				   like->guid,
@@ -194,21 +194,20 @@ static struct member *member_new(struct groups *groups, const struct member *lik
 				   .in_group.data = member,
 				   .in_port.data = member };
 	g_queue_push_tail_link(&member->group->members, &member->in_group);
-	g_queue_push_tail_link(&subscriber->members, &member->in_port);
+	g_queue_push_tail_link(&holder->members, &member->in_port);
 	g_hash_table_add(groups->members, member);
 	return member;
 }
 
 static void member_free(struct groups *groups, struct member *member)
 {
-	struct subscriber *subscriber =
-		g_hash_table_lookup(groups->subscribers, &member->port_guid);
+	struct member_port *holder = g_hash_table_lookup(groups->ports, &member->port_guid);
 
 	g_hash_table_remove(groups->members, member);
 	g_queue_unlink(&member->group->members, &member->in_group);
-	g_queue_unlink(&subscriber->members, &member->in_port);
-	if (!subscriber->members.length)
-		g_hash_table_remove(groups->subscribers, subscriber);
+	g_queue_unlink(&holder->members, &member->in_port);
+	if (!holder->members.length)
+		g_hash_table_remove(groups->ports, holder);
 	g_free(member);
 }
 
@@ -242,7 +241,7 @@ void group_delete(struct groups *groups, struct group *group)
 	}
 	g_tree_remove(groups->by_mgid, group->terms.mgid);
 	mlid_remove_group(groups, group);
-	tell_of_group(groups, group, false);
+	publish_group(groups, group, false);
 	g_free(group);
 }
 

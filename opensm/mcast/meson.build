@@ -1,2 +1,2 @@
 sm_sources += files('groups.c', 'mgid.c', 'mlids.c', 'partitions.c', 'restore.c', 'stored.c',
-                    'upkeep.c')
+                    'review.c')

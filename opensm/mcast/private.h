@@ -7,7 +7,7 @@
 enum { MLID_COUNT = LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1 };
 
 /* The memberships of one port. */
-struct subscriber {
+struct member_port {
 	uint64_t port_guid;
 	GQueue members;
 	uint32_t pkeys_digest; /* of the table that they were last checked against; 0: none */
@@ -16,8 +16,8 @@ struct subscriber {
 struct groups {
 	struct sm *sm;
 	GTree *by_mgid;
-	GHashTable *members;	 /* a set, by group and GUID; never iterated */
-	GHashTable *subscribers; /* by port GUID */
+	GHashTable *members; /* a set, by group and GUID; never iterated */
+	GHashTable *ports;   /* by port GUID */
 	struct mlids *mlids;
 	uint32_t mgid_serial;
 	unsigned lanes;	 /* routing's, when the policy's groups got their SLs; 0 unless serving */
@@ -59,5 +59,5 @@ void store_group(struct groups *groups, const struct group *group, bool exists);
 void store_member(struct groups *groups, const struct member *member);
 void load_groups(struct groups *groups);
 
-/* upkeep.c */
+/* review.c */
 extern const struct sm_hooks groups_hooks;

@@ -6,7 +6,7 @@
  */
 #include "core/pass.h"
 #include "mcast/restore.h"
-#include "sa/admin.h"
+#include "sa/private.h"
 
 enum { SLOT_PORT_GUID = WIRE_BYTES(0, 8), SLOT_INDEX = WIRE_BYTES(8, 1), SLOT_SIZE = 9 };
 enum { STORED_ALIAS = WIRE_BYTES(0, 8), STORED_SIZE = 8 };
@@ -145,15 +145,14 @@ static void note_slot(struct aliases *aliases, const uint8_t *slot)
 
 void aliases_retry(struct aliases *aliases)
 {
-	for_each_shelved (at, shelf_all(aliases->lost))
-		note_slot(aliases, g_tree_node_key(at));
+	for_each_indexed(at, index_all(aliases->lost)) note_slot(aliases, g_tree_node_key(at));
 	g_tree_remove_all(aliases->lost);
 	start_writing(aliases);
 }
 
 /* Registering */
 
-static void shelve(struct aliases *aliases, const uint8_t *slot, uint64_t guid)
+static void add_alias(struct aliases *aliases, const uint8_t *slot, uint64_t guid)
 {
 	struct alias *alias = g_new(struct alias, 1);
 
@@ -220,7 +219,7 @@ static bool assign(struct aliases *aliases, const struct port *port, unsigned in
 		revoke_alias(aliases, moved);
 	wire_set(value, STORED_ALIAS, guid);
 	ledger_put(aliases->sa->sm->ledger, LEDGER_ALIAS, slot, SLOT_SIZE, value, sizeof(value));
-	shelve(aliases, slot, guid);
+	add_alias(aliases, slot, guid);
 	report_port(aliases->sa->reports, port, guid, true);
 	return true;
 }
@@ -337,15 +336,16 @@ const struct record_type guid_info_records = {
 	.remove = change_block,
 };
 
-/* Upkeep */
+/* Ports coming and going, and loading */
 
 void aliases_port_arrived(struct aliases *aliases, const struct port *port)
 {
-	struct alias *usurper = g_hash_table_lookup(aliases->by_guid, &port->end->guid);
+	struct alias *duplicate = g_hash_table_lookup(aliases->by_guid, &port->end->guid);
 
-	if (usurper)
-		revoke_alias(aliases, usurper);
-	for_each_shelved (at, shelf_at(aliases->by_slot, port->end->guid)) {
+	if (duplicate)
+		revoke_alias(aliases, duplicate);
+	for_each_indexed(at, index_at(aliases->by_slot, port->end->guid))
+	{
 		const struct alias *alias = g_tree_node_value(at);
 
 		note_slot(aliases, alias->slot);
@@ -356,7 +356,8 @@ void aliases_port_arrived(struct aliases *aliases, const struct port *port)
 
 void aliases_port_left(struct aliases *aliases, const struct port *port)
 {
-	for_each_shelved (at, shelf_at(aliases->by_slot, port->end->guid)) {
+	for_each_indexed(at, index_at(aliases->by_slot, port->end->guid))
+	{
 		const struct alias *alias = g_tree_node_value(at);
 
 		services_drop(aliases->sa->services, alias->guid);
@@ -374,7 +375,7 @@ static bool load_alias(void *aliases, const struct ledger_record *record)
 	if (!guid || !wire_get(record->key, SLOT_INDEX) || !wire_get(record->key, SLOT_PORT_GUID) ||
 	    alias_holder(aliases, guid))
 		return false;
-	shelve(aliases, record->key, guid);
+	add_alias(aliases, record->key, guid);
 	return true;
 }
 
@@ -398,9 +399,9 @@ struct aliases *aliases_new(struct sa *sa)
 {
 	struct aliases *aliases = g_new(struct aliases, 1);
 
-	*aliases = (struct aliases){ sa, shelf_new(SLOT_SIZE, g_free),
+	*aliases = (struct aliases){ sa, index_new(SLOT_SIZE, g_free),
 				     g_hash_table_new(guid_hash, g_int64_equal),
-				     shelf_new(SLOT_SIZE, g_free), shelf_new(SLOT_SIZE, g_free) };
+				     index_new(SLOT_SIZE, g_free), index_new(SLOT_SIZE, g_free) };
 	return aliases;
 }
 

@@ -1,48 +1,48 @@
-/* Requests that must wait: a line per requester, and the lines take turns. */
-#include "sa/admin.h"
+/* Requests that must wait: a queue per requester, and the queues take turns. */
+#include "sa/private.h"
 
 /* Past the total a port still gets a few places, so no flood can shut it out. */
-enum { LETTERS_IN_ALL = 65536, LETTERS_ASSURED = 4 };
+enum { PACKETS_IN_ALL = 65536, PACKETS_ASSURED = 4 };
 
-struct line {
+struct port_queue {
 	unsigned lid;
-	GQueue letters;
+	GQueue packets;
 	GList in_turn;
 };
 
 struct backlog {
-	GHashTable *lines; /* by LID */
+	GHashTable *queues; /* by LID */
 	GQueue turns;
 	unsigned length, per_port;
 };
 
-static void free_line(void *arg)
+static void free_queue(void *arg)
 {
-	struct line *line = arg;
+	struct port_queue *queue = arg;
 
-	g_queue_clear_full(&line->letters, g_free);
-	g_free(line);
+	g_queue_clear_full(&queue->packets, g_free);
+	g_free(queue);
 }
 
 struct backlog *backlog_new(unsigned per_port)
 {
 	struct backlog *backlog = g_new0(struct backlog, 1);
 
-	backlog->lines = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, free_line);
+	backlog->queues = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, free_queue);
 	backlog->per_port = per_port;
 	return backlog;
 }
 
 void backlog_clear(struct backlog *backlog)
 {
-	g_hash_table_remove_all(backlog->lines);
+	g_hash_table_remove_all(backlog->queues);
 	g_queue_init(&backlog->turns);
 	backlog->length = 0;
 }
 
 void backlog_free(struct backlog *backlog)
 {
-	g_hash_table_unref(backlog->lines);
+	g_hash_table_unref(backlog->queues);
 	g_free(backlog);
 }
 
@@ -51,45 +51,45 @@ unsigned backlog_length(const struct backlog *backlog)
 	return backlog->length;
 }
 
-bool backlog_add(struct backlog *backlog, const struct letter *letter)
+bool backlog_add(struct backlog *backlog, const struct sa_packet *packet)
 {
-	unsigned lid = letter->requester_lid;
-	struct line *line = g_hash_table_lookup(backlog->lines, &lid);
-	unsigned places = backlog->length < LETTERS_IN_ALL ? backlog->per_port : LETTERS_ASSURED;
+	unsigned lid = packet->requester_lid;
+	struct port_queue *queue = g_hash_table_lookup(backlog->queues, &lid);
+	unsigned places = backlog->length < PACKETS_IN_ALL ? backlog->per_port : PACKETS_ASSURED;
 
-	if (!line) {
-		line = g_new(struct line, 1);
-		*line = (struct line){ lid, .in_turn.data = line };
-		g_hash_table_insert(backlog->lines, &line->lid, line);
-		g_queue_push_tail_link(&backlog->turns, &line->in_turn);
+	if (!queue) {
+		queue = g_new(struct port_queue, 1);
+		*queue = (struct port_queue){ lid, .in_turn.data = queue };
+		g_hash_table_insert(backlog->queues, &queue->lid, queue);
+		g_queue_push_tail_link(&backlog->turns, &queue->in_turn);
 	}
-	if (line->letters.length >= places)
+	if (queue->packets.length >= places)
 		return false;
-	g_queue_push_tail(&line->letters, g_memdup2(letter, sizeof(*letter)));
+	g_queue_push_tail(&queue->packets, g_memdup2(packet, sizeof(*packet)));
 	backlog->length++;
 	return true;
 }
 
 bool backlog_take(struct backlog *backlog, bool (*must_wait)(void *arg, unsigned lid), void *arg,
-		  struct letter *letter)
+		  struct sa_packet *packet)
 {
 	GList *turn = backlog->turns.head;
 
-	while (turn && must_wait && must_wait(arg, ((struct line *)turn->data)->lid))
+	while (turn && must_wait && must_wait(arg, ((struct port_queue *)turn->data)->lid))
 		turn = turn->next;
 	if (!turn)
 		return false;
 
-	struct line *line = turn->data;
-	struct letter *first = g_queue_pop_head(&line->letters);
+	struct port_queue *queue = turn->data;
+	struct sa_packet *first = g_queue_pop_head(&queue->packets);
 
-	*letter = *first;
+	*packet = *first;
 	g_free(first);
 	backlog->length--;
 	g_queue_unlink(&backlog->turns, turn);
-	if (line->letters.length)
+	if (queue->packets.length)
 		g_queue_push_tail_link(&backlog->turns, turn);
 	else
-		g_hash_table_remove(backlog->lines, &line->lid);
+		g_hash_table_remove(backlog->queues, &queue->lid);
 	return true;
 }

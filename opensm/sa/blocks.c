@@ -4,7 +4,7 @@
  */
 #include "apply/mft.h"
 #include "routing/multicast.h"
-#include "sa/admin.h"
+#include "sa/private.h"
 
 enum { VL_ARBITRATION_BLOCK_SIZE = 32 };
 enum { VL_LOW_BLOCK = 1, VL_HIGH_BLOCK = 3, VL_LAST_BLOCK = 4 };

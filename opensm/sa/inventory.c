@@ -1,5 +1,5 @@
 /* What the SA can do, and the records of nodes, ports, cables, switches and managers. */
-#include "sa/admin.h"
+#include "sa/private.h"
 
 #define INFO(field) WIRE_AT(RECORD_INFO, field)
 

@@ -1,7 +1,7 @@
 /* Decides who may create, join and leave a multicast group, and explains each refusal. */
 #include <stdio.h>
 
-#include "sa/admin.h"
+#include "sa/private.h"
 
 #define NAMING_BITS (SA_BIT(MCM_MGID_BIT) | SA_BIT(MCM_PORT_GID_BIT) | SA_BIT(MCM_JOIN_STATE_BIT))
 #define CREATING_BITS                                                                  \
@@ -14,7 +14,7 @@ static const struct event_type join_refused = { "join_refused", SEVERITY_WARNING
 static const struct event_type leave_refused = { "leave_refused", SEVERITY_INFO };
 
 /* One join or leave. */
-struct plea {
+struct join_request {
 	const struct request *request;
 	struct groups *groups;
 	uint8_t mgid[GID_SIZE];
@@ -25,10 +25,11 @@ struct plea {
 
 /* The text follows the name of the port. */
 G_GNUC_PRINTF(3, 4)
-static enum sa_status deny(const struct plea *plea, enum sa_status status, const char *format, ...)
+static enum sa_status deny(const struct join_request *join, enum sa_status status,
+			   const char *format, ...)
 {
-	const struct request *request = plea->request;
-	bool joining = request->method == METHOD_SET, proxied = plea->port != request->port;
+	const struct request *request = join->request;
+	bool joining = request->method == METHOD_SET, proxied = join->port != request->port;
 	char why[512];
 	va_list arguments;
 
@@ -36,60 +37,60 @@ static enum sa_status deny(const struct plea *plea, enum sa_status status, const
 	vsnprintf(why, sizeof(why), format, arguments);
 	va_end(arguments);
 	request->sa->counters.joins_refused += joining;
-	return refuse(request, status, joining ? &join_refused : &leave_refused, plea->port,
+	return refuse(request, status, joining ? &join_refused : &leave_refused, join->port,
 		      "%s refused: %s %s%s%s", joining ? "join" : "leave",
-		      port_label(plea->port).text, why, proxied ? "; the request came from " : "",
+		      port_label(join->port).text, why, proxied ? "; the request came from " : "",
 		      proxied ? port_label(request->port).text : "");
 }
 
-static enum sa_status identify(const struct request *request, struct plea *plea)
+static enum sa_status identify(const struct request *request, struct join_request *join)
 {
 	const uint8_t *wanted = request->pattern.wanted, *gid = wanted + MCM_PORT_GID;
 	struct port *port = sa_port_by_guid(request->sa, wire_get(gid, GID_GUID));
 
-	*plea = (struct plea){ request, request->sa->groups, .port = request->port };
-	memcpy(plea->mgid, wanted + MCM_MGID, GID_SIZE);
+	*join = (struct join_request){ request, request->sa->groups, .port = request->port };
+	memcpy(join->mgid, wanted + MCM_MGID, GID_SIZE);
 	if (~request->pattern.mask & NAMING_BITS)
-		return deny(plea, SA_INSUFFICIENT_COMPONENTS,
+		return deny(join, SA_INSUFFICIENT_COMPONENTS,
 			    "did not name all of MGID, PortGID and JoinState (mask 0x%" PRIx64 ")",
 			    request->pattern.mask);
 	if (!gid_is_local(request->sm, gid))
-		return deny(plea, SA_INVALID_GID,
+		return deny(join, SA_INVALID_GID,
 			    "named %s for %s, but this subnet's prefix is 0x%016" PRIx64,
-			    gid_label(gid).text, gid_label(plea->mgid).text,
+			    gid_label(gid).text, gid_label(join->mgid).text,
 			    request->sm->policy->subnet_prefix);
 	if (!request_sees(request, port))
-		return deny(plea, SA_INVALID,
+		return deny(join, SA_INVALID,
 			    "named %s for %s, which is no port that it shares a partition with",
-			    gid_label(gid).text, gid_label(plea->mgid).text);
-	plea->port = port;
-	plea->asked = (struct member){ groups_find(plea->groups, plea->mgid),
+			    gid_label(gid).text, gid_label(join->mgid).text);
+	join->port = port;
+	join->asked = (struct member){ groups_find(join->groups, join->mgid),
 				       wire_get(gid, GID_GUID), port->end->guid,
 				       wire_get(wanted, MCM_JOIN_STATE), port != request->port };
-	if (!plea->asked.join_state)
-		return deny(plea, SA_INVALID, "gave JoinState 0 for %s",
-			    gid_label(plea->mgid).text);
-	plea->held = groups_member(plea->groups, plea->asked.group, plea->asked.guid);
-	if (plea->held && plea->asked.proxy && !plea->held->proxy)
-		return deny(plea, SA_INVALID,
+	if (!join->asked.join_state)
+		return deny(join, SA_INVALID, "gave JoinState 0 for %s",
+			    gid_label(join->mgid).text);
+	join->held = groups_member(join->groups, join->asked.group, join->asked.guid);
+	if (join->held && join->asked.proxy && !join->held->proxy)
+		return deny(join, SA_INVALID,
 			    "joined %s by itself, so no other port may alter that",
-			    gid_label(plea->mgid).text);
+			    gid_label(join->mgid).text);
 	return SA_OK;
 }
 
-static enum sa_status check_partition(const struct plea *plea, uint16_t pkey)
+static enum sa_status check_partition(const struct join_request *join, uint16_t pkey)
 {
-	const struct request *request = plea->request;
+	const struct request *request = join->request;
 
-	if (!port_belongs(request->sm, plea->port, pkey))
+	if (!port_belongs(request->sm, join->port, pkey))
 		return deny(
-			plea, SA_INVALID,
+			join, SA_INVALID,
 			"is not in partition 0x%04x, which %s belongs to; add it to the partition",
-			pkey & PKEY_BASE, gid_label(plea->mgid).text);
-	if (plea->asked.proxy && !ports_share(request->sm, request->port, plea->port, pkey))
-		return deny(plea, SA_INVALID,
+			pkey & PKEY_BASE, gid_label(join->mgid).text);
+	if (join->asked.proxy && !ports_share(request->sm, request->port, join->port, pkey))
+		return deny(join, SA_INVALID,
 			    "does not share partition 0x%04x, which %s belongs to, with its proxy",
-			    pkey & PKEY_BASE, gid_label(plea->mgid).text);
+			    pkey & PKEY_BASE, gid_label(join->mgid).text);
 	return SA_OK;
 }
 
@@ -108,7 +109,7 @@ static struct label value_label(const struct component *component, const uint8_t
 }
 
 /* `having` stands between the MGID and the value that would fit. */
-static enum sa_status check_terms(const struct plea *plea, const uint8_t *record,
+static enum sa_status check_terms(const struct join_request *join, const uint8_t *record,
 				  const char *having)
 {
 	static const char *const names[] = {
@@ -122,7 +123,7 @@ static enum sa_status check_terms(const struct plea *plea, const uint8_t *record
 		[MCM_HOP_LIMIT_BIT] = "hop limit",
 	};
 	static const char *const selectors[] = { "above ", "below ", "", "" };
-	const struct pattern *pattern = &plea->request->pattern;
+	const struct pattern *pattern = &join->request->pattern;
 	int bit = pattern_mismatch(pattern, AGREEING_BITS, record);
 
 	if (bit == MATCHED)
@@ -131,36 +132,36 @@ static enum sa_status check_terms(const struct plea *plea, const uint8_t *record
 	const struct component *component = &pattern->components[bit];
 	bool selected = bit == MCM_MTU_BIT || bit == MCM_RATE_BIT;
 
-	return deny(plea, SA_INVALID, "asked for %s %s%s, but %s %s %s", names[bit],
+	return deny(join, SA_INVALID, "asked for %s %s%s, but %s %s %s", names[bit],
 		    selected ? selectors[wire_get(pattern->wanted, SELECTOR_OF(component->field))] :
 			       "",
-		    value_label(component, pattern->wanted).text, gid_label(plea->mgid).text,
+		    value_label(component, pattern->wanted).text, gid_label(join->mgid).text,
 		    having, value_label(component, record).text);
 }
 
-static enum sa_status check_link(const struct plea *plea, const struct policy_group *terms)
+static enum sa_status check_link(const struct join_request *join, const struct policy_group *terms)
 {
-	struct link_mode mode = port_mode(plea->port);
+	struct link_mode mode = port_mode(join->port);
 	uint32_t needed_mbps = rate_code_mbps(terms->rate);
 
-	if (plea->port->node->sw)
+	if (join->port->node->sw)
 		return SA_OK;
-	if (link_mtu(plea->port) < terms->mtu)
-		return deny(plea, SA_INVALID,
+	if (link_mtu(join->port) < terms->mtu)
+		return deny(join, SA_INVALID,
 			    "has a link MTU of %u, %s needs %u; lower the partition's mtu",
-			    mtu_bytes(link_mtu(plea->port)), gid_label(plea->mgid).text,
+			    mtu_bytes(link_mtu(join->port)), gid_label(join->mgid).text,
 			    mtu_bytes(terms->mtu));
 	if (link_nominal_mbps(mode) < needed_mbps)
-		return deny(plea, SA_INVALID, "runs at %g Gb/s (%s), %s needs %g Gb/s; %s",
+		return deny(join, SA_INVALID, "runs at %g Gb/s (%s), %s needs %g Gb/s; %s",
 			    link_nominal_mbps(mode) / 1e3, mode_label(mode).text,
-			    gid_label(plea->mgid).text, needed_mbps / 1e3,
-			    link_nominal_mbps(link_best_mode(plea->port)) >= needed_mbps ?
+			    gid_label(join->mgid).text, needed_mbps / 1e3,
+			    link_nominal_mbps(link_best_mode(join->port)) >= needed_mbps ?
 				    "check its cable" :
 				    "lower the partition's rate");
 	return SA_OK;
 }
 
-static enum sa_status check_group(const struct plea *plea, const struct group *group,
+static enum sa_status check_group(const struct join_request *join, const struct group *group,
 				  const char *having)
 {
 	uint8_t record[MCMEMBER_RECORD_SIZE];
@@ -168,193 +169,193 @@ static enum sa_status check_group(const struct plea *plea, const struct group *g
 	group_record(group, record);
 
 	enum sa_status status =
-		check_partition(plea, group->terms.pkey) ?: check_terms(plea, record, having);
+		check_partition(join, group->terms.pkey) ?: check_terms(join, record, having);
 
-	return status ?: check_link(plea, &group->terms);
+	return status ?: check_link(join, &group->terms);
 }
 
-static enum sa_status check_room(const struct plea *plea)
+static enum sa_status check_room(const struct join_request *join)
 {
-	const struct groups *groups = plea->groups;
+	const struct groups *groups = join->groups;
 
-	switch (plea->held ? ROOM_ENOUGH : groups_room(groups, plea->mgid, plea->asked.port_guid)) {
+	switch (join->held ? ROOM_ENOUGH : groups_room(groups, join->mgid, join->asked.port_guid)) {
 	case ROOM_NO_MLID:
-		return deny(plea, SA_NO_RESOURCES,
+		return deny(join, SA_NO_RESOURCES,
 			    "cannot create %s: all %u MLIDs that the switches hold are in use",
-			    gid_label(plea->mgid).text, groups_mlid_capacity(groups));
+			    gid_label(join->mgid).text, groups_mlid_capacity(groups));
 	case ROOM_PORT_MLIDS:
 		return deny(
-			plea, SA_NO_RESOURCES,
+			join, SA_NO_RESOURCES,
 			"cannot create %s: its groups hold %u MLIDs, the limit for one port; it must leave some",
-			gid_label(plea->mgid).text, groups_mlids_per_port(groups));
+			gid_label(join->mgid).text, groups_mlids_per_port(groups));
 	case ROOM_PORT_FULL:
 		return deny(
-			plea, SA_NO_RESOURCES,
+			join, SA_NO_RESOURCES,
 			"cannot join %s: it is in %u groups, the limit for one port; it must leave some",
-			gid_label(plea->mgid).text, MEMBERSHIPS_PER_PORT);
+			gid_label(join->mgid).text, MEMBERSHIPS_PER_PORT);
 	case ROOM_ALL_FULL:
-		return deny(plea, SA_NO_RESOURCES,
+		return deny(join, SA_NO_RESOURCES,
 			    "cannot join %s: the subnet has %u memberships, which is the limit",
-			    gid_label(plea->mgid).text, MEMBERSHIPS_IN_ALL);
+			    gid_label(join->mgid).text, MEMBERSHIPS_IN_ALL);
 	default:
 		return SA_OK;
 	}
 }
 
 /* A sender tries to join without creating, and expects to fail when nobody listens. */
-static enum sa_status check_creator(const struct plea *plea)
+static enum sa_status check_creator(const struct join_request *join)
 {
-	const struct request *request = plea->request;
-	unsigned join_state = plea->asked.join_state;
-	bool sustains = join_state & JOIN_SUSTAINS, ipoib = mgid_is_ipoib(plea->mgid);
+	const struct request *request = join->request;
+	unsigned join_state = join->asked.join_state;
+	bool sustains = join_state & JOIN_SUSTAINS, ipoib = mgid_is_ipoib(join->mgid);
 	bool has_terms = !(~request->pattern.mask & CREATING_BITS);
 	enum sa_status status = sustains && !has_terms ? SA_INSUFFICIENT_COMPONENTS : SA_INVALID;
 
-	if (ipoib && !groups_broadcast(plea->groups, plea->mgid))
+	if (ipoib && !groups_broadcast(join->groups, join->mgid))
 		return deny(
-			plea, status,
+			join, status,
 			"asked for %s, but partition 0x%04x has no IPoIB broadcast group; turn ipoib on for it",
-			gid_label(plea->mgid).text,
-			(unsigned)wire_get(plea->mgid, MGID_IPOIB_PKEY) & PKEY_BASE);
+			gid_label(join->mgid).text,
+			(unsigned)wire_get(join->mgid, MGID_IPOIB_PKEY) & PKEY_BASE);
 	if (sustains && has_terms)
 		return SA_OK;
 	if (!(join_state & JOIN_RECEIVES) || (ipoib && sustains)) {
 		request->sa->counters.joins_unheard++;
 		return status;
 	}
-	return deny(plea, status, "asked for %s, which does not exist; creating it takes %s",
-		    gid_label(plea->mgid).text,
+	return deny(join, status, "asked for %s, which does not exist; creating it takes %s",
+		    gid_label(join->mgid).text,
 		    sustains ? "Q_Key, P_Key, SL, traffic class and flow label" :
 			       "JoinState 1 or 8");
 }
 
-static enum sa_status check_mgid(const struct plea *plea)
+static enum sa_status check_mgid(const struct join_request *join)
 {
-	const uint8_t *mgid = plea->mgid;
+	const uint8_t *mgid = join->mgid;
 
 	if (wire_get(mgid, MGID_MARK) != MGID_MULTICAST ||
 	    wire_get(mgid, MGID_FLAGS) > MGID_TRANSIENT)
-		return deny(plea, SA_INVALID, "cannot create %s: an MGID begins with ff0 or ff1",
+		return deny(join, SA_INVALID, "cannot create %s: an MGID begins with ff0 or ff1",
 			    gid_label(mgid).text);
 	if (wire_get(mgid, MGID_SIGNATURE) == SIGNATURE_SA &&
 	    wire_get(mgid, MGID_SCOPE) == SCOPE_LINK_LOCAL)
 		return deny(
-			plea, SA_INVALID,
+			join, SA_INVALID,
 			"cannot create %s: the SA assigns such MGIDs, to those who ask for MGID 0",
 			gid_label(mgid).text);
 	return SA_OK;
 }
 
 /* The terms asked for, with the best MTU and rate that the selectors and the port allow. */
-static void draft(const struct plea *plea, struct group *group)
+static void terms_from_request(const struct join_request *join, struct group *group)
 {
-	const struct pattern *pattern = &plea->request->pattern;
+	const struct pattern *pattern = &join->request->pattern;
 	const uint8_t *wanted = pattern->wanted;
 	uint8_t best[MCMEMBER_RECORD_SIZE] = {};
 
-	pattern_select(pattern, MCM_MTU_BIT, link_mtu(plea->port), best);
-	pattern_select(pattern, MCM_RATE_BIT, rate_code(link_nominal_mbps(port_mode(plea->port))),
+	pattern_select(pattern, MCM_MTU_BIT, link_mtu(join->port), best);
+	pattern_select(pattern, MCM_RATE_BIT, rate_code(link_nominal_mbps(port_mode(join->port))),
 		       best);
-	pattern_select(pattern, MCM_LIFETIME_BIT, plea->request->sm->policy->subnet_timeout, best);
+	pattern_select(pattern, MCM_LIFETIME_BIT, join->request->sm->policy->subnet_timeout, best);
 	*group = (struct group){
 		.terms.qkey = wire_get(wanted, MCM_QKEY),
 		.terms.flow_label = wire_get(wanted, MCM_FLOW_LABEL),
 		.terms.pkey = wire_get(wanted, MCM_PKEY),
 		.terms.mtu = wire_get(best, MCM_MTU),
 		.terms.rate = wire_get(best, MCM_RATE),
-		.terms.sl = groups_first_lane_sl(plea->groups, wire_get(wanted, MCM_SL)),
+		.terms.sl = groups_first_lane_sl(join->groups, wire_get(wanted, MCM_SL)),
 		.terms.traffic_class = wire_get(wanted, MCM_TRAFFIC_CLASS),
-		.terms.scope = wire_get(plea->mgid, MGID_SCOPE),
+		.terms.scope = wire_get(join->mgid, MGID_SCOPE),
 		.lifetime = wire_get(best, MCM_LIFETIME),
 	};
 	if (pattern_has(pattern, MCM_HOP_LIMIT_BIT))
 		group->hop_limit = wire_get(wanted, MCM_HOP_LIMIT);
 }
 
-static enum sa_status design(const struct plea *plea, struct group *group)
+static enum sa_status choose_terms(const struct join_request *join, struct group *group)
 {
-	const struct group *broadcast = groups_broadcast(plea->groups, plea->mgid);
+	const struct group *broadcast = groups_broadcast(join->groups, join->mgid);
 
 	if (broadcast) {
 		*group = (struct group){ broadcast->terms, broadcast->hop_limit,
 					 broadcast->lifetime };
-		return check_group(plea, group, "must have its broadcast group's");
+		return check_group(join, group, "must have its broadcast group's");
 	}
-	draft(plea, group);
-	return check_group(plea, group, "can only have");
+	terms_from_request(join, group);
+	return check_group(join, group, "can only have");
 }
 
-static enum sa_status create(struct plea *plea)
+static enum sa_status create(struct join_request *join)
 {
-	const struct pattern *pattern = &plea->request->pattern;
-	bool unnamed = gid_is_zero(plea->mgid);
-	enum sa_status status = check_creator(plea) ?: unnamed ? SA_OK : check_mgid(plea);
+	const struct pattern *pattern = &join->request->pattern;
+	bool unnamed = gid_is_zero(join->mgid);
+	enum sa_status status = check_creator(join) ?: unnamed ? SA_OK : check_mgid(join);
 	struct group group;
 
 	if (status)
 		return status;
 	if (unnamed)
-		groups_choose_mgid(plea->groups,
+		groups_choose_mgid(join->groups,
 				   pattern_has(pattern, MCM_SCOPE_BIT) ?
 					   wire_get(pattern->wanted, MCM_SCOPE) :
 					   SCOPE_LINK_LOCAL,
-				   plea->mgid);
-	status = design(plea, &group) ?: check_room(plea);
+				   join->mgid);
+	status = choose_terms(join, &group) ?: check_room(join);
 	if (status)
 		return status;
-	memcpy(group.terms.mgid, plea->mgid, GID_SIZE);
-	plea->asked.group = groups_create(plea->groups, &group);
+	memcpy(group.terms.mgid, join->mgid, GID_SIZE);
+	join->asked.group = groups_create(join->groups, &group);
 	return SA_OK;
 }
 
 /* The reply keeps the prefix that the client used. */
-static void answer(const struct plea *plea, const struct member *member, uint8_t *record)
+static void answer(const struct join_request *join, const struct member *member, uint8_t *record)
 {
-	member_record(plea->request->sm, member, record);
-	memcpy(record + MCM_PORT_GID, plea->request->pattern.wanted + MCM_PORT_GID, GID_SIZE);
+	member_record(join->request->sm, member, record);
+	memcpy(record + MCM_PORT_GID, join->request->pattern.wanted + MCM_PORT_GID, GID_SIZE);
 }
 
 enum sa_status group_join(const struct request *request, uint8_t *record)
 {
-	struct plea plea;
-	enum sa_status status = identify(request, &plea);
+	struct join_request join;
+	enum sa_status status = identify(request, &join);
 
 	if (status)
 		return status;
-	if (plea.asked.group)
-		status = check_group(&plea, plea.asked.group, "has") ?: check_room(&plea);
+	if (join.asked.group)
+		status = check_group(&join, join.asked.group, "has") ?: check_room(&join);
 	else
-		status = create(&plea);
+		status = create(&join);
 	if (status)
 		return status;
-	answer(&plea, groups_join(plea.groups, &plea.asked), record);
+	answer(&join, groups_join(join.groups, &join.asked), record);
 	request->sa->counters.joins++;
 	return SA_OK;
 }
 
 enum sa_status group_leave(const struct request *request, uint8_t *record)
 {
-	struct plea plea;
-	enum sa_status status = identify(request, &plea);
+	struct join_request join;
+	enum sa_status status = identify(request, &join);
 
 	if (status)
 		return status;
-	if (!plea.held)
-		return deny(&plea, SA_INVALID, "is no member of %s", gid_label(plea.mgid).text);
+	if (!join.held)
+		return deny(&join, SA_INVALID, "is no member of %s", gid_label(join.mgid).text);
 
-	unsigned held = plea.held->join_state, leaving = plea.asked.join_state;
+	unsigned held = join.held->join_state, leaving = join.asked.join_state;
 
 	if (leaving & ~held)
-		return deny(&plea, SA_INVALID,
+		return deny(&join, SA_INVALID,
 			    "holds JoinState %u in %s, which does not include %u", held,
-			    gid_label(plea.mgid).text, leaving);
-	status = plea.asked.proxy ? check_partition(&plea, plea.held->group->terms.pkey) : SA_OK;
+			    gid_label(join.mgid).text, leaving);
+	status = join.asked.proxy ? check_partition(&join, join.held->group->terms.pkey) : SA_OK;
 	if (status)
 		return status;
 
-	answer(&plea, plea.held, record);
+	answer(&join, join.held, record);
 	wire_set(record, MCM_JOIN_STATE, held & ~leaving);
-	groups_leave(plea.groups, plea.held, leaving);
+	groups_leave(join.groups, join.held, leaving);
 	request->sa->counters.leaves++;
 	return SA_OK;
 }

@@ -1,5 +1,5 @@
 /* MCMemberRecords as queries see them: one per group, or for the trusted one per member. */
-#include "sa/admin.h"
+#include "sa/private.h"
 
 #define MEMBER_BITS (SA_BIT(MCM_JOIN_STATE_BIT) | SA_BIT(MCM_PROXY_BIT))
 

@@ -1,3 +1,3 @@
-sm_sources += files('alias.c', 'backlog.c', 'blocks.c', 'inventory.c', 'jobs.c', 'join.c', 'match.c',
+sm_sources += files('alias.c', 'backlog.c', 'blocks.c', 'index.c', 'inventory.c', 'join.c', 'match.c',
                     'mcmember.c', 'multipath.c', 'path.c', 'ports.c', 'query.c', 'reply.c',
-                    'report.c', 'sa.c', 'service.c', 'shelf.c', 'subscription.c')
+                    'report.c', 'sa.c', 'scheduler.c', 'service.c', 'subscription.c')

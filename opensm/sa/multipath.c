@@ -1,12 +1,12 @@
 /* MultiPathRecords: paths between sets of GIDs, answered with PathRecords. */
-#include "sa/admin.h"
+#include "sa/private.h"
 
 /* As many as one MAD holds. */
 enum { GIDS_MAX = (SA_DATA_SIZE - MPR_GIDS) / GID_SIZE };
 
 static const uint8_t *asked_of(const struct query *query)
 {
-	return query->request.letter->mad + SA_HEADER_SIZE;
+	return query->request.packet->mad + SA_HEADER_SIZE;
 }
 
 /* Turns the pattern into that of a PathRecord with no ends. */

@@ -1,5 +1,5 @@
 /* PathRecords: between ports by the routes in force and the policy, and to multicast groups. */
-#include "sa/admin.h"
+#include "sa/private.h"
 
 enum { DESTINATIONS_PER_STEP = 64 };
 

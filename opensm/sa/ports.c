@@ -1,5 +1,5 @@
 /* Finds ports by what requests call them, and says which of them a requester may know of. */
-#include "sa/admin.h"
+#include "sa/private.h"
 
 struct port *sa_sender(const struct sa *sa, unsigned lid)
 {
@@ -30,7 +30,7 @@ bool gid_is_local(const struct sm *sm, const uint8_t *gid)
 	return prefix == sm->policy->subnet_prefix || prefix == LINK_LOCAL_PREFIX;
 }
 
-void sa_note_holder(struct sa *sa, const struct port *port)
+void sa_note_registration(struct sa *sa, const struct port *port)
 {
 	sa->unreviewed |= !port->end->in_service;
 }

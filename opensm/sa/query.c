@@ -1,5 +1,5 @@
 /* Lists the records of any type that match a request, in steps, and sends them. */
-#include "sa/admin.h"
+#include "sa/private.h"
 
 enum { TABLE_FIRST_BYTES = 16384 };
 
@@ -10,7 +10,7 @@ static size_t reply_size(const struct query *query, size_t count)
 
 static uint8_t *reply_of(struct query *query)
 {
-	return query->table ?: query->packet;
+	return query->table ?: query->small_reply;
 }
 
 uint8_t *query_record(struct query *query, uint32_t index)
@@ -29,7 +29,7 @@ static bool make_room(struct query *query, size_t size)
 	if (!table)
 		return false;
 	if (!query->table)
-		memcpy(table, query->packet, MAD_SIZE);
+		memcpy(table, query->small_reply, MAD_SIZE);
 	query->table = table;
 	query->table_room = room;
 	return true;
@@ -113,9 +113,9 @@ struct port *query_next_port(struct query *query, struct lid_cursor *cursor)
 	return NULL;
 }
 
-void *query_next_item(struct query *query, struct shelf_part part, size_t key_size)
+void *query_next_item(struct query *query, struct index_range range, size_t key_size)
 {
-	GTreeNode *node = query->begun ? shelf_after(part, query->after) : shelf_start(part);
+	GTreeNode *node = query->begun ? index_after(range, query->after) : index_start(range);
 
 	if (!node)
 		return NULL;
@@ -201,7 +201,7 @@ size_t query_reply(struct query *query)
 	}
 	if (request->method == METHOD_GET_MULTI)
 		wire_set(mad, MAD_ATTRIBUTE, SA_PATH_RECORD);
-	mad_answer(request->sm->mad, &request->letter->from, mad, length);
+	mad_answer(request->sm->mad, &request->packet->from, mad, length);
 	query_clear(query);
 	return length;
 }

@@ -1,17 +1,17 @@
-/* Replies, and the receipts for changes, which wait until the ledger is safe. */
-#include "sa/admin.h"
+/* Replies, and the acks for changes, which wait until the ledger is safe. */
+#include "sa/private.h"
 
-enum { RECEIPTS_PER_PORT = 4096, RECEIPTS_IN_ALL = 65536, RECEIPTS_ASSURED = 4 };
+enum { ACKS_PER_PORT = 4096, ACKS_IN_ALL = 65536, ACKS_ASSURED = 4 };
 
-struct receipts {
+struct acks {
 	struct sa *sa;
-	GQueue waiting; /* of struct letter, with the reply in place of the request */
+	GQueue waiting; /* of struct sa_packet, with the reply in place of the request */
 	uint16_t by_lid[LID_UNICAST_MAX + 1];
 };
 
 void reply_header(const struct request *request, enum sa_status status, uint8_t *mad)
 {
-	const uint8_t *asked = request->letter->mad;
+	const uint8_t *asked = request->packet->mad;
 
 	memcpy(mad, asked, MAD_HEADER_SIZE);
 	memset(mad + MAD_HEADER_SIZE, 0, SA_HEADER_SIZE - MAD_HEADER_SIZE);
@@ -34,51 +34,52 @@ void reply_status(const struct request *request, unsigned status)
 			request->counters->refusals++;
 	}
 	reply_header(request, status, mad);
-	mad_answer(request->sm->mad, &request->letter->from, mad, sizeof(mad));
+	mad_answer(request->sm->mad, &request->packet->from, mad, sizeof(mad));
 }
 
-struct receipts *receipts_new(struct sa *sa)
+struct acks *acks_new(struct sa *sa)
 {
-	struct receipts *receipts = g_new0(struct receipts, 1);
+	struct acks *acks = g_new0(struct acks, 1);
 
-	receipts->sa = sa;
-	return receipts;
+	acks->sa = sa;
+	return acks;
 }
 
-/* The ledger calls back once per wait and in order, so each call is for the oldest receipt. */
+/* The ledger calls back once per wait and in order, so each call is for the oldest acknowledgement.
+ */
 static void deliver(void *arg, bool safe)
 {
-	struct receipts *receipts = arg;
-	struct letter *reply = g_queue_pop_head(&receipts->waiting);
-	struct sm *sm = receipts->sa->sm;
+	struct acks *acks = arg;
+	struct sa_packet *reply = g_queue_pop_head(&acks->waiting);
+	struct sm *sm = acks->sa->sm;
 
-	receipts->by_lid[reply->requester_lid]--;
+	acks->by_lid[reply->requester_lid]--;
 	if (safe && sm->serving)
 		mad_answer(sm->mad, &reply->from, reply->mad, MAD_SIZE);
 	g_free(reply);
 }
 
-void receipts_free(struct receipts *receipts)
+void acks_free(struct acks *acks)
 {
-	ledger_cancel_waits(receipts->sa->sm->ledger, receipts);
-	g_queue_clear_full(&receipts->waiting, g_free);
-	g_free(receipts);
+	ledger_cancel_waits(acks->sa->sm->ledger, acks);
+	g_queue_clear_full(&acks->waiting, g_free);
+	g_free(acks);
 }
 
-bool receipts_have_room(const struct receipts *receipts, unsigned lid)
+bool acks_have_room(const struct acks *acks, unsigned lid)
 {
-	return receipts->by_lid[lid] <
-	       (receipts->waiting.length < RECEIPTS_IN_ALL ? RECEIPTS_PER_PORT : RECEIPTS_ASSURED);
+	return acks->by_lid[lid] <
+	       (acks->waiting.length < ACKS_IN_ALL ? ACKS_PER_PORT : ACKS_ASSURED);
 }
 
 void reply_when_safe(const struct request *request, const uint8_t *record)
 {
-	struct receipts *receipts = request->sa->receipts;
-	struct letter *reply = g_memdup2(request->letter, sizeof(*reply));
+	struct acks *acks = request->sa->acks;
+	struct sa_packet *reply = g_memdup2(request->packet, sizeof(*reply));
 
 	reply_header(request, SA_OK, reply->mad);
 	memcpy(reply->mad + SA_HEADER_SIZE, record, SA_DATA_SIZE);
-	g_queue_push_tail(&receipts->waiting, reply);
-	receipts->by_lid[reply->requester_lid]++;
-	ledger_when_safe(request->sm->ledger, deliver, receipts);
+	g_queue_push_tail(&acks->waiting, reply);
+	acks->by_lid[reply->requester_lid]++;
+	ledger_when_safe(request->sm->ledger, deliver, acks);
 }

@@ -47,7 +47,7 @@ struct reports {
 	struct sa *sa;
 	struct topic topics[TOPIC_COUNT];
 	GQueue behind, in_flight;
-	struct timer *pump;
+	struct timer *dispatch;
 };
 
 static void move(struct report_reader *reader, GQueue *queue)
@@ -141,7 +141,7 @@ static bool wants(const struct subscription *subscription, const struct entry *e
 	const uint8_t *info = subscription->key + SUBSCRIPTION_INFO, *notice = entry->notice;
 	unsigned trap = wire_get(notice, NOTICE_TRAP), generic = wire_get(notice, NOTICE_GENERIC);
 
-	if (generic && trap_is_sensitive(trap) && !wire_get(subscription->reach, REACH_TRUSTED))
+	if (generic && trap_is_sensitive(trap) && !wire_get(subscription->address, ADDRESS_TRUSTED))
 		return false;
 	return wire_get(info, II_GENERIC) == generic && admits(info, II_TRAP, trap) &&
 	       admits(info, II_TYPE, wire_get(notice, NOTICE_TYPE)) &&
@@ -161,22 +161,22 @@ static bool may_know(const struct sm *sm, const struct port *subscriber, const s
 static struct mad_address address_of(const struct sm *sm, const struct subscription *subscription,
 				     const struct port *subscriber)
 {
-	const uint8_t *reach = subscription->reach;
+	const uint8_t *address = subscription->address;
 	const struct pkey_table *ours = sm->fabric->self->pkeys;
 	struct mad_address to = {
 		.qpn = wire_get(subscription->key + SUBSCRIPTION_INFO, II_QPN),
 		.qkey = GSI_QKEY,
 		.lid = subscriber->end->lid,
-		.sl = wire_get(reach, REACH_SL),
-		.has_grh = wire_get(reach, REACH_HAS_GRH),
-		.hop_limit = wire_get(reach, REACH_HOP_LIMIT),
-		.traffic_class = wire_get(reach, REACH_TRAFFIC_CLASS),
-		.flow_label = wire_get(reach, REACH_FLOW_LABEL),
+		.sl = wire_get(address, ADDRESS_SL),
+		.has_grh = wire_get(address, ADDRESS_HAS_GRH),
+		.hop_limit = wire_get(address, ADDRESS_HOP_LIMIT),
+		.traffic_class = wire_get(address, ADDRESS_TRAFFIC_CLASS),
+		.flow_label = wire_get(address, ADDRESS_FLOW_LABEL),
 	};
-	uint16_t pkey = port_pkey(sm, sm->fabric->self, wire_get(reach, REACH_PKEY)) ?:
+	uint16_t pkey = port_pkey(sm, sm->fabric->self, wire_get(address, ADDRESS_PKEY)) ?:
 				PKEY_FULL | PKEY_DEFAULT;
 
-	memcpy(to.gid, reach + REACH_GID, GID_SIZE);
+	memcpy(to.gid, address + ADDRESS_GID, GID_SIZE);
 	for (unsigned i = 0; ours && i < ours->count; i++)
 		if (ours->keys[i] == pkey)
 			to.pkey_index = i;
@@ -191,8 +191,8 @@ static struct port *subscriber_of(const struct report_reader *reader)
 
 static void wake(struct reports *reports)
 {
-	if (!timer_running(reports->pump))
-		timer_start(reports->pump, 0);
+	if (!timer_running(reports->dispatch))
+		timer_start(reports->dispatch, 0);
 }
 
 static void delivered(void *owner, void *subject, enum mad_outcome outcome,
@@ -239,7 +239,7 @@ static void send_report(struct report_reader *reader, const struct port *subscri
 }
 
 /* Reads on until it finds something to report. Returns the number of entries looked at. */
-static unsigned read_on(struct report_reader *reader)
+static unsigned report_next(struct report_reader *reader)
 {
 	struct reports *reports = reader->reports;
 	struct topic *topic = reader->topic;
@@ -266,27 +266,27 @@ static unsigned read_on(struct report_reader *reader)
 	return work;
 }
 
-static void rouse(struct reports *reports, struct topic *topic)
+static void wake_readers(struct reports *reports, struct topic *topic)
 {
 	while (topic->fresh && topic->idle.length)
 		move(topic->idle.head->data, &reports->behind);
 	topic->fresh = false;
 }
 
-static void pump(void *arg)
+static void dispatch(void *arg)
 {
 	struct reports *reports = arg;
 	struct topic *topics = reports->topics;
 	unsigned work = 0;
 
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
-		rouse(reports, &topics[i]);
+		wake_readers(reports, &topics[i]);
 	while (reports->behind.length && reports->in_flight.length < IN_FLIGHT_MAX) {
 		if (work >= SLICE_WORK) {
 			wake(reports);
 			return;
 		}
-		work += 1 + read_on(reports->behind.head->data);
+		work += 1 + report_next(reports->behind.head->data);
 	}
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
 		if (topics[i].idle.length == topics[i].readers)
@@ -361,7 +361,7 @@ struct reports *reports_new(struct sa *sa)
 	reports->sa = sa;
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
 		reports->topics[i].log = g_array_new(false, false, sizeof(struct entry));
-	reports->pump = timer_new(sa->sm->loop, pump, reports);
+	reports->dispatch = timer_new(sa->sm->loop, dispatch, reports);
 	groups_announce(sa->groups, report_group, reports);
 	return reports;
 }
@@ -371,7 +371,7 @@ void reports_free(struct reports *reports)
 	groups_announce(reports->sa->groups, NULL, NULL);
 	while (reports->in_flight.length)
 		discard(reports->in_flight.head->data);
-	timer_free(reports->pump);
+	timer_free(reports->dispatch);
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
 		g_array_unref(reports->topics[i].log);
 	g_free(reports);

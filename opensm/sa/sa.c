@@ -3,7 +3,7 @@
  * record type. While the SA keeps up, a request is served as it arrives; once requests have had to
  * wait, they are lined up by requester, so that a flood delays only its sender.
  */
-#include "sa/admin.h"
+#include "sa/private.h"
 
 enum { PROMPT_US = 2000, WAITING_PER_PORT = 4096, TURN_WORK = 1024, DOUBT_POLL_MS = 5 };
 
@@ -32,7 +32,7 @@ static void find_type(struct request *request, unsigned attribute)
 }
 
 /* Anyone knows the default key, so it counts only from a port that may see everything anyway. */
-static bool weigh_key(struct request *request, uint64_t key)
+static bool check_sa_key(struct request *request, uint64_t key)
 {
 	const struct sm *sm = request->sm;
 
@@ -47,17 +47,17 @@ static bool weigh_key(struct request *request, uint64_t key)
 	return true;
 }
 
-bool request_open(struct sa *sa, const struct letter *letter, struct request *request)
+bool request_open(struct sa *sa, const struct sa_packet *packet, struct request *request)
 {
 	struct pattern *pattern = &request->pattern;
-	const uint8_t *mad = letter->mad;
+	const uint8_t *mad = packet->mad;
 
 	request->sa = sa;
 	request->sm = sa->sm;
-	request->letter = letter;
+	request->packet = packet;
 	request->method = wire_get(mad, MAD_METHOD);
-	request->port = sa_sender(sa, letter->requester_lid);
-	if (!request->port || !weigh_key(request, wire_get(mad, SA_KEY))) {
+	request->port = sa_sender(sa, packet->requester_lid);
+	if (!request->port || !check_sa_key(request, wire_get(mad, SA_KEY))) {
 		sa->counters.dropped++;
 		return false;
 	}
@@ -72,12 +72,12 @@ bool request_open(struct sa *sa, const struct letter *letter, struct request *re
 }
 
 /* 0, or the status that says why the SA does not do this. */
-static unsigned objection(const struct request *request)
+static unsigned check_supported(const struct request *request)
 {
 	const struct record_type *type = request->type;
 	bool lists = type && (type->step || type->of_port), supported;
 
-	if (wire_get(request->letter->mad, MAD_CLASS_VERSION) != SA_CLASS_VERSION)
+	if (wire_get(request->packet->mad, MAD_CLASS_VERSION) != SA_CLASS_VERSION)
 		return STATUS_BAD_VERSION;
 	switch (request->method) {
 	case METHOD_GET:
@@ -104,7 +104,7 @@ static void change(const struct request *request, change_fn *apply)
 	uint8_t record[SA_DATA_SIZE] = {};
 
 	/* Silence makes a client try again, where any status would be final. */
-	if (!receipts_have_room(request->sa->receipts, request->letter->requester_lid)) {
+	if (!acks_have_room(request->sa->acks, request->packet->requester_lid)) {
 		request->sa->counters.shed++;
 		return;
 	}
@@ -117,18 +117,18 @@ static void change(const struct request *request, change_fn *apply)
 		reply_when_safe(request, record);
 }
 
-static void serve(struct sa *sa, const struct letter *letter)
+static void serve(struct sa *sa, const struct sa_packet *packet)
 {
 	struct query query;
 	struct request *request = &query.request;
 
-	if (!request_open(sa, letter, request))
+	if (!request_open(sa, packet, request))
 		return;
 	sa->counters.requests++;
 	if (request->counters)
 		request->counters->requests++;
 
-	unsigned status = objection(request);
+	unsigned status = check_supported(request);
 
 	if (status)
 		reply_status(request, status);
@@ -137,12 +137,12 @@ static void serve(struct sa *sa, const struct letter *letter)
 	else if (request->method == METHOD_DELETE)
 		change(request, request->type->remove);
 	else
-		jobs_submit(sa->jobs, &query);
+		scheduler_submit(sa->scheduler, &query);
 }
 
-bool letter_is_stale(struct sa *sa, const struct letter *letter)
+bool packet_is_stale(struct sa *sa, const struct sa_packet *packet)
 {
-	bool stale = loop_now_us(sa->sm->loop) > letter->received_us + STALE_MS * 1000ULL;
+	bool stale = loop_now_us(sa->sm->loop) > packet->received_us + STALE_MS * 1000ULL;
 
 	sa->counters.shed += stale;
 	return stale;
@@ -163,24 +163,24 @@ void sa_wake(struct sa *sa)
 static void take_turn(void *arg)
 {
 	struct sa *sa = arg;
-	struct letter letter;
+	struct sa_packet packet;
 
 	if (in_doubt(sa)) {
 		timer_start(sa->turn, DOUBT_POLL_MS);
 		return;
 	}
 	for (uint64_t end = sa->work + TURN_WORK;
-	     sa->work < end && backlog_take(sa->backlog, NULL, NULL, &letter); sa->work++)
-		if (!letter_is_stale(sa, &letter))
-			serve(sa, &letter);
+	     sa->work < end && backlog_take(sa->backlog, NULL, NULL, &packet); sa->work++)
+		if (!packet_is_stale(sa, &packet))
+			serve(sa, &packet);
 	sa->counters.waiting = backlog_length(sa->backlog);
-	if (jobs_advance(sa->jobs) || sa->counters.waiting)
+	if (scheduler_advance(sa->scheduler) || sa->counters.waiting)
 		sa_wake(sa);
 }
 
-static void line_up(struct sa *sa, const struct letter *letter, const struct port *sender)
+static void enqueue(struct sa *sa, const struct sa_packet *packet, const struct port *sender)
 {
-	if (!backlog_add(sa->backlog, letter)) {
+	if (!backlog_add(sa->backlog, packet)) {
 		sa->counters.shed++;
 		emit_limited(
 			sa->sm->events, &sa_flooded, sender,
@@ -200,23 +200,23 @@ static void receive(void *arg, const struct mad_message *message)
 {
 	struct sa *sa = arg;
 	const struct port *sender = sa_sender(sa, message->address.lid);
-	struct letter letter;
+	struct sa_packet packet;
 
 	if (!sa->sm->serving || !sender || message->length < SA_HEADER_SIZE ||
 	    !expects_reply(wire_get(message->mad, MAD_METHOD))) {
 		sa->counters.dropped++;
 		return;
 	}
-	letter.from = message->address;
-	letter.from.qkey = GSI_QKEY;
-	letter.requester_lid = sender->end->lid;
-	letter.received_us = message->received_us;
-	memcpy(letter.mad, message->mad, MAD_SIZE);
+	packet.from = message->address;
+	packet.from.qkey = GSI_QKEY;
+	packet.requester_lid = sender->end->lid;
+	packet.received_us = message->received_us;
+	memcpy(packet.mad, message->mad, MAD_SIZE);
 	if (sa->counters.waiting || in_doubt(sa) ||
 	    loop_now_us(sa->sm->loop) > message->received_us + PROMPT_US)
-		line_up(sa, &letter, sender);
+		enqueue(sa, &packet, sender);
 	else
-		serve(sa, &letter);
+		serve(sa, &packet);
 }
 
 static void serving_changed(void *arg)
@@ -226,7 +226,7 @@ static void serving_changed(void *arg)
 	timer_stop(sa->turn);
 	backlog_clear(sa->backlog);
 	sa->counters.waiting = 0;
-	jobs_cancel(sa->jobs);
+	scheduler_cancel(sa->scheduler);
 	aliases_load(sa->aliases);
 	services_load(sa->services);
 	subscriptions_load(sa->subscriptions);
@@ -288,8 +288,8 @@ struct sa *sa_new(struct sm *sm, struct groups *groups)
 		sa->counters.attributes[i].name = types[i]->name;
 	sa->turn = timer_new(sm->loop, take_turn, sa);
 	sa->backlog = backlog_new(WAITING_PER_PORT);
-	sa->jobs = jobs_new(sa);
-	sa->receipts = receipts_new(sa);
+	sa->scheduler = scheduler_new(sa);
+	sa->acks = acks_new(sa);
 	sa->services = services_new(sa);
 	sa->reports = reports_new(sa);
 	sa->subscriptions = subscriptions_new(sa);
@@ -307,8 +307,8 @@ void sa_free(struct sa *sa)
 	subscriptions_free(sa->subscriptions);
 	reports_free(sa->reports);
 	services_free(sa->services);
-	receipts_free(sa->receipts);
-	jobs_free(sa->jobs);
+	acks_free(sa->acks);
+	scheduler_free(sa->scheduler);
 	backlog_free(sa->backlog);
 	timer_free(sa->turn);
 	g_free(sa);

@@ -1,21 +1,21 @@
 /*
  * ServiceRecords, with their leases and keys. A ServiceKey is never kept, only a salted hash of it.
  *
- * LEDGER_SERVICE  key: NAME_*  value: the ServiceRecord with no ServiceKey, then STORED_*
+ * LEDGER_SERVICE  key: IDENTITY_*  value: the ServiceRecord with no ServiceKey, then STORED_*
  */
 #include "mcast/restore.h"
-#include "sa/admin.h"
+#include "sa/private.h"
 
 #define SERVICES_PER_PORT 256
 enum { EXPIRY_BATCH_MS = 1000 };
 
-/* What tells one service from another. Its ServiceName, which does not, is called its title. */
+/* What tells one service from another. Its ServiceName, which does not, is called its name. */
 enum {
-	NAME_GUID = WIRE_BYTES(0, 8), /* the two halves of ServiceGID */
-	NAME_PREFIX = WIRE_BYTES(8, 8),
-	NAME_ID = WIRE_BYTES(16, 8),
-	NAME_PKEY = WIRE_BYTES(24, 2), /* without the membership bit */
-	NAME_SIZE = 26,
+	IDENTITY_GUID = WIRE_BYTES(0, 8), /* the two halves of ServiceGID */
+	IDENTITY_PREFIX = WIRE_BYTES(8, 8),
+	IDENTITY_ID = WIRE_BYTES(16, 8),
+	IDENTITY_PKEY = WIRE_BYTES(24, 2), /* without the membership bit */
+	IDENTITY_SIZE = 26,
 
 	STORED_OWNER = WIRE_BYTES(SERVICE_RECORD_SIZE, 8),
 	STORED_EXPIRY_MS = WIRE_BYTES(SERVICE_RECORD_SIZE + 8, 8), /* by the wall clock */
@@ -27,21 +27,21 @@ enum {
 
 #define NEVER UINT64_MAX
 
-/* A service is on several shelves, so that none of the usual lookups has to search them all. */
-enum index { BY_GUID, BY_OWNER, BY_ID, BY_TITLE, BY_EXPIRY, INDEX_COUNT };
-enum { INDEX_KEY_SIZE = SHELF_LEAD_SIZE + NAME_SIZE };
+/* A service is on several indexes, so that none of the usual lookups has to search them all. */
+enum index { BY_GUID, BY_OWNER, BY_ID, BY_NAME, BY_EXPIRY, INDEX_COUNT };
+enum { INDEX_KEY_SIZE = INDEX_PREFIX_SIZE + IDENTITY_SIZE };
 
 struct service {
-	uint8_t keys[INDEX_COUNT][INDEX_KEY_SIZE]; /* the index's lead, then the name */
+	uint8_t keys[INDEX_COUNT][INDEX_KEY_SIZE]; /* the index's prefix, then the identity */
 	uint8_t stored[STORED_SIZE];
 	uint64_t expiry_ms;
 };
 
 struct services {
 	struct sa *sa;
-	GTree *shelves[INDEX_COUNT]; /* the last owns the services */
-	struct timer *reaper;
-	uint64_t reap_ms;
+	GTree *indexes[INDEX_COUNT]; /* the last owns the services */
+	struct timer *expiry_timer;
+	uint64_t next_expiry_ms;
 };
 
 #define DATA(offset, size)                           \
@@ -80,60 +80,61 @@ static uint64_t owner_of(const struct service *service)
 	return wire_get(service->stored, STORED_OWNER);
 }
 
-static void make_name(uint8_t *name, const uint8_t *gid, uint64_t id, uint16_t pkey)
+static void make_identity(uint8_t *identity, const uint8_t *gid, uint64_t id, uint16_t pkey)
 {
-	memset(name, 0, NAME_SIZE);
-	wire_set(name, NAME_GUID, wire_get(gid, GID_GUID));
-	wire_set(name, NAME_PREFIX, wire_get(gid, GID_PREFIX));
-	wire_set(name, NAME_ID, id);
-	wire_set(name, NAME_PKEY, pkey & PKEY_BASE);
+	memset(identity, 0, IDENTITY_SIZE);
+	wire_set(identity, IDENTITY_GUID, wire_get(gid, GID_GUID));
+	wire_set(identity, IDENTITY_PREFIX, wire_get(gid, GID_PREFIX));
+	wire_set(identity, IDENTITY_ID, id);
+	wire_set(identity, IDENTITY_PKEY, pkey & PKEY_BASE);
 }
 
-static void name_of(const uint8_t *record, uint8_t *name)
+static void identity_of(const uint8_t *record, uint8_t *identity)
 {
-	make_name(name, record + SR_GID, wire_get(record, SR_ID), wire_get(record, SR_PKEY));
+	make_identity(identity, record + SR_GID, wire_get(record, SR_ID),
+		      wire_get(record, SR_PKEY));
 }
 
-static const uint8_t *name_at(const struct service *service)
+static const uint8_t *identity_at(const struct service *service)
 {
-	return service->keys[BY_GUID] + SHELF_LEAD_SIZE;
+	return service->keys[BY_GUID] + INDEX_PREFIX_SIZE;
 }
 
-static void make_key(uint8_t *key, uint64_t lead, const uint8_t *name)
+static void make_key(uint8_t *key, uint64_t prefix, const uint8_t *identity)
 {
-	memset(key, 0, SHELF_LEAD_SIZE);
-	wire_set(key, SHELF_LEAD, lead);
-	memcpy(key + SHELF_LEAD_SIZE, name, NAME_SIZE);
+	memset(key, 0, INDEX_PREFIX_SIZE);
+	wire_set(key, INDEX_PREFIX, prefix);
+	memcpy(key + INDEX_PREFIX_SIZE, identity, IDENTITY_SIZE);
 }
 
-static struct service *find(const struct services *services, const uint8_t *name)
+static struct service *find(const struct services *services, const uint8_t *identity)
 {
 	uint8_t key[INDEX_KEY_SIZE];
 
-	make_key(key, wire_get(name, NAME_GUID), name);
-	return g_tree_lookup(services->shelves[BY_GUID], key);
+	make_key(key, wire_get(identity, IDENTITY_GUID), identity);
+	return g_tree_lookup(services->indexes[BY_GUID], key);
 }
 
-static uint64_t title_hash(const uint8_t *record)
+static uint64_t name_hash(const uint8_t *record)
 {
-	char title[SR_NAME_SIZE + 1] = {};
+	char name[SR_NAME_SIZE + 1] = {};
 
-	return g_str_hash(memcpy(title, record + SR_NAME, SR_NAME_SIZE));
+	return g_str_hash(memcpy(name, record + SR_NAME, SR_NAME_SIZE));
 }
 
-/* A part of one shelf that holds all the services that can match. */
-static struct shelf_part candidates(const struct request *request)
+/* A part of one index that holds all the services that can match. */
+static struct index_range candidates(const struct request *request)
 {
 	const struct pattern *pattern = &request->pattern;
-	GTree *const *shelves = request->sa->services->shelves;
+	GTree *const *indexes = request->sa->services->indexes;
 
 	if (pattern_has(pattern, SR_GID_BIT))
-		return shelf_at(shelves[BY_GUID], wire_get(pattern->wanted + SR_GID, GID_GUID));
+		return index_at(indexes[BY_GUID], wire_get(pattern->wanted + SR_GID, GID_GUID));
 	if (pattern_has(pattern, SR_ID_BIT))
-		return shelf_at(shelves[BY_ID], wire_get(pattern->wanted, SR_ID));
+		return index_at(indexes[BY_ID], wire_get(pattern->wanted, SR_ID));
 	if (pattern_has(pattern, SR_NAME_BIT))
-		return shelf_at(shelves[BY_TITLE], title_hash(pattern->wanted));
-	return shelf_all(shelves[BY_GUID]);
+		return index_at(indexes[BY_NAME], name_hash(pattern->wanted));
+	return index_all(indexes[BY_GUID]);
 }
 
 static void hash_key(const uint8_t *stored, const uint8_t *key, uint8_t *hash)
@@ -170,28 +171,29 @@ static bool key_fits(const struct service *service, const struct pattern *patter
 	return !memcmp(hash, service->stored + STORED_HASH, HASH_SIZE);
 }
 
-static void unshelve(struct services *services, struct service *service)
+static void remove_service(struct services *services, struct service *service)
 {
 	for (enum index index = 0; index < INDEX_COUNT; index++)
-		g_tree_remove(services->shelves[index], service->keys[index]);
+		g_tree_remove(services->indexes[index], service->keys[index]);
 	services->sa->counters.services--;
 }
 
 static void drop(struct services *services, struct service *service)
 {
-	ledger_delete(services->sa->sm->ledger, LEDGER_SERVICE, name_at(service), NAME_SIZE);
-	unshelve(services, service);
+	ledger_delete(services->sa->sm->ledger, LEDGER_SERVICE, identity_at(service),
+		      IDENTITY_SIZE);
+	remove_service(services, service);
 }
 
-/* Queries pass over what has expired, so the reaper need not be punctual. */
-static void plan_reaping(struct services *services, uint64_t expiry_ms)
+/* Queries pass over what has expired, so the expiry_timer need not be punctual. */
+static void schedule_expiry(struct services *services, uint64_t expiry_ms)
 {
 	uint64_t now = now_ms(services);
 
-	if (expiry_ms >= services->reap_ms)
+	if (expiry_ms >= services->next_expiry_ms)
 		return;
-	services->reap_ms = expiry_ms;
-	timer_start(services->reaper, MAX(expiry_ms, now + EXPIRY_BATCH_MS) - now);
+	services->next_expiry_ms = expiry_ms;
+	timer_start(services->expiry_timer, MAX(expiry_ms, now + EXPIRY_BATCH_MS) - now);
 }
 
 static bool has_expired(struct services *services, const struct service *service)
@@ -199,17 +201,17 @@ static bool has_expired(struct services *services, const struct service *service
 	return service->expiry_ms <= now_ms(services);
 }
 
-static void reap(void *arg)
+static void drop_expired(void *arg)
 {
 	struct services *services = arg;
 	struct service *first;
 
-	while ((first = shelf_first(shelf_all(services->shelves[BY_EXPIRY]))) &&
+	while ((first = index_first(index_all(services->indexes[BY_EXPIRY]))) &&
 	       has_expired(services, first))
 		drop(services, first);
-	services->reap_ms = NEVER;
+	services->next_expiry_ms = NEVER;
 	if (first)
-		plan_reaping(services, first->expiry_ms);
+		schedule_expiry(services, first->expiry_ms);
 }
 
 /* Two managers' clocks may differ: a lease never runs longer than it was granted for. */
@@ -223,28 +225,31 @@ static uint64_t expiry_of(const struct services *services, const uint8_t *stored
 	return now_ms(services) + MIN(end_ms - MIN(end_ms, wall_ms), lease_s * 1000);
 }
 
-/* It takes the place of a service of the same name. */
-static struct service *shelve(struct services *services, const uint8_t *name, const uint8_t *stored)
+/* It takes the place of a service of the same identity. */
+static struct service *add_service(struct services *services, const uint8_t *identity,
+				   const uint8_t *stored)
 {
-	struct service *service = g_new(struct service, 1), *old = find(services, name);
+	struct service *service = g_new(struct service, 1), *old = find(services, identity);
 
 	memcpy(service->stored, stored, STORED_SIZE);
 	service->expiry_ms = expiry_of(services, stored);
 
-	const uint64_t leads[INDEX_COUNT] = {
-		[BY_GUID] = wire_get(name, NAME_GUID), [BY_OWNER] = owner_of(service),
-		[BY_ID] = wire_get(name, NAME_ID),     [BY_TITLE] = title_hash(stored),
+	const uint64_t prefixes[INDEX_COUNT] = {
+		[BY_GUID] = wire_get(identity, IDENTITY_GUID),
+		[BY_OWNER] = owner_of(service),
+		[BY_ID] = wire_get(identity, IDENTITY_ID),
+		[BY_NAME] = name_hash(stored),
 		[BY_EXPIRY] = service->expiry_ms,
 	};
 
 	if (old)
-		unshelve(services, old);
+		remove_service(services, old);
 	for (enum index index = 0; index < INDEX_COUNT; index++) {
-		make_key(service->keys[index], leads[index], name);
-		g_tree_insert(services->shelves[index], service->keys[index], service);
+		make_key(service->keys[index], prefixes[index], identity);
+		g_tree_insert(services->indexes[index], service->keys[index], service);
 	}
 	services->sa->counters.services++;
-	plan_reaping(services, service->expiry_ms);
+	schedule_expiry(services, service->expiry_ms);
 	return service;
 }
 
@@ -296,7 +301,8 @@ static bool list_services(struct query *query)
 static bool may_alter(const struct request *request, const struct service *service)
 {
 	if (request->port->end->guid == owner_of(service) ||
-	    request->port == sa_port_by_guid(request->sa, wire_get(name_at(service), NAME_GUID)))
+	    request->port ==
+		    sa_port_by_guid(request->sa, wire_get(identity_at(service), IDENTITY_GUID)))
 		return true;
 	return has_key(service) ? key_fits(service, &request->pattern) : request->trusted;
 }
@@ -314,7 +320,7 @@ static enum sa_status deny(const struct request *request, enum sa_status status,
 static const char another_ports[] =
 	"it is another port's; altering it takes its ServiceKey or, if it has none, the SA key";
 
-static void draft(const struct request *request, const struct port *owner, uint8_t *stored)
+static void make_stored(const struct request *request, const struct port *owner, uint8_t *stored)
 {
 	const struct pattern *pattern = &request->pattern;
 	struct loop *loop = request->sm->loop;
@@ -342,16 +348,16 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 	const uint8_t *wanted = request->pattern.wanted;
 	struct port *host = sa_port_by_guid(request->sa, wire_get(wanted + SR_GID, GID_GUID));
 	struct port *owner = host && request->trusted ? host : request->port;
-	uint8_t stored[STORED_SIZE] = {}, name[NAME_SIZE];
+	uint8_t stored[STORED_SIZE] = {}, identity[IDENTITY_SIZE];
 
 	if (!pattern_has(&request->pattern, SR_ID_BIT) ||
 	    !pattern_has(&request->pattern, SR_GID_BIT))
 		return deny(request, SA_INVALID, wanted, "its mask lacks ServiceID or ServiceGID");
-	draft(request, owner, stored);
-	name_of(stored, name);
+	make_stored(request, owner, stored);
+	identity_of(stored, identity);
 
-	const struct service *old = find(services, name);
-	uint16_t pkey = wire_get(name, NAME_PKEY);
+	const struct service *old = find(services, identity);
+	uint16_t pkey = wire_get(identity, IDENTITY_PKEY);
 
 	if (host && !request_sees(request, host))
 		return deny(request, SA_INVALID_GID, wanted,
@@ -361,13 +367,14 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 	if (old && !has_expired(services, old) && !may_alter(request, old))
 		return deny(request, SA_DENIED, wanted, another_ports);
 	if ((!old || owner_of(old) != owner->end->guid) &&
-	    shelf_count(shelf_at(services->shelves[BY_OWNER], owner->end->guid)) >=
+	    index_count(index_at(services->indexes[BY_OWNER], owner->end->guid)) >=
 		    SERVICES_PER_PORT)
 		return deny(request, SA_NO_RESOURCES, wanted,
 			    "a port may have " G_STRINGIFY(SERVICES_PER_PORT) " services");
-	ledger_put(request->sm->ledger, LEDGER_SERVICE, name, NAME_SIZE, stored, STORED_SIZE);
-	show(services, shelve(services, name, stored), record);
-	sa_note_holder(request->sa, owner);
+	ledger_put(request->sm->ledger, LEDGER_SERVICE, identity, IDENTITY_SIZE, stored,
+		   STORED_SIZE);
+	show(services, add_service(services, identity, stored), record);
+	sa_note_registration(request->sa, owner);
 	return SA_OK;
 }
 
@@ -377,13 +384,14 @@ static enum sa_status delete_service(const struct request *request, uint8_t *rec
 	struct services *services = request->sa->services;
 	const struct pattern *pattern = &request->pattern;
 	uint64_t bits = ~(SA_BIT(SR_LEASE_BIT) | SA_BIT(SR_KEY_BIT));
-	struct shelf_part part = candidates(request);
+	struct index_range range = candidates(request);
 	struct service *found = NULL;
 	bool guarded = false;
 
 	if (!(pattern->mask & bits))
 		return SA_INSUFFICIENT_COMPONENTS;
-	for_each_shelved (at, part) {
+	for_each_indexed(at, range)
+	{
 		struct service *service = g_tree_node_value(at);
 
 		request->sa->work++;
@@ -414,16 +422,16 @@ void services_drop(struct services *services, uint64_t guid)
 {
 	struct service *service;
 
-	while ((service = shelf_first(shelf_at(services->shelves[BY_OWNER], guid))))
+	while ((service = index_first(index_at(services->indexes[BY_OWNER], guid))))
 		drop(services, service);
-	while ((service = shelf_first(shelf_at(services->shelves[BY_GUID], guid))))
+	while ((service = index_first(index_at(services->indexes[BY_GUID], guid))))
 		drop(services, service);
 }
 
 static bool is_orphan(struct services *services, const struct service *service)
 {
 	const struct port *host =
-		sa_port_by_guid(services->sa, wire_get(name_at(service), NAME_GUID));
+		sa_port_by_guid(services->sa, wire_get(identity_at(service), IDENTITY_GUID));
 
 	return !sa_port_is_present(services->sa, owner_of(service)) ||
 	       (host && !host->end->in_service);
@@ -433,21 +441,23 @@ void services_review(struct services *services)
 {
 	g_autoptr(GPtrArray) orphans = g_ptr_array_new();
 
-	for_each_shelved (at, shelf_all(services->shelves[BY_GUID]))
-		if (is_orphan(services, g_tree_node_value(at)))
-			g_ptr_array_add(orphans, g_tree_node_value(at));
+	for_each_indexed(
+		at, index_all(services->indexes[BY_GUID])) if (is_orphan(services,
+									 g_tree_node_value(at)))
+		g_ptr_array_add(orphans, g_tree_node_value(at));
 	for (guint i = 0; i < orphans->len; i++)
 		drop(services, orphans->pdata[i]);
 }
 
 static bool load_service(void *services, const struct ledger_record *record)
 {
-	uint8_t name[NAME_SIZE];
+	uint8_t identity[IDENTITY_SIZE];
 
-	if (record->key_size != NAME_SIZE || record->value_size < STORED_SIZE)
+	if (record->key_size != IDENTITY_SIZE || record->value_size < STORED_SIZE)
 		return false;
-	name_of(record->value, name);
-	return !memcmp(name, record->key, NAME_SIZE) && shelve(services, name, record->value);
+	identity_of(record->value, identity);
+	return !memcmp(identity, record->key, IDENTITY_SIZE) &&
+	       add_service(services, identity, record->value);
 }
 
 void services_load(struct services *services)
@@ -455,10 +465,10 @@ void services_load(struct services *services)
 	struct sm *sm = services->sa->sm;
 
 	for (enum index index = 0; index < INDEX_COUNT; index++)
-		g_tree_remove_all(services->shelves[index]);
+		g_tree_remove_all(services->indexes[index]);
 	services->sa->counters.services = 0;
-	timer_stop(services->reaper);
-	services->reap_ms = NEVER;
+	timer_stop(services->expiry_timer);
+	services->next_expiry_ms = NEVER;
 	if (sm->serving)
 		restore(sm, LEDGER_SERVICE, "services", load_service, services);
 }
@@ -467,19 +477,21 @@ struct services *services_new(struct sa *sa)
 {
 	struct services *services = g_new(struct services, 1);
 
-	*services = (struct services){ sa, .reaper = timer_new(sa->sm->loop, reap, services),
-				       .reap_ms = NEVER };
+	*services =
+		(struct services){ sa,
+				   .expiry_timer = timer_new(sa->sm->loop, drop_expired, services),
+				   .next_expiry_ms = NEVER };
 	for (enum index index = 0; index < INDEX_COUNT; index++)
-		services->shelves[index] =
-			shelf_new(INDEX_KEY_SIZE, index == INDEX_COUNT - 1 ? g_free : NULL);
+		services->indexes[index] =
+			index_new(INDEX_KEY_SIZE, index == INDEX_COUNT - 1 ? g_free : NULL);
 	return services;
 }
 
 void services_free(struct services *services)
 {
-	timer_free(services->reaper);
+	timer_free(services->expiry_timer);
 	for (enum index index = 0; index < INDEX_COUNT; index++)
-		g_tree_unref(services->shelves[index]);
+		g_tree_unref(services->indexes[index]);
 	g_free(services);
 }
 
@@ -487,14 +499,14 @@ bool sa_service_after(const struct sa *sa, const struct sa_service *previous,
 		      struct sa_service *next)
 {
 	struct services *services = sa->services;
-	GTreeNode *at = g_tree_node_first(services->shelves[BY_GUID]);
+	GTreeNode *at = g_tree_node_first(services->indexes[BY_GUID]);
 
 	if (previous) {
-		uint8_t name[NAME_SIZE], key[INDEX_KEY_SIZE];
+		uint8_t identity[IDENTITY_SIZE], key[INDEX_KEY_SIZE];
 
-		make_name(name, previous->gid, previous->id, previous->pkey);
-		make_key(key, wire_get(name, NAME_GUID), name);
-		at = g_tree_upper_bound(services->shelves[BY_GUID], key);
+		make_identity(identity, previous->gid, previous->id, previous->pkey);
+		make_key(key, wire_get(identity, IDENTITY_GUID), identity);
+		at = g_tree_upper_bound(services->indexes[BY_GUID], key);
 	}
 	while (at && has_expired(services, g_tree_node_value(at)))
 		at = g_tree_node_next(at);

@@ -1,7 +1,7 @@
 /*
  * Subscriptions: InformInfo, and the InformInfoRecords that list them.
  *
- * LEDGER_SUBSCRIPTION  key and value: `key` and `reach` in subscription.h
+ * LEDGER_SUBSCRIPTION  key and value: `key` and `address` in subscription.h
  */
 #include "sa/subscription.h"
 
@@ -9,7 +9,7 @@
 
 struct subscriptions {
 	struct sa *sa;
-	GTree *shelf;
+	GTree *index;
 };
 
 static void free_subscription(void *arg)
@@ -22,28 +22,29 @@ static void free_subscription(void *arg)
 
 static void count(struct subscriptions *subscriptions)
 {
-	subscriptions->sa->counters.subscriptions = g_tree_nnodes(subscriptions->shelf);
+	subscriptions->sa->counters.subscriptions = g_tree_nnodes(subscriptions->index);
 }
 
-static void shelve(struct subscriptions *subscriptions, const uint8_t *key, const uint8_t *reach)
+static void add_subscription(struct subscriptions *subscriptions, const uint8_t *key,
+			     const uint8_t *address)
 {
-	struct subscription *subscription = g_tree_lookup(subscriptions->shelf, key);
+	struct subscription *subscription = g_tree_lookup(subscriptions->index, key);
 
 	if (!subscription) {
 		subscription = g_new(struct subscription, 1);
 		memcpy(subscription->key, key, SUBSCRIPTION_KEY_SIZE);
 		subscription->reader = report_reader_new(subscriptions->sa->reports, subscription);
-		g_tree_insert(subscriptions->shelf, subscription->key, subscription);
+		g_tree_insert(subscriptions->index, subscription->key, subscription);
 		count(subscriptions);
 	}
-	memcpy(subscription->reach, reach, REACH_SIZE);
+	memcpy(subscription->address, address, ADDRESS_SIZE);
 }
 
 void subscription_drop(struct subscriptions *subscriptions, struct subscription *subscription)
 {
 	ledger_delete(subscriptions->sa->sm->ledger, LEDGER_SUBSCRIPTION, subscription->key,
 		      SUBSCRIPTION_KEY_SIZE);
-	g_tree_remove(subscriptions->shelf, subscription->key);
+	g_tree_remove(subscriptions->index, subscription->key);
 	count(subscriptions);
 }
 
@@ -63,23 +64,24 @@ static void make_key(const struct request *request, uint32_t qpn, uint8_t *key)
 	wire_set(info, II_QPN, qpn);
 }
 
-static void make_reach(const struct request *request, uint8_t *reach)
+static void make_address(const struct request *request, uint8_t *address)
 {
-	const struct mad_address *from = &request->letter->from;
+	const struct mad_address *from = &request->packet->from;
 	const struct pkey_table *ours = request->sm->fabric->self->pkeys;
 
 	if (ours && from->pkey_index < ours->count)
-		wire_set(reach, REACH_PKEY, ours->keys[from->pkey_index]);
-	wire_set(reach, REACH_SL, from->sl);
-	wire_set(reach, REACH_TRUSTED, request->trusted);
-	wire_set(reach, REACH_RESPONSE_TIME, wire_get(request->pattern.wanted, II_RESPONSE_TIME));
+		wire_set(address, ADDRESS_PKEY, ours->keys[from->pkey_index]);
+	wire_set(address, ADDRESS_SL, from->sl);
+	wire_set(address, ADDRESS_TRUSTED, request->trusted);
+	wire_set(address, ADDRESS_RESPONSE_TIME,
+		 wire_get(request->pattern.wanted, II_RESPONSE_TIME));
 	if (!from->has_grh)
 		return;
-	wire_set(reach, REACH_HAS_GRH, 1);
-	wire_set(reach, REACH_FLOW_LABEL, from->flow_label);
-	wire_set(reach, REACH_TRAFFIC_CLASS, from->traffic_class);
-	wire_set(reach, REACH_HOP_LIMIT, from->hop_limit);
-	memcpy(reach + REACH_GID, from->gid, GID_SIZE);
+	wire_set(address, ADDRESS_HAS_GRH, 1);
+	wire_set(address, ADDRESS_FLOW_LABEL, from->flow_label);
+	wire_set(address, ADDRESS_TRAFFIC_CLASS, from->traffic_class);
+	wire_set(address, ADDRESS_HOP_LIMIT, from->hop_limit);
+	memcpy(address + ADDRESS_GID, from->gid, GID_SIZE);
 }
 
 static enum sa_status subscribe(const struct request *request)
@@ -87,25 +89,25 @@ static enum sa_status subscribe(const struct request *request)
 	struct subscriptions *subscriptions = request->sa->subscriptions;
 	const uint8_t *wanted = request->pattern.wanted;
 	unsigned trap = wire_get(wanted, II_TRAP);
-	uint8_t key[SUBSCRIPTION_KEY_SIZE] = {}, reach[REACH_SIZE] = {};
+	uint8_t key[SUBSCRIPTION_KEY_SIZE] = {}, address[ADDRESS_SIZE] = {};
 
 	if (wire_get(wanted, II_GENERIC) && trap_is_sensitive(trap) && !request->trusted)
 		return refuse(request, SA_INVALID, &sa_refused, request->port,
 			      "subscription refused: %s asked for trap %u, which takes the SA key",
 			      port_label(request->port).text, trap);
-	make_key(request, request->letter->from.qpn, key);
-	if (!g_tree_lookup(subscriptions->shelf, key) &&
-	    shelf_count(shelf_at(subscriptions->shelf, request->port->end->guid)) >=
+	make_key(request, request->packet->from.qpn, key);
+	if (!g_tree_lookup(subscriptions->index, key) &&
+	    index_count(index_at(subscriptions->index, request->port->end->guid)) >=
 		    SUBSCRIPTIONS_PER_PORT)
 		return refuse(
 			request, SA_NO_RESOURCES, &sa_refused, request->port,
 			"subscription refused: %s asked for trap %u, but has %u subscriptions, the limit for one port",
 			port_label(request->port).text, trap, SUBSCRIPTIONS_PER_PORT);
-	make_reach(request, reach);
-	ledger_put(request->sm->ledger, LEDGER_SUBSCRIPTION, key, sizeof(key), reach,
-		   sizeof(reach));
-	shelve(subscriptions, key, reach);
-	sa_note_holder(request->sa, request->port);
+	make_address(request, address);
+	ledger_put(request->sm->ledger, LEDGER_SUBSCRIPTION, key, sizeof(key), address,
+		   sizeof(address));
+	add_subscription(subscriptions, key, address);
+	sa_note_registration(request->sa, request->port);
 	return SA_OK;
 }
 
@@ -116,7 +118,7 @@ static enum sa_status unsubscribe(const struct request *request)
 
 	make_key(request, wire_get(request->pattern.wanted, II_QPN), key);
 
-	struct subscription *subscription = g_tree_lookup(subscriptions->shelf, key);
+	struct subscription *subscription = g_tree_lookup(subscriptions->index, key);
 
 	if (!subscription)
 		return SA_INVALID;
@@ -155,13 +157,13 @@ static const struct component components[] = {
 };
 
 /* Enum numbers a port's subscriptions in the order of their keys. */
-static unsigned rank_of(GTree *shelf, const struct subscription *subscription)
+static unsigned rank_of(GTree *index, const struct subscription *subscription)
 {
-	struct shelf_part own = shelf_at(shelf, wire_get(subscription->key, SUBSCRIBER_GUID));
+	struct index_range own = index_at(index, wire_get(subscription->key, SUBSCRIBER_GUID));
 	unsigned rank = 0;
 
-	for (GTreeNode *at = shelf_start(own); g_tree_node_value(at) != subscription;
-	     at = shelf_step(own, at))
+	for (GTreeNode *at = index_start(own); g_tree_node_value(at) != subscription;
+	     at = index_step(own, at))
 		rank++;
 	return rank;
 }
@@ -170,10 +172,10 @@ static bool list_subscriptions(struct query *query)
 {
 	const struct request *request = &query->request;
 	const uint8_t *gid = request->pattern.wanted + IIR_GID;
-	GTree *shelf = request->sa->subscriptions->shelf;
+	GTree *index = request->sa->subscriptions->index;
 	bool named = pattern_has(&request->pattern, IIR_GID_BIT);
 	const struct subscription *subscription = query_next_item(
-		query, named ? shelf_at(shelf, wire_get(gid, GID_GUID)) : shelf_all(shelf),
+		query, named ? index_at(index, wire_get(gid, GID_GUID)) : index_all(index),
 		SUBSCRIPTION_KEY_SIZE);
 	uint8_t record[INFORM_INFO_RECORD_SIZE] = {};
 
@@ -185,10 +187,10 @@ static bool list_subscriptions(struct query *query)
 	if (!request_sees(request, fabric_port(request->sm->fabric, guid)))
 		return true;
 	gid_set(record + IIR_GID, request->sm->policy->subnet_prefix, guid);
-	wire_set(record, IIR_ENUM, rank_of(shelf, subscription));
+	wire_set(record, IIR_ENUM, rank_of(index, subscription));
 	memcpy(record + IIR_INFO, subscription->key + SUBSCRIPTION_INFO, INFORM_INFO_SIZE);
 	wire_set(record, INFO(II_RESPONSE_TIME),
-		 wire_get(subscription->reach, REACH_RESPONSE_TIME));
+		 wire_get(subscription->address, ADDRESS_RESPONSE_TIME));
 	if (!request->trusted)
 		wire_set(record, INFO(II_QPN), 0);
 	query_offer(query, record);
@@ -203,7 +205,7 @@ const struct record_type inform_info_records = {
 void subscriptions_drop(struct subscriptions *subscriptions, uint64_t port_guid)
 {
 	for (struct subscription *first;
-	     (first = shelf_first(shelf_at(subscriptions->shelf, port_guid)));)
+	     (first = index_first(index_at(subscriptions->index, port_guid)));)
 		subscription_drop(subscriptions, first);
 }
 
@@ -211,7 +213,8 @@ void subscriptions_review(struct subscriptions *subscriptions)
 {
 	GArray *absent = g_array_new(false, false, sizeof(uint64_t));
 
-	for_each_shelved (at, shelf_all(subscriptions->shelf)) {
+	for_each_indexed(at, index_all(subscriptions->index))
+	{
 		uint64_t guid = wire_get(g_tree_node_key(at), SUBSCRIBER_GUID);
 
 		if (!sa_port_is_present(subscriptions->sa, guid))
@@ -224,9 +227,9 @@ void subscriptions_review(struct subscriptions *subscriptions)
 
 static bool load_subscription(void *subscriptions, const struct ledger_record *record)
 {
-	if (record->key_size != SUBSCRIPTION_KEY_SIZE || record->value_size < REACH_SIZE)
+	if (record->key_size != SUBSCRIPTION_KEY_SIZE || record->value_size < ADDRESS_SIZE)
 		return false;
-	shelve(subscriptions, record->key, record->value);
+	add_subscription(subscriptions, record->key, record->value);
 	return true;
 }
 
@@ -234,7 +237,7 @@ void subscriptions_load(struct subscriptions *subscriptions)
 {
 	struct sm *sm = subscriptions->sa->sm;
 
-	g_tree_remove_all(subscriptions->shelf);
+	g_tree_remove_all(subscriptions->index);
 	count(subscriptions);
 	if (sm->serving)
 		restore(sm, LEDGER_SUBSCRIPTION, "subscriptions", load_subscription, subscriptions);
@@ -245,12 +248,12 @@ struct subscriptions *subscriptions_new(struct sa *sa)
 	struct subscriptions *subscriptions = g_new(struct subscriptions, 1);
 
 	*subscriptions =
-		(struct subscriptions){ sa, shelf_new(SUBSCRIPTION_KEY_SIZE, free_subscription) };
+		(struct subscriptions){ sa, index_new(SUBSCRIPTION_KEY_SIZE, free_subscription) };
 	return subscriptions;
 }
 
 void subscriptions_free(struct subscriptions *subscriptions)
 {
-	g_tree_unref(subscriptions->shelf);
+	g_tree_unref(subscriptions->index);
 	g_free(subscriptions);
 }

@@ -1,7 +1,7 @@
 /* A subscription, as subscription.c keeps it and report.c serves it. */
 #pragma once
 
-#include "sa/admin.h"
+#include "sa/private.h"
 
 enum { SUBSCRIPTIONS_PER_PORT = 64 };
 
@@ -11,21 +11,21 @@ enum { SUBSCRIPTION_KEY_SIZE = SUBSCRIPTION_INFO + INFORM_INFO_SIZE };
 
 /* How to reach the subscriber. Its LID, and our index for the P_Key, are looked up each time. */
 enum {
-	REACH_PKEY = WIRE_BYTES(0, 2),
-	REACH_SL = WIRE_BITS(2, 0, 4),
-	REACH_FLOW_LABEL = WIRE_BITS(2, 4, 20),
-	REACH_TRAFFIC_CLASS = WIRE_BYTES(5, 1),
-	REACH_TRUSTED = WIRE_BITS(6, 0, 1),
-	REACH_HAS_GRH = WIRE_BITS(6, 1, 1),
-	REACH_RESPONSE_TIME = WIRE_BITS(6, 3, 5),
-	REACH_HOP_LIMIT = WIRE_BYTES(7, 1),
-	REACH_GID = 8,
-	REACH_SIZE = REACH_GID + GID_SIZE,
+	ADDRESS_PKEY = WIRE_BYTES(0, 2),
+	ADDRESS_SL = WIRE_BITS(2, 0, 4),
+	ADDRESS_FLOW_LABEL = WIRE_BITS(2, 4, 20),
+	ADDRESS_TRAFFIC_CLASS = WIRE_BYTES(5, 1),
+	ADDRESS_TRUSTED = WIRE_BITS(6, 0, 1),
+	ADDRESS_HAS_GRH = WIRE_BITS(6, 1, 1),
+	ADDRESS_RESPONSE_TIME = WIRE_BITS(6, 3, 5),
+	ADDRESS_HOP_LIMIT = WIRE_BYTES(7, 1),
+	ADDRESS_GID = 8,
+	ADDRESS_SIZE = ADDRESS_GID + GID_SIZE,
 };
 
 struct subscription {
 	uint8_t key[SUBSCRIPTION_KEY_SIZE];
-	uint8_t reach[REACH_SIZE];
+	uint8_t address[ADDRESS_SIZE];
 	struct report_reader *reader; /* report.c */
 };
 

@@ -6,9 +6,9 @@
 
 #include "mcast/groups.h"
 #include "mcast/partitions.h"
+#include "sa/index.h"
 #include "sa/match.h"
 #include "sa/sa.h"
-#include "sa/shelf.h"
 
 struct sa {
 	struct sm *sm;
@@ -17,8 +17,8 @@ struct sa {
 
 	struct timer *turn;	 /* runs while anything below has work */
 	struct backlog *backlog; /* requests that could not be served at once */
-	struct jobs *jobs;
-	struct receipts *receipts;
+	struct scheduler *scheduler;
+	struct acks *acks;
 	uint64_t work; /* records looked at so far: the measure of a slice */
 
 	struct services *services;
@@ -32,7 +32,7 @@ struct sa {
 };
 
 /* A request as it arrived. */
-struct letter {
+struct sa_packet {
 	struct mad_address from;
 	uint16_t requester_lid; /* its base LID */
 	uint64_t received_us;
@@ -42,7 +42,7 @@ struct letter {
 struct request {
 	struct sa *sa;
 	struct sm *sm;
-	const struct letter *letter;
+	const struct sa_packet *packet;
 	const struct record_type *type;		/* NULL if the attribute is unknown */
 	struct sa_attribute_counters *counters; /* likewise */
 	struct port *port;			/* the requester; looked up again each turn */
@@ -60,15 +60,15 @@ struct lid_cursor {
 struct query {
 	struct request request;
 	struct lid_cursor lids, sources;
-	uint8_t after[SHELF_KEY_MAX]; /* for other lists: the last key seen, once `begun` */
+	uint8_t after[INDEX_KEY_MAX]; /* for other lists: the last key seen, once `begun` */
 	bool begun;
 	bool single; /* the first record found is the answer */
 
 	enum sa_status status;
 	uint32_t count;
-	uint8_t *table; /* the reply, once it has outgrown `packet` */
+	uint8_t *table; /* the reply, once it has outgrown `small_reply` */
 	size_t table_room;
-	uint8_t packet[MAD_SIZE];
+	uint8_t small_reply[MAD_SIZE];
 };
 
 /* Fills `record`, which is zeroed, with the reply. */
@@ -116,8 +116,8 @@ extern const struct event_type sa_refused;
 /* sa.c */
 enum { STALE_MS = 5000 }; /* by then every client has given up or asked again */
 /* False, and counted, if there is nobody to answer. */
-bool request_open(struct sa *sa, const struct letter *letter, struct request *request);
-bool letter_is_stale(struct sa *sa, const struct letter *letter);
+bool request_open(struct sa *sa, const struct sa_packet *packet, struct request *request);
+bool packet_is_stale(struct sa *sa, const struct sa_packet *packet);
 void sa_wake(struct sa *sa);
 
 /* ports.c */
@@ -128,25 +128,25 @@ bool request_sees(const struct request *request, const struct port *port);
 struct port *sa_port_by_guid(const struct sa *sa, uint64_t guid);
 bool gid_is_local(const struct sm *sm, const uint8_t *gid);
 /* To be called when something is registered for a port. */
-void sa_note_holder(struct sa *sa, const struct port *port);
+void sa_note_registration(struct sa *sa, const struct port *port);
 bool sa_port_is_present(const struct sa *sa, uint64_t port_guid);
 
-/* backlog.c: letters in a line per requester, with the lines taking turns. */
+/* backlog.c: packets in a line per requester, with the lines taking turns. */
 struct backlog *backlog_new(unsigned per_port);
 void backlog_free(struct backlog *backlog);
 void backlog_clear(struct backlog *backlog);
 unsigned backlog_length(const struct backlog *backlog);
-bool backlog_add(struct backlog *backlog, const struct letter *letter);
-/* False if no letter is waiting, but for the LIDs that `must_wait` names; it may be NULL. */
+bool backlog_add(struct backlog *backlog, const struct sa_packet *packet);
+/* False if no packet is waiting, but for the LIDs that `must_wait` names; it may be NULL. */
 bool backlog_take(struct backlog *backlog, bool (*must_wait)(void *arg, unsigned lid), void *arg,
-		  struct letter *letter);
+		  struct sa_packet *packet);
 
 /* reply.c */
 void reply_header(const struct request *request, enum sa_status status, uint8_t *mad);
 void reply_status(const struct request *request, unsigned status);
-struct receipts *receipts_new(struct sa *sa);
-void receipts_free(struct receipts *receipts);
-bool receipts_have_room(const struct receipts *receipts, unsigned lid);
+struct acks *acks_new(struct sa *sa);
+void acks_free(struct acks *acks);
+bool acks_have_room(const struct acks *acks, unsigned lid);
 /* Answers a change once it would survive our death. */
 void reply_when_safe(const struct request *request, const uint8_t *record);
 
@@ -168,16 +168,16 @@ void query_narrow(struct query *query, const struct port *port);
 void query_narrow_to_node(struct query *query, const struct node *node);
 /* The next end port that the requester sees; NULL at the end. */
 struct port *query_next_port(struct query *query, struct lid_cursor *cursor);
-void *query_next_item(struct query *query, struct shelf_part part, size_t key_size);
+void *query_next_item(struct query *query, struct index_range range, size_t key_size);
 
-/* jobs.c: the queries that outlast a turn. */
-struct jobs *jobs_new(struct sa *sa);
-void jobs_free(struct jobs *jobs);
-void jobs_cancel(struct jobs *jobs);
+/* scheduler.c: the queries that outlast a turn. */
+struct scheduler *scheduler_new(struct sa *sa);
+void scheduler_free(struct scheduler *scheduler);
+void scheduler_cancel(struct scheduler *scheduler);
 /* Answers at once, or else takes the query over. */
-void jobs_submit(struct jobs *jobs, struct query *query);
+void scheduler_submit(struct scheduler *scheduler, struct query *query);
 /* Runs one slice; true if there is more to do. */
-bool jobs_advance(struct jobs *jobs);
+bool scheduler_advance(struct scheduler *scheduler);
 
 /* blocks.c */
 /* The port that a listed block is of; `number_field` may be 0. If it has gone, so does the LID. */

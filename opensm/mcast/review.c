@@ -15,11 +15,10 @@ static bool terms_equal(const struct policy_group *a, const struct policy_group 
 static void ask_to_rejoin(void *arg, const struct member *member)
 {
 	struct groups *groups = arg;
-	struct subscriber *subscriber =
-		g_hash_table_lookup(groups->subscribers, &member->port_guid);
+	struct member_port *holder = g_hash_table_lookup(groups->ports, &member->port_guid);
 	struct port *port = fabric_port(groups->sm->fabric, member->port_guid);
 
-	subscriber->pkeys_digest = 0;
+	holder->pkeys_digest = 0;
 	if (port) {
 		port->end->must_reregister = true;
 		port->node->unsettled = true;
@@ -39,7 +38,7 @@ static bool set_terms(struct groups *groups, struct group *group, struct policy_
 }
 
 /* False if there is no MLID for it. */
-static bool provide(struct groups *groups, const struct policy_group *wanted)
+static bool apply_configured(struct groups *groups, const struct policy_group *wanted)
 {
 	struct group *group = groups_find(groups, wanted->mgid);
 	struct group like = { *wanted, .lifetime = groups->sm->policy->subnet_timeout };
@@ -59,7 +58,7 @@ static bool provide(struct groups *groups, const struct policy_group *wanted)
 }
 
 /* Broadcast groups go first: they get the lowest MLIDs, and get them when there are too few. */
-static void provide_all(struct groups *groups)
+static void create_configured(struct groups *groups)
 {
 	size_t count;
 	const struct policy_group *wanted = policy_groups(groups->sm->policy, &count);
@@ -69,7 +68,7 @@ static void provide_all(struct groups *groups)
 	for (int broadcast = true; broadcast >= false; broadcast--)
 		for (size_t i = 0; i < count; i++)
 			if (mgid_is_broadcast(wanted[i].mgid) == broadcast &&
-			    !provide(groups, &wanted[i]) && !missing++)
+			    !apply_configured(groups, &wanted[i]) && !missing++)
 				first_missing = &wanted[i];
 	if (first_missing && !groups->incomplete)
 		emit(groups->sm->events, &group_no_mlid, NULL,
@@ -84,7 +83,7 @@ unsigned groups_first_lane_sl(const struct groups *groups, unsigned sl)
 }
 
 /* For a group that hosts created, or that the policy no longer has. */
-static void adapt(struct groups *groups, struct group *group)
+static void update_terms(struct groups *groups, struct group *group)
 {
 	const struct group *broadcast = groups_broadcast(groups, group->terms.mgid);
 	struct policy_group terms = (broadcast ?: group)->terms;
@@ -106,17 +105,17 @@ static void follow_policy(struct groups *groups)
 		group->permanent = false;
 	for (size_t i = 0; i < count; i++)
 		if (groups_find(groups, wanted[i].mgid))
-			provide(groups, &wanted[i]);
+			apply_configured(groups, &wanted[i]);
 	for (group = groups_next(groups, NULL); group; group = next) {
 		next = groups_next(groups, group->terms.mgid);
 		if (!group->permanent && !group->sustainers)
 			group_delete(groups, group);
 	}
-	provide_all(groups);
+	create_configured(groups);
 	for (group = groups_next(groups, NULL); group;
 	     group = groups_next(groups, group->terms.mgid))
 		if (!group->permanent)
-			adapt(groups, group);
+			update_terms(groups, group);
 }
 
 static uint32_t pkeys_digest(const struct port *port)
@@ -142,27 +141,27 @@ static bool lost_partition(void *arg, const struct member *member)
  * Expels members that have lost their partition and, after a round, those that are gone. A round
  * leaves the policy as it was, so then only ports whose P_Key table has changed are checked.
  */
-static void review_members(struct groups *groups, bool after_round)
+static void review_members(struct groups *groups, bool after_sweep)
 {
 	struct sm *sm = groups->sm;
 	GArray *suspects = g_array_new(false, false, sizeof(uint64_t));
-	struct subscriber *subscriber;
+	struct member_port *holder;
 	GHashTableIter each;
 
-	g_hash_table_iter_init(&each, groups->subscribers);
-	while (g_hash_table_iter_next(&each, (void **)&subscriber, NULL)) {
-		const struct port *port = fabric_port(sm->fabric, subscriber->port_guid);
+	g_hash_table_iter_init(&each, groups->ports);
+	while (g_hash_table_iter_next(&each, (void **)&holder, NULL)) {
+		const struct port *port = fabric_port(sm->fabric, holder->port_guid);
 		uint32_t digest = port && port->end->in_service ? pkeys_digest(port) : 0;
 
-		if (!after_round || !digest || digest != subscriber->pkeys_digest)
-			g_array_append_val(suspects, subscriber->port_guid);
-		subscriber->pkeys_digest = digest;
+		if (!after_sweep || !digest || digest != holder->pkeys_digest)
+			g_array_append_val(suspects, holder->port_guid);
+		holder->pkeys_digest = digest;
 	}
 	for (guint i = 0; i < suspects->len; i++) {
 		uint64_t guid = g_array_index(suspects, uint64_t, i);
 		const struct port *port = fabric_port(sm->fabric, guid);
 
-		if (!after_round || (port && port->end->in_service))
+		if (!after_sweep || (port && port->end->in_service))
 			groups_expel_if(groups, guid, lost_partition, sm);
 		else
 			groups_expel(groups, guid, 0);
@@ -197,7 +196,7 @@ static void settled(void *arg)
 		return;
 	review_members(groups, true);
 	if (groups->incomplete)
-		provide_all(groups);
+		create_configured(groups);
 }
 
 static void port_left(void *groups, struct port *port)
