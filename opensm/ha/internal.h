@@ -23,6 +23,7 @@ struct peer {
 	bool gone;     /* freed once nothing refers to it */
 	bool followed; /* it is or has been our master */
 	enum manager_trust trust;
+	uint64_t shown_m_key; /* the last that it sent us and that we accepted */
 
 	/* Polling */
 	struct timer *timer;
@@ -44,6 +45,7 @@ struct peer {
 	bool passed_over;    /* not to be handed the subnet for its rank alone */
 	bool disabled;	     /* by us */
 	uint64_t nudged_ms;
+	uint64_t outbid_ms; /* since when it is shown a higher priority than ours; 0 if it is not */
 };
 
 struct handover {
@@ -103,6 +105,7 @@ struct ha {
 	/* The policy */
 	GBytes *own_policy;
 	bool config_differs, policy_changed;
+	bool files_record_due; /* see access.c */
 
 	bool stopping;
 	loop_fn *stopped;

@@ -28,7 +28,7 @@ struct wait {
 
 static bool carries(const struct feed *feed, enum ledger_kind kind)
 {
-	return kind != LEDGER_M_KEY || feed->flags & FEED_SECRETS;
+	return !ledger_kind_is_local(kind) || feed->flags & FEED_SECRETS;
 }
 
 static void note_change(void *arg, const struct ledger_record *record)
@@ -207,7 +207,7 @@ void ledger_cancel_waits(struct ledger *ledger, void *arg)
 
 static void apply_record(void *ledger, const struct ledger_record *record)
 {
-	if (record->kind == LEDGER_M_KEY)
+	if (ledger_kind_is_local(record->kind))
 		return;
 	if (record->value)
 		ledger_put(ledger, record->kind, record->key, record->key_size, record->value,
@@ -235,7 +235,7 @@ static void prune(struct ledger *ledger, GBytes *batch)
 
 	batch_each(batch, apply_record, pruning.copy);
 	for (int kind = LEDGER_LID; kind < LEDGER_KIND_END; kind++)
-		if (kind != LEDGER_M_KEY)
+		if (!ledger_kind_is_local(kind))
 			ledger_each(ledger, kind, prune_record, &pruning);
 	ledger_free(pruning.copy);
 }

@@ -12,7 +12,7 @@ struct feed;
 
 enum feed_flags {
 	FEED_COPY_FIRST = 1, /* the follower starts with nothing */
-	FEED_SECRETS = 2,    /* LEDGER_M_KEY too */
+	FEED_SECRETS = 2,    /* local kinds too */
 };
 
 /* `changed` is called from inside a change to the ledger: it should only start a timer. */

@@ -29,12 +29,20 @@ enum ledger_kind {
 	LEDGER_M_KEY = 12,  /* stored, never replicated */
 	LEDGER_ROSTER = 13, /* the ports whose registrations are all here */
 	LEDGER_STANDBY = 14,
+	LEDGER_DISABLED = 15,
+	LEDGER_OWN_FILES = 16, /* stored, never replicated */
 	LEDGER_KIND_END,
 };
 
 static inline bool ledger_kind_is_known(int64_t kind)
 {
 	return kind >= LEDGER_LID && kind < LEDGER_KIND_END;
+}
+
+/* Whether records of this kind are about one manager, and stay in its store. */
+static inline bool ledger_kind_is_local(enum ledger_kind kind)
+{
+	return kind == LEDGER_M_KEY || kind == LEDGER_OWN_FILES;
 }
 
 /* LEDGER_LID. Key: the port's GUID. Value: these fields. */
