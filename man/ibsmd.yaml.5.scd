@@ -262,8 +262,11 @@ override the environment, which overrides this file, which overrides opensm.conf
 	opensm.conf: routing\_engine.
 
 *max\_lanes*: _1..8_
-	The most VLs that routing may use to keep paths short without credit
-	loops. Unless given, it is 1 when QoS assigns SLs or VLs. Default: 8.
+	The most VLs that routing may use to shorten paths on fabrics that are
+	not trees. With more than 1, programs that do not take their SL from the
+	SA, such as MPI and NCCL, can deadlock. Unless given, it is 8 with the
+	engines dfsssp, lash and torus-2QoS, if QoS assigns no SLs or VLs.
+	Default: 1.
 
 *root\_guids*: _GUID,..._
 	The switches at the top of a tree.

@@ -13,6 +13,7 @@ struct wishes {
 	const json_t *failures;
 	const char *engines, *tables; /* NULL if not given */
 	int lmc, lanes, shown;
+	bool lanes_given;
 };
 
 struct planner {
@@ -60,10 +61,11 @@ static bool read_options(const struct wishes *wishes, struct routing_options *op
 	    !in_range("--lanes", wishes->lanes, 1, ROUTES_MAX_LANES, error) ||
 	    !in_range("--top", wishes->shown, 1, TOPOLOGY_PORTS_MAX, error))
 		return false;
-	options->max_lanes = wishes->lanes;
 	options->engines = read_engines(wishes->engines ?: wishes->tables ? "file" : "auto", error);
 	if (!options->engines)
 		return false;
+	options->max_lanes = wishes->lanes_given ? (unsigned)wishes->lanes :
+						   routing_default_lanes(options->engines);
 	if (!wishes->tables)
 		return true;
 	if (!g_file_get_contents(wishes->tables, &text, &size, error))
@@ -241,7 +243,8 @@ int show_plan(struct cli *cli, const struct view *view, json_t *request)
 		.engines = json_string_value(json_object_get(request, "engines")),
 		.tables = json_string_value(json_object_get(request, "tables")),
 		.lmc = number_or(request, "lmc", 0),
-		.lanes = number_or(request, "lanes", ROUTES_MAX_LANES),
+		.lanes = number_or(request, "lanes", 1),
+		.lanes_given = json_object_get(request, "lanes"),
 		.shown = number_or(request, "top", SHOWN_BY_DEFAULT),
 	};
 	int status = run(cli, &wishes, text_at(request, "file"));

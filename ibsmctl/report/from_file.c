@@ -76,7 +76,7 @@ static bool route(struct snapshot *snapshot, struct topology *topology, GError *
 	if (!topology_assign_lids(topology, 0, error))
 		return false;
 
-	const struct routing_options options = { .max_lanes = ROUTES_MAX_LANES };
+	const struct routing_options options = { .max_lanes = routing_default_lanes(NULL) };
 	const struct routing_request request = { topology_graph(topology), &options };
 	const struct routes *routes = routes_compute(&request, error);
 

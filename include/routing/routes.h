@@ -9,8 +9,12 @@
 #include "routing/graph.h"
 
 struct routing_options {
-	char **engines;	    /* names as given to -R, tried in order; NULL means auto */
-	unsigned max_lanes; /* VLs that routing may use, at least 1; the fabric may offer fewer */
+	char **engines; /* names as given to -R, tried in order; NULL means auto */
+	/*
+	 * VLs that routing may use; the fabric may offer fewer. Routes on one are free of credit
+	 * loops on any SL. Routes on more are so only if every sender takes its SL from the SA.
+	 */
+	unsigned max_lanes;
 	GArray *root_guids, *compute_guids, *io_guids; /* of uint64_t; NULL when not given */
 	GBytes *table_dump;			       /* the text that the file engine loads */
 };
@@ -78,6 +82,8 @@ struct routing_request {
 	 */
 	const uint8_t *const *inherited;
 	GBytes *memo;
+	/* For a standby: the master's routes and lanes as they are, whatever the options say. */
+	bool as_found;
 };
 
 /* Returns only what the verifier has passed; otherwise NULL, with the cause. */
@@ -99,3 +105,5 @@ bool routes_path(const struct routes *routes, uint16_t slid, uint16_t dlid,
 		 struct route_path *path);
 
 bool routing_knows_engine(const char *name);
+/* max_lanes where it is not given: 1, unless the name of one of the engines stands for lanes. */
+unsigned routing_default_lanes(char *const *engines);

@@ -285,11 +285,16 @@ static void settle_qos(struct draft *draft)
 		draft_warn(
 			draft,
 			"SLs, VL tables or QoS rules are given but have no effect, since QoS is off; turn it on with -Q or qos.enabled");
-	if (assigns && policy->qos && draft_origin(draft, "max_lanes")->source == FROM_DEFAULT)
-		imply(draft, "max_lanes", 1, "qos.enabled");
 	if (draft_routes_with(draft, "nue") && draft->nue_lanes)
 		imply(draft, "max_lanes", MIN(draft->nue_lanes, option_named("max_lanes")->max),
 		      "nue_max_num_vls");
+
+	unsigned lanes = routing_default_lanes(policy->routing.engines);
+
+	/* Lanes would change what the SLs and VLs of a QoS policy mean. */
+	if (lanes > 1 && !(assigns && policy->qos) &&
+	    draft_origin(draft, "max_lanes")->source == FROM_DEFAULT)
+		imply(draft, "max_lanes", lanes, "routing_engine");
 }
 
 bool names_yaml(const char *path)

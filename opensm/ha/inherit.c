@@ -29,13 +29,30 @@ void inherit_note_record(void *arg, const struct ledger_record *record)
 	ha->policy_changed |= record->kind == LEDGER_POLICY;
 }
 
+/* Another version may record the same policy in other bytes. */
+static bool is_own_policy(const struct ha *ha, GBytes *running)
+{
+	if (g_bytes_equal(running, ha->own_policy))
+		return true;
+
+	const struct policy *policy = policy_inherit(running, ha->sm->config->policy, NULL);
+
+	if (!policy)
+		return false;
+
+	g_autoptr(GBytes) encoded = policy_encode(policy);
+
+	policy_unref(policy);
+	return g_bytes_equal(encoded, ha->own_policy);
+}
+
 void inherit_compare(struct ha *ha)
 {
 	if (!ha->policy_changed)
 		return;
 
 	g_autoptr(GBytes) running = running_policy(ha);
-	bool differs = running && !g_bytes_equal(running, ha->own_policy);
+	bool differs = running && !is_own_policy(ha, running);
 
 	if (differs && !ha->config_differs)
 		emit(ha->sm->events, &config_differs, NULL,
@@ -58,7 +75,7 @@ void inherit_policy(struct ha *ha)
 	if (running && !g_bytes_equal(running, current)) {
 		g_autoptr(GBytes) copy =
 			g_bytes_new(g_bytes_get_data(running, NULL), g_bytes_get_size(running));
-		const struct policy *policy = policy_decode(copy, &error);
+		const struct policy *policy = policy_inherit(copy, sm->config->policy, &error);
 
 		if (!policy) {
 			emit(sm->events, &policy_unreadable, NULL,

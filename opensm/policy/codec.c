@@ -54,6 +54,18 @@ static const struct number {
 	NUMBER(qos, 0, 1),
 };
 
+/*
+ * Version 0.2.0 records ROUTES_MAX_LANES by default. Where that value was asked for, and no engine
+ * says so, this further number does.
+ */
+#define LANES_ASKED "routing.lanes_asked"
+
+static bool looks_like_old_default(const struct routing_options *routing)
+{
+	return routing->max_lanes == ROUTES_MAX_LANES &&
+	       routing_default_lanes(routing->engines) == 1;
+}
+
 static GVariant *pack_bytes(const void *data, size_t size)
 {
 	return g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, data, size, 1);
@@ -84,6 +96,8 @@ static GVariant *pack_numbers(const struct policy *policy)
 				      at->size == sizeof(bool) ? *(const bool *)field :
 								 *(const unsigned *)field);
 	}
+	if (looks_like_old_default(&policy->routing))
+		g_variant_builder_add(&all, "{su}", LANES_ASKED, 1);
 	return g_variant_builder_end(&all);
 }
 
@@ -380,7 +394,7 @@ static bool pkeys_are_distinct(const struct policy *policy)
 	return true;
 }
 
-static bool unpack_policy(struct policy *policy, GVariant *received)
+static bool unpack_policy(struct policy *policy, GVariant *received, bool own_lanes)
 {
 	g_autoptr(GVariant) all = NULL, routing = NULL, partitions = NULL, vls = NULL, rules = NULL;
 	guint64 prefix;
@@ -399,17 +413,25 @@ static bool unpack_policy(struct policy *policy, GVariant *received)
 	    !unpack_each(policy, partitions, unpack_partition) ||
 	    !unpack_each(policy, vls, unpack_vls) || !unpack_each(policy, rules, unpack_rule))
 		return false;
+	if (looks_like_old_default(&policy->routing) && !own_lanes &&
+	    !g_variant_lookup(all, LANES_ASKED, "u", NULL))
+		policy->routing.max_lanes = 1;
 	policy_seal(policy);
 	return pkeys_are_distinct(policy);
 }
 
 const struct policy *policy_decode(GBytes *bytes, GError **error)
 {
+	return policy_inherit(bytes, NULL, error);
+}
+
+const struct policy *policy_inherit(GBytes *bytes, const struct policy *own, GError **error)
+{
 	g_autoptr(GVariant) received = g_variant_ref_sink(
 		g_variant_new_from_bytes(G_VARIANT_TYPE(POLICY_TYPE), bytes, false));
 	struct policy *policy = policy_new();
 
-	if (unpack_policy(policy, received))
+	if (unpack_policy(policy, received, own && own->routing.max_lanes > 1))
 		return policy;
 	policy_unref(policy);
 	g_set_error_literal(

@@ -119,3 +119,5 @@ struct vl_settings policy_vl_settings(const struct policy *policy, enum qos_port
 /* For the ledger. Equal policies give equal bytes. */
 GBytes *policy_encode(const struct policy *policy);
 const struct policy *policy_decode(GBytes *bytes, GError **error);
+/* Likewise, but lanes that may be 0.2.0's default stay allowed if `own` asks for lanes too. */
+const struct policy *policy_inherit(GBytes *bytes, const struct policy *own, GError **error);

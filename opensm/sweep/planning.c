@@ -126,7 +126,8 @@ static void compute(void *arg)
 					   .previous = job->previous,
 					   .rebalance = job->rebalance != REBALANCE_NOTHING,
 					   .inherited = job->adopt ? job->in_force : NULL,
-					   .memo = job->memo };
+					   .memo = job->memo,
+					   .as_found = !job->order_writes };
 
 	job->routes =
 		job->reuse ? routes_ref(job->previous) : routes_compute(&request, &job->error);

@@ -90,6 +90,18 @@ static struct solution *route_on_memo_lanes(struct net *net, const struct routin
 	return engines_route(net, request->options, pins, error);
 }
 
+/* Routes that needed only one lane are as good under a lower max_lanes. */
+static bool suits_options(const struct memo *memo, const struct routing_options *options)
+{
+	struct routing_options then = *options;
+	unsigned most = memo_lanes(memo) == 1 ? ROUTES_MAX_LANES : options->max_lanes;
+
+	while (digest_options(&then) != memo_options_digest(memo))
+		if (++then.max_lanes > most)
+			return false;
+	return true;
+}
+
 static struct solution *adopt_with_memo(struct net *net, const struct routing_request *request,
 					const struct memo *memo, GError **error)
 {
@@ -127,7 +139,7 @@ static struct solution *adopt_without_memo(struct net *net, const struct routing
 }
 
 static struct solution *adopt(struct net *net, const struct routing_request *request,
-			      uint64_t digest, GError **error)
+			      GError **error)
 {
 	uint64_t routed = count_routed(net->graph, request->inherited);
 	bool worth_keeping = routed * 2 > (uint64_t)net->size * net->graph->end_count;
@@ -140,7 +152,7 @@ static struct solution *adopt(struct net *net, const struct routing_request *req
 
 	if (!memo)
 		solution = adopt_without_memo(net, request, worth_keeping, error);
-	else if (worth_keeping && memo_options_digest(memo) == digest)
+	else if (worth_keeping && (request->as_found || suits_options(memo, request->options)))
 		solution = adopt_with_memo(net, request, memo, error);
 	else
 		solution = route_on_memo_lanes(net, request, memo, error);
@@ -170,8 +182,7 @@ static void count_moved(struct solution *solution, const struct routing_request 
 	change_clear(&change);
 }
 
-static struct solution *start(const struct routing_request *request, uint64_t digest,
-			      GError **error)
+static struct solution *start(const struct routing_request *request, GError **error)
 {
 	struct net *net = net_new(request->graph);
 	struct solution *solution = NULL;
@@ -180,7 +191,7 @@ static struct solution *start(const struct routing_request *request, uint64_t di
 		g_set_error_literal(error, ROUTING_ERROR, 0,
 				    "the usable cables do not connect all switches");
 	else if (!request->previous && request->inherited)
-		solution = adopt(net, request, digest, error);
+		solution = adopt(net, request, error);
 	else
 		solution = route_afresh(net, request, error);
 	net_free(net);
@@ -198,11 +209,10 @@ static struct solution *back_to_back(const struct graph *graph, GError **error)
 }
 
 /* Fresh routes that must fit the old lanes can be worse than the repaired ones, which then stay. */
-static struct solution *rebalance(const struct routing_request *request, uint64_t digest,
-				  GError **error)
+static struct solution *rebalance(const struct routing_request *request, GError **error)
 {
 	const struct routes *previous = request->previous;
-	struct solution *fresh = start(request, digest, error);
+	struct solution *fresh = start(request, error);
 	struct solution *repaired = fresh && previous->lanes > 1 ?
 					    repair_routes(solution_of(previous), request->graph) :
 					    NULL;
@@ -220,10 +230,10 @@ static struct solution *solve(const struct routing_request *request, uint64_t di
 	if (!request->graph->switch_count)
 		return back_to_back(request->graph, error);
 	if (!previous || previous->options_digest != digest)
-		return start(request, digest, error);
+		return start(request, error);
 	if (request->rebalance)
-		return rebalance(request, digest, error);
-	return repair_routes(previous, request->graph) ?: start(request, digest, error);
+		return rebalance(request, error);
+	return repair_routes(previous, request->graph) ?: start(request, error);
 }
 
 const struct routes *routes_compute(const struct routing_request *request, GError **error)

@@ -77,9 +77,10 @@ static struct solution *route_tree(struct fabric *fabric, GError **error)
 	struct solution *solution = g_steal_pointer(&fabric->tree);
 
 	updown_fill(solution, fabric->net);
-	return solution_verify(
-		named(solution, "tree", "the fabric is built in levels, so one VL is enough"), NULL,
-		error);
+	return solution_verify(named(solution, "tree",
+				     fabric->net->size == 1 ? "every host is on the same switch" :
+							      "traffic is spread over the spines"),
+			       NULL, error);
 }
 
 static struct solution *route_up_down(struct fabric *fabric, GError **error)
@@ -92,9 +93,9 @@ static struct solution *route_up_down(struct fabric *fabric, GError **error)
 	struct solution *solution = updown_outline_afresh(net, NULL);
 
 	updown_fill(solution, net);
-	return solution_verify(
-		named(solution, "updown", "up/down routes are free of credit loops on one VL"),
-		NULL, error);
+	return solution_verify(named(solution, "updown",
+				     "routes go towards one root switch and then away from it"),
+			       NULL, error);
 }
 
 static struct solution *route_grid(struct fabric *fabric, GError **error)
@@ -102,12 +103,16 @@ static struct solution *route_grid(struct fabric *fabric, GError **error)
 	if (!fabric->grid)
 		return refuse(error, "the fabric is not a mesh, torus or hypercube");
 	if (dor_lanes_needed(fabric->grid) > fabric->terms.lanes)
-		return refuse(error, "there are too few VLs for the rings of this torus");
+		return refuse(
+			error,
+			"the rings of this torus need more VLs than max_lanes or its cables allow");
 
 	struct solution *solution = lanes_route_grid(fabric->net, fabric->grid, fabric->terms);
 
 	if (!solution)
-		return refuse(error, "the detours round the missing parts do not fit in the VLs");
+		return refuse(
+			error,
+			"the detours round the missing parts need more VLs than max_lanes or the cables allow");
 	return solution_verify(named(solution, "grid",
 				     "the switches form a grid, so routes go in dimension order"),
 			       NULL, error);
@@ -119,10 +124,9 @@ static struct solution *route_on_lanes(struct fabric *fabric)
 
 	if (solution || fabric->terms.lanes == 1)
 		return solution;
-	return solution_verify(
-		named(lanes_route_any(fabric->net, fabric->terms), "lanes",
-		      "shortest routes are free of credit loops when spread over the VLs"),
-		NULL, NULL);
+	return solution_verify(named(lanes_route_any(fabric->net, fabric->terms), "lanes",
+				     "shortest routes are spread over the VLs"),
+			       NULL, NULL);
 }
 
 static struct solution *route_with_escapes(const struct fabric *fabric)
@@ -172,12 +176,13 @@ static const struct engine {
 	const char *name;
 	struct solution *(*route)(struct fabric *fabric, GError **error);
 	const char *caveat;
+	bool means_lanes;
 } engines[] = {
 	{ "auto", route_auto },
 	{ "minhop", route_auto },
 	{ "sssp", route_auto },
-	{ "dfsssp", route_auto },
-	{ "lash", route_auto },
+	{ "dfsssp", route_auto, .means_lanes = true },
+	{ "lash", route_auto, .means_lanes = true },
 	{ "nue", route_auto },
 	{ "updn", route_up_down },
 	{ "dnup", route_up_down },
@@ -185,7 +190,7 @@ static const struct engine {
 	{ "ar_updn", route_up_down, "ar_updn is static here, with no adaptive routing" },
 	{ "ar_ftree", route_tree, "ar_ftree is static here, with no adaptive routing" },
 	{ "dor", route_grid },
-	{ "torus-2QoS", route_grid },
+	{ "torus-2QoS", route_grid, .means_lanes = true },
 	{ "file", route_file },
 };
 
@@ -200,6 +205,14 @@ static const struct engine *find_engine(const char *name)
 bool routing_knows_engine(const char *name)
 {
 	return find_engine(name);
+}
+
+unsigned routing_default_lanes(char *const *names)
+{
+	for (char *const *name = names; name && *name; name++)
+		if (find_engine(*name) && find_engine(*name)->means_lanes)
+			return ROUTES_MAX_LANES;
+	return 1;
 }
 
 bool engines_ask_for_file(const struct routing_options *options)
@@ -254,6 +267,30 @@ static struct solution *keep_lanes(const struct fabric *fabric, struct solution 
 	return carried ?: solution;
 }
 
+/* Says which SLs are safe, and what would allow shorter routes. */
+static void explain_sls(GString *reason, const struct fabric *fabric,
+			const struct solution *solution, bool held_by_old_lanes)
+{
+	if (solution->routes.lanes > 1) {
+		g_string_append(
+			reason,
+			"; programs must take their SL from the SA, or they can deadlock (MPI and NCCL do not by default; max_lanes: 1 is safe for them)");
+		return;
+	}
+	if (fabric->net->size > 1)
+		g_string_append(reason, "; no credit loop on any SL");
+	if (solution->method != METHOD_UP_DOWN || solution->levels)
+		return;
+	if (held_by_old_lanes)
+		g_string_append(
+			reason,
+			"; running connections keep their SLs, so better routes may need `ibsmctl rebalance --new-lanes` between jobs");
+	else if (fabric->options->max_lanes == 1)
+		g_string_append(
+			reason,
+			"; if all programs take their SL from the SA, max_lanes allows shorter routes");
+}
+
 struct solution *engines_route(struct net *net, const struct routing_options *options,
 			       const struct pins *pins, GError **error)
 {
@@ -276,10 +313,7 @@ struct solution *engines_route(struct net *net, const struct routing_options *op
 	if (!solution)
 		return NULL;
 	g_string_append(reason, solution->reason);
-	if (pins && lanes > 1 && solution->method == METHOD_UP_DOWN && !solution->levels)
-		g_string_append(
-			reason,
-			"; running connections keep their SLs, so better routes may need `ibsmctl rebalance --new-lanes` between jobs");
+	explain_sls(reason, &fabric, solution, pins && lanes > 1);
 	solution_explain(solution, solution->engine, structure, reason->str);
 	solution->unknown_sls = unknown_sls;
 	return keep_lanes(&fabric, solution);

@@ -141,6 +141,11 @@ uint64_t memo_options_digest(const struct memo *memo)
 	return memo->digest;
 }
 
+unsigned memo_lanes(const struct memo *memo)
+{
+	return memo->lane_count;
+}
+
 struct pins *memo_pins(const struct memo *memo, const struct net *net)
 {
 	struct pins *pins = pins_new(net->graph, memo->lane_count);

@@ -8,10 +8,20 @@ import pytest
 @pytest.mark.parametrize("shape", ["torus:5,5,1,1", "random:24,5,2"])
 def test_shortest_routes_are_made_safe_by_lanes(fabric, shape):
     lab = fabric(shape)
-    lab.ibsmd().wait_up()
+    sm = lab.ibsmd("-R", "dfsssp").wait_up()
     figures = lab.check()
     assert figures["ok"] and figures["needs_lanes"]
     assert figures["stretch"] < 1.05
+    assert "take their SL from the SA, or" in sm.ask("status")["routing"]["reason"]
+
+
+@pytest.mark.parametrize("shape", ["torus:5,5,1,1", "random:24,5,2"])
+def test_default_routes_are_safe_on_any_sl(fabric, shape):
+    lab = fabric(shape)
+    sm = lab.ibsmd().wait_up()
+    figures = lab.check()
+    assert figures["ok"] and not figures["needs_lanes"]
+    assert "no credit loop on any SL" in sm.ask("status")["routing"]["reason"]
 
 
 def test_routes_of_opensm_are_kept_and_repaired_in_place(fabric):

@@ -238,7 +238,7 @@ static void build(struct run *run, unsigned seed)
 		"torus:5,1,1,1", "torus:3,3,1,1", "random:8,3,1", "dfp:3,2,1",
 		"hypercube:3,1", "star:4",	  "pair",
 	};
-	static const char *const settings[] = { "", "", "lmc: 1", "max_lanes: 1",
+	static const char *const settings[] = { "", "max_lanes: 8", "lmc: 1\nmax_lanes: 8", "",
 						"m_key: 0x5ec4e7" };
 	struct sim *sim = run->sim = sim_from_shape(shapes[seed % G_N_ELEMENTS(shapes)], seed);
 

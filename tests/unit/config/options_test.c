@@ -129,13 +129,13 @@ START_TEST(opensm_conf_is_honoured)
 	site_write(
 		"c",
 		"virt_enabled 2\nvirt_enabled 2\nbrand_new 1\nuse_ucast_cach TRUE\nrouting_engine dfp2\n"
-		"perfmgr TRUE\nperfmgr_sweep_time_s 5\nnue_max_num_vls 1\nallowed_sm_guids 0\n");
+		"perfmgr TRUE\nperfmgr_sweep_time_s 5\nnue_max_num_vls 2\nallowed_sm_guids 0\n");
 	config = site_load("-F c");
 	ck_assert_uint_eq(config->warnings->len, 4);
 	assert_contains(warnings_of(config), "did you mean 'use_ucast_cache'");
 	ck_assert(config->counter_interval_ms == 5000 && !config->allowed_managers->len);
-	ck_assert_uint_eq(config->policy->routing.max_lanes, 8);
-	ck_assert_uint_eq(site_load("-F c -R nue")->policy->routing.max_lanes, 1);
+	ck_assert_uint_eq(config->policy->routing.max_lanes, 1);
+	ck_assert_uint_eq(site_load("-F c -R nue")->policy->routing.max_lanes, 2);
 	assert_round_trips(config);
 
 	ck_assert(config->clear_stuck_counters);

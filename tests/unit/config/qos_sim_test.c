@@ -106,7 +106,7 @@ static void assert_lanes_apart(struct sim_port *port, unsigned lanes)
 START_TEST(a_vl_carries_one_lane)
 {
 	static const char *const configs[] = {
-		"", "max_lanes: 4\nqos: {sl2vl: [0, 0, 5, 3], rules: [{sl: 2}]}"
+		"max_lanes: 8", "max_lanes: 4\nqos: {sl2vl: [0, 0, 5, 3], rules: [{sl: 2}]}"
 	};
 	struct sim *sim = sim_from_shape("torus:5,5,1,1", 1);
 	struct sim_manager *manager = sim_start(sim_host(sim, 0), configs[_i]);

@@ -70,7 +70,8 @@ START_TEST(yaml_rules_take_real_units)
 	ck_assert_int_eq(sl_of(config, .has_sl = true, .sl = 4), 4);
 	ck_assert_int_eq(sl_of(config, SERVICE(1)), -1); /* SL 3 is dropped */
 	ck_assert_uint_eq(config->policy->routing.max_lanes, 1);
-	ck_assert_uint_eq(from_yaml("qos: true")->policy->routing.max_lanes, 8);
+	ck_assert_uint_eq(from_yaml("qos: true\nrouting_engine: lash")->policy->routing.max_lanes,
+			  8);
 }
 END_TEST
 

@@ -23,7 +23,8 @@ static unsigned assert_hosts_ask_on_their_lane(struct sim *sim)
 START_TEST(the_sm_sl_follows_the_master_round_a_torus)
 {
 	struct sim *sim = sim_from_shape("torus:5,5,1,1", _i + 1);
-	struct sim_manager *first = sim_start_with_state(sim_host(sim, 0), "priority: 5");
+	struct sim_manager *first =
+		sim_start_with_state(sim_host(sim, 0), "priority: 5\nmax_lanes: 8");
 
 	sim_assert_settles(sim);
 
@@ -35,7 +36,7 @@ START_TEST(the_sm_sl_follows_the_master_round_a_torus)
 	ck_assert_uint_eq(sim->counts.sets_of[ATTR_PKEY_TABLE], 0);
 	assert_hosts_ask_on_their_lane(sim);
 
-	sim_start(sim_host(sim, 13), "");
+	sim_start(sim_host(sim, 13), "max_lanes: 8");
 	sim_run(sim, 5000);
 	sim_kill(first);
 	sim_assert_settles(sim);
@@ -64,7 +65,7 @@ START_TEST(new_lanes_are_mapped_on_every_cable)
 	struct sim_manager *master = bring_up(sim, "max_lanes: 1");
 	const struct sm *sm = &master->manager->sm;
 
-	sim_reconfigure(master, "");
+	sim_reconfigure(master, "max_lanes: 8");
 	sim_assert_settles(sim);
 	ck_assert_uint_eq(sm->routes->lanes, 1);
 	sweep_rebalance(master->manager->sweep, REBALANCE_LANES);
@@ -93,7 +94,7 @@ static int note_sl(struct transport *transport, const struct mad_address *to, co
 START_TEST(replication_keeps_to_its_lane)
 {
 	struct sim *sim = sim_from_shape("torus:5,5,1,1", 1);
-	struct sim_manager *master = sim_start(sim_host(sim, 4), "priority: 5");
+	struct sim_manager *master = sim_start(sim_host(sim, 4), "priority: 5\nmax_lanes: 8");
 	struct sim_port *host = NULL;
 	struct route_path path = { 0 };
 
@@ -105,7 +106,7 @@ START_TEST(replication_keeps_to_its_lane)
 	}
 	spy.send = master->transport->send;
 	master->transport->send = note_sl;
-	sim_start(host, "");
+	sim_start(host, "max_lanes: 8");
 	sim_run(sim, 5000);
 	ck_assert_uint_eq(spy.sls, 1U << path.lane);
 	sim_free(sim);
@@ -121,8 +122,99 @@ START_TEST(a_restart_puts_a_new_sm_sl_in_force)
 	sim_free(sim);
 }
 
+/* Records the master's policy as 0.2.0 would, with nothing to say that its lanes were asked for. */
+static void record_lanes_as_default(struct sim_manager *master)
+{
+	static const char key[] = "lanes_asked";
+	struct sm *sm = &master->manager->sm;
+	size_t size;
+	g_autofree char *bytes = g_bytes_unref_to_data(policy_encode(sm->policy), &size);
+	char *found = memmem(bytes, size, key, sizeof(key));
+
+	ck_assert(found);
+	*found = '_';
+	ledger_put(sm->ledger, LEDGER_POLICY, "", 1, bytes, size);
+}
+
+static const struct {
+	const char *shape, *successor;
+	bool takeover, was_default, keeps_lanes;
+} upgrades[] = {
+	{ "torus:6,6,1,1", "", false, true, false },
+	{ "random:24,4,1", "", false, true, false },
+	{ "torus:6,6,1,1", "", true, true, false },
+	{ "random:24,4,1", "", true, true, false },
+	{ "torus:6,1,1,1", "max_lanes: 8", true, true, true },
+	{ "torus:6,1,1,1", "", true, false, true },
+};
+
+/* After every write, the model looks for a credit loop on the SLs that the hosts hold. */
+START_TEST(lanes_outlast_their_master_only_if_asked_for)
+{
+	struct sim *sim = sim_from_shape(upgrades[_i].shape, 1);
+	struct sim_manager *old =
+		sim_start_with_state(sim_host(sim, 0), "priority: 5\nmax_lanes: 8");
+
+	sim_assert_settles(sim);
+
+	unsigned lanes = old->manager->sm.routes->lanes;
+
+	ck_assert_uint_gt(lanes, 1);
+	if (upgrades[_i].was_default)
+		record_lanes_as_default(old);
+	if (upgrades[_i].takeover) {
+		struct sim_manager *standby = sim_start(sim_host(sim, 3), upgrades[_i].successor);
+
+		sim_run(sim, 15000);
+		/* Its SA answers from these routes until it has written others. */
+		ck_assert_uint_eq(standby->manager->sm.routes->lanes, lanes);
+		ck_assert_uint_eq(sim_events(standby, "config_differs"), !upgrades[_i].was_default);
+		sim_kill(old);
+	} else {
+		sim_run(sim, 5000);
+		sim_kill(old);
+		sim_reconfigure(old, upgrades[_i].successor);
+		sim_restart(old);
+	}
+	sim_assert_settles(sim);
+
+	const struct sm *sm = &sim_master(sim)->manager->sm;
+
+	ck_assert_uint_eq(sm->routes->lanes, upgrades[_i].keeps_lanes ? lanes : 1);
+	ck_assert_uint_eq(sm->policy->routing.max_lanes, upgrades[_i].keeps_lanes ? 8 : 1);
+	sim_free(sim);
+}
+
+static const struct {
+	const char *yaml;
+	bool lanes;
+} requests[] = {
+	{ "", false },
+	{ "routing_engine: minhop", false },
+	{ "routing_engine: dor", false },
+	{ "routing_engine: nue", false },
+	{ "routing_engine: dfsssp\nmax_lanes: 1", false },
+	{ "routing_engine: dfsssp\nqos: {rules: [{sl: 2}]}", false },
+	{ "routing_engine: dfsssp", true },
+	{ "routing_engine: ftree,lash", true },
+	{ "routing_engine: torus-2QoS", true },
+	{ "max_lanes: 2", true },
+};
+
+START_TEST(lanes_are_used_only_when_asked_for)
+{
+	struct sim *sim = sim_from_shape("torus:6,1,1,1", 1);
+
+	ck_assert_int_eq(bring_up(sim, requests[_i].yaml)->manager->sm.routes->lanes > 1,
+			 requests[_i].lanes);
+	sim_free(sim);
+}
+
 void add_lane_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, lanes_are_used_only_when_asked_for, 0, G_N_ELEMENTS(requests));
+	tcase_add_loop_test(tests, lanes_outlast_their_master_only_if_asked_for, 0,
+			    G_N_ELEMENTS(upgrades));
 	tcase_add_loop_test(tests, the_sm_sl_follows_the_master_round_a_torus, 0, 2);
 	tcase_add_test(tests, new_lanes_are_mapped_on_every_cable);
 	tcase_add_test(tests, replication_keeps_to_its_lane);

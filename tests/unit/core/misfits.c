@@ -73,7 +73,7 @@ START_TEST(a_switch_that_refuses_its_lanes_is_routed_around)
 
 	give_quirk(sim, &quirk);
 
-	struct sim_manager *master = sim_start(sim_host(sim, 0), "");
+	struct sim_manager *master = sim_start(sim_host(sim, 0), "max_lanes: 8");
 
 	sim_run(sim, 5000);
 	assert_contains(sim_last_event(master, "qos_table_refused"), "refuses its SL2VL table");

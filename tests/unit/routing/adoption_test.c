@@ -46,6 +46,23 @@ START_TEST(our_own_repaired_tables_are_kept)
 	routes_unref(whole);
 }
 
+START_TEST(tables_on_one_lane_outlast_a_lower_max_lanes)
+{
+	const struct routes *whole = route(shape("ft3:8"));
+	struct graph_place fault = last_cable(whole->graph, 0);
+	const struct routes *cut = repair(whole, graph_without(whole->graph, &fault, 1));
+	g_autoptr(GBytes) memo = routes_memo(cut);
+	const struct routes *kept = routes_compute(
+		&(struct routing_request){ cut->graph, &(struct routing_options){ .max_lanes = 1 },
+					   .inherited = cut->tables, .memo = memo },
+		NULL);
+
+	ck_assert_uint_eq(changed_blocks(cut, kept), 0);
+	routes_unref(kept);
+	routes_unref(cut);
+	routes_unref(whole);
+}
+
 START_TEST(our_own_fresh_tables_need_no_memo)
 {
 	const struct routes *fresh = route(shape(shapes[_i]));
@@ -229,6 +246,7 @@ START_TEST(a_file_is_used_only_if_it_verifies)
 void add_adoption_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, our_own_repaired_tables_are_kept, 0, G_N_ELEMENTS(shapes));
+	tcase_add_test(tests, tables_on_one_lane_outlast_a_lower_max_lanes);
 	tcase_add_loop_test(tests, our_own_fresh_tables_need_no_memo, 0, G_N_ELEMENTS(shapes));
 	tcase_add_loop_test(tests, lanes_are_not_dealt_anew_when_most_switches_are_blank, 0, 2);
 	tcase_add_loop_test(tests, a_damaged_memo_or_table_does_no_harm, 0, 2);

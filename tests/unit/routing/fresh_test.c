@@ -192,7 +192,7 @@ START_TEST(the_lids_of_a_port_leave_a_leaf_by_different_spines)
 static const struct {
 	const char *shape, *names, *engine, *reason;
 } choices[] = {
-	{ "ft2:4,2,2", "minhop", "tree", "levels" },
+	{ "ft2:4,2,2", "minhop", "tree", "spread over the spines" },
 	{ "ft2:4,2,2", "ar_ftree", "tree", "no adaptive routing" },
 	{ "ft2:4,2,2", "dor", "tree", "dor was passed over" },
 	{ "ft2:4,2,2", "file", "tree", "no table dump" },

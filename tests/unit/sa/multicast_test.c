@@ -262,7 +262,7 @@ START_TEST(a_group_that_outlived_its_broadcast_group_follows_the_next)
 
 START_TEST(groups_stay_on_the_first_lane)
 {
-	start("torus:5,5,1,1", "");
+	start("torus:5,5,1,1", "max_lanes: 8");
 	ck_assert_uint_gt(master->manager->sm.routes->lanes, 1);
 
 	struct question question = joining(host(1), GROUP, JOIN_RDMA_CM, JOIN_FULL);
