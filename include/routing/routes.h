@@ -17,6 +17,8 @@ struct routing_options {
 	unsigned max_lanes;
 	GArray *root_guids, *compute_guids, *io_guids; /* of uint64_t; NULL when not given */
 	GBytes *table_dump;			       /* the text that the file engine loads */
+	/* Not a setting: the SLs in use leave no room for more lanes than are in force. */
+	bool no_more_lanes;
 };
 
 enum { ROUTES_MAX_LANES = 8 };
@@ -93,6 +95,8 @@ void routes_unref(const struct routes *routes);
 
 /* What a successor needs beside the tables to keep these routes and their lanes. Versioned. */
 GBytes *routes_memo(const struct routes *routes);
+/* The number of lanes that those routes had; 0 if the memo cannot be read. */
+unsigned routes_memo_lanes(GBytes *memo);
 
 struct route_path {
 	uint32_t rate_mbps; /* nominal; like the MTU, the least there and back */

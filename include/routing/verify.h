@@ -52,5 +52,18 @@ struct proof;
  */
 struct proof *verify_forwarding(const struct forwarding *forwarding, const struct proof *earlier,
 				GError **error);
+
+/* The VL that each SL takes out of a port; 15 drops it. */
+struct sl2vl {
+	uint8_t vls[SL_COUNT];
+};
+
+/*
+ * Whether verified routes are free of credit loops under these tables, given by port of the graph.
+ * A path on lane n may have any SL that leaves the remainder n when divided by `sl_stride`.
+ */
+bool verify_sl2vl(const struct proof *proof, const struct sl2vl *tables, unsigned sl_stride,
+		  GError **error);
+
 const struct forwarding *proof_subject(const struct proof *proof);
 void proof_free(struct proof *proof);

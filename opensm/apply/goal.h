@@ -6,6 +6,7 @@
 struct goal {
 	const struct graph *graph;
 	const struct routes *routes; /* NULL until they are computed */
+	unsigned sl_stride;	     /* that goes with them: plan/sl_layout.h */
 	const struct wave *wave;     /* of table writes, while one is being sent */
 	size_t next_write;	     /* in the wave */
 };

@@ -1,7 +1,7 @@
 /*
- * An SL is level * lanes + lane (policy/path.c). The policy's tables map levels to groups of
- * `lanes` VLs, and the lane picks the VL within a group. So on every cable between switches a VL
- * carries one lane only, whatever the policy says, and routing's freedom from credit loops holds.
+ * An SL is level * stride + lane (plan/sl_layout.h). The policy's tables map levels to groups of
+ * `stride` VLs, and the lane picks the VL within a group. So the policy cannot put two lanes on one
+ * VL, which qos_verify() has the verifier confirm.
  */
 #include "apply/qos.h"
 
@@ -10,6 +10,7 @@
 
 #include "apply/goal.h"
 #include "apply/port_info.h"
+#include "routing/verify.h"
 
 static const struct event_type table_refused = { "qos_table_refused", SEVERITY_WARNING };
 
@@ -37,7 +38,7 @@ struct port_qos {
 struct vl_plan {
 	struct vl_settings settings;
 	bool qos;
-	unsigned vls, lanes, groups;
+	unsigned vls, stride, groups;
 };
 
 static enum qos_port_kind kind_of(const struct port *port)
@@ -47,40 +48,72 @@ static enum qos_port_kind kind_of(const struct port *port)
 	return port->node->type == NODE_ROUTER ? QOS_ROUTER : QOS_ADAPTER;
 }
 
-static unsigned lanes_of(const struct pass *pass)
+static unsigned stride_of(const struct pass *pass)
 {
 	const struct goal *goal = pass->arg;
 
-	return goal->routes->lanes;
+	return goal->sl_stride;
+}
+
+static struct vl_plan plan_vls(const struct policy *policy, enum qos_port_kind kind, unsigned vls,
+			       unsigned stride)
+{
+	struct vl_settings settings = policy_vl_settings(policy, kind);
+	unsigned groups = MAX(MIN(vls, settings.max_vls ?: DATA_VLS_MAX) / stride, 1);
+
+	return (struct vl_plan){ settings, policy->qos, vls, stride, groups };
 }
 
 static struct vl_plan plan_port(const struct pass *pass, const struct port *port)
 {
 	const struct policy *policy = pass->sm->policy;
-	struct vl_plan plan = {
-		.settings = policy_vl_settings(policy, kind_of(port)),
-		.qos = policy->qos,
-		.vls = vl_count(link_vls(port, policy->max_vls)),
-		.lanes = lanes_of(pass),
-	};
 
-	plan.groups = MAX(MIN(plan.vls, plan.settings.max_vls ?: DATA_VLS_MAX) / plan.lanes, 1);
-	return plan;
+	return plan_vls(policy, kind_of(port), vl_count(link_vls(port, policy->max_vls)),
+			stride_of(pass));
 }
 
-static void make_sl2vl(const struct vl_plan *plan, uint8_t *data)
+static struct sl2vl plan_sl2vl(const struct vl_plan *plan)
 {
 	GBytes *given = plan->settings.sl2vl;
+	struct sl2vl table;
 
 	for (unsigned sl = 0; sl < SL_COUNT; sl++) {
-		unsigned level = sl / plan->lanes, vl = level == VL_DROP ? 7 : level;
+		unsigned level = sl / plan->stride, vl = level == VL_DROP ? 7 : level;
 
 		if (given)
 			vl = ((const uint8_t *)g_bytes_get_data(given, NULL))[level];
 		if (vl != VL_DROP)
-			vl = (vl % plan->groups * plan->lanes + sl % plan->lanes) % plan->vls;
-		wire_set(data, WIRE_BITS(0, 4 * sl, 4), vl);
+			vl = (vl % plan->groups * plan->stride + sl % plan->stride) % plan->vls;
+		table.vls[sl] = vl;
 	}
+	return table;
+}
+
+static void make_sl2vl(const struct vl_plan *plan, uint8_t *data)
+{
+	struct sl2vl table = plan_sl2vl(plan);
+
+	for (unsigned sl = 0; sl < SL_COUNT; sl++)
+		wire_set(data, WIRE_BITS(0, 4 * sl, 4), table.vls[sl]);
+}
+
+bool qos_verify(const struct policy *policy, const struct routes *routes, unsigned sl_stride,
+		GError **error)
+{
+	const struct graph *graph = routes->graph;
+
+	if (routes->lanes == 1) /* such routes are safe on any VLs */
+		return true;
+
+	g_autofree struct sl2vl *tables = g_new(struct sl2vl, graph->port_count);
+
+	for (uint32_t port = 0; port < graph->port_count; port++) {
+		struct vl_plan plan = plan_vls(policy, QOS_SWITCH_PORT,
+					       MAX(graph->ports[port].vls, 1), sl_stride);
+
+		tables[port] = plan_sl2vl(&plan);
+	}
+	return verify_sl2vl(routes->proof, tables, sl_stride, error);
 }
 
 /* Fills pairs of VL and weight as the policy has them, or by default; returns how many. */
@@ -113,16 +146,16 @@ static void make_arbitration(const struct vl_plan *plan, bool high, uint8_t *tab
 		unsigned group = stated[2 * i] % plan->groups;
 
 		weights[group] += stated[2 * i + 1];
-		if (plan->lanes == 1) {
+		if (plan->stride == 1) {
 			*table++ = group;
 			*table++ = stated[2 * i + 1];
 		}
 	}
-	for (unsigned vl = 0; plan->lanes > 1 && vl < MIN(plan->groups * plan->lanes, plan->vls);
+	for (unsigned vl = 0; plan->stride > 1 && vl < MIN(plan->groups * plan->stride, plan->vls);
 	     vl++) {
-		if (weights[vl / plan->lanes]) {
+		if (weights[vl / plan->stride]) {
 			*table++ = vl;
-			*table++ = MIN(weights[vl / plan->lanes], UINT8_MAX);
+			*table++ = MIN(weights[vl / plan->stride], UINT8_MAX);
 		}
 	}
 }
@@ -136,7 +169,9 @@ static uint64_t digest(const uint8_t *data)
 static bool settled(struct pass *pass, struct port *port, const struct smp_request *request,
 		    const struct smp_reply *reply)
 {
-	bool vital = lanes_of(pass) > 1 && port_is_trunk(port) && request->attribute == ATTR_SL2VL;
+	const struct goal *goal = pass->arg;
+	bool vital =
+		goal->routes->lanes > 1 && port_is_trunk(port) && request->attribute == ATTR_SL2VL;
 
 	if (reply->outcome == MAD_REFUSED)
 		emit_limited(pass->sm->events, &table_refused, port,
@@ -305,7 +340,7 @@ static bool has_vls(const struct port *port)
 
 void qos_write(struct pass *pass, struct node *node)
 {
-	bool wanted = pass->sm->policy->qos || lanes_of(pass) > 1;
+	bool wanted = pass->sm->policy->qos || stride_of(pass) > 1;
 
 	for_each_port (port, node) {
 		/* Tables that we wrote go back to the defaults when QoS is turned off. */

@@ -66,9 +66,8 @@ struct mad_address sm_address_of(const struct sm *sm, uint16_t lid)
 			to.pkey_index = i;
 
 	/* Where routes need lanes, a packet on another SL could close a credit loop. */
-	if (sm->routes && sm->routes->lanes > 1 &&
-	    routes_path(sm->routes, self->end->lid, lid, &path))
-		to.sl = policy_lane_sl(to.sl, path.lane, sm->routes->lanes);
+	if (sm->routes && sm->sl_stride > 1 && routes_path(sm->routes, self->end->lid, lid, &path))
+		to.sl = policy_lane_sl(to.sl, path.lane, sm->sl_stride);
 	return to;
 }
 

@@ -21,8 +21,9 @@ struct sm {
 	const struct config *config; /* from our own files */
 	const struct policy *policy; /* in force: after a takeover, the old master's */
 	const struct routes
-		*routes; /* the snapshot of the tables in force; NULL before the first */
-	GArray *m_keys;	 /* of uint64_t: those that ports may hold, the configured one first */
+		*routes;    /* the snapshot of the tables in force; NULL before the first */
+	unsigned sl_stride; /* of the routes: SL = QoS level * sl_stride + lane */
+	GArray *m_keys;	    /* of uint64_t: those that ports may hold, the configured one first */
 
 	enum sm_state state;
 	uint16_t predecessor_lid; /* of the master that we last stood by for; 0 if none */

@@ -99,7 +99,7 @@ static void follow_policy(struct groups *groups)
 	const struct policy_group *wanted = policy_groups(groups->sm->policy, &count);
 	struct group *group, *next;
 
-	groups->lanes = groups->sm->routes->lanes;
+	groups->lanes = groups->sm->sl_stride;
 	for (group = groups_next(groups, NULL); group;
 	     group = groups_next(groups, group->terms.mgid))
 		group->permanent = false;
@@ -218,7 +218,7 @@ static void published(void *arg)
 {
 	struct groups *groups = arg;
 
-	if (groups->lanes && groups->lanes != groups->sm->routes->lanes)
+	if (groups->lanes && groups->lanes != groups->sm->sl_stride)
 		follow_policy(groups);
 }
 

@@ -1,8 +1,8 @@
 /*
  * QoS: the rules that give a path its SL and limits, and the VL settings of each kind of port.
  *
- * When routing needs several lanes, an SL carries both: SL = level * lanes + lane, where the level
- * is the SL that the policy names. apply/qos.c gives each lane VLs that no other lane uses.
+ * When routing needs several lanes, an SL carries both (plan/sl_layout.h). Its level is the SL that
+ * the policy names. apply/qos.c gives each lane VLs that no other lane uses.
  */
 #include "policy/internal.h"
 

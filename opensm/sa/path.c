@@ -55,7 +55,7 @@ static const char *trace(const struct sm *sm, const struct port *source,
 	asked->source = sm_policy_port(sm, source);
 	asked->destination = sm_policy_port(sm, destination);
 	asked->lane = route.lane;
-	asked->lanes = sm->routes->lanes;
+	asked->lanes = sm->sl_stride;
 	while (!policy_path(sm->policy, asked, &terms)) {
 		asked->pkey = ports_share_next(sm, source, destination, path->pkey, &next_key);
 		if (!asked->pkey)

@@ -1,5 +1,6 @@
 /* The steps of a round that decide: whether to go on, LIDs, the graph, the routes. */
 #include "apply/lft.h"
+#include "apply/qos.h"
 #include "plan/graph.h"
 #include "plan/lids.h"
 #include "sweep/report.h"
@@ -121,17 +122,24 @@ enum progress plan_round(struct sweep *sweep)
 static void compute(void *arg)
 {
 	struct routing_job *job = &((struct sweep *)arg)->round.job;
+	struct routing_options options = job->policy->routing;
 	struct routing_request request = { .graph = job->graph,
-					   .options = &job->policy->routing,
+					   .options = &options,
 					   .previous = job->previous,
 					   .rebalance = job->rebalance != REBALANCE_NOTHING,
 					   .inherited = job->adopt ? job->in_force : NULL,
 					   .memo = job->memo,
 					   .as_found = !job->order_writes };
 
+	options.no_more_lanes = job->sl_layout.fixed || job->policy->qos;
 	job->routes =
 		job->reuse ? routes_ref(job->previous) : routes_compute(&request, &job->error);
-	if (job->routes && job->order_writes)
+	if (!job->routes)
+		return;
+	job->sl_layout = sl_layout_next(job->sl_layout, job->routes->lanes, job->policy->qos);
+	if (!qos_verify(job->policy, job->routes, job->sl_layout.stride, &job->error))
+		g_clear_pointer(&job->routes, routes_unref);
+	else if (job->order_writes)
 		job->rollout = rollout_new(job->routes, job->in_force, job->published);
 }
 
@@ -154,12 +162,14 @@ static void computed(void *arg)
 		if (round->as_master)
 			report_routes_moved(sweep->report, job->routes->moved);
 	}
+	if (job->routes)
+		sweep->sl_layout = job->sl_layout;
 	g_clear_pointer(&job->previous, routes_unref);
 	if (round->awaiting)
 		round_continue(sweep);
 }
 
-/* LEDGER_ROUTING: one record. Key: a zero byte. Value: routes_memo(). */
+/* A record of LEDGER_ROUTING. Key: a zero byte. Value: routes_memo(). */
 static GBytes *recorded_memo(const struct ledger *ledger)
 {
 	size_t size;
@@ -202,18 +212,22 @@ enum progress start_routing(struct sweep *sweep)
 			round->as_master && sweep->target ? routes_ref(sweep->target) : NULL;
 		job->adopt = running && !job->previous;
 	}
-	if (job->adopt)
+	if (job->adopt) {
 		job->memo = recorded_memo(sweep->sm->ledger);
+		job->sl_layout = sl_layout_load(sweep->sm->ledger, job->memo, job->policy->qos);
+	} else if (job->previous) {
+		job->sl_layout = sweep->sl_layout;
+	}
 	round->routing = true;
 	round->routing_started_us = loop_now_us(sweep->sm->loop);
 	loop_offload(sweep->sm->loop, compute, computed, sweep);
 	return STEP_DONE;
 }
 
-/* Every port's QoS tables depend on the number of lanes, so the round takes in all nodes. */
+/* Every port's QoS tables depend on the SL stride, so the round takes in all nodes. */
 static void follow_lane_count(const struct sm *sm, struct round *round)
 {
-	if (!round->as_master || !sm->routes || sm->routes->lanes == round->job.routes->lanes)
+	if (!round->as_master || !sm->routes || sm->sl_stride == round->goal.sl_stride)
 		return;
 	g_ptr_array_unref(round->nodes);
 	round->nodes = fabric_present_nodes(sm->fabric);
@@ -231,6 +245,7 @@ enum progress await_routing(struct sweep *sweep)
 		return STEP_ENDS_ROUND;
 	}
 	round->goal.routes = round->job.routes;
+	round->goal.sl_stride = round->job.sl_layout.stride;
 	follow_lane_count(sweep->sm, round);
 	return STEP_DONE;
 }

@@ -78,11 +78,14 @@ enum progress publish(struct sweep *sweep)
 	const struct routes *old = sm->routes;
 
 	sm->routes = routes_ref(sweep->target);
-	sweep->new_lanes |= old != sm->routes && (!old || old->lanes > 1 || sm->routes->lanes > 1);
+	sweep->new_lanes |=
+		old != sm->routes && (!old || sm->sl_stride > 1 || sweep->sl_layout.stride > 1);
+	sm->sl_stride = sweep->sl_layout.stride;
 	for (guint i = 0; i < round->switches->len; i++)
 		lft_share(sm->routes, round->switches->pdata[i]);
 	if (round->as_master) {
 		record_memo(sm);
+		sl_layout_store(sm->ledger, sweep->sl_layout, sm->routes->lanes);
 		set_serving(sm, true);
 	}
 	if (inheriting)

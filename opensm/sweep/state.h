@@ -3,6 +3,7 @@
 
 #include "apply/lft.h"
 #include "observe/observer.h"
+#include "plan/sl_layout.h"
 #include "routing/rollout.h"
 #include "sweep/sweep.h"
 
@@ -14,6 +15,7 @@ struct routing_job {
 	const struct routes *published; /* what the multicast trees in force were planned on */
 	const uint8_t **in_force;
 	GBytes *memo;
+	struct sl_layout sl_layout; /* of the connections that are running, then of `routes` */
 	enum rebalance rebalance;
 	bool adopt, reuse, order_writes;
 
@@ -61,6 +63,7 @@ struct sweep {
 
 	struct round round;
 	const struct routes *target; /* the latest computed; published once it is written */
+	struct sl_layout sl_layout;  /* the target's */
 	uint64_t planned_version;    /* of the fabric, when the target was computed */
 	unsigned unjudged_rounds;    /* in a row that have not said whether the subnet is up */
 	uint16_t own_lid;	     /* the one that ports were last told */

@@ -297,9 +297,10 @@ struct solution *engines_route(struct net *net, const struct routing_options *op
 	unsigned lanes = lanes_offered(net, options);
 	/* Only routes on one lane are safe whatever SLs the running connections have. */
 	bool unknown_sls = pins && (pins->lanes > lanes || pins_miss_some_sls(pins, net->graph));
+	unsigned allowed = pins && options->no_more_lanes ? pins->lanes : lanes;
 	struct fabric fabric = { net,
 				 options,
-				 { unknown_sls ? 1 : lanes, unknown_sls ? NULL : pins } };
+				 { unknown_sls ? 1 : allowed, unknown_sls ? NULL : pins } };
 	g_autoptr(GString) reason = g_string_new(NULL);
 
 	net_list_hosts(net, options);

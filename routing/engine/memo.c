@@ -80,6 +80,17 @@ GBytes *routes_memo(const struct routes *routes)
 	return g_variant_get_data_as_bytes(memo);
 }
 
+unsigned routes_memo_lanes(GBytes *memo)
+{
+	g_autoptr(GVariant) value =
+		g_variant_new_from_bytes(G_VARIANT_TYPE(MEMO_TYPE), memo, false);
+	uint8_t version, lanes;
+
+	g_variant_get(value, MEMO_FORMAT, &version, NULL, NULL, NULL, NULL, &lanes, NULL, NULL,
+		      NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+	return version == MEMO_VERSION && lanes <= ROUTES_MAX_LANES ? lanes : 0;
+}
+
 /* The memo's GUIDs are in order, like the graph's. */
 static void match_switches(struct memo *memo, const struct net *net, const uint64_t *guids,
 			   size_t count)

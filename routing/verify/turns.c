@@ -66,14 +66,6 @@ void turns_clear(struct turns *turns)
 	g_clear_pointer(&turns->ranks, g_free);
 }
 
-/* The channel that bit 0 of a channel's row stands for. */
-static uint32_t first_after(const struct turns *turns, uint32_t channel)
-{
-	int32_t peer = turns->graph->ports[channel / turns->vls].peer;
-
-	return peer == GRAPH_NONE ? 0 : turns->graph->switches[peer].first_port * turns->vls;
-}
-
 bool turns_have(const struct turns *turns, uint32_t from, uint32_t to)
 {
 	return row_has(turns_row(turns, from), to - first_after(turns, from));

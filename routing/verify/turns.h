@@ -63,6 +63,20 @@ static inline bool row_has(const uint64_t *row, size_t bit)
 	return row[bit / 64] >> bit % 64 & 1;
 }
 
+/* The channel that bit 0 of a channel's row stands for. */
+static inline uint32_t first_after(const struct turns *turns, uint32_t channel)
+{
+	int32_t peer = turns->graph->ports[channel / turns->vls].peer;
+
+	return peer == GRAPH_NONE ? 0 : turns->graph->switches[peer].first_port * turns->vls;
+}
+
+/* Each channel `to` that packets in `from` may wait for. `break` does not leave it. */
+#define for_each_turn(to, turns, from)                                                \
+	for (uint32_t to##_word = 0, to; to##_word < (turns)->row_words; to##_word++) \
+		for_each_bit (to##_bit, turns_row(turns, from)[to##_word])            \
+			if ((to) = first_after(turns, from) + to##_word * 64 + to##_bit, true)
+
 /* The far end of a cable between switches. Both are ports of the graph. */
 static inline uint32_t far_port(const struct graph *graph, uint32_t port)
 {

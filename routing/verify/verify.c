@@ -5,14 +5,12 @@
  * traffic shares one lane, a forwarding loop is also a cycle of turns, so no path is ever followed
  * and one pass over the tables does it all.
  */
-#include <inttypes.h>
 #include <string.h>
 
+#include "messages.h"
 #include "routing/parallel.h"
 #include "suspects.h"
 #include "turns.h"
-
-enum { CYCLE_CHANNELS_SHOWN = 8 };
 
 struct check {
 	struct proof *proof;
@@ -28,20 +26,6 @@ struct check {
 };
 
 #define fail(check, code, ...) (g_set_error((check)->error, VERIFY_ERROR, code, __VA_ARGS__), false)
-
-struct name {
-	char text[GRAPH_NAME_SIZE + 32];
-};
-
-static struct name switch_name(const struct graph *graph, uint32_t sw)
-{
-	int32_t end = graph_port(graph, sw, 0)->end;
-	struct name name;
-
-	g_snprintf(name.text, sizeof(name.text), "%s (0x%016" PRIx64 ")",
-		   end == GRAPH_NONE ? "switch" : graph->ends[end].name, graph->switches[sw].guid);
-	return name;
-}
 
 static bool refuse_entry(const struct check *check, uint32_t sw, unsigned lid)
 {
@@ -332,27 +316,14 @@ static bool check_multicast(struct check *check)
 	return true;
 }
 
+/* A forwarding loop is a cycle too, and the plainer thing to report. */
 static bool refuse_cycle(struct check *check, const GArray *cycle)
 {
-	const struct graph *graph = check->graph;
-	unsigned vls = check->proof->turns.vls;
-
-	for (unsigned lid = 1; check->error && lid <= graph->top_lid; lid++)
+	for (unsigned lid = 1; check->error && lid <= check->graph->top_lid; lid++)
 		if (check->homes[lid] != GRAPH_NONE && !check_arrival(check, lid))
 			return false;
-
-	g_autoptr(GString) text = g_string_new(NULL);
-
-	for (guint i = 0; i < MIN(cycle->len, CYCLE_CHANNELS_SHOWN); i++) {
-		uint32_t channel = g_array_index(cycle, uint32_t, cycle->len - 1 - i);
-		const struct graph_port *back = &graph->ports[far_port(graph, channel / vls)];
-
-		g_string_append_printf(text, "%s%s port %u VL %u", i ? " -> " : "",
-				       switch_name(graph, back->peer).text, back->peer_port,
-				       channel % vls);
-	}
-	return fail(check, VERIFY_CREDIT_LOOP, "credit loop of %u cables: %s%s", cycle->len,
-		    text->str, cycle->len > CYCLE_CHANNELS_SHOWN ? " -> ..." : "");
+	report_credit_loop(&check->proof->turns, cycle, check->error);
+	return false;
 }
 
 static bool check_suspects(struct check *check)

@@ -154,6 +154,44 @@ START_TEST(lanes_break_a_credit_loop_where_the_cables_have_them)
 	graph_unref(ring.graph);
 }
 
+static void map_sl(const struct ring *ring, struct sl2vl *tables, unsigned sl, unsigned vl)
+{
+	for (uint32_t port = 0; port < ring->graph->port_count; port++)
+		tables[port].vls[sl] = vl;
+}
+
+START_TEST(the_sl2vl_tables_must_keep_the_lanes_apart)
+{
+	static const struct {
+		unsigned sl, vl;
+		const char *refusal;
+	} changes[] = {
+		{ 5, 15 },
+		{ 1, 0, "credit loop of 4 cables: * VL 0" },
+		{ 6, 1, "credit loop of 4 cables: * VL 1" },
+		{ 3, 2, "s* port * maps SL 3 to VL 2, but its cable has 2 VLs" },
+	};
+	g_autoptr(GError) error = NULL;
+	struct ring ring;
+
+	ring_init(&ring, true);
+	take_shortest_ways(&ring);
+	ring.forwarding.pair_lanes = ring.lanes;
+	ring.forwarding.lanes = 2;
+
+	struct proof *proof = verify_forwarding(&ring.forwarding, NULL, NULL);
+	g_autofree struct sl2vl *tables = g_new(struct sl2vl, ring.graph->port_count);
+
+	for (unsigned sl = 0; sl < SL_COUNT; sl++)
+		map_sl(&ring, tables, sl, sl % 2);
+	map_sl(&ring, tables, changes[_i].sl, changes[_i].vl);
+	ck_assert(verify_sl2vl(proof, tables, 2, &error) == !changes[_i].refusal);
+	ck_assert_msg(!error || g_pattern_match_simple(changes[_i].refusal, error->message), "%s",
+		      error ? error->message : "");
+	proof_free(proof);
+	graph_unref(ring.graph);
+}
+
 START_TEST(foreign_tables_may_loop_among_switch_lids)
 {
 	struct ring ring;
@@ -334,6 +372,7 @@ void add_verifier_tests(TCase *tests)
 	tcase_add_test(tests, a_shunned_cable_must_not_be_used);
 	tcase_add_test(tests, a_credit_loop_is_named);
 	tcase_add_test(tests, lanes_break_a_credit_loop_where_the_cables_have_them);
+	tcase_add_loop_test(tests, the_sl2vl_tables_must_keep_the_lanes_apart, 0, 4);
 	tcase_add_test(tests, foreign_tables_may_loop_among_switch_lids);
 	tcase_add_test(tests, multicast_turns_are_part_of_the_check);
 	add_seeded_test(tests, changed_entries_get_the_oracles_verdict, 25);
