@@ -410,6 +410,7 @@ static void inheritance_ended(void *arg)
 {
 	struct mft *mft = arg;
 
+	groups_expel_unrenewed(mft->groups);
 	memset(mft->dirty, 0xff, sizeof(mft->dirty));
 	start_soon(mft);
 }
@@ -514,6 +515,7 @@ void mft_when_written(struct mft *mft, loop_fn *then, void *arg)
 void mft_keep_inherited(struct mft *mft)
 {
 	timer_start(mft->inheritance, INHERIT_MS);
+	groups_await_rejoins(mft->groups);
 }
 
 void mft_bar(struct mft *mft, const struct graph *graph, const bool *barred)

@@ -174,6 +174,15 @@ static bool must_give_way(struct ha *ha)
 	return false;
 }
 
+static void lead_from_store(struct ha *ha)
+{
+	const char *doubt = ha->store ? store_doubt(ha->store) : NULL;
+	g_autofree char *why =
+		g_strconcat("no other manager runs the subnet", doubt ? ", and " : "", doubt, NULL);
+
+	leader_begin(ha, ha->proven && fabric_points_at_us(ha->sm->fabric), why);
+}
+
 static void fill_vacancy(struct ha *ha)
 {
 	if (!peers_canvassed(ha, SILENCE_TOLERATED_MS))
@@ -181,8 +190,7 @@ static void fill_vacancy(struct ha *ha)
 	if (subnet_is_held(ha) || must_give_way(ha))
 		defer(ha);
 	else if (ha->sm->state == SM_DISCOVERING)
-		leader_begin(ha, ha->proven && fabric_points_at_us(ha->sm->fabric),
-			     "no other manager runs the subnet");
+		lead_from_store(ha);
 	else
 		leader_begin(ha, ha->proven, "taking over");
 }

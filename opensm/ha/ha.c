@@ -223,7 +223,8 @@ struct ha *ha_new(struct sm *sm, struct sweep *sweep, struct store *store)
 		.peers = g_ptr_array_new_with_free_func(peer_free),
 		.peers_by_guid = g_hash_table_new(guid_hash, g_int64_equal),
 		.canvass = 1,
-		.proven = store && store_was_whole(store),
+		.proven = store && !store_doubt(store),
+		.served_ms = store ? store_served_ms(store) : 0,
 	};
 	sm->state = SM_DISCOVERING;
 	inherit_note_config(ha);

@@ -65,6 +65,7 @@ struct ha {
 	uint64_t started_ms;
 	struct smp_queue own_queue;
 	uint64_t awake_ms; /* when the loop was last seen to run */
+	int64_t served_ms; /* when hosts were last answered from this ledger, by us or its master */
 	uint32_t instance, activity, ticks;
 	unsigned priority, configured_priority;
 
@@ -91,6 +92,7 @@ struct ha {
 
 	/* Master */
 	bool vouch_due;	       /* for the store, once a takeover is complete */
+	bool asking_all;       /* hosts will be asked to register once the SA answers */
 	bool roster_unchecked; /* inherited, and not yet compared with the running ports */
 	bool roster_outdated;  /* to be rebuilt when the round has settled */
 	const char *doubt;     /* what befell us, if we may have been replaced without knowing */
@@ -193,6 +195,9 @@ void proof_note_mute_port(struct ha *ha);
 void proof_note_loss(struct ha *ha, const struct peer *peer);
 void proof_void(struct ha *ha);
 bool proof_holds_stream(const struct ha *ha, uint64_t stream);
+/* Whether hosts have gone unanswered for so long that they may have given up a request. */
+bool outage_is_long(const struct ha *ha);
+void outage_note_served(struct ha *ha);
 bool fabric_points_at_us(const struct fabric *fabric);
 
 /* roster.c; those that take `void *ha` are hooks. */

@@ -7,6 +7,7 @@ enum { WARMING_PATIENCE_MS = 30000 };
 
 static const struct event_type became_master = { "became_master", SEVERITY_INFO };
 static const struct event_type stepped_down = { "stepped_down", SEVERITY_WARNING };
+static const struct event_type long_outage = { "long_outage", SEVERITY_WARNING };
 static const struct event_type two_masters = { "two_masters", SEVERITY_WARNING };
 static const struct event_type standby_in_step = { "standby_in_step", SEVERITY_INFO };
 static const struct event_type standby_behind = { "standby_behind", SEVERITY_WARNING };
@@ -30,6 +31,7 @@ void leader_renew_lease(struct ha *ha)
 static void start_leading(struct ha *ha, bool whole)
 {
 	ha->contested = false;
+	ha->asking_all = !whole;
 	roster_inherit(ha, whole);
 	if (ha->store && !whole)
 		store_vouch(ha->store, false); /* the roster on disk is not yet the empty one */
@@ -53,10 +55,22 @@ void leader_note_settled(struct ha *ha)
 	store_vouch(ha->store, true);
 }
 
+static void tell_of_outage(struct ha *ha)
+{
+	emit(ha->sm->events, &long_outage, NULL,
+	     "no manager has answered hosts for %" PRId64
+	     " s, so they may have given up joins and leaves; they are asked to register again",
+	     ((int64_t)loop_now_ms(ha->sm->loop) - ha->served_ms) / 1000);
+}
+
 void leader_begin(struct ha *ha, bool whole, const char *why)
 {
 	struct sm *sm = ha->sm;
 
+	if (whole && outage_is_long(ha)) {
+		tell_of_outage(ha);
+		whole = false;
+	}
 	emit(sm->events, &became_master, NULL, "master: %s; %s", why,
 	     whole ? "no host needs to register again" : "hosts will be asked to register");
 	ha->master = NULL;
@@ -196,11 +210,18 @@ static void govern(struct ha *ha)
 		meet_rival(ha, rival, &own);
 		return;
 	}
-	if (ha->contested) {
-		/* The other master may have written over anything that we wrote. */
+	/* We were frozen or cut off, or have been slow to begin serving. */
+	bool outage = !ha->asking_all && outage_is_long(ha);
+
+	if (outage)
+		tell_of_outage(ha);
+	if (outage || ha->contested) {
+		/* Another master may have written over anything that we wrote. */
 		sweep_follow(ha->sweep);
 		start_leading(ha, false);
 	}
+	if (ha->sm->serving)
+		outage_note_served(ha);
 	for_each_peer (peer, ha) {
 		enforce_allow_list(peer, &own);
 		if (!deserves_stream(peer))

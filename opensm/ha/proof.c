@@ -3,6 +3,13 @@
  * again. Wherever that is uncertain the answer is no, which costs the hosts a moment and no more.
  */
 #include "ha/internal.h"
+#include "store/store.h"
+
+/*
+ * Linux tries a leave four times, 3 s each, and then forgets it. A join that fails is tried ever
+ * more rarely, in the end every 16 s. This is less than the 9 s after which the last try begins.
+ */
+enum { LONGEST_OUTAGE_MS = 8000 };
 
 bool proof_holds_stream(const struct ha *ha, uint64_t stream)
 {
@@ -19,6 +26,9 @@ void proof_note_answer(struct ha *ha, const struct peer *master)
 	if (proof_holds_stream(ha, master->info.stream) && standbys_seek(ha) &&
 	    master->asked_ms >= ha->voided_ms)
 		ha->promised_until_ms = master->asked_ms + PROMISE_MS;
+	/* Only a master that serves makes promises. Without any, the time does not matter. */
+	if (master->info.stream || master->asked_ms >= ha->promised_until_ms)
+		ha->served_ms = (int64_t)master->asked_ms;
 	ha->covered_until_ms = ha->promised_until_ms;
 }
 
@@ -44,6 +54,19 @@ void proof_note_loss(struct ha *ha, const struct peer *peer)
 	if (ha->sm->state == SM_STANDBY && peer != ha->master && peer->trust == MANAGER_TRUSTED &&
 	    !peer_is_lost(peer) && (peer->answered || !ha->master))
 		proof_void(ha);
+}
+
+bool outage_is_long(const struct ha *ha)
+{
+	return (int64_t)loop_now_ms(ha->sm->loop) - ha->served_ms > LONGEST_OUTAGE_MS;
+}
+
+void outage_note_served(struct ha *ha)
+{
+	ha->served_ms = (int64_t)loop_now_ms(ha->sm->loop);
+	ha->asking_all = false;
+	if (ha->store)
+		store_note_served(ha->store);
 }
 
 static bool points_elsewhere(const struct port *port, unsigned own_lid)

@@ -112,6 +112,11 @@ void groups_leave(struct groups *groups, struct member *member, unsigned join_st
 /* Ends the memberships that a port holds under one GUID; with 0, all of them. */
 void groups_expel(struct groups *groups, uint64_t port_guid, uint64_t guid);
 
+/* The ports flagged `must_reregister` are about to be asked, and must join their groups again. */
+void groups_await_rejoins(struct groups *groups);
+/* They have had time to: ends the memberships that they did not renew. */
+void groups_expel_unrenewed(struct groups *groups);
+
 typedef void group_lifecycle_fn(void *arg, const struct group *group, bool created);
 
 /* Told of groups that are created or deleted. There is one; NULL removes it. */

@@ -53,12 +53,25 @@ void store_group(struct groups *groups, const struct group *group, bool exists)
 	ledger_put(groups->sm->ledger, LEDGER_GROUP, terms->mgid, GID_SIZE, value, sizeof(value));
 }
 
+static void write_member_key(const struct member *member, uint8_t key[MEMBER_KEY_SIZE])
+{
+	memcpy(key, member->group->terms.mgid, GID_SIZE);
+	wire_set(key, MEMBER_KEY_GUID, member->guid);
+}
+
+bool member_is_stored(const struct groups *groups, const struct member *member)
+{
+	uint8_t key[MEMBER_KEY_SIZE] = {};
+
+	write_member_key(member, key);
+	return ledger_get(groups->sm->ledger, LEDGER_MEMBER, key, sizeof(key), NULL);
+}
+
 void store_member(struct groups *groups, const struct member *member)
 {
 	uint8_t key[MEMBER_KEY_SIZE] = {}, value[MEMBER_SIZE] = {};
 
-	memcpy(key, member->group->terms.mgid, GID_SIZE);
-	wire_set(key, MEMBER_KEY_GUID, member->guid);
+	write_member_key(member, key);
 	if (!member->join_state) {
 		ledger_delete(groups->sm->ledger, LEDGER_MEMBER, key, sizeof(key));
 		return;

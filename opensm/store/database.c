@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ledger/batch.h"
@@ -38,13 +39,18 @@ static const char *const statement_text[STATEMENTS] = {
 	[PUT] = "REPLACE INTO ledger VALUES (?, ?, ?, ?)",
 	[DELETE] = "DELETE FROM ledger WHERE kind = ? AND key = ?",
 	[DELETE_ALL] = "DELETE FROM ledger",
-	[COUNT_BATCH] = "UPDATE progress SET batches = batches + 1",
+	[COUNT_BATCH] = "UPDATE progress SET batches = ?",
 };
 
 struct database {
 	sqlite3 *sqlite;
 	sqlite3_stmt *statements[STATEMENTS];
 	int64_t batches;
+
+	struct file {
+		char *path;
+		struct stat about; /* as we last left it */
+	} files[2];		   /* the database and its log */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
@@ -163,21 +169,56 @@ static bool set_up(struct database *database, const char *path, GError **error)
 	return count_batches(database, error);
 }
 
+/* Zeros if it is missing. */
+static struct stat look_at(const struct file *file)
+{
+	struct stat about;
+
+	return stat(file->path, &about) ? (struct stat){ 0 } : about;
+}
+
+static void note_files(struct database *database)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(database->files); i++)
+		database->files[i].about = look_at(&database->files[i]);
+}
+
+bool database_is_in_place(const struct database *database)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(database->files); i++) {
+		struct stat now = look_at(&database->files[i]), then = database->files[i].about;
+
+		if (now.st_dev != then.st_dev || now.st_ino != then.st_ino ||
+		    now.st_size != then.st_size || now.st_mtim.tv_sec != then.st_mtim.tv_sec ||
+		    now.st_mtim.tv_nsec != then.st_mtim.tv_nsec)
+			return false;
+	}
+	return true;
+}
+
 struct database *database_open(const char *path, GError **error)
 {
 	struct database *database = g_new0(struct database, 1);
+	bool opened = create_private(path, error) && set_up(database, path, error);
 
-	if (create_private(path, error) && set_up(database, path, error))
-		return database;
-	database_close(database);
-	return NULL;
+	database->files[0].path = g_strdup(path);
+	database->files[1].path = log_of(path);
+	note_files(database);
+	if (!opened)
+		g_clear_pointer(&database, database_close);
+	return database;
 }
 
 void database_close(struct database *database)
 {
 	for (int i = 0; i < STATEMENTS; i++)
 		sqlite3_finalize(database->statements[i]);
+	/* A checkpoint would write to, and delete, files that are not ours any more. */
+	if (database->sqlite && !database_is_in_place(database))
+		sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	sqlite3_close(database->sqlite);
+	for (size_t i = 0; i < G_N_ELEMENTS(database->files); i++)
+		g_free(database->files[i].path);
 	g_free(database);
 }
 
@@ -289,10 +330,12 @@ static void write_record(void *arg, const struct ledger_record *record)
 	run(transaction, which);
 }
 
-bool database_write(struct database *database, GBytes *batch, GError **error)
+static bool write_batch(struct database *database, GBytes *batch, GError **error)
 {
 	struct transaction transaction = { database };
+	int64_t batches = database->batches ? database->batches + 1 : g_get_real_time();
 
+	sqlite3_bind_int64(database->statements[COUNT_BATCH], 1, batches);
 	run(&transaction, BEGIN);
 	if (batch_is_copy(batch))
 		run(&transaction, DELETE_ALL);
@@ -304,9 +347,17 @@ bool database_write(struct database *database, GBytes *batch, GError **error)
 		g_propagate_error(error, transaction.error);
 		return false;
 	}
-	database->batches++;
+	database->batches = batches;
 	/* Ports may be locked with an M_Key next, so that must survive a power cut too. */
 	return !transaction.has_keys || execute(database, "PRAGMA wal_checkpoint(FULL)", error);
+}
+
+bool database_write(struct database *database, GBytes *batch, GError **error)
+{
+	bool written = write_batch(database, batch, error);
+
+	note_files(database);
+	return written;
 }
 
 uint64_t database_batches(const struct database *database)
@@ -318,5 +369,6 @@ bool database_move(const char *path, const char *new_path)
 {
 	g_autofree char *log = log_of(path), *new_log = log_of(new_path);
 
-	return (!rename(log, new_log) || errno == ENOENT) && !rename(path, new_path);
+	return (!rename(log, new_log) || errno == ENOENT) &&
+	       (!rename(path, new_path) || errno == ENOENT);
 }

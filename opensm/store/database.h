@@ -24,8 +24,14 @@ void database_close(struct database *database);
 
 /* One transaction. */
 bool database_write(struct database *database, GBytes *batch, GError **error);
-/* How many batches the file has taken in its life. */
+/*
+ * Rises by one with each batch. The first sets it to the time in microseconds, so that a database
+ * counts higher than any that it replaced.
+ */
 uint64_t database_batches(const struct database *database);
 
-/* Renames a closed database. */
+/* False if something else has deleted, replaced or written its files since we opened them. */
+bool database_is_in_place(const struct database *database);
+
+/* Renames whatever files a closed database has. */
 bool database_move(const char *path, const char *new_path);

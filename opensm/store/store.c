@@ -4,6 +4,8 @@
  */
 #include "store/store.h"
 
+#include <errno.h>
+
 #include "ledger/batch.h"
 #include "ledger/feed.h"
 #include "store/database.h"
@@ -12,8 +14,13 @@
 
 enum { BRIEF_BATCH_BYTES = 1024 }; /* a few joins, whose hosts are waiting */
 enum { STALL_MS = 1500, FIRST_RETRY_MS = 1000, LAST_RETRY_MS = 60000 };
+/* While nothing changes, the files are checked and the seal is renewed this often. */
+enum { CHECK_MS = 1000 };
+/* A full copy takes its time, and only a master has hosts that wait for it. */
+enum { SLOWEST_BYTES_PER_MS = 1000 };
 
 static const struct event_type store_damaged = { "store_damaged", SEVERITY_WARNING };
+static const struct event_type store_replaced = { "store_replaced", SEVERITY_WARNING };
 static const struct event_type store_failing = { "store_failing", SEVERITY_WARNING };
 static const struct event_type store_recovered = { "store_recovered", SEVERITY_INFO };
 
@@ -23,14 +30,18 @@ struct store {
 	char *path;
 	struct seal *seal;
 	struct feed *feed;
-	struct timer *writer, *stall;
+	struct timer *writer, *stall, *checker;
 	char *trouble;
 	unsigned retry_ms;
-	bool was_whole, vouched;
+	const char *doubt;
+	int64_t served_ms;
+	bool vouched, check_due, busy;
 	bool seal_after_batch; /* nothing has been acknowledged that the batch under way lacks */
 
-	/* The worker's, while there is a batch. */
-	GBytes *batch;
+	/* The worker's, while busy. */
+	GBytes *batch; /* NULL: only check the files and renew the seal */
+	struct seal_contents sealed;
+	bool files_replaced, seal_replaced;
 	struct database *database; /* NULL: to be opened */
 	bool unread; /* the file may hold what the ledger lacks: never write over it */
 	GError *error;
@@ -87,52 +98,100 @@ static void retry_later(struct store *store, const GError *error)
 	timer_start(store->writer, store->retry_ms);
 }
 
+/* Whatever lies where our files were is kept, in place of what lay there the last time. */
+static void make_way(struct store *store)
+{
+	g_autofree char *aside = g_strconcat(store->path, ".replaced", NULL);
+
+	g_clear_pointer(&store->database, database_close);
+	if (!database_move(store->path, aside))
+		g_set_error_literal(&store->error, DATABASE_ERROR, DATABASE_UNAVAILABLE,
+				    g_strerror(errno));
+}
+
 static void write_batch(void *arg)
 {
 	struct store *store = arg;
 
+	store->files_replaced = store->database && !database_is_in_place(store->database);
+	if (store->files_replaced) {
+		make_way(store);
+		return;
+	}
 	if (!store->database)
 		store->database = database_open(store->path, &store->error);
 	if (!store->database)
 		return;
-	if (store->unread)
+	if (store->unread) {
 		g_set_error(&store->error, DATABASE_ERROR, DATABASE_UNUSABLE,
 			    "it could not be read at the start");
-	else if (database_write(store->database, store->batch, &store->error))
-		seal_update(store->seal, database_batches(store->database));
+		return;
+	}
+	if (store->batch && !database_write(store->database, store->batch, &store->error))
+		return;
+	store->sealed.batches = database_batches(store->database);
+	seal_update(store->seal, &store->sealed);
+	store->seal_replaced = !store->batch && !seal_is_in_place(store->seal);
 }
 
 static void write_next(void *arg);
 
-static void batch_written(void *arg)
+static void begin_anew(struct store *store)
 {
-	struct store *store = arg;
-	g_autoptr(GError) error = g_steal_pointer(&store->error);
+	break_seal(store);
+	emit_limited(
+		store->events, &store_replaced, NULL,
+		"%s was deleted or changed by another program, and is written anew; stop the manager before restoring a backup",
+		store->path);
+	feed_restart(store->feed);
+}
 
-	timer_stop(store->stall);
-	g_clear_pointer(&store->batch, g_bytes_unref);
-	if (error) {
-		set_aside(store, error);
-		retry_later(store, error);
-		return;
-	}
+static void note_success(struct store *store, bool wrote_batch)
+{
+	if (store->seal_replaced && store->seal_after_batch)
+		seal_break(store->seal);
 	if (store->seal_after_batch)
-		seal_make(store->seal, database_batches(store->database));
+		seal_make(store->seal, &store->sealed);
 	if (store->trouble)
 		emit(store->events, &store_recovered, NULL, "%s is being written again",
 		     store->path);
 	g_clear_pointer(&store->trouble, g_free);
 	store->retry_ms = 0;
 	feed_set_awaited(store->feed, true);
-	feed_confirm(store->feed);
+	if (wrote_batch)
+		feed_confirm(store->feed);
+}
+
+static void batch_written(void *arg)
+{
+	struct store *store = arg;
+	g_autoptr(GError) error = g_steal_pointer(&store->error);
+	g_autoptr(GBytes) batch = g_steal_pointer(&store->batch);
+
+	timer_stop(store->stall);
+	store->busy = false;
+	if (error) {
+		set_aside(store, error);
+		retry_later(store, error);
+		return;
+	}
+	if (store->files_replaced)
+		begin_anew(store);
+	else
+		note_success(store, batch);
 	write_next(store);
 }
 
 static void start_writing(struct store *store, GBytes *batch)
 {
+	size_t size = batch ? g_bytes_get_size(batch) : 0;
+
 	store->batch = batch;
-	timer_start(store->stall, STALL_MS);
-	if (store->database && !store->trouble && g_bytes_get_size(batch) <= BRIEF_BATCH_BYTES)
+	store->busy = true;
+	store->check_due &= !!batch;
+	store->sealed.served_ms = store->served_ms;
+	timer_start(store->stall, STALL_MS + (store->vouched ? 0 : size / SLOWEST_BYTES_PER_MS));
+	if (batch && store->database && !store->trouble && size <= BRIEF_BATCH_BYTES)
 		loop_offload_brief(store->loop, write_batch, batch_written, store);
 	else
 		loop_offload(store->loop, write_batch, batch_written, store);
@@ -142,16 +201,18 @@ static void write_next(void *arg)
 {
 	struct store *store = arg;
 
-	if (store->batch)
+	if (store->busy)
 		return;
 	store->seal_after_batch = store->vouched && !store->trouble;
 
 	GBytes *batch = feed_take(store->feed);
 
-	if (batch)
+	if (batch || store->check_due) {
 		start_writing(store, batch);
-	else if (store->seal_after_batch)
-		seal_make(store->seal, database_batches(store->database));
+	} else if (store->seal_after_batch) {
+		store->sealed.served_ms = store->served_ms;
+		seal_make(store->seal, &store->sealed);
+	}
 }
 
 static void write_soon(void *arg)
@@ -160,6 +221,15 @@ static void write_soon(void *arg)
 
 	if (!timer_running(store->writer))
 		timer_start(store->writer, 0);
+}
+
+static void check_files(void *arg)
+{
+	struct store *store = arg;
+
+	timer_start(store->checker, CHECK_MS);
+	store->check_due = true;
+	write_soon(store);
 }
 
 /* Returns how many batches the file has taken; 0 if it is new or was not read in full. */
@@ -188,15 +258,20 @@ struct store *store_open(struct loop *loop, struct events *events, struct ledger
 		.path = g_strdup_printf("%s/state-0x%016" PRIx64 ".db", state_dir, port_guid),
 		.writer = timer_new(loop, write_next, store),
 		.stall = timer_new(loop, stalled, store),
+		.checker = timer_new(loop, check_files, store),
 	};
 	store->seal = seal_new(store->path, runtime_dir);
 
 	uint64_t batches = load(store, ledger);
 
-	/* OpenSM on our port would have left our LID in every port, but it does write guid2lid. */
-	store->was_whole = batches && seal_holds(store->seal, batches, guid2lid);
-	if (!store->was_whole)
+	store->sealed.batches = batches;
+	store->doubt =
+		batches ? seal_check(store->seal, guid2lid, loop_now_ms(loop), &store->sealed) :
+			  "no state is stored";
+	store->served_ms = store->sealed.served_ms;
+	if (store->doubt)
 		break_seal(store);
+	timer_start(store->checker, CHECK_MS);
 
 	store->feed =
 		feed_new(ledger, FEED_SECRETS | (batches ? 0 : FEED_COPY_FIRST), write_soon, store);
@@ -213,11 +288,13 @@ void store_close(struct store *store)
 {
 	if (!store)
 		return;
+	store->check_due = true;
 	write_next(store);
 	loop_drain(store->loop);
 	feed_free(store->feed);
 	timer_free(store->writer);
 	timer_free(store->stall);
+	timer_free(store->checker);
 	g_clear_pointer(&store->database, database_close);
 	seal_free(store->seal);
 	g_free(store->trouble);
@@ -225,9 +302,19 @@ void store_close(struct store *store)
 	g_free(store);
 }
 
-bool store_was_whole(const struct store *store)
+const char *store_doubt(const struct store *store)
 {
-	return store->was_whole;
+	return store->doubt;
+}
+
+int64_t store_served_ms(const struct store *store)
+{
+	return store->served_ms;
+}
+
+void store_note_served(struct store *store)
+{
+	store->served_ms = (int64_t)loop_now_ms(store->loop);
 }
 
 void store_vouch(struct store *store, bool whole)

@@ -72,8 +72,6 @@ enum progress publish(struct sweep *sweep)
 	}
 	round->published = true;
 	round->published_us = loop_now_us(sm->loop);
-	if (inheriting && waits_for_joins)
-		mft_keep_inherited(sweep->mft);
 
 	const struct routes *old = sm->routes;
 
@@ -88,6 +86,8 @@ enum progress publish(struct sweep *sweep)
 		sl_layout_store(sm->ledger, sweep->sl_layout, sm->routes->lanes);
 		set_serving(sm, true);
 	}
+	if (inheriting && waits_for_joins)
+		mft_keep_inherited(sweep->mft);
 	if (inheriting)
 		retire_retrained_ports(sweep);
 	sweep->inheriting &= !inheriting;

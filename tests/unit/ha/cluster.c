@@ -3,7 +3,7 @@
 #include "ib/sa.h"
 #include "mcast/groups.h"
 
-enum { JOIN_TIMEOUT_MS = 3000, RETRY_MS = 50, RECOVERY_MS = 300000 };
+enum { JOIN_TIMEOUT_MS = 3000, TRIES = 4, RETRY_MS = 50, RECOVERY_MS = 300000 };
 enum { MASK_TO_CREATE = 0x130c7, QKEY = 0x1234 };
 
 static void write_mgid(unsigned group, uint8_t *mgid)
@@ -21,12 +21,14 @@ static void answered(void *arg, const uint8_t *reply, size_t length)
 	membership->acknowledged = reply && !wire_get(reply, MAD_STATUS) && !membership->outdated;
 }
 
-static void ask(struct membership *membership)
+static void ask(const struct cluster *cluster, struct membership *membership)
 {
 	uint8_t record[MCMEMBER_RECORD_SIZE] = { 0 }, mad[MAD_SIZE];
 
 	if (!membership->wanted || membership->acknowledged || membership->asking ||
 	    membership->port->state != PORT_ACTIVE)
+		return;
+	if (cluster->gives_up && membership->tries++ >= TRIES)
 		return;
 	write_mgid(membership->group, record + MCM_MGID);
 	wire_set(record, WIRE_BYTES(MCM_PORT_GID, 8), LINK_LOCAL_PREFIX);
@@ -47,7 +49,7 @@ static void retry(void *arg)
 	timer_start(cluster->retry, RETRY_MS);
 	for (unsigned host = 0; host < HOSTS; host++)
 		for (unsigned group = 0; group < GROUPS; group++)
-			ask(&cluster->memberships[host][group]);
+			ask(cluster, &cluster->memberships[host][group]);
 }
 
 static void forget(void *arg, struct sim_port *port)
@@ -60,6 +62,7 @@ static void forget(void *arg, struct sim_port *port)
 		for (unsigned group = 0; group < GROUPS; group++) {
 			cluster->memberships[host][group].acknowledged = false;
 			cluster->memberships[host][group].outdated = true;
+			cluster->memberships[host][group].tries = 0;
 		}
 	}
 }
@@ -112,7 +115,7 @@ struct sim_manager *add_manager(struct cluster *cluster, unsigned leaf, const ch
 void join(struct cluster *cluster, unsigned host, unsigned group)
 {
 	cluster->memberships[host][group].wanted = true;
-	ask(&cluster->memberships[host][group]);
+	ask(cluster, &cluster->memberships[host][group]);
 }
 
 static bool all_acknowledged(const struct cluster *cluster)

@@ -18,12 +18,14 @@ struct membership {
 	struct sim_port *port;
 	unsigned group;
 	bool wanted, acknowledged, asking, outdated;
+	unsigned tries;
 };
 
 struct cluster {
 	struct sim *sim;
 	struct membership memberships[HOSTS][GROUPS];
 	struct timer *retry;
+	bool gives_up; /* write: after four tries a host asks no more, until it is told to */
 };
 
 struct cluster *cluster_new(uint64_t seed);

@@ -11,5 +11,6 @@ void add_tests(TCase *tests)
 	add_takeover_tests(tests);
 	add_sm_address_tests(tests);
 	add_stranger_tests(tests);
+	add_outage_tests(tests);
 	add_random_tests(tests);
 }

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 #include <sys/fsuid.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <utime.h>
 
 #include "records.h"
@@ -88,12 +89,15 @@ static void bench_free(struct bench *bench)
 	ck_assert_msg(strstr((bench).said->str, words), "no \"%s\" in: %s", words, \
 		      (bench).said->str)
 
+#define assert_doubt(bench, words) ck_assert(strstr(store_doubt((bench).store) ?: "", words))
+
 static void write_file(const struct bench *bench, const char *name, const char *bytes, gssize size)
 {
 	g_autofree char *path = path_of(bench, name);
 
 	ck_assert(
 		g_file_set_contents_full(path, bytes, size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+	ck_assert(!truncate(path, size < 0 ? (gssize)strlen(bytes) : size));
 }
 
 static void run_sql(const struct bench *bench, const char *sql)
@@ -121,7 +125,22 @@ static void be_master(struct bench *bench)
 	acknowledge(bench, "a");
 }
 
-/* The files as they are now are what a kill would leave. */
+/* A master in a process of its own acknowledges "a" and "b", and is killed. */
+static void be_killed_master(struct bench *bench)
+{
+	int status;
+	pid_t child = fork();
+
+	if (!child) {
+		be_master(bench);
+		acknowledge(bench, "b");
+		put(bench->ledger, LEDGER_MEMBER, "unanswered", "x");
+		raise(SIGKILL);
+	}
+	ck_assert(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
+}
+
+/* The files as they are now are what a kill would leave, but a copy is never whole. */
 static void copy_files(const struct bench *from, const struct bench *to)
 {
 	g_autoptr(GDir) dir = g_dir_open(from->dir, 0, NULL);
@@ -137,23 +156,19 @@ static void copy_files(const struct bench *from, const struct bench *to)
 
 START_TEST(what_was_acknowledged_survives_a_kill_and_is_private)
 {
-	with_bench(running);
 	with_bench(killed);
 	g_autoptr(GDir) dir = NULL;
 	GStatBuf about;
 
-	be_master(&running);
-	acknowledge(&running, "b");
-	put(running.ledger, LEDGER_MEMBER, "unanswered", "x");
-	copy_files(&running, &killed);
+	be_killed_master(&killed);
 	reopen(&killed);
 	assert_contents(killed.ledger, "7:a=x 7:b=x ");
-	ck_assert(store_was_whole(killed.store));
+	ck_assert(!store_doubt(killed.store));
 	ck_assert_str_eq(killed.said->str, "");
 
-	dir = g_dir_open(running.dir, 0, NULL);
+	dir = g_dir_open(killed.dir, 0, NULL);
 	for (const char *name; (name = g_dir_read_name(dir));) {
-		g_autofree char *path = path_of(&running, name);
+		g_autofree char *path = path_of(&killed, name);
 
 		ck_assert(!g_stat(path, &about) && (about.st_mode & 0777) == 0600);
 	}
@@ -172,7 +187,7 @@ START_TEST(a_lost_log_is_not_taken_for_whole)
 	write_file(&killed, DATABASE "-wal", "rubbish", -1);
 	reopen(&killed);
 	assert_contents(killed.ledger, "7:a=x ");
-	ck_assert(!store_was_whole(killed.store));
+	assert_doubt(killed, "lacks the last changes");
 }
 END_TEST
 
@@ -184,7 +199,8 @@ static void stand_by(struct bench *bench)
 
 static void reboot_host(struct bench *bench)
 {
-	write_file(bench, DATABASE ".seal", "00000000-1111-2222-3333-444444444444 1\n", -1);
+	write_file(bench, DATABASE ".seal",
+		   "00000000-1111-2222-3333-444444444444 00000000000000000001\n", -1);
 }
 
 static void run_opensm(struct bench *bench)
@@ -195,7 +211,14 @@ static void run_opensm(struct bench *bench)
 	write_file(bench, "guid2lid", "", 0);
 }
 
-static void (*const interludes[])(struct bench *) = { stand_by, reboot_host, run_opensm };
+static const struct {
+	void (*happen)(struct bench *bench);
+	const char *doubt;
+} interludes[] = {
+	{ stand_by, "did not end as a master" },
+	{ reboot_host, "rebooted" },
+	{ run_opensm, "OpenSM" },
+};
 
 START_TEST(after_an_interlude_the_records_are_kept_but_not_whole)
 {
@@ -204,12 +227,141 @@ START_TEST(after_an_interlude_the_records_are_kept_but_not_whole)
 	be_master(&bench);
 	reopen(&bench);
 	reopen(&bench); /* killed while discovering */
-	ck_assert(store_was_whole(bench.store));
+	ck_assert(!store_doubt(bench.store));
 	close_store(&bench);
-	interludes[_i](&bench);
+	interludes[_i].happen(&bench);
 	reopen(&bench);
-	ck_assert(!store_was_whole(bench.store));
+	assert_doubt(bench, interludes[_i].doubt);
 	assert_contents(bench.ledger, "7:a=x ");
+}
+END_TEST
+
+static void await_later_file_times(void)
+{
+	g_usleep(100000);
+}
+
+static void remove_files(const struct bench *bench, const char *suffix)
+{
+	g_autoptr(GDir) dir = g_dir_open(bench->dir, 0, NULL);
+
+	for (const char *name; (name = g_dir_read_name(dir));) {
+		g_autofree char *path = path_of(bench, name);
+
+		ck_assert(!g_str_has_suffix(name, suffix) || !g_remove(path));
+	}
+}
+
+/* Taken while running or after a clean stop; put back as new files or over the old ones. */
+START_TEST(a_restored_backup_is_not_whole)
+{
+	with_bench(bench);
+	with_bench(backup);
+
+	be_master(&bench);
+	if (_i & 1)
+		close_store(&bench);
+	copy_files(&bench, &backup);
+	be_master(&bench);
+	acknowledge(&bench, "b");
+	close_store(&bench);
+	await_later_file_times();
+	if (_i & 2)
+		remove_files(&bench, "");
+	copy_files(&backup, &bench);
+	reopen(&bench);
+	assert_contents(bench.ledger, "7:a=x ");
+	assert_doubt(bench, "a copy");
+}
+END_TEST
+
+/* The old database has taken more batches than the one that was begun in its place. */
+START_TEST(a_database_that_is_restored_without_its_seal_is_not_whole)
+{
+	with_bench(bench);
+	with_bench(backup);
+
+	for (int i = 0; i < 10; i++)
+		be_master(&backup);
+	close_store(&backup);
+	remove_files(&backup, ".seal");
+	be_master(&bench);
+	close_store(&bench);
+	copy_files(&backup, &bench);
+	reopen(&bench);
+	assert_doubt(bench, "lacks the last changes");
+}
+END_TEST
+
+START_TEST(a_seal_that_is_cut_short_anywhere_is_void)
+{
+	with_bench(bench);
+	g_autofree char *path = path_of(&bench, DATABASE ".seal"), *line = NULL;
+	size_t size;
+
+	be_master(&bench);
+	close_store(&bench);
+	ck_assert(g_file_get_contents(path, &line, &size, NULL));
+	while (size--) {
+		write_file(&bench, DATABASE ".seal", line, (gssize)size);
+		reopen(&bench);
+		assert_doubt(bench, "seal is damaged");
+	}
+}
+END_TEST
+
+/* Such a seal has no times, so those of the files tell when its manager last served. */
+START_TEST(a_seal_of_version_0_2_holds_unless_it_is_a_copy)
+{
+	with_bench(bench);
+	g_autofree char *path = path_of(&bench, DATABASE ".seal"), *line = NULL;
+	const size_t size = strlen("00000000-1111-2222-3333-444444444444 00000000000000000001\n");
+
+	be_master(&bench);
+	close_store(&bench);
+	ck_assert(g_file_get_contents(path, &line, NULL, NULL));
+	line[size - 1] = '\n';
+	write_file(&bench, DATABASE ".seal", line, (gssize)size);
+	await_later_file_times();
+	reopen(&bench);
+	ck_assert(!store_doubt(bench.store));
+	ck_assert_int_le(store_served_ms(bench.store), (int64_t)loop_now_ms(bench.sim->loop) - 100);
+	ck_assert(!g_utime(path, &(struct utimbuf){ 1000, 1000 })); /* as cp -p does */
+	reopen(&bench);
+	assert_doubt(bench, "a copy");
+}
+END_TEST
+
+/* What is deleted; NULL: all is written over by a backup. */
+static const char *const losses[] = { "", ".db", "-wal", ".seal", NULL };
+
+/* It is noticed at the next write, at a clean stop, or by itself before a kill. */
+START_TEST(files_that_are_lost_under_a_running_store_are_written_anew)
+{
+	with_bench(bench);
+	with_bench(other);
+	const char *suffix = losses[_i / 3];
+
+	be_master(&bench);
+	copy_files(&bench, &other);
+	acknowledge(&bench, "b");
+	if (suffix)
+		remove_files(&bench, suffix);
+	else
+		copy_files(&other, &bench);
+	if (_i % 3 == 0) {
+		acknowledge(&bench, "c");
+	} else if (_i % 3 == 1) {
+		sim_run(bench.sim, 1100);
+		copy_files(&bench, &other);
+		reopen(&other);
+		assert_contents(other.ledger, "7:a=x 7:b=x ");
+	}
+	reopen(&bench);
+	assert_contents(bench.ledger, _i % 3 ? "7:a=x 7:b=x " : "7:a=x 7:b=x 7:c=x ");
+	ck_assert(!store_doubt(bench.store));
+	if (g_strcmp0(suffix, ".seal") != 0)
+		assert_said(bench, "[store_replaced]");
 }
 END_TEST
 
@@ -244,7 +396,7 @@ START_TEST(a_damaged_store_is_set_aside_and_its_sound_records_are_kept)
 	assert_said(bench, damages[_i].cause);
 	assert_said(bench, aside);
 	ck_assert(g_file_test(aside, G_FILE_TEST_EXISTS));
-	ck_assert(!store_was_whole(bench.store) && !store_trouble(bench.store));
+	ck_assert(store_doubt(bench.store) && !store_trouble(bench.store));
 	acknowledge(&bench, "new");
 	reopen(&bench);
 	assert_contents(bench.ledger, damages[_i].left);
@@ -278,13 +430,13 @@ START_TEST(a_full_disk_stops_no_answer_and_is_caught_up_on)
 	ck_assert(!strstr(strstr(bench.said->str, "[store_failing]") + 1, "[store_failing]"));
 	copy_files(&bench, &killed);
 	reopen(&killed);
-	ck_assert(!store_was_whole(killed.store));
+	assert_doubt(killed, "did not end as a master");
 
 	ck_assert(sim_wait(bench.sim, 60000, !store_trouble(bench.store)));
 	assert_said(bench, "[store_recovered]");
 	reopen(&bench);
 	assert_contents(bench.ledger, "7:a=x 7:b=x ");
-	ck_assert(store_was_whole(bench.store));
+	ck_assert(!store_doubt(bench.store));
 }
 END_TEST
 
@@ -299,7 +451,7 @@ START_TEST(a_stalled_disk_is_given_up_on)
 	assert_said(bench, "too slow");
 	copy_files(&bench, &killed);
 	reopen(&killed);
-	ck_assert(!store_was_whole(killed.store));
+	assert_doubt(killed, "did not end as a master");
 }
 END_TEST
 
@@ -376,11 +528,11 @@ START_TEST(a_seal_that_could_not_be_removed_is_void_once_the_disk_is_mended)
 	killed.ledger = ledger_new();
 	killed.store = store_open(killed.sim->loop, killed.events, killed.ledger, killed.dir,
 				  bench.runtime_dir, PORT_GUID);
-	ck_assert(!store_was_whole(killed.store));
+	assert_doubt(killed, "did not end as a master");
 
 	be_master(&bench);
 	reopen(&bench);
-	ck_assert(store_was_whole(bench.store));
+	ck_assert(!store_doubt(bench.store));
 }
 END_TEST
 
@@ -476,6 +628,12 @@ void add_store_tests(TCase *tests)
 			    G_N_ELEMENTS(interludes));
 	tcase_add_loop_test(tests, a_damaged_store_is_set_aside_and_its_sound_records_are_kept, 0,
 			    G_N_ELEMENTS(damages));
+	tcase_add_loop_test(tests, a_restored_backup_is_not_whole, 0, 4);
+	tcase_add_test(tests, a_database_that_is_restored_without_its_seal_is_not_whole);
+	tcase_add_test(tests, a_seal_that_is_cut_short_anywhere_is_void);
+	tcase_add_test(tests, a_seal_of_version_0_2_holds_unless_it_is_a_copy);
+	tcase_add_loop_test(tests, files_that_are_lost_under_a_running_store_are_written_anew, 0,
+			    3 * G_N_ELEMENTS(losses));
 	tcase_add_test(tests, a_full_disk_stops_no_answer_and_is_caught_up_on);
 	tcase_add_test(tests, a_stalled_disk_is_given_up_on);
 	tcase_add_test(tests, a_folder_that_cannot_be_made_stops_nothing);

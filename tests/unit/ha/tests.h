@@ -11,4 +11,5 @@ void add_election_tests(TCase *tests);
 void add_takeover_tests(TCase *tests);
 void add_sm_address_tests(TCase *tests);
 void add_stranger_tests(TCase *tests);
+void add_outage_tests(TCase *tests);
 void add_random_tests(TCase *tests);
