@@ -216,6 +216,11 @@ override the environment, which overrides this file, which overrides opensm.conf
 	Keep routes off a cable between switches while it keeps bouncing.
 	Default: true.
 
+*use\_mfttop*: _true|false_
+	Tell switches the highest MLID in use (MulticastFDBTop). If false, it is
+	written only where an earlier value would cut off groups. Default: true.
+	In opensm.conf: use\_mfttop.
+
 *smp\_window*: _1..128_
 	The most SMPs outstanding on the whole fabric. Default: 16. Flag: -n. In
 	opensm.conf: max\_wire\_smps.

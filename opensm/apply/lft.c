@@ -81,7 +81,8 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 	unsigned lost = ok && is_set ? first_lost_route(goal, port->node, request, reply->data) : 0;
 
 	if (ok)
-		note_block(goal, sw, request->modifier, is_set ? request->data : reply->data);
+		note_block(goal, sw, request->modifier,
+			   is_set && !lost ? request->data : reply->data);
 	if (is_set && smp_queue_idle(&port->node->queue))
 		lft_share(goal->routes, port->node);
 	if (lost > wire_get(sw->info, SI_LINEAR_TOP)) { /* again, once the top has risen */
@@ -147,10 +148,16 @@ void lft_write_wave(struct pass *pass, struct node *node)
 static void top_set(struct pass *pass, struct port *port, const struct smp_request *request,
 		    const struct smp_reply *reply)
 {
-	if (reply->outcome == MAD_OK)
+	uint8_t *info = port->node->sw->info;
+	bool ok = reply->outcome == MAD_OK;
+
+	switch_set_ended(port->node);
+	wire_set(info, SI_LINEAR_TOP, ok ? wire_get(reply->data, SI_LINEAR_TOP) : TOP_UNKNOWN);
+	if (ok)
+		wire_set(info, SI_LIFETIME, wire_get(reply->data, SI_LIFETIME));
+	if (wire_get(info, SI_LINEAR_TOP) == wire_get(request->data, SI_LINEAR_TOP))
 		return;
-	wire_set(port->node->sw->info, SI_LINEAR_TOP, TOP_UNKNOWN);
-	if (reply->outcome == MAD_REFUSED)
+	if (ok || reply->outcome == MAD_REFUSED)
 		refused(pass, port, request, reply);
 	else
 		sm_notify(pass->sm, in_doubt, port->node);
@@ -163,10 +170,10 @@ static void set_top(struct pass *pass, struct node *node, unsigned top)
 	if (wire_get(info, SI_LINEAR_TOP) == top &&
 	    wire_get(info, SI_LIFETIME) == pass->sm->policy->packet_lifetime)
 		return;
-	/* Noted first, since multicast writes the same attribute. */
-	wire_set(info, SI_LINEAR_TOP, top);
-	wire_set(info, SI_LIFETIME, pass->sm->policy->packet_lifetime);
 	switch_settings(node, data);
+	wire_set(data, SI_LINEAR_TOP, top);
+	wire_set(data, SI_LIFETIME, pass->sm->policy->packet_lifetime);
+	switch_set_begins(node, data);
 	pass_set(pass, &node->ports[0], ATTR_SWITCH_INFO, 0, data, top_set);
 }
 

@@ -3,6 +3,8 @@
 #include "apply/pkeys.h"
 #include "apply/port_info.h"
 
+static const struct event_type fence_refused_event = { "port_refused", SEVERITY_WARNING };
+
 /* Nothing goes Active without its address, or before its partitions are in force. */
 static bool is_ready(const struct sm *sm, const struct port *port)
 {
@@ -130,8 +132,13 @@ void hosts_activate(struct pass *pass, struct node *node)
 static void fenced(struct pass *pass, struct port *port, const struct smp_request *request,
 		   const struct smp_reply *reply)
 {
-	if (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)
+	if (reply->outcome == MAD_OK)
 		port->left_running = false;
+	else if (reply->outcome == MAD_REFUSED)
+		emit_limited(
+			pass->sm->events, &fence_refused_event, port,
+			"%s will not take its link down, so the switch that is left out behind it may still forward; pull that cable",
+			port_label(port).text);
 }
 
 /* Nobody answered behind it, yet its table sends LIDs there that we know elsewhere. */

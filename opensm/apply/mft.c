@@ -263,14 +263,21 @@ static void got_top(struct pass *pass, struct port *port, const struct smp_reque
 		    const struct smp_reply *reply)
 {
 	struct switch_state *sw = port->node->sw;
-	bool ok = reply->outcome == MAD_OK;
+	unsigned wanted = wire_get(request->data, SI_MULTICAST_TOP);
+	bool ok = reply->outcome == MAD_OK, answered = ok || reply->outcome == MAD_REFUSED;
 
+	switch_set_ended(port->node);
 	if (ok)
 		wire_set(sw->info, SI_MULTICAST_TOP, wire_get(reply->data, SI_MULTICAST_TOP));
-	if (sw->mft)
-		sw->mft->top_unsure = !ok;
-	if (!ok ||
-	    wire_get(sw->info, SI_MULTICAST_TOP) != wire_get(request->data, SI_MULTICAST_TOP))
+
+	unsigned held = wire_get(sw->info, SI_MULTICAST_TOP);
+
+	if (sw->mft) {
+		sw->mft->top_unsure = !answered;
+		sw->mft->top_refused |= answered && held != wanted;
+	}
+	/* A top that is higher than need be, or not in use, stops no packet. */
+	if (!answered || (held && held < wanted))
 		note_failure(pass->arg, port, reply);
 }
 
@@ -292,19 +299,22 @@ static void set_top(struct mft *mft, struct node *node)
 
 	unsigned top =
 		MIN(LID_UNICAST_MAX + MIN(blocks * MFT_BLOCK_SIZE, capacity), LID_MULTICAST_MAX);
-	bool may_fall = blocks == state->blocks && !timer_running(mft->inheritance);
+	bool may_fall = blocks == state->blocks && !timer_running(mft->inheritance) &&
+			mft->sm->config->use_mfttop && !state->top_refused;
 
 	if ((top < held || !held) && !may_fall)
 		top = held;
 	if (top == held && !state->top_unsure)
 		return;
 	/* LinearFDBTop would be written too. */
-	if (node->sw->info_stale || wire_get(node->sw->info, SI_LINEAR_TOP) == TOP_UNKNOWN) {
+	if (!node->present || node->sw->info_stale ||
+	    wire_get(node->sw->info, SI_LINEAR_TOP) == TOP_UNKNOWN) {
 		mft->failed = true;
 		return;
 	}
-	wire_set(node->sw->info, SI_MULTICAST_TOP, top);
 	switch_settings(node, data);
+	wire_set(data, SI_MULTICAST_TOP, top);
+	switch_set_begins(node, data);
 	submit(mft, node, ATTR_SWITCH_INFO, 0, data, got_top);
 }
 

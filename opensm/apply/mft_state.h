@@ -17,7 +17,8 @@ struct mft_cell {
 
 struct mft_state {
 	unsigned blocks, positions;
-	bool top_unsure;	/* a Set of MulticastFDBTop failed */
+	bool top_unsure;	/* a Set of MulticastFDBTop went unanswered */
+	bool top_refused;	/* so it is written only where it would cut off groups */
 	struct port_set barred; /* ports that no tree may use until the next routes are published */
 	bool patched;		/* it is on the list for the next round */
 	struct mft_cell cells[];

@@ -9,6 +9,7 @@
 #include <string.h>
 
 static const struct event_type table_full = { "pkey_table_full", SEVERITY_ERROR };
+static const struct event_type pair_refused = { "pkey_pair_refused", SEVERITY_WARNING };
 static const struct event_type table_refused = { "pkey_table_refused", SEVERITY_ERROR };
 
 enum { MODIFIER_PORT_SHIFT = 16 };
@@ -228,6 +229,47 @@ static void put_first(const struct sm *sm, const struct port *port, struct layou
 	}
 }
 
+static bool holds_key(const uint16_t *keys, unsigned count, uint16_t key)
+{
+	for (unsigned slot = 0; slot < count; slot++)
+		if (keys[slot] == key)
+			return true;
+	return false;
+}
+
+/* Whether the answer to a Set lacks a key, and has that partition's other membership. */
+static bool dropped_half_a_pair(const struct port *port, unsigned first, const uint8_t *sent,
+				const uint8_t *answer)
+{
+	uint16_t kept[PKEY_BLOCK_SIZE];
+
+	for (unsigned i = 0; i < PKEY_BLOCK_SIZE; i++)
+		kept[i] = key_in(port, answer, first + i);
+	for (unsigned i = 0; i < PKEY_BLOCK_SIZE; i++) {
+		uint16_t key = key_in(port, sent, first + i);
+
+		if (key && !kept[i] && holds_key(kept, PKEY_BLOCK_SIZE, key ^ PKEY_FULL))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Drops each limited key that follows its full one, which reaches everyone whom it would. A pair
+ * that the port holds already stays.
+ */
+static void drop_limited_twins(const struct pkey_table *held, GArray *wanted)
+{
+	for (guint i = 1; i < wanted->len; i++) {
+		const uint16_t *pair = &g_array_index(wanted, uint16_t, i - 1);
+
+		if (pair[0] == (pair[1] | PKEY_FULL) && (pair[1] & PKEY_BASE) != PKEY_DEFAULT &&
+		    !(holds_key(held->keys, held->count, pair[0]) &&
+		      holds_key(held->keys, held->count, pair[1])))
+			g_array_remove_index(wanted, i);
+	}
+}
+
 static void block_written(struct pass *pass, struct port *port, const struct smp_request *request,
 			  const struct smp_reply *reply)
 {
@@ -240,8 +282,16 @@ static void block_written(struct pass *pass, struct port *port, const struct smp
 		store_block(port, &port->pkeys, block_of(request), request->data);
 		return;
 	}
-	if (!taken && (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED))
+	if (reply->outcome == MAD_OK && !port->one_membership &&
+	    dropped_half_a_pair(port, first, request->data, reply->data)) {
+		port->one_membership = true;
+		emit_limited(
+			pass->sm->events, &pair_refused, port,
+			"%s cannot hold a partition's full and limited P_Keys together, so it gets the full one",
+			port_label(port).text);
+	} else if (!taken && (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)) {
 		report_refusal(pass, port, request, reply);
+	}
 	g_clear_pointer(&port->pkeys, g_free);
 	pass->incomplete = true;
 }
@@ -297,6 +347,8 @@ static void write_table(struct pass *pass, struct port *port, GArray *wanted)
 		pass->incomplete = true;
 		return;
 	}
+	if (port->one_membership)
+		drop_limited_twins(port->pkeys, wanted);
 
 	unsigned size = MIN(capacity(port), port->pkeys->count + wanted->len);
 	g_autofree uint16_t *keys = g_new0(uint16_t, size);

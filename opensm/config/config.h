@@ -42,6 +42,7 @@ struct config {
 	unsigned counter_interval_ms; /* 0: no polling of counters */
 	bool clear_stuck_counters;
 	bool flap_damping;
+	bool use_mfttop;
 	GHashTable *node_names;	 /* uint64_t node GUID to name; may be NULL */
 	char *node_name_map;	 /* the file that those came from */
 	char *table_dump_file;	 /* the same for policy->routing.table_dump */

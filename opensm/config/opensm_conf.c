@@ -16,7 +16,7 @@ static const char *const needless[] = {
 	"max_smps_timeout", "long_transaction_timeout", "max_msg_fifo_timeout", "max_msg_fifo_len",
 	"validate_smps", "exit_on_fatal", "enable_quirks", "enable_crashd", "standalone",
 	/* Devices */
-	"m_key_lookup", "use_mfttop", "use_optimized_slvl", "use_optimized_port_mask_slvl",
+	"m_key_lookup", "use_optimized_slvl", "use_optimized_port_mask_slvl",
 	"suppress_sl2vl_mad_status_errors", "suppress_mc_pkey_traps",
 	"support_mepi_speeds", "mepi_enabled_speeds", "mepi_cache_enabled", "mlnx_enhanced_link_enable",
 	"additional_*", "disable_default_gi_support", "allow_sm_port_reset", "port_*_change_action",
@@ -29,8 +29,8 @@ static const char *const needless[] = {
 	"find_roots_color_algorithm", "dfp_*", "updn_lid_tracking_*", "offsweep_balancing_*",
 	"pqft_structure", "dor_hyper_cube_mode", "improved_lmc_path_distribution", "routing_flags",
 	"multicast_optimization", "enable_inc_mc_routing", "max_topologies_per_sw",
-	"auto_join_hca_wo_topo", "ar_*", "enable_ar_by_device_cap", "adv_routing_engine", "dump_ar",
-	"cache_ar_group_id", "shield_mode", "pfrn_*", "hbf_*", "fast_recovery_conf_file",
+	"auto_join_hca_wo_topo", "ar_*", "enable_ar_by_device_cap", "dump_ar",
+	"cache_ar_group_id", "pfrn_*", "hbf_*", "fast_recovery_conf_file",
 	/* Failover */
 	"honor_guid2lid_file",
 	"fsync_high_avail_files", "sa_db_dump_file", "sm_db_dump",
@@ -75,6 +75,11 @@ static const struct lacking {
 	{ "sm_inactive", "false", "this manager could become master; leave it stopped", true },
 
 	{ "virt_enabled", "0|1", "virtual ports (SR-IOV) are not brought up" },
+	{ "ar_mode", "0", "routes are static, and adaptive routing is turned off" },
+	{ "ar_sl_mask", "0", "routes are static on every SL" },
+	{ "adv_routing_engine", "none", "routes are static" },
+	{ "shield_mode", "0", "the manager repairs routes, and SHIELD is turned off" },
+	{ "hbf_sl_mask", "0", "routes are static, and hash-based forwarding is turned off" },
 	{ "sharp_enabled", "0|1", "SHARP is not enabled on switches" },
 	{ "congestion_control", "false", "congestion control is left as it is" },
 	{ "mlnx_congestion_control", "0", "congestion control is left as it is" },

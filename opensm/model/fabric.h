@@ -66,9 +66,10 @@ struct port {
 	uint32_t last_answer; /* place_digest() of where its cable last led */
 
 	/* For opensm/apply. Each pointer is one g_free() block, dropped by port_forget(). */
-	uint32_t written; /* digest of the settings last written, since some do not read back */
-	uint8_t refusals; /* Sets in a row that it did not carry out */
-	bool pkeys_stale; /* `pkeys` is the best that we know, but is to be read again */
+	uint32_t written;    /* digest of the settings last written, since some do not read back */
+	uint8_t refusals;    /* Sets in a row that it did not carry out */
+	bool one_membership; /* it does not take a partition's full and limited keys together */
+	bool pkeys_stale;    /* `pkeys` is the best that we know, but is to be read again */
 	struct pkey_table *pkeys;
 	struct pkey_table *pkeys_partial; /* while it is being read */
 	struct port_qos *qos;
@@ -100,7 +101,9 @@ struct pkey_table {
 enum { TOP_UNKNOWN = 0xffff }; /* LinearFDBTop after a Set that may or may not have landed */
 
 struct switch_state {
-	uint8_t info[SWITCH_INFO_SIZE];
+	uint8_t info[SWITCH_INFO_SIZE]; /* as the switch has given it */
+	uint8_t sent[SWITCH_INFO_SIZE]; /* the last Set, while any is unanswered */
+	uint8_t sets_unanswered;
 	bool info_stale;    /* another manager may have changed it, and it is being read again */
 	const uint8_t *lft; /* a g_atomic_rc_box; NULL if nothing of the table is known */
 	uint32_t lft_size;
@@ -265,8 +268,11 @@ static inline struct port *port_upstream(const struct port *port)
 bool port_carries_traffic(const struct port *port);
 /* The modifier for its PortInfo. */
 uint32_t port_modifier(const struct port *port);
-/* A SwitchInfo, SMP_DATA_SIZE bytes, that changes nothing when it is written. */
+/* A SwitchInfo, SMP_DATA_SIZE bytes, that changes nothing and undoes no Set that is on its way. */
 void switch_settings(const struct node *node, uint8_t *data);
+/* These enclose a Set of SwitchInfo that changes something, since several parts write it. */
+void switch_set_begins(struct node *node, const uint8_t *data);
+void switch_set_ended(struct node *node);
 /* Whether a PortInfo has other LIDs, prefix or protection than the model. */
 bool port_address_differs(const struct port *port, const uint8_t *port_info);
 /* Takes in a PortInfo from the device. */

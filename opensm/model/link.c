@@ -23,13 +23,26 @@ uint32_t port_modifier(const struct port *port)
 
 void switch_settings(const struct node *node, uint8_t *data)
 {
+	const struct switch_state *sw = node->sw;
+
 	memset(data, 0, SMP_DATA_SIZE);
-	memcpy(data, node->sw->info, SWITCH_INFO_SIZE);
+	memcpy(data, sw->sets_unanswered ? sw->sent : sw->info, SWITCH_INFO_SIZE);
 	wire_set(data, SI_PORT_STATE_CHANGE, 0);
 	/* A fresh switch may show a top that it would not accept. */
 	if (wire_get(data, SI_LINEAR_TOP) >=
 	    MIN(wire_get(data, SI_LINEAR_CAP), LID_UNICAST_MAX + 1))
 		wire_set(data, SI_LINEAR_TOP, 0);
+}
+
+void switch_set_begins(struct node *node, const uint8_t *data)
+{
+	memcpy(node->sw->sent, data, SWITCH_INFO_SIZE);
+	node->sw->sets_unanswered++;
+}
+
+void switch_set_ended(struct node *node)
+{
+	node->sw->sets_unanswered--;
 }
 
 bool port_address_differs(const struct port *port, const uint8_t *port_info)

@@ -138,6 +138,13 @@ START_TEST(opensm_conf_is_honoured)
 	ck_assert_uint_eq(site_load("-F c -R nue")->policy->routing.max_lanes, 2);
 	assert_round_trips(config);
 
+	site_write("c", "ar_mode 3\nshield_mode 3\nar_sl_mask 0xFFFF\nhbf_sl_mask 0xFFFF\n"
+			"adv_routing_engine auto\nuse_mfttop FALSE\n");
+	ck_assert_uint_eq(site_load("-F c")->warnings->len, 5);
+	ck_assert(config->use_mfttop && !site_load("-F c")->use_mfttop);
+	site_write("c", "ar_mode 0\nshield_mode 0\nar_sl_mask 0x0\n");
+	ck_assert_uint_eq(site_load("-F c")->warnings->len, 0);
+
 	ck_assert(config->clear_stuck_counters);
 	site_write("c", "perfmgr FALSE\n");
 	ck_assert(!site_load("-F c")->clear_stuck_counters);
