@@ -1,9 +1,6 @@
 /* Groups and their members in memory. */
 #include "mcast/private.h"
 
-/* One port can take no more than this part of the MLIDs. */
-enum { MLID_SHARES = 4 };
-
 static int mgid_order(const void *a, const void *b)
 {
 	return memcmp(a, b, GID_SIZE);
@@ -33,6 +30,8 @@ struct groups *groups_new(struct sm *sm)
 	groups->members = g_hash_table_new(member_hash, member_equal);
 	groups->ports = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
 	groups->mlids = mlids_new();
+	groups->mlid_quota = quota_new();
+	groups->membership_quota = quota_new();
 	sm_listen(sm, &groups_hooks, groups);
 	return groups;
 }
@@ -49,6 +48,8 @@ void groups_free(struct groups *groups)
 {
 	sm_unlisten(groups->sm, &groups_hooks, groups);
 	groups_clear(groups);
+	quota_free(groups->membership_quota);
+	quota_free(groups->mlid_quota);
 	mlids_free(groups->mlids);
 	g_hash_table_unref(groups->ports);
 	g_hash_table_unref(groups->members);
@@ -93,7 +94,7 @@ void group_each_member(const struct group *group, member_fn *visit, void *arg)
 
 static GList *memberships(const struct groups *groups, uint64_t port_guid)
 {
-	struct member_port *holder = g_hash_table_lookup(groups->ports, &port_guid);
+	struct member_port *holder = member_port(groups, port_guid);
 
 	return holder ? holder->members.head : NULL;
 }
@@ -110,36 +111,6 @@ struct member *groups_member(const struct groups *groups, const struct group *gr
 	struct member like = { .group = (struct group *)group, .guid = guid };
 
 	return g_hash_table_lookup(groups->members, &like);
-}
-
-unsigned groups_mlids_per_port(const struct groups *groups)
-{
-	return MAX(groups_mlid_capacity(groups) / MLID_SHARES, 1);
-}
-
-static void count_own_mlid(void *count, const struct member *member)
-{
-	const struct group *group = member->group;
-
-	*(unsigned *)count += !group->permanent && !mgid_is_solicited_node(group->terms.mgid);
-}
-
-enum join_room groups_room(const struct groups *groups, const uint8_t *mgid, uint64_t port_guid)
-{
-	struct member_port *holder = g_hash_table_lookup(groups->ports, &port_guid);
-	unsigned held = 0;
-
-	if (holder && holder->members.length >= MEMBERSHIPS_PER_PORT)
-		return ROOM_PORT_FULL;
-	if (groups_member_count(groups) >= MEMBERSHIPS_IN_ALL)
-		return ROOM_ALL_FULL;
-	if (groups_find(groups, mgid))
-		return ROOM_ENOUGH;
-	if (!mgid_is_solicited_node(mgid))
-		groups_each_membership(groups, port_guid, count_own_mlid, &held);
-	if (held >= groups_mlids_per_port(groups))
-		return ROOM_PORT_MLIDS;
-	return mlid_choose(groups, mgid) ? ROOM_ENOUGH : ROOM_NO_MLID;
 }
 
 static void publish_group(struct groups *groups, const struct group *group, bool exists)
@@ -161,8 +132,9 @@ struct group *group_add(struct groups *groups, const struct group *like)
 {
 	struct group *group = g_new(struct group, 1);
 
-	*group = (struct group){ like->terms, like->hop_limit, like->lifetime, like->mlid,
-				 like->permanent };
+	*group = (struct group){ like->terms, like->hop_limit, like->lifetime,
+				 like->mlid,  like->permanent, .names_payer = like->names_payer };
+	charge_group(groups, group, like->payer_guid);
 	g_tree_insert(groups->by_mgid, group->terms.mgid, group);
 	mlid_add_group(groups, group);
 	publish_group(groups, group, true);
@@ -179,7 +151,7 @@ struct group *groups_create(struct groups *groups, const struct group *like)
 
 static struct member *member_new(struct groups *groups, const struct member *like)
 {
-	struct member_port *holder = g_hash_table_lookup(groups->ports, &like->port_guid);
+	struct member_port *holder = member_port(groups, like->port_guid);
 	struct member *member = g_new(struct member, 1);
 
 	if (!holder) {
@@ -191,18 +163,21 @@ static struct member *member_new(struct groups *groups, const struct member *lik
 				   like->guid,
 				   like->port_guid,
 				   .proxy = like->proxy,
+				   .requester_guid = like->requester_guid ?: like->port_guid,
 				   .in_group.data = member,
 				   .in_port.data = member };
 	g_queue_push_tail_link(&member->group->members, &member->in_group);
 	g_queue_push_tail_link(&holder->members, &member->in_port);
 	g_hash_table_add(groups->members, member);
+	charge_member(groups, member, 1);
 	return member;
 }
 
 static void member_free(struct groups *groups, struct member *member)
 {
-	struct member_port *holder = g_hash_table_lookup(groups->ports, &member->port_guid);
+	struct member_port *holder = member_port(groups, member->port_guid);
 
+	charge_member(groups, member, -1);
 	g_hash_table_remove(groups->members, member);
 	g_queue_unlink(&member->group->members, &member->in_group);
 	g_queue_unlink(&holder->members, &member->in_port);
@@ -214,12 +189,31 @@ static void member_free(struct groups *groups, struct member *member)
 static void set_join_state(struct groups *groups, struct member *member, unsigned join_state)
 {
 	unsigned before = member->join_state;
+	int gained = !!(join_state & JOIN_SUSTAINS) - !!(before & JOIN_SUSTAINS);
 
 	member->join_state = join_state;
-	member->group->sustainers += !!(join_state & JOIN_SUSTAINS) - !!(before & JOIN_SUSTAINS);
-	if (!groups->quiet)
+	member->group->sustainers += gained;
+	if (!groups->quiet) {
+		if (gained < 0 || (gained && member->requester_guid != member->group->payer_guid))
+			review_payer(groups, member->group, member->requester_guid);
 		store_member(groups, member);
+	}
 	mlid_update(groups, member, before);
+}
+
+/* A port that joins for itself takes the membership over from its proxy. */
+static void end_proxy(struct groups *groups, struct member *member)
+{
+	uint64_t proxy_guid = member->requester_guid;
+
+	charge_member(groups, member, -1);
+	member->proxy = false;
+	member->requester_guid = member->port_guid;
+	charge_member(groups, member, 1);
+	if (member->join_state & JOIN_SUSTAINS) {
+		review_payer(groups, member->group, member->port_guid);
+		review_payer(groups, member->group, proxy_guid);
+	}
 }
 
 struct member *groups_join(struct groups *groups, const struct member *like)
@@ -227,7 +221,8 @@ struct member *groups_join(struct groups *groups, const struct member *like)
 	struct member *member =
 		groups_member(groups, like->group, like->guid) ?: member_new(groups, like);
 
-	member->proxy &= like->proxy;
+	if (member->proxy && !like->proxy)
+		end_proxy(groups, member);
 	set_join_state(groups, member, member->join_state | like->join_state);
 	return member;
 }
@@ -241,6 +236,7 @@ void group_delete(struct groups *groups, struct group *group)
 	}
 	g_tree_remove(groups->by_mgid, group->terms.mgid);
 	mlid_remove_group(groups, group);
+	charge_group(groups, group, 0);
 	publish_group(groups, group, false);
 	g_free(group);
 }
@@ -260,7 +256,7 @@ void groups_expel_if(struct groups *groups, uint64_t port_guid, member_test_fn *
 {
 	GPtrArray *unsustained = g_ptr_array_new();
 
-	/* A group takes its members along, this port's aliases too: so groups go after the walk. */
+	/* Deleting a group frees its other members, perhaps the next in this list; so it waits. */
 	for (GList *at = memberships(groups, port_guid), *next; at; at = next) {
 		struct member *member = at->data;
 		struct group *group = member->group;

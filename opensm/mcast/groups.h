@@ -25,8 +25,12 @@ struct group {
 	uint16_t mlid;	  /* the solicited-node groups of a partition share one */
 	bool permanent;	  /* the policy's: it stays without members */
 	unsigned sustainers;
-	GQueue members; /* of struct member, oldest first */
-	GList in_mlid;	/* private */
+	GQueue members;	     /* of struct member, oldest first */
+	uint64_t payer_guid; /* the port that its MLID is charged to; 0 if none */
+
+	/* Private. */
+	bool names_payer; /* in its stored record; until then, all its sustainers are the payer's */
+	GList in_mlid;
 };
 
 struct member {
@@ -35,6 +39,7 @@ struct member {
 	uint64_t port_guid; /* the port's own */
 	uint8_t join_state;
 	bool proxy;
+	uint64_t requester_guid; /* the port that it is charged to: its own, or the proxy */
 	GList in_group, in_port; /* private */
 };
 
@@ -96,16 +101,25 @@ void groups_choose_mgid(struct groups *groups, unsigned scope, uint8_t *mgid);
 /* Multicast travels on routing's first lane: the SL of that lane which is nearest below `sl`. */
 unsigned groups_first_lane_sl(const struct groups *groups, unsigned sl);
 
-enum join_room { ROOM_ENOUGH, ROOM_NO_MLID, ROOM_PORT_MLIDS, ROOM_PORT_FULL, ROOM_ALL_FULL };
+struct join_room {
+	enum {
+		ROOM_ENOUGH,
+		ROOM_NO_MLID,
+		ROOM_MLID_SHARE,
+		ROOM_MEMBERSHIP_SHARE,
+		ROOM_PORT_FULL,
+		ROOM_ALL_FULL,
+	} lack;
+	unsigned limit; /* the one that was reached */
+};
 
-/* Whether a port may gain a membership, creating the group if there is none. */
-enum join_room groups_room(const struct groups *groups, const uint8_t *mgid, uint64_t port_guid);
-/* A port in this many groups that are neither the policy's nor share an MLID can create no more. */
-unsigned groups_mlids_per_port(const struct groups *groups);
+/* Whether a join fits the limits and its requester's share. With no group, it would create one. */
+struct join_room groups_room(const struct groups *groups, const uint8_t *mgid,
+			     const struct member *asked);
 
-/* Copies the terms, hop limit and lifetime. The caller joins it next. NULL if no MLID is free. */
+/* Copies the terms, hop limit, lifetime and payer. Join it next. NULL if no MLID is free. */
 struct group *groups_create(struct groups *groups, const struct group *like);
-/* Adds the join states of `like`, which also names the group and the port. */
+/* Adds the join states of `like`, which also names the group, the port and the requester. */
 struct member *groups_join(struct groups *groups, const struct member *like);
 /* Takes states away. The member goes with its last, and a group with its last sustainer. */
 void groups_leave(struct groups *groups, struct member *member, unsigned join_state);

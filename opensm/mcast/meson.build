@@ -1,2 +1,2 @@
-sm_sources += files('groups.c', 'mgid.c', 'mlids.c', 'partitions.c', 'rejoin.c', 'restore.c', 'stored.c',
-                    'review.c')
+sm_sources += files('charges.c', 'groups.c', 'mgid.c', 'mlids.c', 'partitions.c', 'quota.c',
+                    'rejoin.c', 'restore.c', 'review.c', 'stored.c')

@@ -19,6 +19,7 @@ struct mlid {
 
 struct mlids {
 	struct mlid *slots[MLID_COUNT];
+	unsigned used;
 	unsigned end;	     /* all slots from here up are free */
 	unsigned first_free; /* none below it is */
 	unsigned capacity;   /* as of `fabric_version`; 0 before the first use */
@@ -65,6 +66,11 @@ unsigned groups_mlid_capacity(const struct groups *groups)
 	return mlids->capacity;
 }
 
+unsigned mlids_used(const struct groups *groups)
+{
+	return groups->mlids->used;
+}
+
 static bool may_share(const uint8_t *mgid, const struct group *other)
 {
 	return other && mgid_is_solicited_node(mgid) &&
@@ -104,6 +110,7 @@ void mlid_add_group(struct groups *groups, struct group *group)
 		mlids->slots[index] = g_new0(struct mlid, 1);
 		mlids->slots[index]->ports =
 			g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+		mlids->used++;
 		mlids->end = MAX(mlids->end, index + 1);
 	}
 	group->in_mlid.data = group;
@@ -121,6 +128,7 @@ void mlid_remove_group(struct groups *groups, struct group *group)
 		return;
 	g_hash_table_unref(slot->ports);
 	g_clear_pointer(&mlids->slots[index], g_free);
+	mlids->used--;
 	mlids->first_free = MIN(mlids->first_free, index);
 	while (mlids->end && !mlids->slots[mlids->end - 1])
 		mlids->end--;

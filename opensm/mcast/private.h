@@ -3,6 +3,7 @@
 
 #include "ib/sa.h"
 #include "mcast/groups.h"
+#include "mcast/quota.h"
 
 enum { MLID_COUNT = LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1 };
 
@@ -10,6 +11,7 @@ enum { MLID_COUNT = LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1 };
 struct member_port {
 	uint64_t port_guid;
 	GQueue members;
+	unsigned proxied;      /* how many of them are charged to other ports */
 	uint32_t pkeys_digest; /* of the table that they were last checked against; 0: none */
 };
 
@@ -19,6 +21,7 @@ struct groups {
 	GHashTable *members; /* a set, by group and GUID; never iterated */
 	GHashTable *ports;   /* by port GUID */
 	struct mlids *mlids;
+	struct quota *mlid_quota, *membership_quota;
 	uint32_t mgid_serial;
 	unsigned lanes;	 /* routing's, when the policy's groups got their SLs; 0 unless serving */
 	bool quiet;	 /* loading or dropping: the ledger and the watchers hear nothing */
@@ -29,6 +32,21 @@ struct groups {
 	group_lifecycle_fn *announce;
 	void *announce_arg;
 };
+
+/* NULL if the port is in no group. */
+static inline struct member_port *member_port(const struct groups *groups, uint64_t port_guid)
+{
+	return g_hash_table_lookup(groups->ports, &port_guid);
+}
+
+/* charges.c */
+void charge_member(struct groups *groups, const struct member *member, int amount);
+/* Moves the charge for the group's MLID; to nobody with 0. */
+void charge_group(struct groups *groups, struct group *group, uint64_t payer_guid);
+/* Charges the MLID to a port that sustains the group. */
+void choose_payer(struct groups *groups, struct group *group);
+/* To be called when a sustaining membership of this requester has come or gone. */
+void review_payer(struct groups *groups, struct group *group, uint64_t requester_guid);
 
 /* groups.c */
 typedef bool member_test_fn(void *arg, const struct member *member);
@@ -45,6 +63,7 @@ bool mgid_is_broadcast(const uint8_t *mgid);
 /* mlids.c */
 struct mlids *mlids_new(void);
 void mlids_free(struct mlids *mlids);
+unsigned mlids_used(const struct groups *groups);
 /* The MLID that a new group would get; 0 if there is none. */
 uint16_t mlid_choose(const struct groups *groups, const uint8_t *mgid);
 /* Whether a stored group may have the MLID that it names. */

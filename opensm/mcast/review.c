@@ -15,7 +15,7 @@ static bool terms_equal(const struct policy_group *a, const struct policy_group 
 static void ask_to_rejoin(void *arg, const struct member *member)
 {
 	struct groups *groups = arg;
-	struct member_port *holder = g_hash_table_lookup(groups->ports, &member->port_guid);
+	struct member_port *holder = member_port(groups, member->port_guid);
 	struct port *port = fabric_port(groups->sm->fabric, member->port_guid);
 
 	holder->pkeys_digest = 0;
@@ -52,9 +52,11 @@ static bool apply_configured(struct groups *groups, const struct policy_group *w
 		     rate_code_mbps(terms->rate) / 1e3, terms->sl, terms->qkey,
 		     group->members.length);
 	group = group ?: groups_create(groups, &like);
-	if (group)
-		group->permanent = true;
-	return group;
+	if (!group)
+		return false;
+	group->permanent = true;
+	charge_group(groups, group, 0);
+	return true;
 }
 
 /* Broadcast groups go first: they get the lowest MLIDs, and get them when there are too few. */
@@ -90,6 +92,8 @@ static void update_terms(struct groups *groups, struct group *group)
 
 	terms.sl = groups_first_lane_sl(groups, terms.sl);
 	set_terms(groups, group, terms);
+	if (!group->payer_guid)
+		choose_payer(groups, group);
 }
 
 /* Groups are deleted before any is created, so that their MLIDs can be used again. */
@@ -138,7 +142,7 @@ static bool lost_partition(void *arg, const struct member *member)
 }
 
 /*
- * Expels members that have lost their partition and, after a round, those that are gone. A round
+ * Expels members that have lost their partition and, after a sweep, those that are gone. A sweep
  * leaves the policy as it was, so then only ports whose P_Key table has changed are checked.
  */
 static void review_members(struct groups *groups, bool after_sweep)
@@ -180,7 +184,7 @@ static void serving_changed(void *arg)
 		return;
 	load_groups(groups);
 
-	/* Watchers expect to hear nothing yet, but the ledger must. */
+	/* These changes are stored, but not told to the watcher: it reads all groups afterwards. */
 	mlid_port_fn *changed = groups->changed;
 
 	groups->changed = NULL;

@@ -1,6 +1,7 @@
 /*
  * Groups and members in the ledger. The fields below are the stored format; a reader ignores
- * bytes past those that it knows.
+ * bytes past those that it knows. The last field of each is left out where it says nothing new:
+ * a payer that asked for all the sustaining memberships, and a requester that is the member.
  *
  * LEDGER_GROUP   key: MGID                         value: GROUP_*
  * LEDGER_MEMBER  key: MGID, the GUID of PortGID    value: MEMBER_*
@@ -21,6 +22,8 @@ enum {
 	GROUP_LIFETIME = WIRE_BITS(15, 2, 6),
 	GROUP_SCOPE = WIRE_BITS(16, 4, 4),
 	GROUP_SIZE = 17,
+	GROUP_PAYER = WIRE_BYTES(GROUP_SIZE, 8),
+	GROUP_LONG_SIZE = GROUP_SIZE + 8,
 
 	MEMBER_KEY_GUID = WIRE_BYTES(GID_SIZE, 8),
 	MEMBER_KEY_SIZE = GID_SIZE + 8,
@@ -28,12 +31,14 @@ enum {
 	MEMBER_PROXY = WIRE_BITS(8, 0, 1),
 	MEMBER_JOIN_STATE = WIRE_BITS(8, 4, 4),
 	MEMBER_SIZE = 9,
+	MEMBER_REQUESTER = WIRE_BYTES(MEMBER_SIZE, 8),
+	MEMBER_LONG_SIZE = MEMBER_SIZE + 8,
 };
 
 void store_group(struct groups *groups, const struct group *group, bool exists)
 {
 	const struct policy_group *terms = &group->terms;
-	uint8_t value[GROUP_SIZE] = {};
+	uint8_t value[GROUP_LONG_SIZE] = {};
 
 	if (!exists) {
 		ledger_delete(groups->sm->ledger, LEDGER_GROUP, terms->mgid, GID_SIZE);
@@ -50,7 +55,9 @@ void store_group(struct groups *groups, const struct group *group, bool exists)
 	wire_set(value, GROUP_RATE, terms->rate);
 	wire_set(value, GROUP_LIFETIME, group->lifetime);
 	wire_set(value, GROUP_SCOPE, terms->scope);
-	ledger_put(groups->sm->ledger, LEDGER_GROUP, terms->mgid, GID_SIZE, value, sizeof(value));
+	wire_set(value, GROUP_PAYER, group->payer_guid);
+	ledger_put(groups->sm->ledger, LEDGER_GROUP, terms->mgid, GID_SIZE, value,
+		   group->names_payer ? GROUP_LONG_SIZE : GROUP_SIZE);
 }
 
 static void write_member_key(const struct member *member, uint8_t key[MEMBER_KEY_SIZE])
@@ -69,7 +76,7 @@ bool member_is_stored(const struct groups *groups, const struct member *member)
 
 void store_member(struct groups *groups, const struct member *member)
 {
-	uint8_t key[MEMBER_KEY_SIZE] = {}, value[MEMBER_SIZE] = {};
+	uint8_t key[MEMBER_KEY_SIZE] = {}, value[MEMBER_LONG_SIZE] = {};
 
 	write_member_key(member, key);
 	if (!member->join_state) {
@@ -79,7 +86,9 @@ void store_member(struct groups *groups, const struct member *member)
 	wire_set(value, MEMBER_PORT_GUID, member->port_guid);
 	wire_set(value, MEMBER_PROXY, member->proxy);
 	wire_set(value, MEMBER_JOIN_STATE, member->join_state);
-	ledger_put(groups->sm->ledger, LEDGER_MEMBER, key, sizeof(key), value, sizeof(value));
+	wire_set(value, MEMBER_REQUESTER, member->requester_guid);
+	ledger_put(groups->sm->ledger, LEDGER_MEMBER, key, sizeof(key), value,
+		   member->requester_guid == member->port_guid ? MEMBER_SIZE : MEMBER_LONG_SIZE);
 }
 
 static bool load_group(void *groups, const struct ledger_record *record)
@@ -104,6 +113,9 @@ static bool load_group(void *groups, const struct ledger_record *record)
 	};
 
 	memcpy(group.terms.mgid, record->key, GID_SIZE);
+	group.names_payer = record->value_size >= GROUP_LONG_SIZE;
+	if (group.names_payer)
+		group.payer_guid = wire_get(value, GROUP_PAYER);
 	if (wire_get(group.terms.mgid, MGID_MARK) != MGID_MULTICAST ||
 	    !(group.terms.pkey & PKEY_BASE) || !mtu_is_valid(group.terms.mtu) ||
 	    !rate_code_mbps(group.terms.rate) || !mlid_is_open_to(groups, &group))
@@ -127,6 +139,8 @@ static bool load_member(void *groups, const struct ledger_record *record)
 
 	if (!member.group || !member.join_state)
 		return false;
+	if (member.proxy && record->value_size >= MEMBER_LONG_SIZE)
+		member.requester_guid = wire_get(record->value, MEMBER_REQUESTER);
 	groups_join(groups, &member);
 	return true;
 }

@@ -2,7 +2,11 @@
  * GUIDInfoRecords, and the alias GUIDs that ports register through them for virtual functions.
  * An alias outlasts its port's absence, and is written back when the port returns.
  *
- * LEDGER_ALIAS  key: SLOT_*  value: the alias, 8 bytes
+ * A slot whose alias was revoked is kept as vacated until the port has been seen to clear it: an
+ * unplugged adapter keeps its GUIDInfo, and would answer to an alias that has moved elsewhere.
+ *
+ * LEDGER_ALIAS  key: SLOT_*  value: STORED_*; the flag is left out unless it is set. A vacated slot
+ * holds an unused GUID, so that a manager that knows no flag overwrites the old alias too.
  */
 #include "core/pass.h"
 #include "mcast/restore.h"
@@ -10,6 +14,7 @@
 
 enum { SLOT_PORT_GUID = WIRE_BYTES(0, 8), SLOT_INDEX = WIRE_BYTES(8, 1), SLOT_SIZE = 9 };
 enum { STORED_ALIAS = WIRE_BYTES(0, 8), STORED_SIZE = 8 };
+enum { STORED_VACATED = WIRE_BYTES(STORED_SIZE, 1), STORED_LONG_SIZE = STORED_SIZE + 1 };
 enum { WRITE_WINDOW = 16 };
 
 #define GUID_BITS ((SA_BIT(GUID_BLOCK_SIZE) - 1) << GIR_GUID_BIT)
@@ -28,9 +33,11 @@ struct aliases {
 	struct sa *sa;
 	GTree *by_slot;
 	GHashTable *by_guid;
+	GTree *vacated; /* of slots */
 
 	/* Blocks that a port may not hold yet, each as its first slot. */
 	GTree *unwritten, *lost;
+	uint64_t last_written; /* a port's GUID: ports take turns, in the order of these */
 	struct pass *pass;
 };
 
@@ -71,12 +78,40 @@ static void overlay(const struct aliases *aliases, uint64_t port_guid, uint8_t *
 
 /* Writing */
 
-static void note_block(GTree *blocks, uint64_t port_guid, unsigned index)
+static void add_slot(GTree *slots, uint64_t port_guid, unsigned index)
 {
 	uint8_t *slot = g_malloc(SLOT_SIZE);
 
-	make_slot(slot, port_guid, index - index % GUID_BLOCK_SIZE);
-	g_tree_replace(blocks, slot, slot);
+	make_slot(slot, port_guid, index);
+	g_tree_replace(slots, slot, slot);
+}
+
+static void note_block(GTree *blocks, uint64_t port_guid, unsigned index)
+{
+	add_slot(blocks, port_guid, index - index % GUID_BLOCK_SIZE);
+}
+
+static const uint8_t *next_unwritten(const struct aliases *aliases)
+{
+	return index_first((struct index_range){ aliases->unwritten, aliases->last_written + 1, UINT64_MAX }) ?:
+		       index_first(index_all(aliases->unwritten));
+}
+
+/* Forgets the vacated slots that a port's reply shows empty, unless another write is due. */
+static void confirm_vacated(struct aliases *aliases, uint64_t port_guid, unsigned block,
+			    const uint8_t *data)
+{
+	uint8_t slot[SLOT_SIZE], record[BLOCK_RECORD_SIZE] = {};
+
+	make_slot(slot, port_guid, block * GUID_BLOCK_SIZE);
+	if (g_tree_lookup(aliases->unwritten, slot))
+		return;
+	memcpy(record + RECORD_BLOCK, data, SMP_DATA_SIZE);
+	for (unsigned i = 0; i < GUID_BLOCK_SIZE; i++) {
+		make_slot(slot, port_guid, block * GUID_BLOCK_SIZE + i);
+		if (!wire_get(record, GIR_GUID(i)) && g_tree_remove(aliases->vacated, slot))
+			ledger_delete(aliases->sa->sm->ledger, LEDGER_ALIAS, slot, SLOT_SIZE);
+	}
 }
 
 static pass_reply_fn written;
@@ -84,14 +119,13 @@ static pass_reply_fn written;
 /* Sends one Set, unless none is left to send. A port that is away gets its blocks on return. */
 static void write_next(struct aliases *aliases)
 {
-	for (GTreeNode *first;
-	     !aliases->pass->stopped && (first = g_tree_node_first(aliases->unwritten));) {
-		const uint8_t *slot = g_tree_node_key(first);
+	for (const uint8_t *slot; !aliases->pass->stopped && (slot = next_unwritten(aliases));) {
 		struct port *port =
 			fabric_port(aliases->sa->sm->fabric, wire_get(slot, SLOT_PORT_GUID));
 		unsigned block = wire_get(slot, SLOT_INDEX) / GUID_BLOCK_SIZE;
 		uint8_t record[BLOCK_RECORD_SIZE] = {};
 
+		aliases->last_written = wire_get(slot, SLOT_PORT_GUID);
 		g_tree_remove(aliases->unwritten, slot);
 		if (!port || !port->end->reachable)
 			continue;
@@ -108,12 +142,14 @@ static void written(struct pass *pass, struct port *port, const struct smp_reque
 {
 	struct aliases *aliases = pass->arg;
 
-	if (reply->outcome == MAD_REFUSED)
+	if (reply->outcome == MAD_OK && pass->sm->serving)
+		confirm_vacated(aliases, port->end->guid, request->modifier, reply->data);
+	else if (reply->outcome == MAD_REFUSED)
 		emit_limited(
 			pass->sm->events, &alias_refused, port,
 			"%s refused block %u of its alias GUIDs (status 0x%x); traffic to them will not arrive",
 			port_label(port).text, request->modifier, reply->status);
-	else if (reply->outcome != MAD_OK && pass->sm->serving)
+	else if (pass->sm->serving)
 		note_block(aliases->lost, port->end->guid, request->modifier * GUID_BLOCK_SIZE);
 	write_next(aliases);
 }
@@ -145,7 +181,8 @@ static void note_slot(struct aliases *aliases, const uint8_t *slot)
 
 void aliases_retry(struct aliases *aliases)
 {
-	for_each_indexed(at, index_all(aliases->lost)) note_slot(aliases, g_tree_node_key(at));
+	for_each_indexed (at, index_all(aliases->lost))
+		note_slot(aliases, g_tree_node_key(at));
 	g_tree_remove_all(aliases->lost);
 	start_writing(aliases);
 }
@@ -158,27 +195,11 @@ static void add_alias(struct aliases *aliases, const uint8_t *slot, uint64_t gui
 
 	alias->guid = guid;
 	memcpy(alias->slot, slot, SLOT_SIZE);
+	g_tree_remove(aliases->vacated, slot);
 	g_tree_insert(aliases->by_slot, alias->slot, alias);
 	g_hash_table_add(aliases->by_guid, alias);
 	aliases->sa->counters.aliases++;
 	note_slot(aliases, slot);
-}
-
-static void revoke_alias(struct aliases *aliases, struct alias *alias)
-{
-	struct sa *sa = aliases->sa;
-	uint64_t port_guid = wire_get(alias->slot, SLOT_PORT_GUID);
-	const struct port *port = fabric_port(sa->sm->fabric, port_guid);
-
-	groups_expel(sa->groups, port_guid, alias->guid);
-	services_drop(sa->services, alias->guid);
-	if (port && port->end->in_service)
-		report_port(sa->reports, port, alias->guid, false);
-	note_slot(aliases, alias->slot);
-	ledger_delete(sa->sm->ledger, LEDGER_ALIAS, alias->slot, SLOT_SIZE);
-	sa->counters.aliases--;
-	g_hash_table_remove(aliases->by_guid, alias);
-	g_tree_remove(aliases->by_slot, alias->slot);
 }
 
 /* An alias of a port that is away may move, as its virtual machine has. */
@@ -196,6 +217,32 @@ static uint64_t choose_guid(const struct aliases *aliases)
 		guid = CHOSEN_GUID_BASE | loop_random(aliases->sa->sm->loop) >> 8;
 	while (is_taken(aliases, guid) || alias_holder(aliases, guid));
 	return guid;
+}
+
+static void add_vacated(struct aliases *aliases, const uint8_t *slot)
+{
+	add_slot(aliases->vacated, wire_get(slot, SLOT_PORT_GUID), wire_get(slot, SLOT_INDEX));
+	note_slot(aliases, slot);
+}
+
+static void revoke_alias(struct aliases *aliases, struct alias *alias)
+{
+	struct sa *sa = aliases->sa;
+	uint64_t port_guid = wire_get(alias->slot, SLOT_PORT_GUID);
+	const struct port *port = fabric_port(sa->sm->fabric, port_guid);
+	uint8_t value[STORED_LONG_SIZE] = {};
+
+	groups_expel(sa->groups, port_guid, alias->guid);
+	services_drop(sa->services, alias->guid);
+	if (port && port->end->in_service)
+		report_port(sa->reports, port, alias->guid, false);
+	wire_set(value, STORED_ALIAS, choose_guid(aliases));
+	wire_set(value, STORED_VACATED, 1);
+	ledger_put(sa->sm->ledger, LEDGER_ALIAS, alias->slot, SLOT_SIZE, value, sizeof(value));
+	add_vacated(aliases, alias->slot);
+	sa->counters.aliases--;
+	g_hash_table_remove(aliases->by_guid, alias);
+	g_tree_remove(aliases->by_slot, alias->slot);
 }
 
 /* With a GUID of 0 the SA chooses. False if it is another port's. */
@@ -344,8 +391,9 @@ void aliases_port_arrived(struct aliases *aliases, const struct port *port)
 
 	if (duplicate)
 		revoke_alias(aliases, duplicate);
-	for_each_indexed(at, index_at(aliases->by_slot, port->end->guid))
-	{
+	for_each_indexed (at, index_at(aliases->vacated, port->end->guid))
+		note_slot(aliases, g_tree_node_key(at));
+	for_each_indexed (at, index_at(aliases->by_slot, port->end->guid)) {
 		const struct alias *alias = g_tree_node_value(at);
 
 		note_slot(aliases, alias->slot);
@@ -356,8 +404,7 @@ void aliases_port_arrived(struct aliases *aliases, const struct port *port)
 
 void aliases_port_left(struct aliases *aliases, const struct port *port)
 {
-	for_each_indexed(at, index_at(aliases->by_slot, port->end->guid))
-	{
+	for_each_indexed (at, index_at(aliases->by_slot, port->end->guid)) {
 		const struct alias *alias = g_tree_node_value(at);
 
 		services_drop(aliases->sa->services, alias->guid);
@@ -375,7 +422,10 @@ static bool load_alias(void *aliases, const struct ledger_record *record)
 	if (!guid || !wire_get(record->key, SLOT_INDEX) || !wire_get(record->key, SLOT_PORT_GUID) ||
 	    alias_holder(aliases, guid))
 		return false;
-	add_alias(aliases, record->key, guid);
+	if (record->value_size >= STORED_LONG_SIZE && wire_get(record->value, STORED_VACATED))
+		add_vacated(aliases, record->key);
+	else
+		add_alias(aliases, record->key, guid);
 	return true;
 }
 
@@ -388,6 +438,7 @@ void aliases_load(struct aliases *aliases)
 		pass_stop(aliases->pass);
 	g_hash_table_remove_all(aliases->by_guid);
 	g_tree_remove_all(aliases->by_slot);
+	g_tree_remove_all(aliases->vacated);
 	g_tree_remove_all(aliases->unwritten);
 	g_tree_remove_all(aliases->lost);
 	aliases->sa->counters.aliases = 0;
@@ -399,9 +450,14 @@ struct aliases *aliases_new(struct sa *sa)
 {
 	struct aliases *aliases = g_new(struct aliases, 1);
 
-	*aliases = (struct aliases){ sa, index_new(SLOT_SIZE, g_free),
-				     g_hash_table_new(guid_hash, g_int64_equal),
-				     index_new(SLOT_SIZE, g_free), index_new(SLOT_SIZE, g_free) };
+	*aliases = (struct aliases){
+		.sa = sa,
+		.by_slot = index_new(SLOT_SIZE, g_free),
+		.by_guid = g_hash_table_new(guid_hash, g_int64_equal),
+		.vacated = index_new(SLOT_SIZE, g_free),
+		.unwritten = index_new(SLOT_SIZE, g_free),
+		.lost = index_new(SLOT_SIZE, g_free),
+	};
 	return aliases;
 }
 
@@ -409,6 +465,7 @@ void aliases_free(struct aliases *aliases)
 {
 	if (aliases->pass)
 		pass_abandon(aliases->pass);
+	g_tree_unref(aliases->vacated);
 	g_tree_unref(aliases->lost);
 	g_tree_unref(aliases->unwritten);
 	g_hash_table_unref(aliases->by_guid);

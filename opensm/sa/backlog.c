@@ -1,11 +1,16 @@
-/* Requests that must wait: a queue per requester, and the queues take turns. */
+/*
+ * Requests that must wait, in a queue for each requester. The queues take turns, and one whose
+ * request was costly sits some out (surplus round robin: Adiseshu, Parulkar and Varghese, 1996).
+ */
 #include "sa/private.h"
 
 /* Past the total a port still gets a few places, so no flood can shut it out. */
 enum { PACKETS_IN_ALL = 65536, PACKETS_ASSURED = 4 };
+enum { WORK_PER_TURN = 16 };
 
 struct port_queue {
 	unsigned lid;
+	unsigned turns_owed;
 	GQueue packets;
 	GList in_turn;
 };
@@ -70,26 +75,56 @@ bool backlog_add(struct backlog *backlog, const struct sa_packet *packet)
 	return true;
 }
 
-bool backlog_take(struct backlog *backlog, bool (*must_wait)(void *arg, unsigned lid), void *arg,
-		  struct sa_packet *packet)
+static void take_from(struct backlog *backlog, struct port_queue *queue, struct sa_packet *packet)
 {
-	GList *turn = backlog->turns.head;
-
-	while (turn && must_wait && must_wait(arg, ((struct port_queue *)turn->data)->lid))
-		turn = turn->next;
-	if (!turn)
-		return false;
-
-	struct port_queue *queue = turn->data;
 	struct sa_packet *first = g_queue_pop_head(&queue->packets);
 
 	*packet = *first;
 	g_free(first);
 	backlog->length--;
-	g_queue_unlink(&backlog->turns, turn);
+	g_queue_unlink(&backlog->turns, &queue->in_turn);
 	if (queue->packets.length)
-		g_queue_push_tail_link(&backlog->turns, turn);
+		g_queue_push_tail_link(&backlog->turns, &queue->in_turn);
 	else
 		g_hash_table_remove(backlog->queues, &queue->lid);
-	return true;
+}
+
+bool backlog_take(struct backlog *backlog, struct sa_packet *packet)
+{
+	struct port_queue *queue;
+
+	while ((queue = g_queue_peek_head(&backlog->turns)) && queue->turns_owed) {
+		queue->turns_owed--;
+		g_queue_push_tail_link(&backlog->turns, g_queue_pop_head_link(&backlog->turns));
+	}
+	if (queue)
+		take_from(backlog, queue, packet);
+	return queue;
+}
+
+void backlog_charge(struct backlog *backlog, unsigned lid, uint64_t work)
+{
+	struct port_queue *queue = g_hash_table_lookup(backlog->queues, &lid);
+
+	if (queue)
+		queue->turns_owed = work / WORK_PER_TURN;
+}
+
+bool backlog_take_least(struct backlog *backlog, backlog_rank_fn *rank_of, void *arg,
+			uint64_t below, struct sa_packet *packet)
+{
+	struct port_queue *best = NULL;
+
+	for (GList *at = backlog->turns.head; at && below; at = at->next) {
+		struct port_queue *queue = at->data;
+		uint64_t rank = rank_of(arg, queue->lid);
+
+		if (rank < below) {
+			below = rank;
+			best = queue;
+		}
+	}
+	if (best)
+		take_from(backlog, best, packet);
+	return best;
 }

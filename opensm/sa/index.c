@@ -48,6 +48,7 @@ unsigned index_count(struct index_range range)
 {
 	unsigned count = 0;
 
-	for_each_indexed(at, range) count++;
+	for_each_indexed (at, range)
+		count++;
 	return count;
 }

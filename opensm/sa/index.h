@@ -1,7 +1,7 @@
 /*
- * A index: a GTree of items whose keys are bytes of one size. A key begins with a big-endian
- * 64-bit number, its lead, which is mostly a port's GUID. So all that belongs to one port lies
- * together, and a listing can resume after any key.
+ * An index: a GTree of items whose keys are bytes of one size. A key's prefix is a big-endian
+ * 64-bit number, mostly a port's GUID. So all that belongs to one port lies together, and a
+ * listing can resume after any key.
  */
 #pragma once
 
@@ -13,10 +13,10 @@
 
 enum { INDEX_PREFIX = WIRE_BYTES(0, 8), INDEX_PREFIX_SIZE = 8, INDEX_KEY_MAX = 48 };
 
-/* `free_item` may be NULL. A key must live as long as its item is on the index. */
+/* `free_item` may be NULL. A key must live as long as its item is in the index. */
 GTree *index_new(size_t key_size, GDestroyNotify free_item);
 
-/* The items whose leads are in a range. */
+/* The items whose prefixes are in a range. */
 struct index_range {
 	GTree *index;
 	uint64_t first, last;
@@ -27,9 +27,9 @@ static inline struct index_range index_all(GTree *index)
 	return (struct index_range){ index, 0, UINT64_MAX };
 }
 
-static inline struct index_range index_at(GTree *index, uint64_t lead)
+static inline struct index_range index_at(GTree *index, uint64_t prefix)
 {
-	return (struct index_range){ index, lead, lead };
+	return (struct index_range){ index, prefix, prefix };
 }
 
 /* These give NULL at the end of the range. */

@@ -23,7 +23,7 @@ struct join_request {
 	struct member *held;
 };
 
-/* The text follows the name of the port. */
+/* Refuses, with an event that reads "join refused: PORT " and then the formatted text. */
 G_GNUC_PRINTF(3, 4)
 static enum sa_status deny(const struct join_request *join, enum sa_status status,
 			   const char *format, ...)
@@ -65,8 +65,11 @@ static enum sa_status identify(const struct request *request, struct join_reques
 			    gid_label(gid).text, gid_label(join->mgid).text);
 	join->port = port;
 	join->asked = (struct member){ groups_find(join->groups, join->mgid),
-				       wire_get(gid, GID_GUID), port->end->guid,
-				       wire_get(wanted, MCM_JOIN_STATE), port != request->port };
+				       wire_get(gid, GID_GUID),
+				       port->end->guid,
+				       wire_get(wanted, MCM_JOIN_STATE),
+				       port != request->port,
+				       request->port->end->guid };
 	if (!join->asked.join_state)
 		return deny(join, SA_INVALID, "gave JoinState 0 for %s",
 			    gid_label(join->mgid).text);
@@ -108,7 +111,7 @@ static struct label value_label(const struct component *component, const uint8_t
 	return label;
 }
 
-/* `having` stands between the MGID and the value that would fit. */
+/* `having` is the verb of the refusal: "asked for MTU 4096, but MGID has 2048". */
 static enum sa_status check_terms(const struct join_request *join, const uint8_t *record,
 				  const char *having)
 {
@@ -176,27 +179,32 @@ static enum sa_status check_group(const struct join_request *join, const struct 
 
 static enum sa_status check_room(const struct join_request *join)
 {
-	const struct groups *groups = join->groups;
+	struct join_room room = groups_room(join->groups, join->mgid, &join->asked);
+	const char *verb = join->asked.group ? "join" : "create";
+	const char *payer = join->asked.proxy ? "its proxy" : "it";
 
-	switch (join->held ? ROOM_ENOUGH : groups_room(groups, join->mgid, join->asked.port_guid)) {
+	switch (room.lack) {
 	case ROOM_NO_MLID:
 		return deny(join, SA_NO_RESOURCES,
 			    "cannot create %s: all %u MLIDs that the switches hold are in use",
-			    gid_label(join->mgid).text, groups_mlid_capacity(groups));
-	case ROOM_PORT_MLIDS:
+			    gid_label(join->mgid).text, room.limit);
+	case ROOM_MLID_SHARE:
+	case ROOM_MEMBERSHIP_SHARE:
 		return deny(
 			join, SA_NO_RESOURCES,
-			"cannot create %s: its groups hold %u MLIDs, the limit for one port; it must leave some",
-			gid_label(join->mgid).text, groups_mlids_per_port(groups));
+			"cannot %s %s: %s has used up its share of %u %s, the limit for one port at present; it must leave some groups",
+			verb, gid_label(join->mgid).text, payer, room.limit,
+			room.lack == ROOM_MLID_SHARE ? "MLIDs" : "memberships");
 	case ROOM_PORT_FULL:
 		return deny(
 			join, SA_NO_RESOURCES,
-			"cannot join %s: it is in %u groups, the limit for one port; it must leave some",
-			gid_label(join->mgid).text, MEMBERSHIPS_PER_PORT);
+			"cannot join %s: it is in %u groups%s, the limit for one port; it must leave some",
+			gid_label(join->mgid).text, room.limit,
+			join->asked.proxy ? " by proxy" : "");
 	case ROOM_ALL_FULL:
 		return deny(join, SA_NO_RESOURCES,
 			    "cannot join %s: the subnet has %u memberships, which is the limit",
-			    gid_label(join->mgid).text, MEMBERSHIPS_IN_ALL);
+			    gid_label(join->mgid).text, room.limit);
 	default:
 		return SA_OK;
 	}
@@ -304,6 +312,7 @@ static enum sa_status create(struct join_request *join)
 	if (status)
 		return status;
 	memcpy(group.terms.mgid, join->mgid, GID_SIZE);
+	group.payer_guid = join->asked.requester_guid;
 	join->asked.group = groups_create(join->groups, &group);
 	return SA_OK;
 }

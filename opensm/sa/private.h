@@ -21,11 +21,13 @@ struct sa {
 	struct acks *acks;
 	uint64_t work; /* records looked at so far: the measure of a slice */
 
+	uint64_t changer_guid; /* the requester, while its Set or Delete is applied; or 0 */
+
 	struct services *services;
 	struct subscriptions *subscriptions;
 	struct reports *reports;
 	struct aliases *aliases;
-	bool unreviewed; /* something is held for a port that was not seen in service */
+	bool unreviewed; /* a registration may be of a port that is not in service */
 
 	sa_managers_fn *list_managers;
 	void *managers_arg;
@@ -131,15 +133,20 @@ bool gid_is_local(const struct sm *sm, const uint8_t *gid);
 void sa_note_registration(struct sa *sa, const struct port *port);
 bool sa_port_is_present(const struct sa *sa, uint64_t port_guid);
 
-/* backlog.c: packets in a line per requester, with the lines taking turns. */
+/* backlog.c: waiting requests, in a queue for each requester. */
 struct backlog *backlog_new(unsigned per_port);
 void backlog_free(struct backlog *backlog);
 void backlog_clear(struct backlog *backlog);
 unsigned backlog_length(const struct backlog *backlog);
 bool backlog_add(struct backlog *backlog, const struct sa_packet *packet);
-/* False if no packet is waiting, but for the LIDs that `must_wait` names; it may be NULL. */
-bool backlog_take(struct backlog *backlog, bool (*must_wait)(void *arg, unsigned lid), void *arg,
-		  struct sa_packet *packet);
+/* The next request in turn; false if none is waiting. */
+bool backlog_take(struct backlog *backlog, struct sa_packet *packet);
+/* Says what the request just taken has cost. */
+void backlog_charge(struct backlog *backlog, unsigned lid, uint64_t work);
+typedef uint64_t backlog_rank_fn(void *arg, unsigned lid);
+/* A request of the port with the least rank; false if no rank is below `below`. */
+bool backlog_take_least(struct backlog *backlog, backlog_rank_fn *rank_of, void *arg,
+			uint64_t below, struct sa_packet *packet);
 
 /* reply.c */
 void reply_header(const struct request *request, enum sa_status status, uint8_t *mad);
@@ -170,7 +177,7 @@ void query_narrow_to_node(struct query *query, const struct node *node);
 struct port *query_next_port(struct query *query, struct lid_cursor *cursor);
 void *query_next_item(struct query *query, struct index_range range, size_t key_size);
 
-/* scheduler.c: the queries that outlast a turn. */
+/* scheduler.c: the queries that take more than one turn of the loop. */
 struct scheduler *scheduler_new(struct sa *sa);
 void scheduler_free(struct scheduler *scheduler);
 void scheduler_cancel(struct scheduler *scheduler);

@@ -1,36 +1,40 @@
 /*
- * Reports to subscribers. Notices go into a log, and each subscription reads it at its own pace
- * with one Report in flight. So a storm costs memory once, not once per subscriber, Reports arrive
- * in order, and a dead subscriber holds up nobody else.
+ * Reports to subscribers. Notices go into a log, and each subscription reads it at its own pace.
+ * So a storm costs memory once, not once per subscriber, and Reports arrive in order.
+ *
+ * Ports take turns, each with one Report in flight however many subscriptions it has. Those that
+ * did not answer their last share a few places, and leave the MAD engine's window to the rest.
  *
  * There is a log for each topic. Otherwise every host that waits for new ports would have to read
  * past the notice of every group that any other host creates.
  */
+#include "sa/notice_log.h"
 #include "sa/subscription.h"
 
-enum { LOG_MAX = 1 << 17, SLICE_WORK = 8192 };
-/* The MAD engine paces them. This is far above what a port that never answers can tie up. */
-enum { IN_FLIGHT_MAX = 16 * SUBSCRIPTIONS_PER_PORT };
+enum { SLICE_WORK = 8192 };
+enum { MUTE_IN_FLIGHT = 4 };
 enum { REPORT_TIMEOUT_MS = 1000, REPORT_RETRIES = 4 };
 
 static const struct event_type subscriber_dropped = { "subscriber_dropped", SEVERITY_INFO };
-
-struct entry {
-	uint8_t notice[SA_NOTICE_SIZE];
-	uint64_t port_guid; /* of the port that it is about, or else */
-	uint16_t pkey;	    /* the partition of the group */
-	uint16_t lid;
-};
 
 /* The SA's own four traps come first, in the order of their numbers. */
 enum { TOPIC_DEVICES = TRAP_GROUP_DELETED - TRAP_PORT_ARRIVED + 1, TOPIC_ALL, TOPIC_COUNT };
 
 struct topic {
-	GArray *log;
-	uint64_t first; /* the number of the log's first entry */
+	struct notice_log log;
 	unsigned readers;
 	GQueue idle;
-	bool fresh; /* the idle have not been roused for the last entries */
+	bool fresh; /* there are entries that the idle readers were not woken for */
+};
+
+/* A port with subscriptions. */
+struct subscriber {
+	uint64_t guid;
+	unsigned readers;
+	GQueue behind; /* its readers that have entries to read */
+	struct report_reader *in_flight;
+	GQueue *turns; /* the queue in which it waits for its turn, or NULL */
+	GList in_turn;
 };
 
 /* A reader is idle, behind or in flight. One in flight may outlive its subscription. */
@@ -38,6 +42,7 @@ struct report_reader {
 	struct reports *reports;
 	struct topic *topic;
 	struct subscription *subscription;
+	struct subscriber *subscriber;
 	uint64_t next; /* the number of the first entry that it has not seen */
 	GQueue *queue;
 	GList link;
@@ -46,28 +51,46 @@ struct report_reader {
 struct reports {
 	struct sa *sa;
 	struct topic topics[TOPIC_COUNT];
-	GQueue behind, in_flight;
+	GHashTable *subscribers;  /* a set, by GUID */
+	GQueue turns, mute_turns; /* of subscribers that are behind, with nothing in flight */
+	GQueue in_flight, mute_in_flight;  /* of readers */
+	bool is_mute[LID_UNICAST_MAX + 1]; /* by LID, so that subscribing again does not clear it */
 	struct timer *dispatch;
 };
 
+static void relink(GList *link, GQueue **from, GQueue *to)
+{
+	if (*from)
+		g_queue_unlink(*from, link);
+	*from = to;
+	if (to)
+		g_queue_push_tail_link(to, link);
+}
+
+static struct port *subscriber_of(const struct report_reader *reader)
+{
+	return fabric_port(reader->reports->sa->sm->fabric, reader->subscriber->guid);
+}
+
+static bool *mute_mark(const struct report_reader *reader)
+{
+	const struct port *port = subscriber_of(reader);
+
+	return &reader->reports->is_mute[port ? port->end->lid : 0];
+}
+
+/* Also puts the reader's port in turn, or takes it out. */
 static void move(struct report_reader *reader, GQueue *queue)
 {
-	if (reader->queue)
-		g_queue_unlink(reader->queue, &reader->link);
-	reader->queue = queue;
-	if (queue)
-		g_queue_push_tail_link(queue, &reader->link);
-}
+	struct subscriber *subscriber = reader->subscriber;
+	struct reports *reports = reader->reports;
 
-static uint64_t log_end(const struct topic *topic)
-{
-	return topic->first + topic->log->len;
-}
-
-static void forget(struct topic *topic, guint count)
-{
-	g_array_remove_range(topic->log, 0, count);
-	topic->first += count;
+	relink(&reader->link, &reader->queue, queue);
+	if (subscriber->in_flight || !subscriber->behind.length)
+		relink(&subscriber->in_turn, &subscriber->turns, NULL);
+	else if (!subscriber->turns)
+		relink(&subscriber->in_turn, &subscriber->turns,
+		       *mute_mark(reader) ? &reports->mute_turns : &reports->turns);
 }
 
 static bool is_wildcard(const uint8_t *info, wire_field field)
@@ -87,16 +110,31 @@ static unsigned notice_topic(const uint8_t *notice)
 	return topic_of(wire_get(notice, NOTICE_GENERIC), wire_get(notice, NOTICE_TRAP));
 }
 
+static struct subscriber *find_subscriber(struct reports *reports, uint64_t guid)
+{
+	struct subscriber *subscriber = g_hash_table_lookup(reports->subscribers, &guid);
+
+	if (!subscriber) {
+		subscriber = g_new(struct subscriber, 1);
+		*subscriber = (struct subscriber){ guid, .in_turn.data = subscriber };
+		g_hash_table_add(reports->subscribers, subscriber);
+	}
+	return subscriber;
+}
+
 struct report_reader *report_reader_new(struct reports *reports, struct subscription *subscription)
 {
 	const uint8_t *info = subscription->key + SUBSCRIPTION_INFO;
 	unsigned named = topic_of(wire_get(info, II_GENERIC), wire_get(info, II_TRAP));
 	struct topic *topic = &reports->topics[is_wildcard(info, II_TRAP) ? TOPIC_ALL : named];
+	struct subscriber *subscriber =
+		find_subscriber(reports, wire_get(subscription->key, SUBSCRIBER_GUID));
 	struct report_reader *reader = g_new(struct report_reader, 1);
 
-	*reader = (struct report_reader){ reports, topic, subscription, log_end(topic),
-					  .link.data = reader };
+	*reader = (struct report_reader){ reports,    topic,	      subscription,
+					  subscriber, topic->log.end, .link.data = reader };
 	topic->readers++;
+	subscriber->readers++;
 	move(reader, &topic->idle);
 	return reader;
 }
@@ -105,13 +143,15 @@ static void discard(struct report_reader *reader)
 {
 	move(reader, NULL);
 	reader->topic->readers--;
+	if (!--reader->subscriber->readers)
+		g_hash_table_remove(reader->reports->subscribers, reader->subscriber);
 	g_free(reader);
 }
 
 void report_reader_free(struct report_reader *reader)
 {
 	reader->subscription = NULL;
-	if (reader->queue == &reader->reports->in_flight)
+	if (reader == reader->subscriber->in_flight)
 		smp_cancel(reader->reports->sa->sm->mad, reader);
 	else
 		discard(reader);
@@ -123,7 +163,7 @@ static bool admits(const uint8_t *info, wire_field field, uint64_t value)
 }
 
 /* A GID or a range of LIDs may name the issuer, or what the SA's own notices are about. */
-static bool covers(const uint8_t *info, const struct entry *entry)
+static bool covers(const uint8_t *info, const struct log_entry *entry)
 {
 	unsigned first = wire_get(info, II_FIRST_LID),
 		 last = MAX(wire_get(info, II_LAST_LID), first);
@@ -136,7 +176,7 @@ static bool covers(const uint8_t *info, const struct entry *entry)
 	       (entry->lid && entry->lid >= first && entry->lid <= last);
 }
 
-static bool wants(const struct subscription *subscription, const struct entry *entry)
+static bool wants(const struct subscription *subscription, const struct log_entry *entry)
 {
 	const uint8_t *info = subscription->key + SUBSCRIPTION_INFO, *notice = entry->notice;
 	unsigned trap = wire_get(notice, NOTICE_TRAP), generic = wire_get(notice, NOTICE_GENERIC);
@@ -148,7 +188,8 @@ static bool wants(const struct subscription *subscription, const struct entry *e
 	       admits(info, II_PRODUCER, wire_get(notice, NOTICE_PRODUCER)) && covers(info, entry);
 }
 
-static bool may_know(const struct sm *sm, const struct port *subscriber, const struct entry *entry)
+static bool may_know(const struct sm *sm, const struct port *subscriber,
+		     const struct log_entry *entry)
 {
 	if (entry->pkey)
 		return port_pkey(sm, subscriber, entry->pkey);
@@ -183,12 +224,6 @@ static struct mad_address address_of(const struct sm *sm, const struct subscript
 	return to;
 }
 
-static struct port *subscriber_of(const struct report_reader *reader)
-{
-	return fabric_port(reader->reports->sa->sm->fabric,
-			   wire_get(reader->subscription->key, SUBSCRIBER_GUID));
-}
-
 static void wake(struct reports *reports)
 {
 	if (!timer_running(reports->dispatch))
@@ -203,11 +238,14 @@ static void delivered(void *owner, void *subject, enum mad_outcome outcome,
 	struct sa *sa = reports->sa;
 
 	wake(reports);
+	reader->subscriber->in_flight = NULL;
+	if (outcome != MAD_CANCELLED)
+		*mute_mark(reader) = outcome == MAD_SILENT;
 	if (!reader->subscription) {
 		discard(reader);
 		return;
 	}
-	move(reader, &reports->behind);
+	move(reader, &reader->subscriber->behind);
 	if (outcome != MAD_SILENT)
 		return;
 
@@ -224,7 +262,7 @@ static void delivered(void *owner, void *subject, enum mad_outcome outcome,
 }
 
 static void send_report(struct report_reader *reader, const struct port *subscriber,
-			const struct entry *entry)
+			const struct log_entry *entry)
 {
 	struct sa *sa = reader->reports->sa;
 	struct mad_address to = address_of(sa->sm, reader->subscription, subscriber);
@@ -232,7 +270,9 @@ static void send_report(struct report_reader *reader, const struct port *subscri
 
 	mad_begin(mad, CLASS_SA, METHOD_REPORT, ATTR_NOTICE, 0);
 	memcpy(mad + SA_HEADER_SIZE, entry->notice, SA_NOTICE_SIZE);
-	move(reader, &reader->reports->in_flight);
+	reader->subscriber->in_flight = reader;
+	move(reader,
+	     *mute_mark(reader) ? &reader->reports->mute_in_flight : &reader->reports->in_flight);
 	sa->counters.reports++;
 	mad_request(sa->sm->mad, &to, mad, REPORT_TIMEOUT_MS, REPORT_RETRIES, delivered, reader,
 		    NULL);
@@ -241,36 +281,41 @@ static void send_report(struct report_reader *reader, const struct port *subscri
 /* Reads on until it finds something to report. Returns the number of entries looked at. */
 static unsigned report_next(struct report_reader *reader)
 {
-	struct reports *reports = reader->reports;
-	struct topic *topic = reader->topic;
+	struct sa *sa = reader->reports->sa;
+	const struct notice_log *log = &reader->topic->log;
 	const struct port *subscriber = subscriber_of(reader);
 	unsigned work = 0;
 
-	if (reader->next < topic->first) {
-		reports->sa->counters.reports_lost++;
-		reader->next = topic->first;
-	}
 	if (!subscriber || !subscriber->end->lid)
-		reader->next = log_end(topic);
-	for (; reader->next < log_end(topic) && work < SLICE_WORK; work++) {
-		const struct entry *entry =
-			&g_array_index(topic->log, struct entry, reader->next++ - topic->first);
+		reader->next = log->end;
+	for (unsigned at = notice_log_find(log, reader->next);
+	     at < log->entries->len && work < SLICE_WORK; at++, work++) {
+		const struct log_entry *entry = notice_log_at(log, at);
 
-		if (wants(reader->subscription, entry) &&
-		    may_know(reports->sa->sm, subscriber, entry)) {
+		sa->counters.reports_lost += entry->number != reader->next;
+		reader->next = entry->number + 1;
+		if (wants(reader->subscription, entry) && may_know(sa->sm, subscriber, entry)) {
 			send_report(reader, subscriber, entry);
 			return work;
 		}
 	}
-	move(reader, reader->next < log_end(topic) ? &reports->behind : &topic->idle);
+	move(reader, reader->next < log->end ? &reader->subscriber->behind : &reader->topic->idle);
 	return work;
 }
 
-static void wake_readers(struct reports *reports, struct topic *topic)
+static void wake_readers(struct topic *topic)
 {
-	while (topic->fresh && topic->idle.length)
-		move(topic->idle.head->data, &reports->behind);
+	for (struct report_reader *reader;
+	     topic->fresh && (reader = g_queue_peek_head(&topic->idle));)
+		move(reader, &reader->subscriber->behind);
 	topic->fresh = false;
+}
+
+static struct subscriber *next_in_turn(struct reports *reports)
+{
+	if (reports->mute_turns.length && reports->mute_in_flight.length < MUTE_IN_FLIGHT)
+		return g_queue_peek_head(&reports->mute_turns);
+	return g_queue_peek_head(&reports->turns);
 }
 
 static void dispatch(void *arg)
@@ -280,32 +325,32 @@ static void dispatch(void *arg)
 	unsigned work = 0;
 
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
-		wake_readers(reports, &topics[i]);
-	while (reports->behind.length && reports->in_flight.length < IN_FLIGHT_MAX) {
+		wake_readers(&topics[i]);
+	for (struct subscriber *subscriber; (subscriber = next_in_turn(reports));) {
 		if (work >= SLICE_WORK) {
 			wake(reports);
 			return;
 		}
-		work += 1 + report_next(reports->behind.head->data);
+		relink(&subscriber->in_turn, &subscriber->turns, NULL);
+		work += 1 + report_next(g_queue_peek_head(&subscriber->behind));
 	}
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
 		if (topics[i].idle.length == topics[i].readers)
-			forget(&topics[i], topics[i].log->len);
+			g_array_set_size(topics[i].log.entries, 0);
 }
 
-static void append(struct reports *reports, struct topic *topic, const struct entry *entry)
+static void append(struct reports *reports, struct topic *topic, struct log_entry *entry)
 {
 	if (!topic->readers)
 		return;
-	if (topic->log->len >= LOG_MAX)
-		forget(topic, LOG_MAX / 4);
-	g_array_append_vals(topic->log, entry, 1);
+	notice_log_append(&topic->log, entry);
 	topic->fresh = true;
 	wake(reports);
 }
 
-static void post(struct reports *reports, struct entry *entry, const struct port *issuer)
+static void post(struct reports *reports, struct log_entry *entry, const struct port *issuer)
 {
+	entry->cause_guid = reports->sa->changer_guid ?: entry->port_guid;
 	wire_set(entry->notice, NOTICE_ISSUER_LID, issuer->end->lid);
 	gid_set(entry->notice + NOTICE_ISSUER_GID, reports->sa->sm->policy->subnet_prefix,
 		issuer->end->guid);
@@ -313,7 +358,7 @@ static void post(struct reports *reports, struct entry *entry, const struct port
 	append(reports, &reports->topics[TOPIC_ALL], entry);
 }
 
-static void post_own(struct reports *reports, struct entry *entry, enum trap_number number)
+static void post_own(struct reports *reports, struct log_entry *entry, enum trap_number number)
 {
 	wire_set(entry->notice, NOTICE_GENERIC, 1);
 	wire_set(entry->notice, NOTICE_TYPE, NOTICE_SUBNET_MANAGEMENT);
@@ -324,7 +369,7 @@ static void post_own(struct reports *reports, struct entry *entry, enum trap_num
 
 void report_port(struct reports *reports, const struct port *port, uint64_t guid, bool arrived)
 {
-	struct entry entry = { .port_guid = port->end->guid, .lid = port->end->lid };
+	struct log_entry entry = { .port_guid = port->end->guid, .lid = port->end->lid };
 
 	gid_set(entry.notice + wire_offset(NOTICE_GID), reports->sa->sm->policy->subnet_prefix,
 		guid);
@@ -333,7 +378,7 @@ void report_port(struct reports *reports, const struct port *port, uint64_t guid
 
 static void report_group(void *reports, const struct group *group, bool created)
 {
-	struct entry entry = { .pkey = group->terms.pkey };
+	struct log_entry entry = { .pkey = group->terms.pkey };
 
 	memcpy(entry.notice + wire_offset(NOTICE_GID), group->terms.mgid, GID_SIZE);
 	post_own(reports, &entry, created ? TRAP_GROUP_CREATED : TRAP_GROUP_DELETED);
@@ -342,7 +387,7 @@ static void report_group(void *reports, const struct group *group, bool created)
 void report_trap(struct reports *reports, const struct port *issuer, const uint8_t *notice)
 {
 	const struct port *end = port_owner(issuer);
-	struct entry entry = { .port_guid = end->end->guid };
+	struct log_entry entry = { .port_guid = end->end->guid };
 	unsigned trap = wire_get(notice, NOTICE_GENERIC) ? wire_get(notice, NOTICE_TRAP) : 0;
 
 	/* Only the SA speaks of ports and groups coming and going. */
@@ -359,8 +404,10 @@ struct reports *reports_new(struct sa *sa)
 	struct reports *reports = g_new0(struct reports, 1);
 
 	reports->sa = sa;
+	reports->subscribers = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
-		reports->topics[i].log = g_array_new(false, false, sizeof(struct entry));
+		reports->topics[i].log.entries =
+			g_array_new(false, false, sizeof(struct log_entry));
 	reports->dispatch = timer_new(sa->sm->loop, dispatch, reports);
 	groups_announce(sa->groups, report_group, reports);
 	return reports;
@@ -371,8 +418,11 @@ void reports_free(struct reports *reports)
 	groups_announce(reports->sa->groups, NULL, NULL);
 	while (reports->in_flight.length)
 		discard(reports->in_flight.head->data);
+	while (reports->mute_in_flight.length)
+		discard(reports->mute_in_flight.head->data);
 	timer_free(reports->dispatch);
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
-		g_array_unref(reports->topics[i].log);
+		g_array_unref(reports->topics[i].log.entries);
+	g_hash_table_unref(reports->subscribers);
 	g_free(reports);
 }

@@ -1,7 +1,7 @@
 /*
  * Takes in requests, decides who sent them and how far to trust them, and hands them to their
  * record type. While the SA keeps up, a request is served as it arrives; once requests have had to
- * wait, they are lined up by requester, so that a flood delays only its sender.
+ * wait, they are queued by requester, so that a flood delays only its sender.
  */
 #include "sa/private.h"
 
@@ -109,8 +109,11 @@ static void change(const struct request *request, change_fn *apply)
 		return;
 	}
 
+	request->sa->changer_guid = request->port->end->guid;
+
 	enum sa_status status = apply(request, record);
 
+	request->sa->changer_guid = 0;
 	if (status)
 		reply_status(request, status);
 	else
@@ -170,9 +173,13 @@ static void take_turn(void *arg)
 		return;
 	}
 	for (uint64_t end = sa->work + TURN_WORK;
-	     sa->work < end && backlog_take(sa->backlog, NULL, NULL, &packet); sa->work++)
+	     sa->work < end && backlog_take(sa->backlog, &packet); sa->work++) {
+		uint64_t before = sa->work;
+
 		if (!packet_is_stale(sa, &packet))
 			serve(sa, &packet);
+		backlog_charge(sa->backlog, packet.requester_lid, sa->work - before);
+	}
 	sa->counters.waiting = backlog_length(sa->backlog);
 	if (scheduler_advance(sa->scheduler) || sa->counters.waiting)
 		sa_wake(sa);

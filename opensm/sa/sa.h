@@ -29,7 +29,7 @@ void sa_set_managers(struct sa *sa, sa_managers_fn *list, void *arg);
 struct sa_service {
 	uint64_t id;
 	uint8_t gid[GID_SIZE];
-	uint64_t port_guid; /* of the port that it is counted against */
+	uint64_t port_guid; /* of its owner, with which it leaves the fabric */
 	uint16_t pkey;
 	char name[257]; /* safe to print */
 	bool has_key;

@@ -1,9 +1,10 @@
 /*
- * Queries that outlast a turn of the loop: long tables, and tables that are read from the devices.
+ * Queries that take more than one turn of the loop: long tables, and tables read from devices.
  *
- * Every query gets a short first slice as it arrives, which is all that most need. Of the rest a
- * few run at once, in slices, and one at most for each requester; that bounds their memory. The
- * others wait as packets, and start afresh when their turn comes.
+ * Every query gets a short first slice as it arrives, which is all that most need. The rest need a
+ * slot, and a port has one at most; that bounds their memory. Slots go to the ports that have used
+ * least of late, as in a decay-usage CPU scheduler, and a light user preempts a heavy one. A query
+ * that waits or is preempted is kept only as its request, and starts afresh.
  */
 #include "core/pass.h"
 #include "sa/private.h"
@@ -11,6 +12,7 @@
 enum { TABLE_SLOTS = 4, WAITING_PER_PORT = 64 };
 enum { FIRST_SLICE_WORK = 256, SLICE_WORK = 4096, TABLE_MAX_WORK = 1 << 24 };
 enum { FETCH_WINDOW = 4, FETCH_MAX_SMPS = 1 << 17, FETCH_MAX_MS = 30000 };
+enum { SMP_WORK = 64, WORK_PER_LID = 8, USAGE_HALF_LIFE_MS = 10000 };
 
 /*
  * The kernel holds a table until the client has acknowledged it, or for seconds if it never does.
@@ -23,6 +25,7 @@ struct task {
 	struct sa_packet packet;
 	struct query query;
 	uint64_t work;
+	uint64_t serial; /* the order in which tasks began */
 
 	/* Once the records are listed, their data is fetched. */
 	struct pass *pass;
@@ -31,12 +34,20 @@ struct task {
 	bool cancelled;
 };
 
+/* What a port's tables have cost. */
+struct account {
+	uint64_t paid_until_ms; /* when those sent so far will have drained, at the paced rate */
+	uint32_t usage;		/* work, as of `period`; it halves with each later one */
+	uint32_t period;
+};
+
 struct scheduler {
 	struct sa *sa;
 	GQueue running; /* of struct task; the next slice is the first's */
 	struct backlog *waiting;
 	struct timer *pacer;
-	uint64_t *paid_until_ms; /* by LID: when the tables sent so far are paid for */
+	struct account *accounts; /* by LID */
+	uint64_t serial;
 };
 
 static void wake(void *sa)
@@ -51,7 +62,7 @@ struct scheduler *scheduler_new(struct sa *sa)
 	scheduler->sa = sa;
 	scheduler->waiting = backlog_new(WAITING_PER_PORT);
 	scheduler->pacer = timer_new(sa->sm->loop, wake, sa);
-	scheduler->paid_until_ms = g_new0(uint64_t, LID_UNICAST_MAX + 1);
+	scheduler->accounts = g_new0(struct account, LID_UNICAST_MAX + 1);
 	return scheduler;
 }
 
@@ -62,18 +73,22 @@ static void task_free(struct task *task)
 	g_free(task);
 }
 
+/* A task with SMPs in flight is freed when they have ended. */
+static void task_cancel(struct task *task)
+{
+	task->cancelled = true;
+	if (task->pass)
+		pass_stop(task->pass);
+	else
+		task_free(task);
+}
+
 void scheduler_cancel(struct scheduler *scheduler)
 {
 	backlog_clear(scheduler->waiting);
 	for (GList *at = scheduler->running.head, *next; at; at = next) {
-		struct task *task = at->data;
-
 		next = at->next;
-		task->cancelled = true;
-		if (task->pass)
-			pass_stop(task->pass);
-		else
-			task_free(task);
+		task_cancel(at->data);
 	}
 }
 
@@ -86,20 +101,44 @@ void scheduler_free(struct scheduler *scheduler)
 	}
 	backlog_free(scheduler->waiting);
 	timer_free(scheduler->pacer);
-	g_free(scheduler->paid_until_ms);
+	g_free(scheduler->accounts);
 	g_free(scheduler);
+}
+
+static uint32_t *usage_of(struct scheduler *scheduler, unsigned lid)
+{
+	struct account *account = &scheduler->accounts[lid];
+	uint32_t period = loop_now_ms(scheduler->sa->sm->loop) / USAGE_HALF_LIFE_MS;
+
+	account->usage = (uint64_t)account->usage >> MIN(period - account->period, 32);
+	account->period = period;
+	return &account->usage;
+}
+
+static uint32_t *task_usage(const struct task *task)
+{
+	return usage_of(task->scheduler, task->packet.requester_lid);
+}
+
+static void charge(struct task *task, uint64_t work)
+{
+	uint32_t *usage = task_usage(task);
+
+	task->work += work;
+	*usage = MIN(*usage + work, UINT32_MAX);
 }
 
 static bool is_overdrawn(const struct scheduler *scheduler, unsigned lid)
 {
-	return scheduler->paid_until_ms[lid] >
+	return scheduler->accounts[lid].paid_until_ms >
 	       loop_now_ms(scheduler->sa->sm->loop) + TABLE_BURST_MS;
 }
 
 static void send_answer(struct scheduler *scheduler, struct query *query)
 {
 	size_t cost_ms = query_reply(query) / TABLE_BYTES_PER_MS;
-	uint64_t *paid_until_ms = &scheduler->paid_until_ms[query->request.packet->requester_lid];
+	uint64_t *paid_until_ms =
+		&scheduler->accounts[query->request.packet->requester_lid].paid_until_ms;
 
 	if (cost_ms)
 		*paid_until_ms =
@@ -136,6 +175,7 @@ static void fetch_next(struct task *task)
 		struct port *port = query->request.type->locate(sa, record, &smp);
 
 		if (port) {
+			charge(task, SMP_WORK);
 			pass_send(task->pass, port, &smp, fetched);
 			return;
 		}
@@ -217,38 +257,90 @@ static void finish_listing(struct task *task)
 	task_free(task);
 }
 
-static bool must_wait(void *arg, unsigned lid)
+static bool must_wait(const struct scheduler *scheduler, unsigned lid)
 {
-	struct scheduler *scheduler = arg;
-
 	for (GList *at = scheduler->running.head; at; at = at->next)
 		if (((struct task *)at->data)->packet.requester_lid == lid)
 			return true;
 	return is_overdrawn(scheduler, lid);
 }
 
+static uint64_t rank_of(void *scheduler, unsigned lid)
+{
+	return must_wait(scheduler, lid) ? UINT64_MAX : *usage_of(scheduler, lid);
+}
+
 static struct task *task_new(struct scheduler *scheduler, const struct query *query)
 {
 	struct task *task = g_new(struct task, 1);
 
-	*task = (struct task){ scheduler, *query->request.packet, *query };
+	*task = (struct task){ scheduler, *query->request.packet, *query,
+			       .serial = scheduler->serial++ };
 	task->query.request.packet = &task->packet;
 	g_queue_push_tail(&scheduler->running, task);
 	return task;
 }
 
+static bool has_free_slot(const struct scheduler *scheduler)
+{
+	unsigned used = 0;
+
+	for (GList *at = scheduler->running.head; at; at = at->next)
+		used += !((struct task *)at->data)->cancelled;
+	return used < TABLE_SLOTS;
+}
+
+/*
+ * The heaviest user's task, or NULL. Two kinds are spared, so that preemption cannot keep all
+ * tables from ending: the oldest, and one that has done no more than list a few records a port.
+ */
+static struct task *preemptible(const struct scheduler *scheduler)
+{
+	uint64_t grace = SLICE_WORK + (uint64_t)WORK_PER_LID * scheduler->sa->sm->fabric->top_lid;
+	uint64_t oldest = UINT64_MAX;
+	struct task *heaviest = NULL;
+
+	for (GList *at = scheduler->running.head; at; at = at->next)
+		if (!((struct task *)at->data)->cancelled)
+			oldest = MIN(oldest, ((struct task *)at->data)->serial);
+	for (GList *at = scheduler->running.head; at; at = at->next) {
+		struct task *task = at->data;
+
+		if (!task->cancelled && task->serial != oldest && task->work > grace &&
+		    (!heaviest || *task_usage(task) > *task_usage(heaviest)))
+			heaviest = task;
+	}
+	return heaviest;
+}
+
+static void defer(struct scheduler *scheduler, const struct sa_packet *packet)
+{
+	scheduler->sa->counters.shed += !backlog_add(scheduler->waiting, packet);
+}
+
+/* With no slot free, a port preempts one that has used more than twice as much. */
 static void start_waiting(struct scheduler *scheduler)
 {
 	struct sa_packet packet;
 	struct query query;
 
-	while (scheduler->running.length < TABLE_SLOTS &&
-	       backlog_take(scheduler->waiting, must_wait, scheduler, &packet))
-		if (!packet_is_stale(scheduler->sa, &packet) &&
-		    request_open(scheduler->sa, &packet, &query.request)) {
-			query_open(&query);
-			task_new(scheduler, &query);
+	while (backlog_length(scheduler->waiting)) {
+		bool has_slot = has_free_slot(scheduler);
+		struct task *victim = has_slot ? NULL : preemptible(scheduler);
+		uint64_t below = has_slot ? UINT64_MAX : victim ? *task_usage(victim) / 2 : 0;
+
+		if (!backlog_take_least(scheduler->waiting, rank_of, scheduler, below, &packet))
+			return;
+		if (packet_is_stale(scheduler->sa, &packet) ||
+		    !request_open(scheduler->sa, &packet, &query.request))
+			continue;
+		if (victim) {
+			defer(scheduler, &victim->packet);
+			task_cancel(victim);
 		}
+		query_open(&query);
+		task_new(scheduler, &query);
+	}
 }
 
 static struct task *next_to_run(struct scheduler *scheduler)
@@ -265,9 +357,10 @@ static struct task *next_to_run(struct scheduler *scheduler)
 static void run_slice(struct task *task)
 {
 	struct query *query = &task->query;
+	uint64_t before = query->request.sa->work;
 	bool listed = query_advance(query, SLICE_WORK);
 
-	task->work += SLICE_WORK;
+	charge(task, query->request.sa->work - before);
 	if (!query->status && query->request.type->locate && query->count > FETCH_MAX_SMPS)
 		give_up(task, "would take too many SMPs to read");
 	else if (!listed && task->work >= TABLE_MAX_WORK)
@@ -293,7 +386,7 @@ bool scheduler_advance(struct scheduler *scheduler)
 
 static bool can_start_now(struct scheduler *scheduler, unsigned lid)
 {
-	return scheduler->running.length < TABLE_SLOTS && !backlog_length(scheduler->waiting) &&
+	return has_free_slot(scheduler) && !backlog_length(scheduler->waiting) &&
 	       !must_wait(scheduler, lid);
 }
 
@@ -312,7 +405,7 @@ void scheduler_submit(struct scheduler *scheduler, struct query *query)
 		run_slice(task_new(scheduler, query));
 	} else {
 		query_clear(query);
-		scheduler->sa->counters.shed += !backlog_add(scheduler->waiting, packet);
+		defer(scheduler, packet);
 	}
 	if (scheduler->running.length || backlog_length(scheduler->waiting))
 		sa_wake(scheduler->sa);

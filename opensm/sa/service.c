@@ -1,15 +1,17 @@
 /*
  * ServiceRecords, with their leases and keys. A ServiceKey is never kept, only a salted hash of it.
  *
- * LEDGER_SERVICE  key: IDENTITY_*  value: the ServiceRecord with no ServiceKey, then STORED_*
+ * LEDGER_SERVICE  key: IDENTITY_*  value: the ServiceRecord with no ServiceKey, then STORED_*.
+ * The registrar is left out when it is the owner.
  */
+#include "mcast/quota.h"
 #include "mcast/restore.h"
 #include "sa/private.h"
 
 #define SERVICES_PER_PORT 256
-enum { EXPIRY_BATCH_MS = 1000 };
+enum { PROXY_SERVICES_IN_ALL = 1 << 18, EXPIRY_BATCH_MS = 1000 };
 
-/* What tells one service from another. Its ServiceName, which does not, is called its name. */
+/* What tells one service from another. The ServiceName is no part of it. */
 enum {
 	IDENTITY_GUID = WIRE_BYTES(0, 8), /* the two halves of ServiceGID */
 	IDENTITY_PREFIX = WIRE_BYTES(8, 8),
@@ -23,23 +25,26 @@ enum {
 	STORED_HASH = SERVICE_RECORD_SIZE + 24,			   /* SHA-256 of salt and key */
 	HASH_SIZE = 32,
 	STORED_SIZE = STORED_HASH + HASH_SIZE,
+	STORED_REGISTRAR = WIRE_BYTES(STORED_SIZE, 8),
+	STORED_LONG_SIZE = STORED_SIZE + 8,
 };
 
 #define NEVER UINT64_MAX
 
-/* A service is on several indexes, so that none of the usual lookups has to search them all. */
+/* A service is in several indexes, so that none of the usual lookups has to search them all. */
 enum index { BY_GUID, BY_OWNER, BY_ID, BY_NAME, BY_EXPIRY, INDEX_COUNT };
 enum { INDEX_KEY_SIZE = INDEX_PREFIX_SIZE + IDENTITY_SIZE };
 
 struct service {
 	uint8_t keys[INDEX_COUNT][INDEX_KEY_SIZE]; /* the index's prefix, then the identity */
-	uint8_t stored[STORED_SIZE];
+	uint8_t stored[STORED_LONG_SIZE];
 	uint64_t expiry_ms;
 };
 
 struct services {
 	struct sa *sa;
-	GTree *indexes[INDEX_COUNT]; /* the last owns the services */
+	GTree *indexes[INDEX_COUNT];  /* the last owns the services */
+	struct quota *own, *by_proxy; /* by registrar: those that it owns, and the rest */
 	struct timer *expiry_timer;
 	uint64_t next_expiry_ms;
 };
@@ -78,6 +83,17 @@ static uint64_t now_ms(const struct services *services)
 static uint64_t owner_of(const struct service *service)
 {
 	return wire_get(service->stored, STORED_OWNER);
+}
+
+static uint64_t registrar_of(const uint8_t *stored)
+{
+	return wire_get(stored, STORED_REGISTRAR);
+}
+
+static struct quota *quota_of(const struct services *services, const uint8_t *stored)
+{
+	return registrar_of(stored) == wire_get(stored, STORED_OWNER) ? services->own :
+									services->by_proxy;
 }
 
 static void make_identity(uint8_t *identity, const uint8_t *gid, uint64_t id, uint16_t pkey)
@@ -173,6 +189,7 @@ static bool key_fits(const struct service *service, const struct pattern *patter
 
 static void remove_service(struct services *services, struct service *service)
 {
+	quota_charge(quota_of(services, service->stored), registrar_of(service->stored), -1);
 	for (enum index index = 0; index < INDEX_COUNT; index++)
 		g_tree_remove(services->indexes[index], service->keys[index]);
 	services->sa->counters.services--;
@@ -185,7 +202,7 @@ static void drop(struct services *services, struct service *service)
 	remove_service(services, service);
 }
 
-/* Queries pass over what has expired, so the expiry_timer need not be punctual. */
+/* Queries pass over what has expired, so the timer need not be punctual. */
 static void schedule_expiry(struct services *services, uint64_t expiry_ms)
 {
 	uint64_t now = now_ms(services);
@@ -231,7 +248,8 @@ static struct service *add_service(struct services *services, const uint8_t *ide
 {
 	struct service *service = g_new(struct service, 1), *old = find(services, identity);
 
-	memcpy(service->stored, stored, STORED_SIZE);
+	memcpy(service->stored, stored, STORED_LONG_SIZE);
+	quota_charge(quota_of(services, stored), registrar_of(stored), 1);
 	service->expiry_ms = expiry_of(services, stored);
 
 	const uint64_t prefixes[INDEX_COUNT] = {
@@ -332,6 +350,7 @@ static void make_stored(const struct request *request, const struct port *owner,
 	if (!pattern_has(pattern, SR_LEASE_BIT))
 		wire_set(stored, SR_LEASE, SR_FOREVER);
 	wire_set(stored, STORED_OWNER, owner->end->guid);
+	wire_set(stored, STORED_REGISTRAR, request->port->end->guid);
 	if (wire_get(stored, SR_LEASE) != SR_FOREVER)
 		wire_set(stored, STORED_EXPIRY_MS,
 			 loop_wall_ms(loop) + wire_get(stored, SR_LEASE) * 1000);
@@ -341,14 +360,37 @@ static void make_stored(const struct request *request, const struct port *owner,
 	}
 }
 
-/* A service counts against its registrar or, if that is trusted, the port that offers it. */
+/* NULL if the registrar has room for a service that replaces `old`, or else why it has none. */
+static const char *check_room(const struct services *services, const uint8_t *stored,
+			      const struct service *old)
+{
+	const struct quota *quota = quota_of(services, stored);
+	uint64_t registrar = registrar_of(stored);
+
+	if (old && registrar_of(old->stored) == registrar &&
+	    quota_of(services, old->stored) == quota)
+		return NULL;
+	if (quota == services->own)
+		return quota_held(quota, registrar) < SERVICES_PER_PORT ?
+			       NULL :
+			       "a port may have " G_STRINGIFY(SERVICES_PER_PORT) " services";
+	if (!quota_has_room(quota, registrar,
+			    pool_level(PROXY_SERVICES_IN_ALL, quota_total(quota))))
+		return "it has used up its share of the services that ports register for others";
+	return NULL;
+}
+
+/*
+ * A service is charged to its registrar. It ends when its owner leaves the fabric: that is the
+ * registrar too or, if the registrar is trusted, the port that offers the service.
+ */
 static enum sa_status register_service(const struct request *request, uint8_t *record)
 {
 	struct services *services = request->sa->services;
 	const uint8_t *wanted = request->pattern.wanted;
 	struct port *host = sa_port_by_guid(request->sa, wire_get(wanted + SR_GID, GID_GUID));
 	struct port *owner = host && request->trusted ? host : request->port;
-	uint8_t stored[STORED_SIZE] = {}, identity[IDENTITY_SIZE];
+	uint8_t stored[STORED_LONG_SIZE] = {}, identity[IDENTITY_SIZE];
 
 	if (!pattern_has(&request->pattern, SR_ID_BIT) ||
 	    !pattern_has(&request->pattern, SR_GID_BIT))
@@ -357,6 +399,7 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 	identity_of(stored, identity);
 
 	const struct service *old = find(services, identity);
+	const char *no_room = check_room(services, stored, old);
 	uint16_t pkey = wire_get(identity, IDENTITY_PKEY);
 
 	if (host && !request_sees(request, host))
@@ -366,19 +409,16 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 		return deny(request, SA_INVALID, wanted, "it is not in the service's partition");
 	if (old && !has_expired(services, old) && !may_alter(request, old))
 		return deny(request, SA_DENIED, wanted, another_ports);
-	if ((!old || owner_of(old) != owner->end->guid) &&
-	    index_count(index_at(services->indexes[BY_OWNER], owner->end->guid)) >=
-		    SERVICES_PER_PORT)
-		return deny(request, SA_NO_RESOURCES, wanted,
-			    "a port may have " G_STRINGIFY(SERVICES_PER_PORT) " services");
+	if (no_room)
+		return deny(request, SA_NO_RESOURCES, wanted, no_room);
 	ledger_put(request->sm->ledger, LEDGER_SERVICE, identity, IDENTITY_SIZE, stored,
-		   STORED_SIZE);
+		   owner == request->port ? STORED_SIZE : STORED_LONG_SIZE);
 	show(services, add_service(services, identity, stored), record);
 	sa_note_registration(request->sa, owner);
 	return SA_OK;
 }
 
-/* The lease has run down since the client read it, and the key is a credential here. */
+/* Matches without the lease, which has changed since it was read, and the key, a password here. */
 static enum sa_status delete_service(const struct request *request, uint8_t *record)
 {
 	struct services *services = request->sa->services;
@@ -390,8 +430,7 @@ static enum sa_status delete_service(const struct request *request, uint8_t *rec
 
 	if (!(pattern->mask & bits))
 		return SA_INSUFFICIENT_COMPONENTS;
-	for_each_indexed(at, range)
-	{
+	for_each_indexed (at, range) {
 		struct service *service = g_tree_node_value(at);
 
 		request->sa->work++;
@@ -441,32 +480,33 @@ void services_review(struct services *services)
 {
 	g_autoptr(GPtrArray) orphans = g_ptr_array_new();
 
-	for_each_indexed(
-		at, index_all(services->indexes[BY_GUID])) if (is_orphan(services,
-									 g_tree_node_value(at)))
-		g_ptr_array_add(orphans, g_tree_node_value(at));
+	for_each_indexed (at, index_all(services->indexes[BY_GUID]))
+		if (is_orphan(services, g_tree_node_value(at)))
+			g_ptr_array_add(orphans, g_tree_node_value(at));
 	for (guint i = 0; i < orphans->len; i++)
 		drop(services, orphans->pdata[i]);
 }
 
 static bool load_service(void *services, const struct ledger_record *record)
 {
-	uint8_t identity[IDENTITY_SIZE];
+	uint8_t identity[IDENTITY_SIZE], stored[STORED_LONG_SIZE] = {};
 
 	if (record->key_size != IDENTITY_SIZE || record->value_size < STORED_SIZE)
 		return false;
-	identity_of(record->value, identity);
+	memcpy(stored, record->value, MIN(record->value_size, sizeof(stored)));
+	if (record->value_size < STORED_LONG_SIZE)
+		wire_set(stored, STORED_REGISTRAR, wire_get(stored, STORED_OWNER));
+	identity_of(stored, identity);
 	return !memcmp(identity, record->key, IDENTITY_SIZE) &&
-	       add_service(services, identity, record->value);
+	       add_service(services, identity, stored);
 }
 
 void services_load(struct services *services)
 {
 	struct sm *sm = services->sa->sm;
 
-	for (enum index index = 0; index < INDEX_COUNT; index++)
-		g_tree_remove_all(services->indexes[index]);
-	services->sa->counters.services = 0;
+	for (struct service *first; (first = index_first(index_all(services->indexes[BY_GUID])));)
+		remove_service(services, first);
 	timer_stop(services->expiry_timer);
 	services->next_expiry_ms = NEVER;
 	if (sm->serving)
@@ -478,7 +518,7 @@ struct services *services_new(struct sa *sa)
 	struct services *services = g_new(struct services, 1);
 
 	*services =
-		(struct services){ sa,
+		(struct services){ sa, .own = quota_new(), .by_proxy = quota_new(),
 				   .expiry_timer = timer_new(sa->sm->loop, drop_expired, services),
 				   .next_expiry_ms = NEVER };
 	for (enum index index = 0; index < INDEX_COUNT; index++)
@@ -490,6 +530,8 @@ struct services *services_new(struct sa *sa)
 void services_free(struct services *services)
 {
 	timer_free(services->expiry_timer);
+	quota_free(services->by_proxy);
+	quota_free(services->own);
 	for (enum index index = 0; index < INDEX_COUNT; index++)
 		g_tree_unref(services->indexes[index]);
 	g_free(services);

@@ -213,8 +213,7 @@ void subscriptions_review(struct subscriptions *subscriptions)
 {
 	GArray *absent = g_array_new(false, false, sizeof(uint64_t));
 
-	for_each_indexed(at, index_all(subscriptions->index))
-	{
+	for_each_indexed (at, index_all(subscriptions->index)) {
 		uint64_t guid = wire_get(g_tree_node_key(at), SUBSCRIBER_GUID);
 
 		if (!sa_port_is_present(subscriptions->sa, guid))

@@ -2,6 +2,7 @@
 #include "client.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
 
 struct sim *sim;
 struct sim_manager *master;
@@ -17,6 +18,27 @@ void start_on(struct sim *fabric, const char *yaml)
 void start(const char *shape, const char *yaml)
 {
 	start_on(sim_from_shape(shape, 1), yaml);
+}
+
+void start_for(enum succession succession, const char *shape)
+{
+	sim = sim_from_shape(shape, 1);
+	master = succession == RESTART ? sim_start_with_state(host(0), "") :
+					 sim_start(host(0), "priority: 5");
+	if (succession == FAILOVER)
+		sim_start(host(sim->hosts->len - 1), "");
+	sim_assert_settles(sim);
+	sim_run(sim, 5000);
+}
+
+void succeed(enum succession succession)
+{
+	if (succession != SAME_MASTER)
+		sim_kill(master);
+	if (succession == RESTART)
+		sim_restart(master);
+	sim_assert_settles(sim);
+	master = sim_master(sim);
 }
 
 char *tenants_yaml(struct sim_port *second, const char *more_yaml)
@@ -108,6 +130,24 @@ unsigned ask(struct sim_port *from, const struct question *question)
 
 	encode(question, mad);
 	return send_mad(from, mad);
+}
+
+unsigned set(struct sim_port *from, struct question question)
+{
+	return ask(from, &question);
+}
+
+unsigned reports_to(const struct sim_port *port)
+{
+	return port->reports ? port->reports->len : 0;
+}
+
+struct label numbered(const char *prefix, unsigned number)
+{
+	struct label label;
+
+	snprintf(label.text, sizeof(label.text), "%s:%x", prefix, number);
+	return label;
 }
 
 const uint8_t *record(unsigned index)
@@ -230,4 +270,5 @@ void add_tests(TCase *tests)
 	add_multicast_tests(tests);
 	add_registry_tests(tests);
 	add_load_tests(tests);
+	add_share_tests(tests);
 }

@@ -30,6 +30,13 @@ void start_tenants(const char *more_yaml);
 /* That configuration, with `second` in the place of h2. To be freed. */
 char *tenants_yaml(struct sim_port *second, const char *more_yaml);
 
+enum succession { SAME_MASTER, RESTART, FAILOVER, SUCCESSIONS };
+
+/* As start(), ready for succeed(). A standby runs on the last host. */
+void start_for(enum succession succession, const char *shape);
+/* Kills the master, unless it is to stay, and settles under the next. */
+void succeed(enum succession succession);
+
 struct sim_port *host(unsigned index);
 struct groups *groups(void);
 const struct sa_counters *counters(void);
@@ -54,12 +61,15 @@ void encode(const struct question *question, uint8_t *mad);
 /* These return the status. */
 unsigned send_mad(struct sim_port *from, const uint8_t *mad);
 unsigned ask(struct sim_port *from, const struct question *question);
+unsigned set(struct sim_port *from, struct question question);
 const uint8_t *record(unsigned index);
 uint64_t field(wire_field which);
 /* The number of records in a table, which must be delivered. */
 unsigned count_of(struct sim_port *from, struct question question);
 #define list(from, type, ...) count_of(from, (struct question){ .attribute = type, __VA_ARGS__ })
 
+unsigned reports_to(const struct sim_port *port);
+struct label numbered(const char *prefix, unsigned number);
 void put_gid(uint8_t *gid, const struct sim_port *port);
 void parse_gid(uint8_t *gid, const char *text);
 
@@ -92,3 +102,4 @@ void add_path_tests(TCase *tests);
 void add_multicast_tests(TCase *tests);
 void add_registry_tests(TCase *tests);
 void add_load_tests(TCase *tests);
+void add_share_tests(TCase *tests);

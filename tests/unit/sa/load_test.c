@@ -4,6 +4,7 @@
  */
 #include "client.h"
 #include "ledger/feed.h"
+#include "sa/private.h"
 
 struct sent {
 	uint16_t lid, status;
@@ -148,6 +149,85 @@ START_TEST(tables_for_one_port_are_paced_after_a_burst)
 	EQ(replies->len, 256 + 16 + 2);
 }
 
+static unsigned replies_to(const struct sim_port *port)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < replies->len; i++)
+		count += reply(i).lid == port->lid;
+	return count;
+}
+
+static uint64_t work_done(void)
+{
+	return master->manager->sa->work;
+}
+
+/* Computing takes no virtual time, so the wait is measured in the SA's units of work. */
+static uint64_t work_until_answered(struct sim_port *port, struct question question)
+{
+	uint64_t before = work_done();
+	unsigned answered = replies_to(port);
+
+	hand_in(port, question, 0);
+	ck_assert(sim_wait(sim, 100, replies_to(port) > answered));
+	EQ(reply(replies->len - 1).status, SA_OK);
+	return work_done() - before;
+}
+
+/* The noisy ask for all paths, which takes millions of units, or for all SL2VL tables. */
+START_TEST(a_quiet_port_gets_its_table_beside_noisy_ones)
+{
+	unsigned noisy = _i % 2 ? 100 : 6;
+	struct question everything = { METHOD_GET_TABLE,
+				       _i / 2 ? SA_SL2VL_RECORD : SA_PATH_RECORD };
+
+	start("ft2:12,2,12", "lmc: 3");
+	intercept();
+
+	struct question own = path_between(host(1), host(1));
+
+	own.method = METHOD_GET_TABLE;
+	own.mask = SA_BIT(PR_SGID_BIT) | SA_BIT(PR_PATH_COUNT_BIT);
+	wire_set(own.record, PR_PATH_COUNT, 1);
+
+	uint64_t began = work_done(), smps = sim->counts.gets;
+
+	for (unsigned i = 0; i < 4 * noisy; i++)
+		hand_in(host(2 + i % noisy), everything, 0);
+	ck_assert(sim_wait(sim, 1000,
+			   _i / 2 ? sim->counts.gets > smps + 250 * noisy :
+				    work_done() > began + 25000 * noisy));
+	for (unsigned i = 0; i < 3; i++)
+		ck_assert_uint_lt(work_until_answered(host(1), own), 150000);
+}
+
+START_TEST(long_tables_all_end_though_they_preempt_each_other)
+{
+	start("ft2:12,2,12", "");
+	intercept();
+	for (unsigned i = 1; i <= 20; i++)
+		hand_in(host(i), (struct question){ METHOD_GET_TABLE, SA_PATH_RECORD }, 0);
+	ck_assert(sim_wait(sim, 1000, replies->len == 20));
+	for (unsigned i = 1; i <= 20; i++) {
+		EQ(replies_to(host(i)), 1);
+		EQ(reply(i - 1).length, 56 + 158 * 158 * 64);
+	}
+}
+
+START_TEST(costly_requests_get_fewer_turns)
+{
+	start("star:40", "");
+	intercept();
+	for (unsigned i = 0; i < 100; i++) {
+		hand_in(host(1), (struct question){ METHOD_GET_TABLE, SA_NODE_RECORD }, 10);
+		hand_in(host(2), path_between(host(2), host(1)), 10);
+	}
+	ck_assert(sim_wait(sim, 100, replies_to(host(2)) == 100));
+	ck_assert_uint_lt(replies_to(host(1)), 40);
+	ck_assert(sim_wait(sim, 100, replies->len == 200));
+}
+
 static void ignore(void *unused)
 {
 }
@@ -189,5 +269,8 @@ void add_load_tests(TCase *tests)
 	tcase_add_test(tests, stale_and_alien_requests_get_their_due);
 	tcase_add_test(tests, a_huge_table_neither_blocks_nor_outgrows_its_limit);
 	tcase_add_test(tests, tables_for_one_port_are_paced_after_a_burst);
+	tcase_add_loop_test(tests, a_quiet_port_gets_its_table_beside_noisy_ones, 0, 4);
+	tcase_add_test(tests, long_tables_all_end_though_they_preempt_each_other);
+	tcase_add_test(tests, costly_requests_get_fewer_turns);
 	tcase_add_test(tests, a_change_is_acknowledged_only_once_it_is_safe);
 }

@@ -1,18 +1,8 @@
 /* Creating, joining and leaving groups; MLIDs; limits; and what a reload does to them. */
-#include <stdio.h>
-
 #include "client.h"
 
 #define GROUP "ff12:a01c::1"
 #define TENANT_BROADCAST "ff12:401b:8010::ffff:ffff"
-
-static struct label numbered(const char *prefix, unsigned number)
-{
-	struct label label;
-
-	snprintf(label.text, sizeof(label.text), "%s:%x", prefix, number);
-	return label;
-}
 
 START_TEST(rounds_of_joining_and_leaving_free_every_mlid)
 {
@@ -146,26 +136,31 @@ START_TEST(only_the_trusted_see_members)
 	EQ(field(MCM_JOIN_STATE), 3);
 }
 
-START_TEST(one_port_cannot_take_all_mlids)
+START_TEST(mlids_run_out_only_among_many_ports_and_are_used_again)
 {
-	unsigned made = 0;
+	static const unsigned shares[] = { 256, 256, 128, 64 };
+	unsigned made = 0, hosts = 0;
 
-	start("star:6", "");
-	for (unsigned i = 1; i <= 4; i++) {
-		struct question question;
+	start("ft2:12,2,12", "");
+	while (made < 1023) {
+		struct sim_port *port = host(++hosts);
+		unsigned before = made;
 
-		do /* by proxy: it counts against the member */
-			question = joining(host(i), numbered("ff12:a01c:", made).text, JOIN_RDMA_CM,
-					   1);
-		while (ask(host(0), &question) == SA_OK && ++made);
+		while (!join(port, numbered("ff12:a01c:", made).text, JOIN_RDMA_CM, JOIN_FULL))
+			made++;
 		EQ(answer.status, SA_NO_RESOURCES);
-		EQ(made, MIN(i * 256, 1023));
-		SAYS("join_refused", i < 4 ? "256 MLIDs, the limit" : "all 1024 MLIDs");
+		if (hosts <= G_N_ELEMENTS(shares))
+			EQ(made - before, shares[hosts - 1]);
+		if (hosts == 1)
+			SAYS("join_refused", "h1", "256 MLIDs, the limit");
+		sim_run(sim, 60000);
 	}
+	EQ(hosts, 96);
+	SAYS("join_refused", "all 1024 MLIDs");
 	EQ(join(host(1), BROADCAST, JOIN_BROADCAST, JOIN_FULL), SA_OK);
 	sim_unplug(host(2));
 	sim_assert_settles(sim);
-	EQ(join(host(5), "::", JOIN_RDMA_CM, JOIN_FULL), SA_OK);
+	EQ(join(host(143), "::", JOIN_RDMA_CM, JOIN_FULL), SA_OK);
 	EQ(field(MCM_MLID), 0xc101);
 }
 
@@ -288,7 +283,7 @@ void add_multicast_tests(TCase *tests)
 	tcase_add_test(tests, a_refusal_says_what_would_fit);
 	tcase_add_test(tests, proxies_alter_only_what_proxies_made);
 	tcase_add_test(tests, only_the_trusted_see_members);
-	tcase_add_test(tests, one_port_cannot_take_all_mlids);
+	tcase_add_test(tests, mlids_run_out_only_among_many_ports_and_are_used_again);
 	tcase_add_test(tests, forty_thousand_solicited_node_groups_take_one_mlid);
 	tcase_add_test(tests, a_port_that_loses_its_partition_loses_its_groups);
 	tcase_add_test(tests, new_terms_reach_all_ipoib_groups_and_their_members);

@@ -18,20 +18,10 @@ static struct question leased(struct question question, unsigned seconds)
 	return question;
 }
 
-static unsigned set(struct sim_port *from, struct question question)
-{
-	return ask(from, &question);
-}
-
 static unsigned delete (struct sim_port *from, struct question question)
 {
 	question.method = METHOD_DELETE;
 	return ask(from, &question);
-}
-
-static unsigned reports_to(const struct sim_port *port)
-{
-	return port->reports ? port->reports->len : 0;
 }
 
 static uint64_t reported(const struct sim_port *port, unsigned index, wire_field which)
@@ -329,19 +319,40 @@ START_TEST(aliases_are_granted_and_used)
 	EQ(path_to_alias(host(2)), SA_NO_RECORDS);
 }
 
-START_TEST(an_alias_returns_with_its_port_unless_it_has_moved)
+START_TEST(an_alias_returns_with_its_port)
 {
 	start("star:3", "");
 	EQ(set(host(1), alias(host(1), 3, ALIAS)), SA_OK);
 	sim_assert_settles(sim);
 	sim_reboot(host(1)->node);
 	EQ(held_guid(host(1), 3), ALIAS);
-	sim_power(host(1)->node, false);
+}
+
+/* The old port is unplugged, so it keeps its GUIDInfo. */
+START_TEST(an_alias_that_moved_ends_on_the_new_port_only)
+{
+	enum succession succession = _i % SUCCESSIONS;
+	bool deleted_meanwhile = _i / SUCCESSIONS;
+
+	start_for(succession, "star:5");
+	EQ(set(host(1), alias(host(1), 3, ALIAS)), SA_OK);
+	EQ(set(host(1), alias(host(1), 9, ALIAS + 1)), SA_OK);
 	sim_assert_settles(sim);
+	sim_unplug(host(1));
+	EQ(held_guid(host(1), 3), ALIAS);
 	EQ(path_to_alias(host(2)), SA_NO_RECORDS);
 	EQ(set(host(2), alias(host(2), 1, ALIAS)), SA_OK);
-	sim_power(host(1)->node, true);
+	if (deleted_meanwhile)
+		EQ(delete (host(2), alias(host(2), 1, 0)), SA_OK);
+	succeed(succession);
+	EQ(counters()->aliases, 2 - deleted_meanwhile);
+	sim_replug(host(1));
 	EQ(held_guid(host(1), 3), 0);
+	EQ(held_guid(host(1), 9), ALIAS + 1);
+	EQ(ledger_count(master->manager->sm.ledger, LEDGER_ALIAS), 2 - deleted_meanwhile);
+	if (deleted_meanwhile)
+		EQ(set(host(2), alias(host(2), 1, ALIAS)), SA_OK);
+	EQ(held_guid(host(2), 1), ALIAS);
 	EQ(path_to_alias(host(1)), SA_OK);
 	EQ(field(PR_DLID), host(2)->lid);
 }
@@ -431,7 +442,9 @@ void add_registry_tests(TCase *tests)
 	tcase_add_loop_test(tests, reports_are_retried_and_the_dead_are_dropped, 0, 2);
 	tcase_add_test(tests, mute_subscribers_do_not_hold_up_the_rest);
 	tcase_add_test(tests, aliases_are_granted_and_used);
-	tcase_add_test(tests, an_alias_returns_with_its_port_unless_it_has_moved);
+	tcase_add_test(tests, an_alias_returns_with_its_port);
+	tcase_add_loop_test(tests, an_alias_that_moved_ends_on_the_new_port_only, 0,
+			    2 * SUCCESSIONS);
 	tcase_add_loop_test(tests, everything_registered_outlives_the_master, 0, 2);
 	tcase_add_test(tests, damaged_records_are_discarded);
 }
