@@ -1,8 +1,10 @@
 routing_sources = []
-foreach part : ['graph', 'engine', 'verify', 'rollout', 'multicast', 'quality', 'formats']
+foreach part : ['graph', 'common', 'tree', 'general', 'engine', 'verify', 'rollout', 'multicast',
+                'quality', 'formats']
   subdir(part)
 endforeach
 
 routing = declare_dependency(
-  link_with: static_library('routing', routing_sources, dependencies: base),
+  link_with: static_library('routing', routing_sources, dependencies: base,
+    include_directories: include_directories('.')),
   dependencies: base)

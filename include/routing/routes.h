@@ -71,7 +71,7 @@ struct routing_request {
 
 	/*
 	 * Repair: keep what still works of these, or with `rebalance` only their lanes, which
-	 * running connections rely on. With neither `previous` nor `inherited`, lanes too are dealt
+	 * running connections rely on. With neither `previous` nor `inherited`, lanes are assigned
 	 * anew.
 	 */
 	const struct routes *previous;
@@ -80,10 +80,10 @@ struct routing_request {
 	/*
 	 * Adoption, with no `previous`: what the switches hold, by switch (graph_table_size()
 	 * bytes, or NULL if blank). It is kept if it verifies and is not clearly worse than ours.
-	 * `memo` is routes_memo() of the manager that wrote it, if that was an ibsmd.
+	 * `record` is routes_record() of the manager that wrote it, if that was an ibsmd.
 	 */
 	const uint8_t *const *inherited;
-	GBytes *memo;
+	GBytes *record;
 	/* For a standby: the master's routes and lanes as they are, whatever the options say. */
 	bool as_found;
 };
@@ -94,9 +94,9 @@ const struct routes *routes_ref(const struct routes *routes);
 void routes_unref(const struct routes *routes);
 
 /* What a successor needs beside the tables to keep these routes and their lanes. Versioned. */
-GBytes *routes_memo(const struct routes *routes);
-/* The number of lanes that those routes had; 0 if the memo cannot be read. */
-unsigned routes_memo_lanes(GBytes *memo);
+GBytes *routes_record(const struct routes *routes);
+/* The number of lanes that those routes had; 0 if the record cannot be read. */
+unsigned routes_record_lanes(GBytes *record);
 
 struct route_path {
 	uint32_t rate_mbps; /* nominal; like the MTU, the least there and back */

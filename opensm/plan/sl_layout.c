@@ -26,7 +26,7 @@ struct sl_layout sl_layout_load(const struct ledger *ledger, GBytes *memo, bool 
 {
 	size_t size;
 	const uint8_t *value = ledger_get(ledger, LEDGER_ROUTING, &record_key, 1, &size);
-	unsigned lanes = memo ? routes_memo_lanes(memo) : 0;
+	unsigned lanes = memo ? routes_record_lanes(memo) : 0;
 
 	if (!lanes)
 		return (struct sl_layout){ 0 };

@@ -128,7 +128,7 @@ static void compute(void *arg)
 					   .previous = job->previous,
 					   .rebalance = job->rebalance != REBALANCE_NOTHING,
 					   .inherited = job->adopt ? job->in_force : NULL,
-					   .memo = job->memo,
+					   .record = job->memo,
 					   .as_found = !job->order_writes };
 
 	options.no_more_lanes = job->sl_layout.fixed || job->policy->qos;
@@ -169,21 +169,21 @@ static void computed(void *arg)
 		round_continue(sweep);
 }
 
-/* A record of LEDGER_ROUTING. Key: a zero byte. Value: routes_memo(). */
-static GBytes *recorded_memo(const struct ledger *ledger)
+/* A record of LEDGER_ROUTING. Key: a zero byte. Value: routes_record(). */
+static GBytes *last_routes_record(const struct ledger *ledger)
 {
 	size_t size;
-	const void *memo = ledger_get(ledger, LEDGER_ROUTING, "", 1, &size);
+	const void *record = ledger_get(ledger, LEDGER_ROUTING, "", 1, &size);
 
-	return memo ? g_bytes_new(memo, size) : NULL;
+	return record ? g_bytes_new(record, size) : NULL;
 }
 
 void record_memo(struct sm *sm)
 {
-	g_autoptr(GBytes) memo = routes_memo(sm->routes);
+	g_autoptr(GBytes) record = routes_record(sm->routes);
 
-	ledger_put(sm->ledger, LEDGER_ROUTING, "", 1, g_bytes_get_data(memo, NULL),
-		   g_bytes_get_size(memo));
+	ledger_put(sm->ledger, LEDGER_ROUTING, "", 1, g_bytes_get_data(record, NULL),
+		   g_bytes_get_size(record));
 }
 
 enum progress start_routing(struct sweep *sweep)
@@ -213,7 +213,7 @@ enum progress start_routing(struct sweep *sweep)
 		job->adopt = running && !job->previous;
 	}
 	if (job->adopt) {
-		job->memo = recorded_memo(sweep->sm->ledger);
+		job->memo = last_routes_record(sweep->sm->ledger);
 		job->sl_layout = sl_layout_load(sweep->sm->ledger, job->memo, job->policy->qos);
 	} else if (job->previous) {
 		job->sl_layout = sweep->sl_layout;

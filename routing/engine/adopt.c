@@ -4,23 +4,24 @@
  */
 #include "adopt.h"
 
-#include "lanes.h"
-#include "levels.h"
-#include "mend.h"
+#include "general/lanes.h"
 #include "routing/table_dump.h"
-#include "updown.h"
+#include "tree/levels.h"
+#include "tree/updown.h"
+#include "tree/updown_repair.h"
 
-static struct solution *mended(struct solution *outline, const struct net *net,
-			       const uint8_t *const *tables, enum mend_scope scope, GError **error)
+static struct solution *repaired(struct solution *outline, const struct network *net,
+				 const uint8_t *const *tables, enum repair_scope scope,
+				 GError **error)
 {
-	outline->foreign = scope != MEND_ALL;
+	outline->foreign = scope != REPAIR_ALL;
 	solution_own_tables(outline, tables);
-	mend_tables(outline, net, scope);
+	updown_repair_in_place(outline, net, scope);
 	return solution_verify(outline, NULL, error);
 }
 
-static struct solution *settled(struct solution *outline, const struct net *net,
-				const uint8_t *const *tables, bool may_move)
+static struct solution *completed(struct solution *outline, const struct network *net,
+				  const uint8_t *const *tables, bool may_move)
 {
 	solution_own_tables(outline, tables);
 	for (unsigned lid = 0; lid < graph_table_size(net->graph); lid++)
@@ -29,40 +30,40 @@ static struct solution *settled(struct solution *outline, const struct net *net,
 	return solution_verify(lanes_complete(outline, net, may_move), NULL, NULL);
 }
 
-static struct solution *settled_on_one_lane(const struct net *net, const uint8_t *const *tables,
-					    bool may_move)
+static struct solution *completed_on_one_lane(const struct network *net,
+					      const uint8_t *const *tables, bool may_move)
 {
 	struct solution *outline = lanes_outline(net, 1);
 
 	outline->foreign = true;
-	return settled(outline, net, tables, may_move);
+	return completed(outline, net, tables, may_move);
 }
 
-struct solution *adopt_own(struct solution *outline, const struct net *net,
+struct solution *adopt_own(struct solution *outline, const struct network *net,
 			   const uint8_t *const *tables)
 {
 	if (outline->method == METHOD_LANES)
-		return settled(outline, net, tables, true);
-	return mended(outline, net, tables, outline->foreign ? MEND_DEAD : MEND_ALL, NULL);
+		return completed(outline, net, tables, true);
+	return repaired(outline, net, tables, outline->foreign ? REPAIR_DEAD : REPAIR_ALL, NULL);
 }
 
-struct solution *adopt_foreign(const struct net *net, const uint8_t *const *tables,
+struct solution *adopt_foreign(const struct network *net, const uint8_t *const *tables,
 			       const struct solution *ours)
 {
 	if (ours->method == METHOD_LANES)
-		return settled_on_one_lane(net, tables, true);
+		return completed_on_one_lane(net, tables, true);
 
 	struct solution *kept =
-		mended(updown_outline_like(ours, net), net, tables, MEND_DEAD, NULL);
+		repaired(updown_outline_like(ours, net), net, tables, REPAIR_DEAD, NULL);
 
 	if (kept)
 		return kept;
 	if (ours->levels)
-		return mended(updown_outline_like(ours, net), net, tables, MEND_ALL, NULL);
-	return settled_on_one_lane(net, tables, true);
+		return repaired(updown_outline_like(ours, net), net, tables, REPAIR_ALL, NULL);
+	return completed_on_one_lane(net, tables, true);
 }
 
-struct solution *adopt_dump(const struct net *net, const struct routing_options *options,
+struct solution *adopt_dump(const struct network *net, const struct routing_options *options,
 			    GError **error)
 {
 	uint8_t *levels = levels_find(net, options->root_guids);
@@ -72,9 +73,9 @@ struct solution *adopt_dump(const struct net *net, const struct routing_options 
 	draft->foreign = true;
 	solution_own_tables(draft, NULL);
 	if (table_dump_load(options->table_dump, net->graph, draft->tables, error)) {
-		mend_tables(draft, net, MEND_DEAD_SWITCH);
+		updown_repair_in_place(draft, net, REPAIR_DEAD_SWITCH);
 		solution = solution_verify(solution_ref(draft), NULL, error) ?:
-				   settled_on_one_lane(net, draft->routes.tables, false);
+				   completed_on_one_lane(net, draft->routes.tables, false);
 	}
 	if (solution)
 		g_clear_error(error);

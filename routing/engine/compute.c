@@ -1,7 +1,7 @@
 /* Decides between repair, adoption and a fresh start. */
 #include "adopt.h"
 #include "engines.h"
-#include "memo.h"
+#include "record.h"
 #include "repair.h"
 
 /* Routes that are a little worse than others are not worth replacing. */
@@ -77,60 +77,63 @@ static struct solution *better_of(struct solution *kept, struct solution *ours)
 	if (!kept->routes.engine)
 		solution_explain(
 			kept, "inherited", ours->structure,
-			"the tables in force passed the verifier and are about as good as fresh ones");
+			"the switches' tables were kept: they have no credit loop, and are about as good as fresh ones");
 	solution_unref(ours);
 	return kept;
 }
 
-static struct solution *route_on_memo_lanes(struct net *net, const struct routing_request *request,
-					    const struct memo *memo, GError **error)
+static struct solution *route_on_record_lanes(struct network *net,
+					      const struct routing_request *request,
+					      const struct routes_record *record, GError **error)
 {
-	g_autofree struct pins *pins = memo_pins(memo, net);
+	g_autofree struct fixed_lanes *fixed = record_fixed_lanes(record, net);
 
-	return engines_route(net, request->options, pins, error);
+	return engines_route(net, request->options, fixed, error);
 }
 
 /* Routes that needed only one lane are as good under a lower max_lanes. */
-static bool suits_options(const struct memo *memo, const struct routing_options *options)
+static bool suits_options(const struct routes_record *record, const struct routing_options *options)
 {
 	struct routing_options then = *options;
-	unsigned most = memo_lanes(memo) == 1 ? ROUTES_MAX_LANES : options->max_lanes;
+	unsigned most = record_lanes(record) == 1 ? ROUTES_MAX_LANES : options->max_lanes;
 
-	while (digest_options(&then) != memo_options_digest(memo))
+	while (digest_options(&then) != record_options_digest(record))
 		if (++then.max_lanes > most)
 			return false;
 	return true;
 }
 
-static struct solution *adopt_with_memo(struct net *net, const struct routing_request *request,
-					const struct memo *memo, GError **error)
+static struct solution *adopt_with_record(struct network *net,
+					  const struct routing_request *request,
+					  const struct routes_record *record, GError **error)
 {
 	const uint8_t *const *tables = request->inherited;
 	uint64_t entries = (uint64_t)net->size * net->graph->top_lid;
-	struct solution *outline = memo_outline(memo, net);
+	struct solution *outline = record_outline(record, net);
 	struct solution *kept = outline ? adopt_own(outline, net, tables) : NULL;
 
 	if (kept && count_differences(kept, tables) * TRUSTED_SHARE <= entries)
 		return kept;
-	return better_of(kept, route_on_memo_lanes(net, request, memo, error));
+	return better_of(kept, route_on_record_lanes(net, request, record, error));
 }
 
 /* Tables that are not our fresh ones came with SLs that we do not know, so one lane must do. */
-static struct solution *adopt_without_memo(struct net *net, const struct routing_request *request,
-					   bool worth_keeping, GError **error)
+static struct solution *adopt_without_record(struct network *net,
+					     const struct routing_request *request,
+					     bool worth_keeping, GError **error)
 {
 	struct solution *ours = engines_route(net, request->options, NULL, error);
 
 	if (!ours || !count_differences(ours, request->inherited))
 		return ours;
 	if (ours->routes.lanes > 1) {
-		g_autofree struct pins *pins = pins_new(net->graph, 1);
+		g_autofree struct fixed_lanes *fixed = fixed_lanes_new(net->graph, 1);
 
 		/* A remnant of old tables matters only if hosts are running on it. */
-		pins->unknown_sls = worth_keeping;
-		if (pins_miss_some_sls(pins, net->graph)) {
+		fixed->unknown_sls = worth_keeping;
+		if (has_unknown_sls(fixed, net->graph)) {
 			solution_unref(ours);
-			ours = engines_route(net, request->options, pins, error);
+			ours = engines_route(net, request->options, fixed, error);
 		}
 	}
 	if (!ours || !worth_keeping || engines_ask_for_file(request->options))
@@ -138,7 +141,7 @@ static struct solution *adopt_without_memo(struct net *net, const struct routing
 	return better_of(adopt_foreign(net, request->inherited, ours), ours);
 }
 
-static struct solution *adopt(struct net *net, const struct routing_request *request,
+static struct solution *adopt(struct network *net, const struct routing_request *request,
 			      GError **error)
 {
 	uint64_t routed = count_routed(net->graph, request->inherited);
@@ -147,54 +150,55 @@ static struct solution *adopt(struct net *net, const struct routing_request *req
 	if (!routed)
 		return engines_route(net, request->options, NULL, error);
 
-	struct memo *memo = request->memo ? memo_read(request->memo, net) : NULL;
+	struct routes_record *record = request->record ? record_read(request->record, net) : NULL;
 	struct solution *solution;
 
-	if (!memo)
-		solution = adopt_without_memo(net, request, worth_keeping, error);
-	else if (worth_keeping && (request->as_found || suits_options(memo, request->options)))
-		solution = adopt_with_memo(net, request, memo, error);
+	if (!record)
+		solution = adopt_without_record(net, request, worth_keeping, error);
+	else if (worth_keeping && (request->as_found || suits_options(record, request->options)))
+		solution = adopt_with_record(net, request, record, error);
 	else
-		solution = route_on_memo_lanes(net, request, memo, error);
-	memo_free(memo);
+		solution = route_on_record_lanes(net, request, record, error);
+	record_free(record);
 	return solution;
 }
 
-static struct solution *route_afresh(struct net *net, const struct routing_request *request,
+static struct solution *route_afresh(struct network *net, const struct routing_request *request,
 				     GError **error)
 {
-	g_autofree struct pins *pins =
-		request->previous ? pins_of(solution_of(request->previous), net->graph) : NULL;
+	g_autofree struct fixed_lanes *fixed =
+		request->previous ? fixed_lanes_of(solution_of(request->previous), net->graph) :
+				    NULL;
 
-	return engines_route(net, request->options, pins, error);
+	return engines_route(net, request->options, fixed, error);
 }
 
 static void count_moved(struct solution *solution, const struct routing_request *request)
 {
 	const struct routes *previous = request->previous;
-	struct change change;
+	struct graph_diff change;
 
 	if (!previous && !request->inherited)
 		return;
-	change_init(&change, previous ? previous->graph : request->graph, request->graph);
+	graph_diff_init(&change, previous ? previous->graph : request->graph, request->graph);
 	solution->routes.moved = solution_share(
 		solution, previous ? previous->tables : request->inherited, &change, previous);
-	change_clear(&change);
+	graph_diff_clear(&change);
 }
 
 static struct solution *start(const struct routing_request *request, GError **error)
 {
-	struct net *net = net_new(request->graph);
+	struct network *net = network_new(request->graph);
 	struct solution *solution = NULL;
 
-	if (!net_is_connected(net))
+	if (!network_is_connected(net))
 		g_set_error_literal(error, ROUTING_ERROR, 0,
 				    "the usable cables do not connect all switches");
 	else if (!request->previous && request->inherited)
 		solution = adopt(net, request, error);
 	else
 		solution = route_afresh(net, request, error);
-	net_free(net);
+	network_free(net);
 	if (solution)
 		count_moved(solution, request);
 	return solution;

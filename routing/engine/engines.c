@@ -2,58 +2,63 @@
 #include "engines.h"
 
 #include "adopt.h"
-#include "dor.h"
-#include "lanes.h"
-#include "levels.h"
-#include "updown.h"
+#include "general/dor.h"
+#include "general/lanes.h"
+#include "tree/levels.h"
+#include "tree/updown.h"
 
-/* Levels make a tree if at most one in this many pairs of workers loses its shortest routes. */
+/*
+ * Levels make a tree if at most one in this many pairs of compute nodes loses its shortest routes.
+ */
 enum { STRETCHED_SHARE = 20, STRETCH_SAMPLES = 16 };
 
-struct fabric {
-	const struct net *net;
+struct attempt {
+	const struct network *net;
 	const struct routing_options *options;
 	struct lanes_terms terms;
 	struct solution *tree; /* an outline, if it is one */
 	struct grid *grid;     /* if it is one, and no tree */
 };
 
-static bool keeps_shortest_routes(const struct net *net, const struct reach *reach)
+static bool keeps_shortest_routes(const struct network *net, const struct distances *distances)
 {
 	uint64_t pairs = 0, stretched = 0;
 
-	for (uint32_t h = 0; h < net->worker_count; h += net->worker_count / STRETCH_SAMPLES + 1) {
+	for (uint32_t h = 0; h < net->compute_count;
+	     h += net->compute_count / STRETCH_SAMPLES + 1) {
 		uint32_t from = net->hosts[h]->sw;
-		g_autofree uint32_t *hops = net_hops_from(net, from);
+		g_autofree uint32_t *hops = network_hops_from(net, from);
 
 		for (uint32_t sw = 0; sw < net->size; sw++) {
-			pairs += net->workers[sw];
-			stretched += reach_hops(reach, from, sw) > hops[sw] ? net->workers[sw] : 0;
+			pairs += net->compute_nodes[sw];
+			stretched += distance_hops(distances, from, sw) > hops[sw] ?
+					     net->compute_nodes[sw] :
+					     0;
 		}
 	}
 	return stretched * STRETCHED_SHARE <= pairs;
 }
 
-static void recognise(struct fabric *fabric)
+static void recognise(struct attempt *attempt)
 {
-	const struct net *net = fabric->net;
-	const GArray *roots = fabric->options->root_guids;
+	const struct network *net = attempt->net;
+	const GArray *roots = attempt->options->root_guids;
 	uint8_t *levels = levels_find(net, roots);
 
 	if (levels) {
-		fabric->tree = updown_outline_afresh(net, levels);
-		if ((roots && roots->len) || keeps_shortest_routes(net, fabric->tree->reach))
+		attempt->tree = updown_outline_afresh(net, levels);
+		if ((roots && roots->len) || keeps_shortest_routes(net, attempt->tree->distances))
 			return;
-		g_clear_pointer(&fabric->tree, solution_unref);
+		g_clear_pointer(&attempt->tree, solution_unref);
 	}
-	fabric->grid = grid_find(net);
+	attempt->grid = grid_find(net);
 }
 
-static char *describe(const struct fabric *fabric)
+static char *describe(const struct attempt *attempt)
 {
-	if (fabric->tree)
-		return levels_describe(fabric->net, fabric->tree->levels);
-	return fabric->grid ? grid_describe(fabric->grid) : g_strdup("irregular graph");
+	if (attempt->tree)
+		return levels_describe(attempt->net, attempt->tree->levels);
+	return attempt->grid ? grid_describe(attempt->grid) : g_strdup("irregular graph");
 }
 
 static struct solution *named(struct solution *solution, const char *engine, const char *reason)
@@ -69,45 +74,44 @@ static struct solution *refuse(GError **error, const char *cause)
 	return NULL;
 }
 
-static struct solution *route_tree(struct fabric *fabric, GError **error)
+static struct solution *route_tree(struct attempt *attempt, GError **error)
 {
-	if (!fabric->tree)
+	if (!attempt->tree)
 		return refuse(error, "the fabric is not a tree");
 
-	struct solution *solution = g_steal_pointer(&fabric->tree);
+	struct solution *solution = g_steal_pointer(&attempt->tree);
 
-	updown_fill(solution, fabric->net);
+	updown_fill(solution, attempt->net);
 	return solution_verify(named(solution, "tree",
-				     fabric->net->size == 1 ? "every host is on the same switch" :
-							      "traffic is spread over the spines"),
+				     attempt->net->size == 1 ? "every host is on the same switch" :
+							       "traffic is spread over the spines"),
 			       NULL, error);
 }
 
-static struct solution *route_up_down(struct fabric *fabric, GError **error)
+static struct solution *route_up_down(struct attempt *attempt, GError **error)
 {
-	const struct net *net = fabric->net;
+	const struct network *net = attempt->net;
 
-	if (fabric->tree)
-		return route_tree(fabric, error);
+	if (attempt->tree)
+		return route_tree(attempt, error);
 
-	struct solution *solution = updown_outline_afresh(net, NULL);
+	struct solution *solution = updown_fill(updown_outline_afresh(net, NULL), net);
 
-	updown_fill(solution, net);
 	return solution_verify(named(solution, "updown",
 				     "routes go towards one root switch and then away from it"),
 			       NULL, error);
 }
 
-static struct solution *route_grid(struct fabric *fabric, GError **error)
+static struct solution *route_grid(struct attempt *attempt, GError **error)
 {
-	if (!fabric->grid)
+	if (!attempt->grid)
 		return refuse(error, "the fabric is not a mesh, torus or hypercube");
-	if (dor_lanes_needed(fabric->grid) > fabric->terms.lanes)
+	if (dor_lanes_needed(attempt->grid) > attempt->terms.lanes)
 		return refuse(
 			error,
 			"the rings of this torus need more VLs than max_lanes or its cables allow");
 
-	struct solution *solution = lanes_route_grid(fabric->net, fabric->grid, fabric->terms);
+	struct solution *solution = lanes_route_grid(attempt->net, attempt->grid, attempt->terms);
 
 	if (!solution)
 		return refuse(
@@ -118,24 +122,24 @@ static struct solution *route_grid(struct fabric *fabric, GError **error)
 			       NULL, error);
 }
 
-static struct solution *route_on_lanes(struct fabric *fabric)
+static struct solution *route_on_lanes(struct attempt *attempt)
 {
-	struct solution *solution = route_grid(fabric, NULL);
+	struct solution *solution = route_grid(attempt, NULL);
 
-	if (solution || fabric->terms.lanes == 1)
+	if (solution || attempt->terms.lanes == 1)
 		return solution;
-	return solution_verify(named(lanes_route_any(fabric->net, fabric->terms), "lanes",
+	return solution_verify(named(lanes_route_any(attempt->net, attempt->terms), "lanes",
 				     "shortest routes are spread over the VLs"),
 			       NULL, NULL);
 }
 
-static struct solution *route_with_escapes(const struct fabric *fabric)
+static struct solution *route_with_escapes(const struct attempt *attempt)
 {
-	struct fabric escaping = *fabric;
+	struct attempt escaping = *attempt;
 
 	escaping.terms.escapes = true;
 
-	struct solution *solution = fabric->terms.lanes > 1 ? route_on_lanes(&escaping) : NULL;
+	struct solution *solution = attempt->terms.lanes > 1 ? route_on_lanes(&escaping) : NULL;
 
 	if (solution)
 		solution_explain(
@@ -144,19 +148,22 @@ static struct solution *route_with_escapes(const struct fabric *fabric)
 	return solution;
 }
 
-static struct solution *route_auto(struct fabric *fabric, GError **error)
+static struct solution *route_auto(struct attempt *attempt, GError **error)
 {
-	if (fabric->tree)
-		return route_tree(fabric, error);
+	if (attempt->tree)
+		return route_tree(attempt, error);
 
-	struct solution *solution = route_on_lanes(fabric);
+	struct solution *solution = route_on_lanes(attempt);
 
 	if (solution)
 		return solution;
 
-	/* Escapes crowd the backbone, at times more than up/down routes crowd their root. */
-	struct solution *plain = route_up_down(fabric, error);
-	struct solution *escaping = plain ? route_with_escapes(fabric) : NULL;
+	/*
+	 * Escapes overload the spanning tree, at times more than up/down routes overload their
+	 * root.
+	 */
+	struct solution *plain = route_up_down(attempt, error);
+	struct solution *escaping = plain ? route_with_escapes(attempt) : NULL;
 	bool better =
 		escaping && !solution_is_worse(escaping, plain, (struct tolerance){ 1, 1, 1 });
 
@@ -164,17 +171,17 @@ static struct solution *route_auto(struct fabric *fabric, GError **error)
 	return better ? escaping : plain;
 }
 
-static struct solution *route_file(struct fabric *fabric, GError **error)
+static struct solution *route_file(struct attempt *attempt, GError **error)
 {
-	if (!fabric->options->table_dump)
+	if (!attempt->options->table_dump)
 		return refuse(error, "no table dump is configured");
-	return named(adopt_dump(fabric->net, fabric->options, error), "file",
+	return named(adopt_dump(attempt->net, attempt->options, error), "file",
 		     "the table dump passed the verifier");
 }
 
 static const struct engine {
 	const char *name;
-	struct solution *(*route)(struct fabric *fabric, GError **error);
+	struct solution *(*route)(struct attempt *attempt, GError **error);
 	const char *caveat;
 	bool means_lanes;
 } engines[] = {
@@ -224,7 +231,7 @@ bool engines_ask_for_file(const struct routing_options *options)
 }
 
 /* Those that the options allow and every cable between switches has. */
-static unsigned lanes_offered(const struct net *net, const struct routing_options *options)
+static unsigned lanes_offered(const struct network *net, const struct routing_options *options)
 {
 	unsigned lanes = MIN(options->max_lanes, ROUTES_MAX_LANES);
 
@@ -235,12 +242,12 @@ static unsigned lanes_offered(const struct net *net, const struct routing_option
 }
 
 /* Each that declines adds its cause to the notes. */
-static struct solution *try_listed(struct fabric *fabric, GString *notes)
+static struct solution *try_listed(struct attempt *attempt, GString *notes)
 {
-	for (char **name = fabric->options->engines; name && *name; name++) {
+	for (char **name = attempt->options->engines; name && *name; name++) {
 		const struct engine *engine = find_engine(*name);
 		g_autoptr(GError) error = NULL;
-		struct solution *solution = engine ? engine->route(fabric, &error) :
+		struct solution *solution = engine ? engine->route(attempt, &error) :
 						     refuse(&error, "there is no such engine");
 
 		if (solution && engine->caveat)
@@ -252,23 +259,23 @@ static struct solution *try_listed(struct fabric *fabric, GString *notes)
 	return NULL;
 }
 
-/* Takes routes that may have fewer lanes than the pins. */
-static struct solution *keep_lanes(const struct fabric *fabric, struct solution *solution)
+/* Takes routes that may have fewer lanes than the running connections use. */
+static struct solution *keep_lanes(const struct attempt *attempt, struct solution *solution)
 {
-	const struct pins *pins = fabric->terms.pins;
+	const struct fixed_lanes *fixed = attempt->terms.fixed;
 
-	if (!pins || solution->routes.lanes >= pins->lanes)
+	if (!fixed || solution->routes.lanes >= fixed->lanes)
 		return solution;
 
 	struct solution *carried =
-		solution_verify(lanes_carry(fabric->net, solution, pins), NULL, NULL);
+		solution_verify(lanes_keep_fixed(attempt->net, solution, fixed), NULL, NULL);
 
 	solution_unref(carried ? solution : NULL);
 	return carried ?: solution;
 }
 
 /* Says which SLs are safe, and what would allow shorter routes. */
-static void explain_sls(GString *reason, const struct fabric *fabric,
+static void explain_sls(GString *reason, const struct attempt *attempt,
 			const struct solution *solution, bool held_by_old_lanes)
 {
 	if (solution->routes.lanes > 1) {
@@ -277,7 +284,7 @@ static void explain_sls(GString *reason, const struct fabric *fabric,
 			"; programs must take their SL from the SA, or they can deadlock (MPI and NCCL do not by default; max_lanes: 1 is safe for them)");
 		return;
 	}
-	if (fabric->net->size > 1)
+	if (attempt->net->size > 1)
 		g_string_append(reason, "; no credit loop on any SL");
 	if (solution->method != METHOD_UP_DOWN || solution->levels)
 		return;
@@ -285,37 +292,37 @@ static void explain_sls(GString *reason, const struct fabric *fabric,
 		g_string_append(
 			reason,
 			"; running connections keep their SLs, so better routes may need `ibsmctl rebalance --new-lanes` between jobs");
-	else if (fabric->options->max_lanes == 1)
+	else if (attempt->options->max_lanes == 1)
 		g_string_append(
 			reason,
 			"; if all programs take their SL from the SA, max_lanes allows shorter routes");
 }
 
-struct solution *engines_route(struct net *net, const struct routing_options *options,
-			       const struct pins *pins, GError **error)
+struct solution *engines_route(struct network *net, const struct routing_options *options,
+			       const struct fixed_lanes *fixed, GError **error)
 {
 	unsigned lanes = lanes_offered(net, options);
 	/* Only routes on one lane are safe whatever SLs the running connections have. */
-	bool unknown_sls = pins && (pins->lanes > lanes || pins_miss_some_sls(pins, net->graph));
-	unsigned allowed = pins && options->no_more_lanes ? pins->lanes : lanes;
-	struct fabric fabric = { net,
-				 options,
-				 { unknown_sls ? 1 : allowed, unknown_sls ? NULL : pins } };
+	bool unknown_sls = fixed && (fixed->lanes > lanes || has_unknown_sls(fixed, net->graph));
+	unsigned allowed = fixed && options->no_more_lanes ? fixed->lanes : lanes;
+	struct attempt attempt = { net,
+				   options,
+				   { unknown_sls ? 1 : allowed, unknown_sls ? NULL : fixed } };
 	g_autoptr(GString) reason = g_string_new(NULL);
 
-	net_list_hosts(net, options);
-	recognise(&fabric);
+	network_list_hosts(net, options);
+	recognise(&attempt);
 
-	g_autofree char *structure = describe(&fabric);
-	struct solution *solution = try_listed(&fabric, reason) ?: route_auto(&fabric, error);
+	g_autofree char *structure = describe(&attempt);
+	struct solution *solution = try_listed(&attempt, reason) ?: route_auto(&attempt, error);
 
-	solution_unref(fabric.tree);
-	grid_free(fabric.grid);
+	solution_unref(attempt.tree);
+	grid_free(attempt.grid);
 	if (!solution)
 		return NULL;
 	g_string_append(reason, solution->reason);
-	explain_sls(reason, &fabric, solution, pins && lanes > 1);
+	explain_sls(reason, &attempt, solution, fixed && lanes > 1);
 	solution_explain(solution, solution->engine, structure, reason->str);
 	solution->unknown_sls = unknown_sls;
-	return keep_lanes(&fabric, solution);
+	return keep_lanes(&attempt, solution);
 }

@@ -70,7 +70,7 @@ static void time_paths(const struct routes *routes)
 static void measure(const struct graph *graph)
 {
 	const struct routes *whole = step("fresh", (struct routing_request){ graph });
-	g_autoptr(GBytes) memo = routes_memo(whole);
+	g_autoptr(GBytes) record = routes_record(whole);
 	struct graph_place uplink = { graph->ends[0].sw, 0 };
 
 	printf("  %s: engine %s on %u VLs\n", whole->structure, whole->engine, whole->lanes);
@@ -78,7 +78,7 @@ static void measure(const struct graph *graph)
 		step("no change", (struct routing_request){ graph_ref(graph), .previous = whole }));
 	routes_unref(step("adoption",
 			  (struct routing_request){ graph_ref(graph), .inherited = whole->tables,
-						    .memo = memo }));
+						    .record = record }));
 	for (unsigned p = 1; graph->switch_count && p <= graph->switches[uplink.sw].port_count; p++)
 		if (graph_port(graph, uplink.sw, p)->peer != GRAPH_NONE)
 			uplink.port = p;

@@ -7,11 +7,12 @@ static const char *const shapes[] = { "ft3:8", "dfp:4,3,2", "torus:5,5,1,1", "me
 				      "random:24,5,2" };
 
 static const struct routes *adopt(const struct graph *graph, const uint8_t *const *tables,
-				  GBytes *memo)
+				  GBytes *record)
 {
-	const struct routes *routes = routes_compute(
-		&(struct routing_request){ graph, &defaults, .inherited = tables, .memo = memo },
-		NULL);
+	const struct routes *routes =
+		routes_compute(&(struct routing_request){ graph, &defaults, .inherited = tables,
+							  .record = record },
+			       NULL);
 
 	ck_assert(routes);
 	return routes;
@@ -28,8 +29,8 @@ START_TEST(our_own_repaired_tables_are_kept)
 	const struct graph *graph = whole->graph;
 	struct graph_place faults[] = { last_cable(graph, 0), last_cable(graph, 7) };
 	const struct routes *cut = repair(whole, graph_without(graph, faults, 1));
-	g_autoptr(GBytes) memo = routes_memo(cut);
-	const struct routes *kept = adopt(cut->graph, cut->tables, memo);
+	g_autoptr(GBytes) record = routes_record(cut);
+	const struct routes *kept = adopt(cut->graph, cut->tables, record);
 	const struct routes *later = repair(kept, graph_without(graph, faults, 2));
 	const struct routes *healed = repair(later, graph_ref(graph));
 
@@ -51,10 +52,10 @@ START_TEST(tables_on_one_lane_outlast_a_lower_max_lanes)
 	const struct routes *whole = route(shape("ft3:8"));
 	struct graph_place fault = last_cable(whole->graph, 0);
 	const struct routes *cut = repair(whole, graph_without(whole->graph, &fault, 1));
-	g_autoptr(GBytes) memo = routes_memo(cut);
+	g_autoptr(GBytes) record = routes_record(cut);
 	const struct routes *kept = routes_compute(
 		&(struct routing_request){ cut->graph, &(struct routing_options){ .max_lanes = 1 },
-					   .inherited = cut->tables, .memo = memo },
+					   .inherited = cut->tables, .record = record },
 		NULL);
 
 	ck_assert_uint_eq(changed_blocks(cut, kept), 0);
@@ -63,7 +64,7 @@ START_TEST(tables_on_one_lane_outlast_a_lower_max_lanes)
 	routes_unref(whole);
 }
 
-START_TEST(our_own_fresh_tables_need_no_memo)
+START_TEST(our_own_fresh_tables_need_no_record)
 {
 	const struct routes *fresh = route(shape(shapes[_i]));
 	const struct routes *kept = adopt(fresh->graph, fresh->tables, NULL);
@@ -75,16 +76,16 @@ START_TEST(our_own_fresh_tables_need_no_memo)
 }
 
 /* The hosts of the switches that ran on still have their SLs. */
-START_TEST(lanes_are_not_dealt_anew_when_most_switches_are_blank)
+START_TEST(lanes_are_not_assigned_anew_when_most_switches_are_blank)
 {
 	const struct routes *whole = route(shape("random:24,5,2"));
 	struct graph_place place = last_cable(whole->graph, 0);
 	struct graph *graph = graph_without(whole->graph, &place, 1);
-	g_autoptr(GBytes) memo = _i ? routes_memo(whole) : NULL;
+	g_autoptr(GBytes) record = _i ? routes_record(whole) : NULL;
 	const uint8_t *tables[24] = { whole->tables[0], whole->tables[1], whole->tables[2] };
-	const struct routes *routes = adopt(graph, tables, memo);
+	const struct routes *routes = adopt(graph, tables, record);
 
-	if (memo)
+	if (record)
 		assert_same_lanes(whole, routes);
 	else
 		ck_assert_uint_eq(routes->lanes, 1);
@@ -94,15 +95,15 @@ START_TEST(lanes_are_not_dealt_anew_when_most_switches_are_blank)
 }
 
 /* The verifier stands behind every outcome, so it is enough that there are routes. */
-START_TEST(a_damaged_memo_or_table_does_no_harm)
+START_TEST(a_damaged_record_or_table_does_no_harm)
 {
 	const struct routes *fresh = route(shape(_i ? "torus:5,1,1,1" : "ft2:3,2,1"));
 	const struct graph *graph = fresh->graph;
-	g_autoptr(GBytes) memo = routes_memo(fresh);
-	size_t size = g_bytes_get_size(memo);
+	g_autoptr(GBytes) record = routes_record(fresh);
+	size_t size = g_bytes_get_size(record);
 
 	for (size_t at = 0; at < size; at++) {
-		uint8_t *bytes = g_memdup2(g_bytes_get_data(memo, NULL), size);
+		uint8_t *bytes = g_memdup2(g_bytes_get_data(record, NULL), size);
 		g_autoptr(GBytes) damaged = g_bytes_new_take(bytes, at % 16 ? size : at);
 		g_autofree const uint8_t **tables =
 			g_memdup2(fresh->tables, graph->switch_count * sizeof(uint8_t *));
@@ -157,8 +158,8 @@ START_TEST(good_foreign_tables_are_kept_and_repaired_locally)
 	struct graph *graph = shape("ft2:8,4,4");
 	g_autoptr(GPtrArray) tables = shortest_routes(graph, true);
 	const struct routes *kept = adopt(graph, (const uint8_t *const *)tables->pdata, NULL);
-	g_autoptr(GBytes) memo = routes_memo(kept);
-	const struct routes *again = adopt(graph, kept->tables, memo);
+	g_autoptr(GBytes) record = routes_record(kept);
+	const struct routes *again = adopt(graph, kept->tables, record);
 	struct graph_place place = cable(graph, 2, 9);
 	const struct routes *cut = repair(again, graph_without(graph, &place, 1));
 
@@ -247,9 +248,9 @@ void add_adoption_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, our_own_repaired_tables_are_kept, 0, G_N_ELEMENTS(shapes));
 	tcase_add_test(tests, tables_on_one_lane_outlast_a_lower_max_lanes);
-	tcase_add_loop_test(tests, our_own_fresh_tables_need_no_memo, 0, G_N_ELEMENTS(shapes));
-	tcase_add_loop_test(tests, lanes_are_not_dealt_anew_when_most_switches_are_blank, 0, 2);
-	tcase_add_loop_test(tests, a_damaged_memo_or_table_does_no_harm, 0, 2);
+	tcase_add_loop_test(tests, our_own_fresh_tables_need_no_record, 0, G_N_ELEMENTS(shapes));
+	tcase_add_loop_test(tests, lanes_are_not_assigned_anew_when_most_switches_are_blank, 0, 2);
+	tcase_add_loop_test(tests, a_damaged_record_or_table_does_no_harm, 0, 2);
 	tcase_add_test(tests, good_foreign_tables_are_kept_and_repaired_locally);
 	tcase_add_test(tests, poor_foreign_tables_are_replaced);
 	tcase_add_test(tests, looping_foreign_tables_give_way_to_one_lane);

@@ -1,5 +1,5 @@
 /* Repairs are local, keep the balance and the lanes, and are undone when the parts return. */
-#include "../../../routing/engine/solution.h"
+#include "../../../routing/common/solution.h"
 #include "cases.h"
 
 static const char *const shapes[] = { "ft3:8", "ft2:6,3,4,2", "dfp:4,3,2", "torus:5,5,1,1",
@@ -211,17 +211,18 @@ START_TEST(a_rebalance_keeps_the_lanes)
 
 static void assert_distances_are_fresh(const struct story *story)
 {
-	const struct reach *kept = solution_of(story->routes)->reach;
-	struct net *net = net_new(story->routes->graph);
-	struct reach *fresh = reach_new(net, g_memdup2(kept->ranks, net->size * sizeof(uint32_t)));
+	const struct distances *kept = solution_of(story->routes)->distances;
+	struct network *net = network_new(story->routes->graph);
+	struct distances *fresh =
+		distances_new(net, g_memdup2(kept->ranks, net->size * sizeof(uint32_t)));
 	unsigned wrong = 0;
 
 	for (uint32_t sw = 0; sw < net->size; sw++)
 		for (uint32_t target = 0; target < net->size; target++)
-			wrong += reach_key(kept, sw, target) != reach_key(fresh, sw, target);
+			wrong += distance_key(kept, sw, target) != distance_key(fresh, sw, target);
 	ck_assert_msg(!wrong, "%s: %u wrong after a %s", story->name, wrong, story->last_change);
-	reach_unref(fresh);
-	net_free(net);
+	distances_unref(fresh);
+	network_free(net);
 }
 
 START_TEST(repaired_distances_are_those_of_a_full_search)

@@ -1,0 +1,373 @@
+/*
+ * Local search. For one destination at a time, each switch that carries traffic to it moves to the
+ * next hop that is cheapest for two traffic patterns. For random permutations the cost is the
+ * number of pairs that share the route, leaving out those with the same destination, which never
+ * send at the same time. For shift permutations it is known exactly which flows share a link. Last
+ * rounds move routes off the busiest links only.
+ */
+#include "balance.h"
+
+/* The unit of cost is one flow that shares a link. This is the worth of line rate in a shift. */
+#define SHIFT_WORTH 1.25F
+/* A flow is sure to slow down the others on a link only when they are about this many. */
+#define SHIFT_CROWD 12.0F
+#define OVERLOAD_WEIGHT 100.0F
+#define LEAST_GAIN 0.001F
+/* A round brings the busiest link down to this share of its load, but not below the usual one. */
+#define PEAK_SHARE 0.75F
+enum { UNUSUAL_SHARE = 30, ON_TREE_UNUSUAL_SHARE = 5 }; /* one link in so many is above that */
+
+/* Limits on the effort, in entries (switches times compute nodes) or in compute nodes. */
+enum {
+	ENTRIES_MAX = 8000000,
+	ENTRIES_PER_SEARCH = 50000, /* shared among the rounds */
+	ROUNDS_MAX = 4,
+	PEAK_ROUNDS = 2,
+	/* Without D-mod-K to start from, a round gains more. */
+	NON_TREE_ENTRIES_MAX = 1000000,
+	SHIFT_COMPUTE_NODES_MAX = 2048,
+	ON_TREE_SHIFT_COMPUTE_NODES_MAX = 200,
+};
+
+struct search {
+	const struct network *net;
+	const struct solution *solution;
+	const struct cdg *cdg;
+	int32_t *load;	 /* by link: pairs of compute nodes */
+	uint8_t *shifts; /* by link, then shift: flows, modulo 256; NULL when not followed */
+	float limit;	 /* for a link's load times its cost */
+	float worth[UINT8_MAX + 1], penalty[UINT8_MAX + 1]; /* in a shift, by the flows met */
+	uint32_t *first_compute, *compute_nodes; /* places in the order of names, by switch */
+
+	/* The current destination; the arrays are by switch. */
+	uint32_t host, target;
+	uint16_t lid;
+	const struct link **next;
+	int32_t *flow;	/* the compute nodes whose route passes it */
+	uint8_t *lanes; /* at least the lanes of the routes that pass it */
+
+	/* The shifts in which the senders routed through the current switch send to it. */
+	uint32_t *moving, moving_count;
+	uint32_t *stack;
+	uint8_t *crowds; /* for each, the most flows met on one link */
+};
+
+static size_t index_of(const struct search *search, const struct link *link)
+{
+	return link - search->net->links;
+}
+
+static void add_lanes(struct search *search, uint32_t sw, unsigned lanes)
+{
+	for (; sw != search->target && lanes & ~search->lanes[sw]; sw = search->next[sw]->peer)
+		search->lanes[sw] |= lanes;
+}
+
+static void take_destination(struct search *search, uint32_t host)
+{
+	const struct network *net = search->net;
+	const uint8_t *pair_lanes = search->solution->pair_lanes;
+
+	search->host = host;
+	search->target = net->hosts[host]->sw;
+	search->lid = net->hosts[host]->lid;
+	for (uint32_t sw = 0; sw < net->size; sw++) {
+		search->next[sw] = network_link(net, sw, search->solution->tables[sw][search->lid]);
+		search->flow[sw] = 0;
+		search->lanes[sw] = 0;
+	}
+	for (uint32_t sw = 0; sw < net->size; sw++) {
+		int32_t compute_nodes = (int32_t)net->compute_nodes[sw];
+
+		for (uint32_t at = sw; compute_nodes && at != search->target;
+		     at = search->next[at]->peer)
+			search->flow[at] += compute_nodes;
+		if (search->cdg)
+			add_lanes(search, sw,
+				  1U << pair_lanes[(size_t)search->target * net->size + sw]);
+	}
+}
+
+static void list_own_shifts(struct search *search, uint32_t sw)
+{
+	for (uint32_t i = search->first_compute[sw]; i < search->first_compute[sw + 1]; i++) {
+		uint32_t from = search->compute_nodes[i];
+
+		search->moving[search->moving_count++] =
+			search->host - from +
+			(from > search->host ? search->net->compute_count : 0);
+	}
+}
+
+static void list_moving_shifts(struct search *search, uint32_t from)
+{
+	const struct network *net = search->net;
+
+	search->moving_count = 0;
+	search->stack[0] = from;
+	for (uint32_t depth = !!search->shifts; depth;) {
+		uint32_t sw = search->stack[--depth];
+
+		list_own_shifts(search, sw);
+		if (search->flow[sw] == (int32_t)net->compute_nodes[sw])
+			continue;
+		for_each_link (link, net, sw)
+			if (search->next[link->peer] == &net->links[link->back])
+				search->stack[depth++] = link->peer;
+	}
+}
+
+static uint8_t *shifts_on(const struct search *search, const struct link *link)
+{
+	return search->shifts + index_of(search, link) * search->net->compute_count;
+}
+
+static void add_shifts(const struct search *search, uint32_t sw, int sign)
+{
+	const uint32_t *moving = search->moving, count = search->moving_count;
+
+	for (const struct link *link = search->next[sw]; count && link;
+	     link = search->next[link->peer]) {
+		uint8_t *flows = shifts_on(search, link);
+
+		for (uint32_t i = 0; i < count; i++)
+			flows[moving[i]] += sign;
+	}
+}
+
+static void add_flow(struct search *search, uint32_t sw, int32_t flow)
+{
+	add_shifts(search, sw, flow < 0 ? -1 : 1);
+	for (; sw != search->target; sw = search->next[sw]->peer) {
+		search->flow[sw] += flow;
+		search->load[index_of(search, search->next[sw])] += flow;
+	}
+}
+
+/* The costs are for each flow that moves, and are taken with those flows off their route. */
+static float random_cost(const struct search *search, const struct link *link, int32_t flow)
+{
+	float compute_nodes = (float)search->net->compute_count, pairs = 0;
+
+	for (int32_t same = 0; link;
+	     same = search->flow[link->peer], link = search->next[link->peer]) {
+		int32_t load = search->load[index_of(search, link)];
+		float excess = (float)(load + flow) * link->cost - search->limit;
+
+		pairs += (float)(load - same) * link->cost + (link->cost - 1) * compute_nodes;
+		pairs += excess > 0 ? OVERLOAD_WEIGHT * excess : 0;
+	}
+	return pairs / compute_nodes;
+}
+
+static float shift_cost(const struct search *search, const struct link *link)
+{
+	const uint32_t *moving = search->moving, count = search->moving_count;
+	uint8_t *restrict crowds = memset(search->crowds, 0, count);
+	float cost = 0;
+
+	if (!count)
+		return 0;
+	for (; link; link = search->next[link->peer]) {
+		const uint8_t *flows = shifts_on(search, link);
+
+		for (uint32_t i = 0; i < count; i++) {
+			crowds[i] = MAX(crowds[i], flows[moving[i]]);
+			cost += search->penalty[flows[moving[i]]];
+		}
+	}
+	for (uint32_t i = 0; i < count; i++)
+		cost += search->worth[0] - search->worth[crowds[i]];
+	return cost / (float)count;
+}
+
+static bool is_safe(const struct search *search, uint32_t sw, const struct link *first)
+{
+	const struct link *links = search->net->links;
+
+	for (const struct link *in = first, *out; (out = search->next[in->peer]); in = out)
+		if (in->peer == sw || search->lanes[sw] & ~cdg_forward(search->cdg, in, out))
+			return false;
+	for_each_link (link, search->net, sw)
+		if (search->next[link->peer] == &links[link->back] &&
+		    search->lanes[link->peer] &
+			    ~cdg_forward(search->cdg, &links[link->back], first))
+			return false;
+	return true;
+}
+
+/* The other links that it may take. With lanes, any that is safe and leads no further away. */
+static unsigned list_choices(const struct search *search, uint32_t sw, const struct link **choices)
+{
+	const struct distances *distances = search->solution->distances;
+	const uint16_t *keys = distance_row(distances, search->target);
+	unsigned count = 0;
+
+	for_each_link (link, search->net, sw)
+		if (link != search->next[sw] &&
+		    (search->cdg ? keys[link->peer] <= keys[sw] && is_safe(search, sw, link) :
+				   leads_closer(distances, sw, link, search->target)))
+			choices[count++] = link;
+	return count;
+}
+
+static void improve_entry(struct search *search, uint32_t sw)
+{
+	const struct link *choices[PORT_LIMIT], *best = search->next[sw];
+	unsigned count = list_choices(search, sw, choices);
+	int32_t flow = search->flow[sw];
+
+	if (!count)
+		return;
+	list_moving_shifts(search, sw);
+	add_flow(search, sw, -flow);
+
+	float least = random_cost(search, best, flow) + shift_cost(search, best) - LEAST_GAIN;
+
+	for (unsigned i = 0; i < count; i++) {
+		float cost = random_cost(search, choices[i], flow);
+
+		cost += cost < least ? shift_cost(search, choices[i]) : 0;
+		if (cost < least) {
+			least = cost;
+			best = choices[i];
+		}
+	}
+	search->next[sw] = best;
+	search->solution->tables[sw][search->lid] = best->port;
+	add_flow(search, sw, flow);
+	add_lanes(search, best->peer, search->lanes[sw]);
+}
+
+static bool is_overloaded(const struct search *search, uint32_t sw)
+{
+	for (const struct link *link = search->next[sw]; link; link = search->next[link->peer])
+		if ((float)search->load[index_of(search, link)] * link->cost > search->limit)
+			return true;
+	return false;
+}
+
+static void improve(struct search *search, bool all)
+{
+	for (uint32_t host = 0; host < search->net->compute_count; host++) {
+		take_destination(search, host);
+		for (uint32_t sw = 0; sw < search->net->size; sw++)
+			if (search->flow[sw] && (all || is_overloaded(search, sw)))
+				improve_entry(search, sw);
+	}
+}
+
+static void count_loads(struct search *search)
+{
+	const struct network *net = search->net;
+
+	for (uint32_t host = 0; host < net->compute_count; host++) {
+		take_destination(search, host);
+		for (uint32_t sw = 0; sw < net->size; sw++) {
+			if (!search->flow[sw])
+				continue;
+			search->load[index_of(search, search->next[sw])] += search->flow[sw];
+			search->moving_count = 0;
+			if (search->shifts)
+				list_own_shifts(search, sw);
+			add_shifts(search, sw, 1);
+		}
+	}
+}
+
+static int compare_loads(const void *a, const void *b)
+{
+	float x = *(const float *)a, y = *(const float *)b;
+
+	return (x > y) - (x < y);
+}
+
+/* Well below the busiest link, but above the usual ones. False if no link stands out. */
+static bool set_limit(struct search *search)
+{
+	uint32_t count = search->net->link_count;
+	uint32_t unusual_share = search->solution->levels ? ON_TREE_UNUSUAL_SHARE : UNUSUAL_SHARE;
+	g_autofree float *loads = g_new0(float, count);
+
+	for (uint32_t l = 0; l < count; l++)
+		loads[l] = (float)search->load[l] * search->net->links[l].cost;
+	qsort(loads, count, sizeof(*loads), compare_loads);
+
+	float usual = loads[count - 1 - count / unusual_share];
+
+	search->limit = MAX(loads[count - 1] * PEAK_SHARE, usual);
+	return search->limit < loads[count - 1];
+}
+
+static void follow_shifts(struct search *search)
+{
+	const struct network *net = search->net;
+
+	search->shifts = g_malloc0_n(net->link_count, net->compute_count);
+	search->first_compute = g_new0(uint32_t, net->size + 1);
+	search->compute_nodes = g_new0(uint32_t, net->compute_count);
+	for (uint32_t sw = 0, sum = 0; sw <= net->size; sw++)
+		search->first_compute[sw] = sum += net->compute_nodes[sw];
+	for (uint32_t host = net->compute_count; host--;)
+		search->compute_nodes[--search->first_compute[net->hosts[host]->sw]] = host;
+	for (unsigned met = 0; met <= UINT8_MAX; met++) {
+		search->worth[met] = SHIFT_WORTH / (float)(met + 1);
+		search->penalty[met] = search->worth[met] * MIN(1, (float)met / SHIFT_CROWD);
+	}
+}
+
+static void run(struct search *search, uint64_t entries)
+{
+	bool on_tree = search->solution->levels;
+	unsigned rounds = MIN(ROUNDS_MAX, ENTRIES_PER_SEARCH / entries);
+
+	if (!on_tree && entries <= NON_TREE_ENTRIES_MAX)
+		rounds = MAX(rounds, 1);
+	if (rounds && search->net->compute_count <=
+			      (on_tree ? ON_TREE_SHIFT_COMPUTE_NODES_MAX : SHIFT_COMPUTE_NODES_MAX))
+		follow_shifts(search);
+	count_loads(search);
+	for (unsigned round = 0; round < rounds; round++)
+		improve(search, true);
+	/*
+	 * Routes will move again when cycles are broken, so the busiest links are left until then.
+	 */
+	if (!search->cdg && search->solution->method == METHOD_LANES)
+		return;
+	for (unsigned round = 0; round < PEAK_ROUNDS && set_limit(search); round++)
+		improve(search, false);
+}
+
+void balance_tables(struct solution *solution, const struct network *net, const struct cdg *cdg)
+{
+	uint64_t entries = (uint64_t)net->size * net->compute_count;
+
+	if (entries > ENTRIES_MAX || net->compute_count < 2 || !net->link_count)
+		return;
+
+	struct search search = {
+		.net = net,
+		.solution = solution,
+		.cdg = cdg,
+		.load = g_new0(int32_t, net->link_count),
+		.limit = G_MAXFLOAT,
+		.next = g_new0(const struct link *, net->size),
+		.flow = g_new0(int32_t, net->size),
+		.lanes = g_new0(uint8_t, net->size),
+		.moving = g_new(uint32_t, net->compute_count),
+		.stack = g_new(uint32_t, net->size),
+		.crowds = g_new(uint8_t, net->compute_count),
+	};
+
+	run(&search, entries);
+	g_free(search.load);
+	g_free(search.shifts);
+	g_free(search.first_compute);
+	g_free(search.compute_nodes);
+	g_free(search.next);
+	g_free(search.flow);
+	g_free(search.lanes);
+	g_free(search.moving);
+	g_free(search.stack);
+	g_free(search.crowds);
+}

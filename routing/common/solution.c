@@ -1,0 +1,244 @@
+/* Creates, shares, verifies and compares sets of routes, and follows the paths in them. */
+#include "solution.h"
+
+#include "routing/quality.h"
+#include "routing/verify.h"
+
+struct solution *solution_new(const struct graph *graph, enum method method)
+{
+	struct solution *solution = g_atomic_rc_box_new0(struct solution);
+
+	solution->method = method;
+	solution->tables = g_new0(uint8_t *, graph->switch_count + 1);
+	solution->routes.graph = graph_ref(graph);
+	solution->routes.tables = (const uint8_t *const *)solution->tables;
+	solution->routes.lanes = 1;
+	return solution;
+}
+
+struct solution *solution_ref(const struct solution *solution)
+{
+	return g_atomic_rc_box_acquire((struct solution *)solution);
+}
+
+static void clear_solution(void *memory)
+{
+	struct solution *solution = memory;
+
+	proof_free(solution->routes.proof);
+	for (uint32_t sw = 0; sw < solution->routes.graph->switch_count; sw++)
+		shared_table_unref(solution->tables[sw]);
+	graph_unref(solution->routes.graph);
+	solution_unref(solution->baseline);
+	distances_unref(solution->distances);
+	g_free(solution->tables);
+	g_free(solution->upward);
+	g_free(solution->engine);
+	g_free(solution->reason);
+	g_free(solution->structure);
+	g_free(solution->levels);
+	g_free(solution->off_rank);
+	g_free(solution->pair_lanes);
+}
+
+void solution_unref(struct solution *solution)
+{
+	if (solution)
+		g_atomic_rc_box_release_full(solution, clear_solution);
+}
+
+const struct routes *routes_ref(const struct routes *routes)
+{
+	return &solution_ref(solution_of(routes))->routes;
+}
+
+void routes_unref(const struct routes *routes)
+{
+	solution_unref((struct solution *)routes);
+}
+
+uint8_t *shared_table_new(const struct graph *graph, const uint8_t *from, size_t size)
+{
+	size_t whole = graph_table_size(graph), kept = from ? MIN(size, whole) : 0;
+	uint8_t *table = g_atomic_rc_box_alloc(whole);
+
+	if (kept)
+		memcpy(table, from, kept);
+	memset(table + kept, NO_ROUTE, whole - kept);
+	return table;
+}
+
+void solution_own_tables(struct solution *solution, const uint8_t *const *tables)
+{
+	const struct graph *graph = solution->routes.graph;
+
+	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
+		solution->tables[sw] =
+			shared_table_new(graph, tables ? tables[sw] : NULL, SIZE_MAX);
+}
+
+static const char *replace(char **text, const char *with)
+{
+	g_autofree char *old = *text;
+
+	return *text = g_strdup(with);
+}
+
+void solution_explain(struct solution *solution, const char *engine, const char *structure,
+		      const char *reason)
+{
+	solution->routes.engine = replace(&solution->engine, engine);
+	solution->routes.structure = replace(&solution->structure, structure);
+	solution->routes.reason = replace(&solution->reason, reason);
+}
+
+void solution_inherit(struct solution *solution, const struct solution *previous,
+		      const struct graph_diff *from_baseline)
+{
+	solution_explain(solution, previous->engine, previous->structure, previous->reason);
+	solution->unknown_sls = previous->unknown_sls;
+	solution->late_hosts = solution_baseline(previous)->late_hosts;
+	if (from_baseline->lost)
+		solution->baseline = solution_ref(solution_baseline(previous));
+	else
+		solution->late_hosts += from_baseline->new_hosts;
+}
+
+/* Entries of LIDs that came, went or moved do not count. */
+static unsigned count_moved(const uint8_t *before, const uint8_t *now, const bool *new_lids,
+			    size_t block)
+{
+	unsigned moved = 0;
+
+	for (size_t lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++)
+		moved += (before[lid] != now[lid]) & (before[lid] != NO_ROUTE) &
+			 !((const uint8_t *)new_lids)[lid];
+	return moved;
+}
+
+uint64_t solution_share(struct solution *solution, const uint8_t *const *tables,
+			const struct graph_diff *change, bool shareable)
+{
+	const struct graph *graph = solution->routes.graph;
+	size_t blocks =
+		MIN(graph_table_size(graph), graph_table_size(change->before)) / LFT_BLOCK_SIZE;
+	uint64_t moved = 0;
+
+	shareable &= graph_table_size(graph) == graph_table_size(change->before);
+	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
+		const uint8_t *old = change->was[sw] == GRAPH_NONE ? NULL : tables[change->was[sw]];
+		bool same = true;
+
+		if (!old || old == solution->tables[sw])
+			continue;
+		for_each_difference (block, old, solution->tables[sw], blocks) {
+			moved += count_moved(old, solution->tables[sw], change->new_lids, block);
+			same = false;
+		}
+		if (same && shareable) {
+			shared_table_unref(solution->tables[sw]);
+			solution->tables[sw] = shared_table_ref(old);
+		}
+	}
+	return moved;
+}
+
+static const struct graph_port *find_typical_trunk(const struct graph *graph)
+{
+	const struct graph_port *first = NULL;
+
+	for (uint32_t i = 0; i < graph->port_count; i++) {
+		const struct graph_port *port = &graph->ports[i];
+
+		if (port->peer == GRAPH_NONE)
+			continue;
+		first = first ?: port;
+		if (port->mtu != first->mtu ||
+		    link_nominal_mbps(port->mode) != link_nominal_mbps(first->mode))
+			return NULL;
+	}
+	return first;
+}
+
+struct solution *solution_verify(struct solution *solution, const struct solution *earlier,
+				 GError **error)
+{
+	if (!solution)
+		return NULL;
+
+	struct routes *routes = &solution->routes;
+	struct forwarding forwarding = {
+		.graph = routes->graph,
+		.tables = routes->tables,
+		.lanes = routes->lanes,
+		.pair_lanes = routes->lanes > 1 ? solution->pair_lanes : NULL,
+		.upward = solution->upward,
+		.adapters_only = solution->foreign,
+	};
+
+	routes->pair_lanes = forwarding.pair_lanes;
+	routes->levels = solution->levels;
+	routes->typical_trunk = find_typical_trunk(routes->graph);
+	routes->proof =
+		verify_forwarding(&forwarding, earlier ? earlier->routes.proof : NULL, error);
+	if (routes->proof)
+		return solution;
+	solution_unref(solution);
+	return NULL;
+}
+
+bool solution_is_worse(const struct solution *solution, const struct solution *other,
+		       struct tolerance tolerance)
+{
+	struct quality *a = quality_estimate(solution->routes.graph, solution->routes.tables);
+	struct quality *b = quality_estimate(other->routes.graph, other->routes.tables);
+	bool worse = a->random_bandwidth < tolerance.random * b->random_bandwidth ||
+		     a->shift_bandwidth < tolerance.shift * b->shift_bandwidth ||
+		     (double)a->busiest_link > tolerance.busiest * (double)b->busiest_link;
+
+	quality_free(a);
+	quality_free(b);
+	return worse;
+}
+
+static void narrow(struct route_path *path, struct link_mode mode, uint8_t mtu)
+{
+	path->rate_mbps = MIN(path->rate_mbps, link_nominal_mbps(mode));
+	path->mtu = MIN(path->mtu, mtu);
+}
+
+/* Verified tables always arrive. */
+static void follow(const struct routes *routes, int32_t from, int32_t to, uint16_t lid,
+		   struct route_path *path)
+{
+	for (int32_t sw = from; sw != to;) {
+		const struct graph_port *port =
+			graph_port(routes->graph, sw, routes->tables[sw][lid]);
+
+		narrow(path, port->mode, port->mtu);
+		sw = port->peer;
+	}
+}
+
+bool routes_path(const struct routes *routes, uint16_t slid, uint16_t dlid, struct route_path *path)
+{
+	const struct graph_end *from = lid_owner(routes->graph, slid),
+			       *to = lid_owner(routes->graph, dlid);
+
+	if (!from || !to || (from->sw == GRAPH_NONE) != (to->sw == GRAPH_NONE))
+		return false;
+
+	struct route_path found = { .rate_mbps = link_nominal_mbps(from->mode), .mtu = from->mtu };
+
+	narrow(&found, to->mode, to->mtu);
+	if (from->sw != to->sw && routes->typical_trunk) {
+		narrow(&found, routes->typical_trunk->mode, routes->typical_trunk->mtu);
+	} else {
+		follow(routes, from->sw, to->sw, dlid, &found);
+		follow(routes, to->sw, from->sw, slid, &found);
+	}
+	if (from->sw != GRAPH_NONE)
+		found.lane = routes_lane(routes, from->sw, to->sw);
+	*path = found;
+	return true;
+}

@@ -1,0 +1,227 @@
+/* The record is a little-endian GVariant, so that reading it is safe whatever it holds. */
+#include "record.h"
+
+#include "general/lanes.h"
+#include "general/spanning_tree.h"
+#include "tree/levels.h"
+#include "tree/ranks.h"
+#include "tree/updown.h"
+
+/*
+ * Version, digest of the options, method, foreign, unknown SLs, lanes, late hosts, usable links,
+ * engine, reason, structure; by switch its GUID, rank or multicast port, and level; lanes by pair
+ * of switches.
+ */
+#define RECORD_TYPE "(ytybbyuusssatauayay)"
+#define RECORD_FORMAT "(ytybbyuu&s&s&s@at@au@ay@ay)"
+
+enum { RECORD_VERSION = 1 };
+
+struct routes_record {
+	GVariant *value, *arrays[4];
+	const char *engine, *reason, *structure;
+	uint64_t digest;
+	uint32_t late_hosts, links;
+	uint8_t method, lane_count;
+	gboolean foreign, unknown_sls;
+	const uint32_t *places;
+	const uint8_t *levels, *lanes;
+	int32_t *was;  /* by switch: its place in the arrays, or GRAPH_NONE */
+	bool complete; /* it knows all switches, and had no fewer cables */
+};
+
+static size_t pair_index(size_t a, size_t b)
+{
+	return MAX(a, b) * (MAX(a, b) - 1) / 2 + MIN(a, b);
+}
+
+static GVariant *little_endian(GVariant *value)
+{
+	g_autoptr(GVariant) held = g_variant_ref_sink(value);
+
+	return G_BYTE_ORDER == G_LITTLE_ENDIAN ? g_variant_ref(held) : g_variant_byteswap(held);
+}
+
+static GVariant *array_of(const char *type, const void *items, size_t count, size_t size)
+{
+	return g_variant_new_fixed_array(G_VARIANT_TYPE(type), items, items ? count : 0, size);
+}
+
+GBytes *routes_record(const struct routes *routes)
+{
+	const struct solution *solution = solution_of(routes);
+	const struct graph *graph = routes->graph;
+	size_t size = graph->switch_count, pairs = routes->lanes > 1 ? pair_index(size, 0) : 0;
+	g_autofree uint64_t *guids = g_new(uint64_t, size);
+	g_autofree uint32_t *places = g_new(uint32_t, size);
+	g_autofree uint8_t *lanes = g_new(uint8_t, pairs);
+	uint32_t links = 0;
+
+	for (uint32_t sw = 0; sw < size; sw++) {
+		guids[sw] = graph->switches[sw].guid;
+		places[sw] = solution->method == METHOD_UP_DOWN ?
+				     solution->distances->ranks[sw] :
+				     spanning_tree_port(graph, solution->upward, sw);
+		for (uint32_t other = 0; pairs && other < sw; other++)
+			lanes[pair_index(sw, other)] = routes_lane(routes, sw, other);
+	}
+	for (uint32_t port = 0; port < graph->port_count; port++)
+		links += port_is_usable(&graph->ports[port]);
+
+	g_autofree char *reason = g_utf8_make_valid(routes->reason, -1);
+	g_autoptr(GVariant) record = little_endian(g_variant_new(
+		RECORD_FORMAT, RECORD_VERSION, solution->options_digest, solution->method,
+		solution->foreign, solution->unknown_sls, routes->lanes, solution->late_hosts,
+		links, routes->engine, reason, routes->structure,
+		array_of("t", guids, size, sizeof(*guids)),
+		array_of("u", places, size, sizeof(*places)),
+		array_of("y", routes->levels, size, 1), array_of("y", lanes, pairs, 1)));
+
+	return g_variant_get_data_as_bytes(record);
+}
+
+unsigned routes_record_lanes(GBytes *record)
+{
+	g_autoptr(GVariant) value =
+		g_variant_new_from_bytes(G_VARIANT_TYPE(RECORD_TYPE), record, false);
+	uint8_t version, lanes;
+
+	g_variant_get(value, RECORD_FORMAT, &version, NULL, NULL, NULL, NULL, &lanes, NULL, NULL,
+		      NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+	return version == RECORD_VERSION && lanes <= ROUTES_MAX_LANES ? lanes : 0;
+}
+
+/* The record's GUIDs are in order, like the graph's. */
+static void match_switches(struct routes_record *record, const struct network *net,
+			   const uint64_t *guids, size_t count)
+{
+	record->was = g_new(int32_t, net->size);
+	record->complete = record->links >= net->link_count;
+	for (uint32_t sw = 0, at = 0; sw < net->size; sw++) {
+		uint64_t guid = net->graph->switches[sw].guid;
+
+		while (at < count && guids[at] < guid)
+			at++;
+		record->was[sw] = at < count && guids[at] == guid ? (int32_t)at : GRAPH_NONE;
+		record->complete &= record->was[sw] != GRAPH_NONE;
+	}
+}
+
+struct routes_record *record_read(GBytes *bytes, const struct network *net)
+{
+	struct routes_record *record = g_new0(struct routes_record, 1);
+	GVariant **arrays = record->arrays;
+	gsize switches, places, levels, pairs;
+	uint8_t version;
+
+	record->value =
+		little_endian(g_variant_new_from_bytes(G_VARIANT_TYPE(RECORD_TYPE), bytes, false));
+	g_variant_get(record->value, RECORD_FORMAT, &version, &record->digest, &record->method,
+		      &record->foreign, &record->unknown_sls, &record->lane_count,
+		      &record->late_hosts, &record->links, &record->engine, &record->reason,
+		      &record->structure, &arrays[0], &arrays[1], &arrays[2], &arrays[3]);
+
+	const uint64_t *guids = g_variant_get_fixed_array(arrays[0], &switches, sizeof(*guids));
+
+	record->places = g_variant_get_fixed_array(arrays[1], &places, sizeof(*record->places));
+	record->levels = g_variant_get_fixed_array(arrays[2], &levels, 1);
+	record->lanes = g_variant_get_fixed_array(arrays[3], &pairs, 1);
+	if (version != RECORD_VERSION || places != switches || (levels && levels != switches) ||
+	    !record->lane_count || record->lane_count > ROUTES_MAX_LANES ||
+	    pairs != (record->lane_count > 1 ? pair_index(switches, 0) : 0)) {
+		record_free(record);
+		return NULL;
+	}
+	match_switches(record, net, guids, switches);
+	return record;
+}
+
+void record_free(struct routes_record *record)
+{
+	if (!record)
+		return;
+	for (size_t i = 0; i < G_N_ELEMENTS(record->arrays); i++)
+		g_variant_unref(record->arrays[i]);
+	g_variant_unref(record->value);
+	g_free(record->was);
+	g_free(record);
+}
+
+uint64_t record_options_digest(const struct routes_record *record)
+{
+	return record->digest;
+}
+
+unsigned record_lanes(const struct routes_record *record)
+{
+	return record->lane_count;
+}
+
+struct fixed_lanes *record_fixed_lanes(const struct routes_record *record,
+				       const struct network *net)
+{
+	struct fixed_lanes *fixed = fixed_lanes_new(net->graph, record->lane_count);
+	const int32_t *was = record->was;
+
+	fixed->unknown_sls = record->unknown_sls;
+	for (size_t a = 0; a < net->size; a++)
+		for (size_t b = 0; was[a] != GRAPH_NONE && b < net->size; b++)
+			if (was[b] != GRAPH_NONE)
+				fixed->of_pair[a * net->size + b] =
+					a == b || !record->lanes ?
+						0 :
+						record->lanes[pair_index(was[a], was[b])] %
+							fixed->lanes;
+	return fixed;
+}
+
+static struct solution *outline_up_down(const struct routes_record *record,
+					const struct network *net)
+{
+	g_autofree uint32_t *ranks = g_new0(uint32_t, net->size);
+	g_autofree uint8_t *levels = record->levels ? g_new(uint8_t, net->size) : NULL;
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
+
+	for (uint32_t sw = 0; sw < net->size; sw++) {
+		ranks[sw] = record->places[record->was[sw]];
+		if (!g_hash_table_add(seen, &ranks[sw]))
+			return NULL;
+		if (levels)
+			levels[sw] = MIN(record->levels[record->was[sw]], LEVELS_MAX - 1);
+	}
+
+	uint32_t *sound = ranks_are_sound(net, ranks) ? g_steal_pointer(&ranks) :
+							ranks_new(net, levels, ranks);
+
+	return updown_outline(net, g_steal_pointer(&levels), distances_new(net, sound));
+}
+
+static struct solution *outline_lanes(const struct routes_record *record, const struct network *net)
+{
+	struct solution *outline = lanes_outline(net, record->lane_count);
+	g_autofree struct fixed_lanes *fixed = record_fixed_lanes(record, net);
+
+	fixed_lanes_apply(fixed, outline);
+	outline->upward = g_new0(bool, net->graph->port_count);
+	for (uint32_t sw = 0; sw < net->size; sw++)
+		spanning_tree_flag(net->graph, outline->upward, sw,
+				   record->places[record->was[sw]]);
+	return outline;
+}
+
+struct solution *record_outline(const struct routes_record *record, const struct network *net)
+{
+	if (!record->complete)
+		return NULL;
+
+	struct solution *outline = record->method == METHOD_LANES ? outline_lanes(record, net) :
+								    outline_up_down(record, net);
+
+	if (outline) {
+		outline->foreign = record->foreign;
+		outline->unknown_sls = record->unknown_sls;
+		outline->late_hosts = record->late_hosts;
+		solution_explain(outline, record->engine, record->structure, record->reason);
+	}
+	return outline;
+}

@@ -1,0 +1,16 @@
+/* The spanning tree that multicast may use where routes do not go up and down. */
+#pragma once
+
+#include "common/cdg.h"
+
+/*
+ * Adds the turns of a tree, in both directions, to the first `lanes`. `preferred` flags, by port of
+ * the graph, those that should lead to the root. Returns the flags of those that do, or NULL on
+ * failure.
+ */
+bool *spanning_tree_grow(struct cdg *cdg, const bool *preferred, unsigned lanes);
+
+/* The port of a switch that is flagged, or 0. */
+uint8_t spanning_tree_port(const struct graph *graph, const bool *upward, uint32_t sw);
+/* Flags that port, if the switch has it. */
+void spanning_tree_flag(const struct graph *graph, bool *upward, uint32_t sw, unsigned port);

@@ -1,0 +1,10 @@
+routing_sources += files(
+  'dmodk.c',
+  'fill.c',
+  'levels.c',
+  'ranks.c',
+  'shift_conflicts.c',
+  'spine_groups.c',
+  'updown.c',
+  'updown_repair.c',
+)
