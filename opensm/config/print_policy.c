@@ -107,7 +107,7 @@ static void print_ranges(GString *out, const GArray *ranges, const char *prefix)
 	}
 }
 
-static void print_set(GString *out, const struct port_set *set)
+static void print_set(GString *out, const struct port_selection *set)
 {
 	for (unsigned selector = SELECT_GUID + 1; selector < SELECTOR_COUNT; selector++)
 		if (set->selectors & 1U << selector)

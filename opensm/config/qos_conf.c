@@ -25,7 +25,7 @@ struct parser {
 	const char *file;
 	unsigned line; /* which an error is about */
 	GArray *fields[KINDS];
-	GHashTable *groups; /* of struct port_set, by name in lower case */
+	GHashTable *groups; /* of struct port_selection, by name in lower case */
 	GHashTable *levels; /* the same, of struct qos_rule */
 	unsigned default_sl;
 };
@@ -124,7 +124,7 @@ static bool add_ranges(struct parser *parser, GArray **ranges, enum rule_list ki
 
 enum { GROUP_GUID, GROUP_PORT_NAME, GROUP_PARTITION, GROUP_PKEY, GROUP_NODE_TYPE, GROUP_NAME };
 
-static bool add_to_group(struct parser *parser, struct port_set *set, int key, char *item,
+static bool add_to_group(struct parser *parser, struct port_selection *set, int key, char *item,
 			 GError **error)
 {
 	static const char *const types[] = { "CA", "SWITCH", "ROUTER", "ALL", "SELF", NULL };
@@ -150,7 +150,7 @@ static bool read_group(struct parser *parser, const struct field *field, GError 
 {
 	static const char *const keys[] = { "port-guid", "port-name", "partition", "pkey",
 					    "node-type", "name",      "use",	   NULL };
-	struct port_set *set = port_set_new();
+	struct port_selection *set = port_selection_new();
 
 	if (!keep_named(parser, parser->groups, field, set, error))
 		return false;
@@ -216,10 +216,11 @@ static bool apply_level(struct parser *parser, struct qos_rule *rule, const stru
 	return draft_spend(parser->draft, pkeys ? pkeys->len : 0, error);
 }
 
-static bool add_groups(struct parser *parser, struct port_set **set, char *list, GError **error)
+static bool add_groups(struct parser *parser, struct port_selection **set, char *list,
+		       GError **error)
 {
 	while (list) {
-		const struct port_set *group = find_named(
+		const struct port_selection *group = find_named(
 			parser->groups, unquote(next_item(&list, ',')), "port group", error);
 
 		if (!group || !add_set(parser->draft, set, group, error))
@@ -284,7 +285,7 @@ static bool read_ulp_criterion(struct parser *parser, struct qos_rule *rule, cha
 
 		return add_ranges(parser, &rule->lists[list], list, text, error);
 	}
-	rule->ports[key] = port_set_new();
+	rule->ports[key] = port_selection_new();
 	while (text)
 		if (!add_guid_range(parser->draft, rule->ports[key], next_item(&text, ','), error))
 			return false;
@@ -351,7 +352,7 @@ static bool add_default(struct parser *parser, GError **error)
 bool parse_qos_policy(struct draft *draft, const char *file, char *text, GError **error)
 {
 	g_autoptr(GHashTable) groups =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, port_set_free);
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, port_selection_free);
 	g_autoptr(GHashTable) levels =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, qos_rule_free);
 	struct parser parser = { draft, file, .groups = groups, .levels = levels,

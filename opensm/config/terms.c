@@ -218,7 +218,8 @@ bool add_range(struct draft *draft, GArray **ranges, enum rule_list kind, const 
 	return true;
 }
 
-bool add_guid_range(struct draft *draft, struct port_set *set, const char *text, GError **error)
+bool add_guid_range(struct draft *draft, struct port_selection *set, const char *text,
+		    GError **error)
 {
 	struct range range = { 0 };
 
@@ -229,7 +230,8 @@ bool add_guid_range(struct draft *draft, struct port_set *set, const char *text,
 	return draft_spend(draft, 1, error);
 }
 
-bool add_port_name(struct draft *draft, struct port_set *set, const char *text, GError **error)
+bool add_port_name(struct draft *draft, struct port_selection *set, const char *text,
+		   GError **error)
 {
 	const char *slash = strrchr(text, '/');
 	unsigned number = 0;
@@ -245,7 +247,7 @@ bool add_port_name(struct draft *draft, struct port_set *set, const char *text, 
 	return check_name(name, error) && draft_spend(draft, 1, error);
 }
 
-bool add_partition_members(struct draft *draft, struct port_set *set, const char *name,
+bool add_partition_members(struct draft *draft, struct port_selection *set, const char *name,
 			   GError **error)
 {
 	uint16_t pkey = PKEY_DEFAULT; /* that partition exists even if no file states it */
@@ -262,14 +264,14 @@ bool add_partition_members(struct draft *draft, struct port_set *set, const char
 	return draft_spend(draft, 1, error);
 }
 
-bool add_set(struct draft *draft, struct port_set **set, const struct port_set *other,
+bool add_set(struct draft *draft, struct port_selection **set, const struct port_selection *other,
 	     GError **error)
 {
 	if (!draft_spend(draft, 1UL + other->guids->len + other->pkeys->len + other->names->len,
 			 error))
 		return false;
 	if (!*set)
-		*set = port_set_new();
+		*set = port_selection_new();
 	(*set)->selectors |= other->selectors;
 	g_array_append_vals((*set)->guids, other->guids->data, other->guids->len);
 	g_array_append_vals((*set)->pkeys, other->pkeys->data, other->pkeys->len);

@@ -49,12 +49,14 @@ bool add_group(struct draft *draft, struct partition *partition, const uint8_t *
 /* `N` or `N-M`. P_Keys lose their membership bit. */
 bool add_range(struct draft *draft, GArray **ranges, enum rule_list kind, const char *text,
 	       GError **error);
-bool add_guid_range(struct draft *draft, struct port_set *set, const char *text, GError **error);
-bool add_port_name(struct draft *draft, struct port_set *set, const char *text, GError **error);
-bool add_partition_members(struct draft *draft, struct port_set *set, const char *name,
+bool add_guid_range(struct draft *draft, struct port_selection *set, const char *text,
+		    GError **error);
+bool add_port_name(struct draft *draft, struct port_selection *set, const char *text,
+		   GError **error);
+bool add_partition_members(struct draft *draft, struct port_selection *set, const char *name,
 			   GError **error);
 /* Makes *set if it is NULL. */
-bool add_set(struct draft *draft, struct port_set **set, const struct port_set *other,
+bool add_set(struct draft *draft, struct port_selection **set, const struct port_selection *other,
 	     GError **error);
 
 struct qos_rule *draft_add_rule(struct draft *draft, GError **error);

@@ -80,7 +80,7 @@ static bool take_port(struct yaml_file *file, const char *text, void *arg, GErro
 	static const char *const kinds[] = { "pkey", "partition", "port", NULL };
 	g_autofree char *copy = g_strdup(text);
 	char *value = copy, *kind = next_item(&value, '=');
-	struct port_set *set = arg;
+	struct port_selection *set = arg;
 
 	if (keyword_selector(text) != SELECT_GUID) {
 		set->selectors |= 1U << keyword_selector(text);
@@ -103,7 +103,7 @@ static bool take_port(struct yaml_file *file, const char *text, void *arg, GErro
 /* A group that nothing uses is checked too, but for partitions, which are not yet known. */
 static bool check_group(struct yaml_file *file, const struct yaml_item *ports, GError **error)
 {
-	struct port_set *scratch = port_set_new();
+	struct port_selection *scratch = port_selection_new();
 	bool sound = true;
 
 	for (guint i = 0; sound && i < yaml_list_length(ports); i++) {
@@ -121,7 +121,7 @@ static bool check_group(struct yaml_file *file, const struct yaml_item *ports, G
 		else if (sound && g_ascii_strncasecmp(port->text, "partition", strlen("partition")))
 			sound = take_port(file, port->text, scratch, error);
 	}
-	port_set_free(scratch);
+	port_selection_free(scratch);
 	return sound;
 }
 
@@ -346,7 +346,7 @@ static bool read_criteria(struct yaml_file *file, const struct yaml_item *const 
 
 	for (unsigned side = 0; side < SIDE_COUNT; side++) {
 		if (fields[side])
-			rule->ports[side] = port_set_new();
+			rule->ports[side] = port_selection_new();
 		for (guint i = 0; fields[side] && i < yaml_list_length(fields[side]); i++)
 			if (!expand(file, yaml_list_item(fields[side], i), take_port,
 				    rule->ports[side], error))

@@ -140,7 +140,7 @@ static GVariant *pack_partition(const struct partition *partition)
 			     pack_bytes(selectors, count), pack_bytes(memberships, count), &groups);
 }
 
-static GVariant *pack_set(const struct port_set *set)
+static GVariant *pack_set(const struct port_selection *set)
 {
 	if (!set)
 		return NULL;
@@ -334,7 +334,7 @@ static bool unpack_vls(struct policy *policy, GVariant *value, guint place)
 	       table_is_sound(vls->vlarb_low, 2, 1, VL_ARBITRATION_MAX);
 }
 
-static struct port_set *unpack_set(GVariant *consumed)
+static struct port_selection *unpack_set(GVariant *consumed)
 {
 	g_autoptr(GVariant) value = consumed;
 	g_autoptr(GVariantIter) names = NULL;
@@ -343,7 +343,7 @@ static struct port_set *unpack_set(GVariant *consumed)
 	if (!value)
 		return NULL;
 
-	struct port_set *set = g_new0(struct port_set, 1);
+	struct port_selection *set = g_new0(struct port_selection, 1);
 
 	g_variant_get(value, "(u@at@atas)", &set->selectors, &guids, &pkeys, &names);
 	set->guids = unpack_words(guids, sizeof(struct range));

@@ -33,15 +33,15 @@ void qos_rule_free(void *data)
 	struct qos_rule *rule = data;
 
 	for (unsigned side = 0; side < SIDE_COUNT; side++)
-		g_clear_pointer(&rule->ports[side], port_set_free);
+		g_clear_pointer(&rule->ports[side], port_selection_free);
 	for (unsigned list = 0; list < LIST_COUNT; list++)
 		g_clear_pointer(&rule->lists[list], g_array_unref);
 	g_free(rule);
 }
 
-struct port_set *port_set_new(void)
+struct port_selection *port_selection_new(void)
 {
-	struct port_set *set = g_new0(struct port_set, 1);
+	struct port_selection *set = g_new0(struct port_selection, 1);
 
 	set->guids = g_array_new(false, false, sizeof(struct range));
 	set->pkeys = g_array_new(false, false, sizeof(struct range));
@@ -49,9 +49,9 @@ struct port_set *port_set_new(void)
 	return set;
 }
 
-void port_set_free(void *data)
+void port_selection_free(void *data)
 {
-	struct port_set *set = data;
+	struct port_selection *set = data;
 
 	g_array_unref(set->guids);
 	g_array_unref(set->pkeys);
@@ -151,7 +151,7 @@ static bool holds_one_of(const struct policy *policy, const GArray *pkeys,
 	return false;
 }
 
-static bool in_set(const struct policy *policy, const struct port_set *set,
+static bool in_set(const struct policy *policy, const struct port_selection *set,
 		   const struct policy_port *port)
 {
 	if (!set)

@@ -37,7 +37,7 @@ struct range {
 };
 
 /* The ports that any of these describes. */
-struct port_set {
+struct port_selection {
 	unsigned selectors; /* a bit for each enum port_selector but SELECT_GUID */
 	GArray *guids;	    /* of struct range */
 	GArray *pkeys;	    /* of struct range: the members of these partitions */
@@ -49,7 +49,7 @@ enum rule_list { LIST_SERVICE_IDS, LIST_QOS_CLASSES, LIST_PKEYS, LIST_ALLOWED_PK
 
 struct qos_rule {
 	/* All that are not NULL must match, but LIST_ALLOWED_PKEYS, which is a term. */
-	struct port_set *ports[SIDE_COUNT];
+	struct port_selection *ports[SIDE_COUNT];
 	GArray *lists[LIST_COUNT]; /* of struct range */
 
 	unsigned sl, lifetime; /* or UNSET */
@@ -73,8 +73,8 @@ struct policy_group broadcast_group(uint16_t pkey, unsigned scope);
 struct qos_rule *qos_rule_new(void);
 void qos_rule_free(void *data);
 struct qos_rule *policy_add_rule(struct policy *policy);
-struct port_set *port_set_new(void);
-void port_set_free(void *data);
+struct port_selection *port_selection_new(void);
+void port_selection_free(void *data);
 /* Makes the list if it is NULL. */
 void ranges_add(GArray **ranges, uint64_t first, uint64_t last);
 
