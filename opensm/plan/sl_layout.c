@@ -15,7 +15,10 @@ void sl_layout_store(struct ledger *ledger, struct sl_layout layout, unsigned la
 {
 	const uint8_t value[FIELD_COUNT] = { layout.stride, layout.fixed, lanes };
 
-	ledger_put(ledger, LEDGER_ROUTING, &record_key, 1, value, sizeof(value));
+	if (layout.fixed || lanes > 1)
+		ledger_put(ledger, LEDGER_ROUTING, &record_key, 1, value, sizeof(value));
+	else /* the memo says it all */
+		ledger_delete(ledger, LEDGER_ROUTING, &record_key, 1);
 }
 
 /*
