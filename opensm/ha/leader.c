@@ -193,11 +193,14 @@ static struct peer *better_manager(struct ha *ha, const struct sm_info *own)
 	return best;
 }
 
-/* One that is merely out of reach keeps its stream until it is given up for lost. */
+/*
+ * One that is merely out of reach keeps its stream until it is given up for lost. So does one that
+ * stalls while nothing waits for it: it may be busy with the copy, and would be with the next.
+ */
 static bool deserves_stream(const struct peer *peer)
 {
 	if (peer->silent_ms)
-		return !peer->mute_ms && !peer_is_lost(peer);
+		return peer->mute_ms ? !peer->in_step : !peer_is_lost(peer);
 	return peer_is(peer, SM_STANDBY) && peer->trust == MANAGER_TRUSTED;
 }
 

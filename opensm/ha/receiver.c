@@ -1,28 +1,53 @@
-/* Puts the master's batches together again and applies them. */
+/*
+ * Puts the master's batches together again and applies them.
+ *
+ * A large one is applied in slices, so that polls are answered meanwhile. Pieces are not: the
+ * master repeats the last one after each heartbeat, until the reply can confirm the batch.
+ */
 #include <string.h>
 
 #include "ha/stream.h"
 #include "ledger/batch.h"
-#include "ledger/feed.h"
+#include "ledger/update.h"
+
+enum { SLICE_RECORDS = 4096 };
 
 void receiver_reset(struct receiver *receiver, uint64_t ticket)
 {
+	g_clear_pointer(&receiver->update, update_finish);
+	timer_free(receiver->slicer);
 	g_free(receiver->bytes);
 	*receiver = (struct receiver){ .ticket = ticket };
 }
 
-static bool apply(struct receiver *receiver, struct ledger *ledger)
+static void apply_slice(void *arg)
+{
+	struct receiver *receiver = arg;
+
+	if (!update_step(receiver->update, SLICE_RECORDS))
+		timer_start(receiver->slicer, 0);
+}
+
+static bool begin_applying(struct receiver *receiver, struct sm *sm)
 {
 	g_autoptr(GBytes) batch =
 		g_bytes_new_take(g_steal_pointer(&receiver->bytes), receiver->size);
 
-	if ((!receiver->batches && !batch_is_copy(batch)) || !ledger_apply(ledger, batch))
+	if (!receiver->batches && !batch_is_copy(batch))
 		return false;
-	receiver->batches++;
-	return true;
+	receiver->update = update_new(sm->ledger, batch);
+	receiver->slicer = receiver->slicer ?: timer_new(sm->loop, apply_slice, receiver);
+	if (receiver->update)
+		apply_slice(receiver);
+	return receiver->update;
 }
 
-static bool add_piece(struct receiver *receiver, struct ledger *ledger, const uint8_t *mad)
+static bool is_applying(const struct receiver *receiver)
+{
+	return receiver->update && timer_running(receiver->slicer);
+}
+
+static bool add_piece(struct receiver *receiver, struct sm *sm, const uint8_t *mad)
 {
 	uint32_t size = wire_get(mad, PIECE_BATCH_SIZE), piece = wire_get(mad, MAD_MODIFIER);
 
@@ -42,11 +67,10 @@ static bool add_piece(struct receiver *receiver, struct ledger *ledger, const ui
 		return true;
 	*arrived = true;
 	memcpy(receiver->bytes + offset, mad + PIECE_DATA, MIN(size - offset, PIECE_DATA_SIZE));
-	return --receiver->pieces_missing || apply(receiver, ledger);
+	return --receiver->pieces_missing || begin_applying(receiver, sm);
 }
 
-static bool take_piece(struct receiver *receiver, struct ledger *ledger, const uint8_t *mad,
-		       bool *completed)
+static bool take_piece(struct receiver *receiver, struct sm *sm, const uint8_t *mad)
 {
 	uint64_t stream = wire_get(mad, PIECE_STREAM);
 	uint32_t batch = wire_get(mad, PIECE_BATCH);
@@ -57,12 +81,9 @@ static bool take_piece(struct receiver *receiver, struct ledger *ledger, const u
 	}
 	if (stream != receiver->stream || batch > receiver->batches)
 		return false;
-	if (batch < receiver->batches)
-		return true; /* our reply was lost */
-	if (!add_piece(receiver, ledger, mad))
-		return false;
-	*completed = batch < receiver->batches;
-	return true;
+	if (batch < receiver->batches || receiver->update)
+		return true; /* our reply was lost, or held back */
+	return add_piece(receiver, sm, mad);
 }
 
 static unsigned check(const struct receiver *receiver, uint16_t master_lid,
@@ -85,10 +106,18 @@ bool receiver_take(struct receiver *receiver, struct sm *sm, uint16_t master_lid
 {
 	unsigned status = check(receiver, master_lid, request);
 	uint8_t reply[MAD_SIZE] = { 0 };
-	bool completed = false;
 
-	if (!status && !take_piece(receiver, sm->ledger, request->mad, &completed))
+	if (!status && !is_applying(receiver) && !take_piece(receiver, sm, request->mad))
 		status = STATUS_BAD_VALUE;
+	if (!status && is_applying(receiver))
+		return false;
+
+	bool completed = !status && receiver->update;
+
+	if (completed) {
+		g_clear_pointer(&receiver->update, update_finish);
+		receiver->batches++;
+	}
 	memcpy(reply, request->mad, MAD_HEADER_SIZE);
 	wire_set(reply, MAD_METHOD, METHOD_GET_RESP);
 	wire_set(reply, MAD_STATUS, status);

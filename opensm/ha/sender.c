@@ -12,6 +12,8 @@
 
 enum { WINDOW = 12, PIECE_TIMEOUT_MS = 50, PIECE_RETRIES = 2 };
 enum { OVERDUE_MS = 300, RESTART_PAUSE_MS = 500 };
+/* Time counts as behind only while the standby asks for state, so a gap counts for little. */
+enum { STUCK_MS = 60000, LONGEST_GAP_MS = 5000 };
 /* The promise is counted down in steps, so that time for which we were frozen does not count. */
 enum { COUNTDOWN_STEP_MS = 100 };
 
@@ -34,6 +36,8 @@ struct sender {
 	enum standing standing;
 	unsigned promise_left_ms; /* not 0: overdue, and counting down */
 	bool paused, winding_down;
+	uint64_t asked_ms, behind_ms; /* its last heartbeat; how long it has not been in step */
+	bool stuck;
 
 	GBytes *batch;
 	uint64_t batch_began_ms;
@@ -48,6 +52,8 @@ static void set_standing(struct sender *sender, enum standing standing)
 	bool news = (standing == IN_STEP) != (sender->standing == IN_STEP);
 
 	sender->standing = standing;
+	if (standing == IN_STEP)
+		sender->behind_ms = 0;
 	feed_set_awaited(sender->feed, standing != BEHIND);
 	if (news)
 		sender->changed(sender->arg);
@@ -219,6 +225,9 @@ void sender_serve(struct sender *sender, uint16_t lid, uint64_t ticket)
 {
 	uint64_t now_ms = loop_now_ms(sender->sm->loop);
 
+	if (sender->asked_ms && sender->standing != IN_STEP)
+		sender->behind_ms += MIN(now_ms - sender->asked_ms, LONGEST_GAP_MS);
+	sender->asked_ms = now_ms;
 	if (!sender->feed)
 		sender->feed = feed_new(sender->sm->ledger, FEED_COPY_FIRST, pump_soon, sender);
 	else if (sender->stream && (ticket != sender->ticket || sender->winding_down))
@@ -261,6 +270,14 @@ void sender_stop(struct sender *sender)
 	g_clear_pointer(&sender->feed, feed_free);
 }
 
+bool sender_has_got_stuck(struct sender *sender)
+{
+	bool was_stuck = sender->stuck;
+
+	sender->stuck = sender->behind_ms >= STUCK_MS;
+	return sender->stuck && !was_stuck;
+}
+
 void sender_describe(const struct sender *sender, struct manager_info *info)
 {
 	if (!sender->feed)
@@ -269,4 +286,5 @@ void sender_describe(const struct sender *sender, struct manager_info *info)
 	info->lag_records = feed_lag(sender->feed);
 	if (sender->batch)
 		info->lag_ms = loop_now_ms(sender->sm->loop) - sender->batch_began_ms;
+	info->lag_ms = MAX(info->lag_ms, sender->behind_ms);
 }

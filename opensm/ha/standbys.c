@@ -8,6 +8,8 @@
 #include "ha/internal.h"
 #include "ledger/feed.h"
 
+static const struct event_type standby_stuck = { "standby_stuck", SEVERITY_WARNING };
+
 static uint64_t guid_of(const struct ledger_record *record)
 {
 	return record->key_size == sizeof(uint64_t) ? wire_get(record->key, WIRE_BYTES(0, 8)) : 0;
@@ -32,6 +34,14 @@ static void revise(void *arg, const struct ledger_record *record)
 		ledger_delete(ha->sm->ledger, LEDGER_STANDBY, record->key, record->key_size);
 }
 
+static void warn_if_stuck(struct peer *peer)
+{
+	if (sender_has_got_stuck(peer->sender))
+		emit(peer->ha->sm->events, &standby_stuck, peer_port(peer),
+		     "the standby on %s has not got in step within a minute; should it take over now, hosts will have to register again; check that host's load and link",
+		     peer_label(peer).text);
+}
+
 void standbys_update(struct ha *ha)
 {
 	if (loop_now_ms(ha->sm->loop) > ha->started_ms + PROMISE_MS)
@@ -42,6 +52,7 @@ void standbys_update(struct ha *ha)
 
 		if (is_standby(peer))
 			ledger_put(ha->sm->ledger, LEDGER_STANDBY, &key, sizeof(key), "\1", 1);
+		warn_if_stuck(peer);
 	}
 }
 

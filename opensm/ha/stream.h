@@ -47,6 +47,8 @@ uint64_t sender_vouch(const struct sender *sender);
 void sender_wind_down(struct sender *sender);
 /* Ends it at once: the standby has died, or we will acknowledge nothing more. */
 void sender_stop(struct sender *sender);
+/* True once, when the standby has asked for state for a minute and is not in step. */
+bool sender_has_got_stuck(struct sender *sender);
 /* Fills in the replica's state and lag. */
 void sender_describe(const struct sender *sender, struct manager_info *info);
 
@@ -58,9 +60,13 @@ struct receiver {
 
 	uint8_t *bytes; /* of the batch under way, then a flag for each of its pieces */
 	uint32_t size, pieces_missing;
+
+	struct update *update; /* of a batch that has arrived, and is partly applied */
+	struct timer *slicer;
 };
 
+/* A batch that is partly applied is finished first. */
 void receiver_reset(struct receiver *receiver, uint64_t ticket);
-/* Answers a replication MAD. True if that completed a batch, which is now in the ledger. */
+/* Answers a replication MAD. True if the reply is the first to confirm a batch. */
 bool receiver_take(struct receiver *receiver, struct sm *sm, uint16_t master_lid,
 		   const struct mad_message *request);

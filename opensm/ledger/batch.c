@@ -40,33 +40,40 @@ bool batch_is_copy(GBytes *batch)
 	return *(const uint8_t *)g_bytes_get_data(batch, NULL) == BATCH_COPY;
 }
 
+bool batch_next(GBytes *batch, size_t *offset, struct ledger_record *record)
+{
+	size_t size, at = TYPE_SIZE + *offset;
+	const uint8_t *bytes = g_bytes_get_data(batch, &size);
+
+	if (size < at + RECORD_HEADER_SIZE)
+		return false;
+
+	const uint8_t *header = bytes + at;
+
+	*record = (struct ledger_record){
+		.kind = wire_get(header, RECORD_KIND),
+		.key = header + RECORD_HEADER_SIZE,
+		.key_size = wire_get(header, RECORD_KEY_SIZE),
+		.value_size = wire_get(header, RECORD_VALUE_SIZE),
+	};
+	if (!record->key_size || batch_record_size(record) > size - at)
+		return false;
+	if (!wire_get(header, RECORD_DELETED))
+		record->value = header + RECORD_HEADER_SIZE + record->key_size;
+	*offset += batch_record_size(record);
+	return true;
+}
+
 bool batch_each(GBytes *batch, ledger_record_fn *visit, void *arg)
 {
-	size_t size;
+	size_t size, offset = 0;
 	const uint8_t *bytes = g_bytes_get_data(batch, &size);
+	struct ledger_record record;
 
 	if (size < TYPE_SIZE || bytes[0] > BATCH_COPY)
 		return false;
-	for (size_t at = TYPE_SIZE; at < size;) {
-		const uint8_t *header = bytes + at;
-
-		if (size - at < RECORD_HEADER_SIZE)
-			return false;
-
-		struct ledger_record record = {
-			.kind = wire_get(header, RECORD_KIND),
-			.key = header + RECORD_HEADER_SIZE,
-			.key_size = wire_get(header, RECORD_KEY_SIZE),
-			.value_size = wire_get(header, RECORD_VALUE_SIZE),
-		};
-
-		if (!record.key_size || batch_record_size(&record) > size - at)
-			return false;
-		if (!wire_get(header, RECORD_DELETED))
-			record.value = header + RECORD_HEADER_SIZE + record.key_size;
+	while (batch_next(batch, &offset, &record))
 		if (visit && ledger_kind_is_known(record.kind))
 			visit(arg, &record);
-		at += batch_record_size(&record);
-	}
-	return true;
+	return TYPE_SIZE + offset == size;
 }

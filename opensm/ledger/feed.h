@@ -30,6 +30,3 @@ void feed_set_awaited(struct feed *feed, bool awaited);
 bool feed_is_drained(const struct feed *feed);
 /* How many changes are unconfirmed; during a full copy, the records in it too. */
 uint64_t feed_lag(const struct feed *feed);
-
-/* Applies a peer's batch, leaving secrets alone. A malformed one changes nothing: false. */
-bool ledger_apply(struct ledger *ledger, GBytes *batch);

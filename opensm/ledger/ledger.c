@@ -17,6 +17,11 @@ static int by_key(const void *left, const void *right, void *unused)
 	return order ? order : (a->key_size > b->key_size) - (a->key_size < b->key_size);
 }
 
+int record_order(const struct ledger_record *a, const struct ledger_record *b)
+{
+	return a->kind != b->kind ? (int)a->kind - (int)b->kind : by_key(a, b, NULL);
+}
+
 /* One reference-counted block, so a record outlives a visitor that replaces it. */
 static struct ledger_record *record_new(enum ledger_kind kind, const void *key, size_t key_size,
 					const void *value, size_t value_size)

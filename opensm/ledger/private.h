@@ -1,4 +1,4 @@
-/* What ledger.c, which holds the records, shares with feed.c, which gets them to safety. */
+/* What ledger.c, which holds the records, shares with feed.c and update.c. */
 #pragma once
 
 #include "ledger/ledger.h"
@@ -14,3 +14,6 @@ struct ledger {
 	enum ledger_standing (*judge)(void *arg);
 	void *judge_arg;
 };
+
+/* By kind, then by key. */
+int record_order(const struct ledger_record *a, const struct ledger_record *b);

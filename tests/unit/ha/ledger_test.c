@@ -1,11 +1,25 @@
 /* The ledger, its feeds and its batches. */
 #include "ledger/batch.h"
 #include "ledger/feed.h"
+#include "ledger/update.h"
 #include "records.h"
 #include "tests.h"
 
 static void ignore(void *unused)
 {
+}
+
+/* A record at a time. */
+static bool ledger_apply(struct ledger *ledger, GBytes *batch)
+{
+	struct update *update = update_new(ledger, batch);
+
+	if (!update)
+		return false;
+	while (!update_step(update, 1))
+		;
+	update_finish(update);
+	return true;
 }
 
 static void pass_on(struct feed *feed, struct ledger *copy)
@@ -56,7 +70,7 @@ START_TEST(a_copy_replaces_everything_but_secrets_which_never_leave)
 	ck_assert(!memmem(g_bytes_get_data(batch, NULL), g_bytes_get_size(batch), "secret", 6));
 	ck_assert(ledger_apply(copy, batch));
 	feed_confirm(feed);
-	ck_assert_str_eq(changes->str, "7:old= 7:new=2 ");
+	ck_assert_str_eq(changes->str, "7:new=2 7:old= ");
 
 	put(ledger, LEDGER_M_KEY, "later", "");
 	ck_assert(feed_is_drained(feed));
@@ -93,11 +107,11 @@ START_TEST(a_batch_that_is_cut_short_changes_nothing)
 	GByteArray *bytes = batch_new(BATCH_COPY);
 
 	put(ledger, LEDGER_LID, "kept", "1");
-	batch_append(bytes, &(struct ledger_record){ LEDGER_KIND_END + 5, "later", 5, "kind", 4 });
+	batch_append(bytes, &(struct ledger_record){ LEDGER_GROUP, "key", 3, "value", 5 });
 
 	size_t first_end = bytes->len;
 
-	batch_append(bytes, &(struct ledger_record){ LEDGER_GROUP, "key", 3, "value", 5 });
+	batch_append(bytes, &(struct ledger_record){ LEDGER_KIND_END + 5, "later", 5, "kind", 4 });
 
 	g_autoptr(GBytes) whole = g_byte_array_free_to_bytes(bytes);
 
@@ -110,6 +124,52 @@ START_TEST(a_batch_that_is_cut_short_changes_nothing)
 	assert_contents(ledger, "1:kept=1 ");
 	ck_assert(ledger_apply(ledger, whole));
 	assert_contents(ledger, "6:key=value ");
+	ledger_free(ledger);
+}
+END_TEST
+
+static struct ledger *random_ledger(GRand *random)
+{
+	static const enum ledger_kind kinds[] = { LEDGER_LID, LEDGER_MEMBER, LEDGER_STANDBY };
+	struct ledger *ledger = ledger_new();
+
+	for (int left = g_rand_int_range(random, 0, 12); left--;)
+		put(ledger, kinds[g_rand_int_range(random, 0, G_N_ELEMENTS(kinds))],
+		    &"abcd"[g_rand_int_range(random, 0, 4)], g_rand_boolean(random) ? "1" : "2");
+	return ledger;
+}
+
+START_TEST(a_copy_makes_any_ledger_equal_to_its_source)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+	for (int i = 0; i < 200; i++) {
+		struct ledger *ledger = random_ledger(random), *copy = random_ledger(random);
+		struct feed *feed = feed_new(ledger, FEED_COPY_FIRST, ignore, NULL);
+		g_autoptr(GString) expected = g_string_new(NULL);
+
+		pass_on(feed, copy);
+		for (int kind = LEDGER_LID; kind < LEDGER_KIND_END; kind++)
+			ledger_each(ledger, kind, append_record, expected);
+		assert_contents(copy, expected->str);
+		feed_free(feed);
+		ledger_free(ledger);
+		ledger_free(copy);
+	}
+}
+END_TEST
+
+START_TEST(a_copy_that_is_out_of_order_is_refused)
+{
+	struct ledger *ledger = ledger_new();
+	GByteArray *bytes = batch_new(BATCH_COPY);
+
+	batch_append(bytes, &(struct ledger_record){ LEDGER_GROUP, "b", 1, "", 0 });
+	batch_append(bytes, &(struct ledger_record){ LEDGER_GROUP, "a", 1, "", 0 });
+
+	g_autoptr(GBytes) batch = g_byte_array_free_to_bytes(bytes);
+
+	ck_assert(!ledger_apply(ledger, batch));
 	ledger_free(ledger);
 }
 END_TEST
@@ -159,6 +219,8 @@ void add_ledger_tests(TCase *tests)
 {
 	tcase_add_test(tests, records_are_ordered_and_only_real_changes_are_reported);
 	tcase_add_test(tests, a_copy_replaces_everything_but_secrets_which_never_leave);
+	tcase_add_test(tests, a_copy_makes_any_ledger_equal_to_its_source);
+	tcase_add_test(tests, a_copy_that_is_out_of_order_is_refused);
 	tcase_add_test(tests, what_waits_in_a_feed_is_bounded);
 	tcase_add_test(tests, a_batch_that_is_cut_short_changes_nothing);
 	tcase_add_test(tests, an_answer_waits_for_awaited_feeds_and_for_doubt_to_end);

@@ -12,5 +12,6 @@ void add_tests(TCase *tests)
 	add_sm_address_tests(tests);
 	add_stranger_tests(tests);
 	add_outage_tests(tests);
+	add_copy_tests(tests);
 	add_random_tests(tests);
 }

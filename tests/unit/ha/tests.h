@@ -12,4 +12,5 @@ void add_takeover_tests(TCase *tests);
 void add_sm_address_tests(TCase *tests);
 void add_stranger_tests(TCase *tests);
 void add_outage_tests(TCase *tests);
+void add_copy_tests(TCase *tests);
 void add_random_tests(TCase *tests);
