@@ -63,6 +63,21 @@ uint64_t alias_holder(const struct aliases *aliases, uint64_t guid)
 	return alias ? wire_get(alias->slot, SLOT_PORT_GUID) : 0;
 }
 
+uint64_t alias_after(const struct aliases *aliases, uint64_t port_guid, unsigned *index)
+{
+	uint8_t slot[SLOT_SIZE];
+
+	make_slot(slot, port_guid, *index);
+
+	GTreeNode *next = index_after(index_at(aliases->by_slot, port_guid), slot);
+	const struct alias *alias = next ? g_tree_node_value(next) : NULL;
+
+	if (!alias)
+		return 0;
+	*index = wire_get(alias->slot, SLOT_INDEX);
+	return alias->guid;
+}
+
 /* Puts what we know of a block into a record, over whatever is there. */
 static void overlay(const struct aliases *aliases, uint64_t port_guid, uint8_t *record)
 {

@@ -57,11 +57,11 @@ static bool list_multipaths(struct query *query)
 			query->status = SA_INVALID_GID;
 			return false;
 		}
-	for (unsigned round = 0; round < most; round++)
+	for (unsigned rank = 0; rank < most; rank++)
 		for (unsigned from = 0; from < sources; from++)
 			for (unsigned to = sources; to < count && query->count < most; to++)
-				if (round < 1U * ends[from].lid_count * ends[to].lid_count)
-					path_offer(query, &ends[from], &ends[to], round);
+				if (rank < 1U * ends[from].lid_count * ends[to].lid_count)
+					path_offer(query, &ends[from], &ends[to], rank);
 	return false;
 }
 

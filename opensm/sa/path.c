@@ -3,7 +3,7 @@
 
 enum { DESTINATIONS_PER_STEP = 64 };
 
-/* ServiceID, QoSClass and the fields of the GRH are hints; the ends and the P_Key are chosen. */
+/* Not compared: ServiceID, QoSClass and the GRH's fields, which are hints, and the two ends. */
 const struct component path_components[] = {
 	[PR_RAW_BIT] = { PR_RAW },
 	[PR_PKEY_BIT] = { PR_PKEY, MATCH_PKEY },
@@ -110,9 +110,9 @@ void path_offer(struct query *query, const struct path_end *source,
 		.has_qos_class = pattern_has(pattern, PR_QOS_CLASS_BIT),
 		.has_sl = pattern_has(pattern, PR_SL_BIT),
 	};
-	/* The first round pairs like LIDs, so that its paths differ at both ends. */
-	unsigned column = index % destination->lid_count, round = index / destination->lid_count;
-	struct sa_path path = { source->lid + (column + round) % source->lid_count,
+	/* The first paths pair the n-th LID of each end, so that no two of them share a LID. */
+	unsigned column = index % destination->lid_count, shift = index / destination->lid_count;
+	struct sa_path path = { source->lid + (column + shift) % source->lid_count,
 				destination->lid + column, given(pattern, PR_PKEY_BIT, PR_PKEY) };
 	uint8_t record[PATH_RECORD_SIZE] = {};
 
@@ -140,6 +140,33 @@ static void offer_pair(struct query *query, const struct path_end *source,
 	most = query->single ? 1 : most ?: paths;
 	for (unsigned i = 0; i < paths && query->count - before < most; i++)
 		path_offer(query, source, destination, i);
+}
+
+/* Moves an end that the request left open to its port's next alias; false after the last. */
+static bool next_alias(const struct query *query, struct path_end *end, unsigned *index)
+{
+	const struct sa *sa = query->request.sa;
+
+	if (!end->with_aliases || !sa->counters.aliases || query_is_over(query))
+		return false;
+	end->guid = alias_after(sa->aliases, end->port->end->guid, index);
+	return end->guid;
+}
+
+static void offer_ports(struct query *query, const struct path_end *source,
+			const struct path_end *destination)
+{
+	struct path_end from = *source;
+	unsigned from_index = 0;
+
+	do {
+		struct path_end to = *destination;
+		unsigned to_index = 0;
+
+		do
+			offer_pair(query, &from, &to);
+		while (next_alias(query, &to, &to_index));
+	} while (next_alias(query, &from, &from_index));
 }
 
 static struct path_end whole_port(const struct sm *sm, struct port *port)
@@ -254,18 +281,19 @@ static bool offer_destinations(struct query *query, const struct path_end *sourc
 
 	if (is_named(&request->pattern, &destination_naming)) {
 		if (find_end(request, &destination_naming, &destination))
-			offer_pair(query, source, &destination);
+			offer_ports(query, source, &destination);
 		return false;
 	}
 
-	/* With an LMC one destination has many paths. */
+	/* A step is measured in work, since with an LMC or aliases one port has many paths. */
 	for (uint64_t end = request->sa->work + DESTINATIONS_PER_STEP; request->sa->work < end;) {
 		struct port *port = query_next_port(query, &query->lids);
 
 		if (!port)
 			return false;
 		destination = whole_port(request->sm, port);
-		offer_pair(query, source, &destination);
+		destination.with_aliases = true;
+		offer_ports(query, source, &destination);
 	}
 	return true;
 }
@@ -289,6 +317,7 @@ static bool list_paths(struct query *query)
 	if (!port)
 		return false;
 	source = whole_port(request->sm, port);
+	source.with_aliases = true;
 	query->sources.next = source.lid;
 	if (!offer_destinations(query, &source)) {
 		query->sources = sources;

@@ -162,6 +162,8 @@ enum { TABLE_MAX_BYTES = 64 << 20 };
 void query_open(struct query *query);
 /* Goes on for about so much work. True once all records are listed, or the query has failed. */
 bool query_advance(struct query *query, unsigned work);
+/* It has failed, or has the one record that it needs. */
+bool query_is_over(const struct query *query);
 /* Returns the number of bytes sent. */
 size_t query_reply(struct query *query);
 void query_clear(struct query *query);
@@ -196,6 +198,7 @@ struct path_end {
 	struct port *port;
 	uint16_t lid, lid_count;
 	uint64_t prefix, guid; /* of the GID to reply with */
+	bool with_aliases;     /* the request left this end open, so each alias has paths too */
 };
 extern const struct component path_components[PR_LIFETIME_BIT + 1];
 enum sa_status path_check(const struct pattern *pattern);
@@ -243,6 +246,8 @@ void aliases_free(struct aliases *aliases);
 void aliases_load(struct aliases *aliases);
 /* The GUID of the port that holds an alias, or 0. */
 uint64_t alias_holder(const struct aliases *aliases, uint64_t guid);
+/* A port's next alias after `index`, which starts at 0 and is advanced; 0 after the last. */
+uint64_t alias_after(const struct aliases *aliases, uint64_t port_guid, unsigned *index);
 void aliases_port_arrived(struct aliases *aliases, const struct port *port);
 void aliases_port_left(struct aliases *aliases, const struct port *port);
 /* Tries again the writes that were lost. */

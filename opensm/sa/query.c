@@ -35,7 +35,7 @@ static bool make_room(struct query *query, size_t size)
 	return true;
 }
 
-static bool is_over(const struct query *query)
+bool query_is_over(const struct query *query)
 {
 	return query->status || (query->single && query->count);
 }
@@ -45,7 +45,7 @@ void query_add(struct query *query, const uint8_t *record)
 	const struct request *request = &query->request;
 	size_t size = reply_size(query, query->count + 1);
 
-	if (is_over(query))
+	if (query_is_over(query))
 		return;
 	if (query->count && request->method == METHOD_GET && !request->type->data_bits)
 		query->status = SA_TOO_MANY_RECORDS;
@@ -161,7 +161,7 @@ bool query_advance(struct query *query, unsigned work)
 {
 	struct sa *sa = query->request.sa;
 
-	for (uint64_t end = sa->work + work; !is_over(query); sa->work++) {
+	for (uint64_t end = sa->work + work; !query_is_over(query); sa->work++) {
 		if (sa->work >= end)
 			return false;
 		if (!step(query))

@@ -319,6 +319,27 @@ START_TEST(aliases_are_granted_and_used)
 	EQ(path_to_alias(host(2)), SA_NO_RECORDS);
 }
 
+START_TEST(a_table_of_paths_lists_aliases)
+{
+	start("star:3", "");
+	EQ(set(host(1), alias(host(1), 1, ALIAS)), SA_OK);
+	EQ(set(host(1), alias(host(1), 9, ALIAS + 1)), SA_OK);
+	EQ(list(host(2), SA_PATH_RECORD), 6 * 6); /* a switch, three hosts and two aliases */
+
+	struct question question = path_between(host(2), host(1));
+	unsigned found = 0;
+
+	EQ(count_of(host(2), question), 1);
+	question.mask = SA_BIT(PR_SGID_BIT);
+	EQ(count_of(host(2), question), 6);
+	for (unsigned i = 0; i < answer.count; i++)
+		if (wire_get(record(i) + PR_DGID, GID_GUID) == ALIAS + found) {
+			EQ(wire_get(record(i), PR_DLID), host(1)->lid);
+			found++;
+		}
+	EQ(found, 2);
+}
+
 START_TEST(an_alias_returns_with_its_port)
 {
 	start("star:3", "");
@@ -442,6 +463,7 @@ void add_registry_tests(TCase *tests)
 	tcase_add_loop_test(tests, reports_are_retried_and_the_dead_are_dropped, 0, 2);
 	tcase_add_test(tests, mute_subscribers_do_not_hold_up_the_rest);
 	tcase_add_test(tests, aliases_are_granted_and_used);
+	tcase_add_test(tests, a_table_of_paths_lists_aliases);
 	tcase_add_test(tests, an_alias_returns_with_its_port);
 	tcase_add_loop_test(tests, an_alias_that_moved_ends_on_the_new_port_only, 0,
 			    2 * SUCCESSIONS);
