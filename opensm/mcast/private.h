@@ -23,9 +23,9 @@ struct groups {
 	struct mlids *mlids;
 	struct quota *mlid_quota, *membership_quota;
 	uint32_t mgid_serial;
-	unsigned lanes;	 /* routing's, when the policy's groups got their SLs; 0 unless serving */
-	bool quiet;	 /* loading or dropping: the ledger and the watchers hear nothing */
-	bool incomplete; /* a group of the policy found no MLID */
+	unsigned sl_stride; /* the one in force when the groups got their SLs; 0 unless serving */
+	bool quiet;	    /* loading or dropping: the ledger and the watchers hear nothing */
+	bool incomplete;    /* a group of the policy found no MLID */
 
 	mlid_port_fn *changed;
 	void *changed_arg;

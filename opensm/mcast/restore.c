@@ -24,6 +24,8 @@ void restore(struct sm *sm, enum ledger_kind kind, const char *what, restore_fn 
 {
 	struct restoring restoring = { sm->ledger, load, arg };
 
+	if (!sm->serving)
+		return;
 	ledger_each(sm->ledger, kind, restore_one, &restoring);
 	if (restoring.discarded)
 		emit(sm->events, &state_discarded, NULL,

@@ -6,5 +6,5 @@
 /* False if the record makes no sense. */
 typedef bool restore_fn(void *arg, const struct ledger_record *record);
 
-/* Records that `load` refuses are deleted, and reported as so many of `what`. */
+/* Loads nothing unless we are serving. Records that `load` refuses are deleted and reported. */
 void restore(struct sm *sm, enum ledger_kind kind, const char *what, restore_fn *load, void *arg);

@@ -44,7 +44,7 @@ static bool apply_configured(struct groups *groups, const struct policy_group *w
 	struct group like = { *wanted, .lifetime = groups->sm->policy->subnet_timeout };
 	const struct policy_group *terms = &like.terms;
 
-	like.terms.sl = policy_lane_sl(wanted->sl, 0, groups->lanes);
+	like.terms.sl = policy_lane_sl(wanted->sl, 0, groups->sl_stride);
 	if (group && set_terms(groups, group, *terms))
 		emit(groups->sm->events, &group_changed, NULL,
 		     "group %s now has MTU %u, %g Gb/s, SL %u and Q_Key 0x%x; its %u members are asked to join again",
@@ -59,7 +59,7 @@ static bool apply_configured(struct groups *groups, const struct policy_group *w
 	return true;
 }
 
-/* Broadcast groups go first: they get the lowest MLIDs, and get them when there are too few. */
+/* Broadcast groups go first, so that they have the lowest MLIDs and are the last to lack one. */
 static void create_configured(struct groups *groups)
 {
 	size_t count;
@@ -81,7 +81,7 @@ static void create_configured(struct groups *groups)
 
 unsigned groups_first_lane_sl(const struct groups *groups, unsigned sl)
 {
-	return sl - sl % groups->lanes;
+	return sl - sl % groups->sl_stride;
 }
 
 /* For a group that hosts created, or that the policy no longer has. */
@@ -103,7 +103,7 @@ static void follow_policy(struct groups *groups)
 	const struct policy_group *wanted = policy_groups(groups->sm->policy, &count);
 	struct group *group, *next;
 
-	groups->lanes = groups->sm->sl_stride;
+	groups->sl_stride = groups->sm->sl_stride;
 	for (group = groups_next(groups, NULL); group;
 	     group = groups_next(groups, group->terms.mgid))
 		group->permanent = false;
@@ -179,7 +179,7 @@ static void serving_changed(void *arg)
 
 	groups_clear(groups);
 	groups->incomplete = false;
-	groups->lanes = 0;
+	groups->sl_stride = 0;
 	if (!groups->sm->serving)
 		return;
 	load_groups(groups);
@@ -222,7 +222,7 @@ static void published(void *arg)
 {
 	struct groups *groups = arg;
 
-	if (groups->lanes && groups->lanes != groups->sm->sl_stride)
+	if (groups->sl_stride && groups->sl_stride != groups->sm->sl_stride)
 		follow_policy(groups);
 }
 

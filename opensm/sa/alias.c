@@ -457,8 +457,7 @@ void aliases_load(struct aliases *aliases)
 	g_tree_remove_all(aliases->unwritten);
 	g_tree_remove_all(aliases->lost);
 	aliases->sa->counters.aliases = 0;
-	if (sm->serving)
-		restore(sm, LEDGER_ALIAS, "alias GUIDs", load_alias, aliases);
+	restore(sm, LEDGER_ALIAS, "alias GUIDs", load_alias, aliases);
 }
 
 struct aliases *aliases_new(struct sa *sa)

@@ -4,8 +4,6 @@
  */
 #include "sa/private.h"
 
-/* Past the total a port still gets a few places, so no flood can shut it out. */
-enum { PACKETS_IN_ALL = 65536, PACKETS_ASSURED = 4 };
 enum { WORK_PER_TURN = 16 };
 
 struct port_queue {
@@ -60,7 +58,6 @@ bool backlog_add(struct backlog *backlog, const struct sa_packet *packet)
 {
 	unsigned lid = packet->requester_lid;
 	struct port_queue *queue = g_hash_table_lookup(backlog->queues, &lid);
-	unsigned places = backlog->length < PACKETS_IN_ALL ? backlog->per_port : PACKETS_ASSURED;
 
 	if (!queue) {
 		queue = g_new(struct port_queue, 1);
@@ -68,7 +65,7 @@ bool backlog_add(struct backlog *backlog, const struct sa_packet *packet)
 		g_hash_table_insert(backlog->queues, &queue->lid, queue);
 		g_queue_push_tail_link(&backlog->turns, &queue->in_turn);
 	}
-	if (queue->packets.length >= places)
+	if (queue->packets.length >= places_per_port(backlog->length, backlog->per_port))
 		return false;
 	g_queue_push_tail(&queue->packets, g_memdup2(packet, sizeof(*packet)));
 	backlog->length++;

@@ -210,7 +210,10 @@ static enum sa_status check_room(const struct join_request *join)
 	}
 }
 
-/* A sender tries to join without creating, and expects to fail when nobody listens. */
+/*
+ * For a group that does not exist. IPoIB senders routinely try such groups without meaning to
+ * create them, so their refusals are counted and not logged.
+ */
 static enum sa_status check_creator(const struct join_request *join)
 {
 	const struct request *request = join->request;

@@ -1,9 +1,9 @@
-/* MCMemberRecords as queries see them: one per group, or for the trusted one per member. */
+/* MCMemberRecords as queries see them: one per group or, if trusted, one per member. */
 #include "sa/private.h"
 
 #define MEMBER_BITS (SA_BIT(MCM_JOIN_STATE_BIT) | SA_BIT(MCM_PROXY_BIT))
 
-/* The PortGID chooses the member. */
+/* The PortGID is not compared here: offer_memberships() finds the member by it. */
 static const struct component components[] = {
 	[MCM_MGID_BIT] = { WIRE_BYTES(MCM_MGID, GID_SIZE) },
 	[MCM_QKEY_BIT] = { MCM_QKEY },

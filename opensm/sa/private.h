@@ -19,7 +19,7 @@ struct sa {
 	struct backlog *backlog; /* requests that could not be served at once */
 	struct scheduler *scheduler;
 	struct acks *acks;
-	uint64_t work; /* records looked at so far: the measure of a slice */
+	uint64_t work; /* records examined so far: the unit in which CPU time is shared */
 
 	uint64_t changer_guid; /* the requester, while its Set or Delete is applied; or 0 */
 
@@ -97,7 +97,7 @@ struct record_type {
 	 */
 	struct port *(*locate)(struct sa *sa, uint8_t *record, struct smp_request *smp);
 	void (*amend)(struct sa *sa, uint8_t *record); /* optional, once it has its data */
-	uint64_t data_bits; /* the components that are compared only then */
+	uint64_t data_bits; /* the components that can be compared only once it has its data */
 
 	change_fn *set, *remove;
 };
@@ -111,13 +111,13 @@ extern const struct record_type class_port_info, node_records, port_info_records
 
 extern const struct event_type sa_refused;
 
-/* Explains a refusal in the events, and has its status as value. */
+/* Emits an event that explains a refusal, and evaluates to `status`. */
 #define refuse(request, status, event, about, ...) \
 	(emit_limited((request)->sm->events, event, about, __VA_ARGS__), (status))
 
 /* sa.c */
 enum { STALE_MS = 5000 }; /* by then every client has given up or asked again */
-/* False, and counted, if there is nobody to answer. */
+/* False if the sender has gone or gave a wrong SA key; the request is counted as dropped. */
 bool request_open(struct sa *sa, const struct sa_packet *packet, struct request *request);
 bool packet_is_stale(struct sa *sa, const struct sa_packet *packet);
 void sa_wake(struct sa *sa);
@@ -134,6 +134,14 @@ void sa_note_registration(struct sa *sa, const struct port *port);
 bool sa_port_is_present(const struct sa *sa, uint64_t port_guid);
 
 /* backlog.c: waiting requests, in a queue for each requester. */
+/* How many places a port may hold in a queue. In a full queue, a few: no flood shuts it out. */
+static inline unsigned places_per_port(unsigned length, unsigned normally)
+{
+	enum { PLACES_IN_ALL = 65536, PLACES_ASSURED = 4 };
+
+	return length < PLACES_IN_ALL ? normally : PLACES_ASSURED;
+}
+
 struct backlog *backlog_new(unsigned per_port);
 void backlog_free(struct backlog *backlog);
 void backlog_clear(struct backlog *backlog);
@@ -154,13 +162,13 @@ void reply_status(const struct request *request, unsigned status);
 struct acks *acks_new(struct sa *sa);
 void acks_free(struct acks *acks);
 bool acks_have_room(const struct acks *acks, unsigned lid);
-/* Answers a change once it would survive our death. */
+/* Acknowledges a change once it is in the store and on the standbys. */
 void reply_when_safe(const struct request *request, const uint8_t *record);
 
 /* query.c */
 enum { TABLE_MAX_BYTES = 64 << 20 };
 void query_open(struct query *query);
-/* Goes on for about so much work. True once all records are listed, or the query has failed. */
+/* Does about this much work. True once all records are listed, or the query has failed. */
 bool query_advance(struct query *query, unsigned work);
 /* It has failed, or has the one record that it needs. */
 bool query_is_over(const struct query *query);
@@ -172,7 +180,7 @@ uint8_t *query_record(struct query *query, uint32_t index);
 void query_offer(struct query *query, const uint8_t *record);
 void query_offer_by(struct query *query, uint64_t bits, const uint8_t *record);
 void query_add(struct query *query, const uint8_t *record);
-/* These pass over LIDs that cannot match; with NULL, over all. */
+/* These restrict the query to the LIDs of a port or node; with NULL, to none. */
 void query_narrow(struct query *query, const struct port *port);
 void query_narrow_to_node(struct query *query, const struct node *node);
 /* The next end port that the requester sees; NULL at the end. */
@@ -183,13 +191,16 @@ void *query_next_item(struct query *query, struct index_range range, size_t key_
 struct scheduler *scheduler_new(struct sa *sa);
 void scheduler_free(struct scheduler *scheduler);
 void scheduler_cancel(struct scheduler *scheduler);
-/* Answers at once, or else takes the query over. */
+/* Answers at once if the query is short, or else schedules it. */
 void scheduler_submit(struct scheduler *scheduler, struct query *query);
 /* Runs one slice; true if there is more to do. */
 bool scheduler_advance(struct scheduler *scheduler);
 
 /* blocks.c */
-/* The port that a listed block is of; `number_field` may be 0. If it has gone, so does the LID. */
+/*
+ * The port that a record's LID and port number name; `number_field` is 0 if it has no number.
+ * If the port has gone, returns NULL and zeroes the LID, which leaves the record out of the reply.
+ */
 struct port *record_port(const struct sa *sa, uint8_t *record, wire_field number_field);
 
 /* path.c */

@@ -1,7 +1,7 @@
-/* Replies, and the acks for changes, which wait until the ledger is safe. */
+/* Replies. The acknowledgement of a change waits until the change is stored and replicated. */
 #include "sa/private.h"
 
-enum { ACKS_PER_PORT = 4096, ACKS_IN_ALL = 65536, ACKS_ASSURED = 4 };
+enum { ACKS_PER_PORT = 4096 };
 
 struct acks {
 	struct sa *sa;
@@ -45,8 +45,7 @@ struct acks *acks_new(struct sa *sa)
 	return acks;
 }
 
-/* The ledger calls back once per wait and in order, so each call is for the oldest acknowledgement.
- */
+/* The ledger calls back once per wait and in order, so each call is for the oldest reply. */
 static void deliver(void *arg, bool safe)
 {
 	struct acks *acks = arg;
@@ -68,8 +67,7 @@ void acks_free(struct acks *acks)
 
 bool acks_have_room(const struct acks *acks, unsigned lid)
 {
-	return acks->by_lid[lid] <
-	       (acks->waiting.length < ACKS_IN_ALL ? ACKS_PER_PORT : ACKS_ASSURED);
+	return acks->by_lid[lid] < places_per_port(acks->waiting.length, ACKS_PER_PORT);
 }
 
 void reply_when_safe(const struct request *request, const uint8_t *record)

@@ -11,7 +11,7 @@ const struct event_type sa_refused = { "sa_refused", SEVERITY_WARNING };
 static const struct event_type sa_wrong_key = { "sa_wrong_key", SEVERITY_WARNING };
 static const struct event_type sa_flooded = { "sa_flooded", SEVERITY_WARNING };
 
-/* The most wanted first. */
+/* Searched in this order, so the most frequent come first. */
 static const struct record_type *const types[SA_ATTRIBUTE_COUNT] = {
 	&path_records,		 &mcmember_records,   &class_port_info, &node_records,
 	&port_info_records,	 &service_records,    &inform_info,	&inform_info_records,

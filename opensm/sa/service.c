@@ -509,8 +509,7 @@ void services_load(struct services *services)
 		remove_service(services, first);
 	timer_stop(services->expiry_timer);
 	services->next_expiry_ms = NEVER;
-	if (sm->serving)
-		restore(sm, LEDGER_SERVICE, "services", load_service, services);
+	restore(sm, LEDGER_SERVICE, "services", load_service, services);
 }
 
 struct services *services_new(struct sa *sa)

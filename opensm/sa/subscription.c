@@ -238,8 +238,7 @@ void subscriptions_load(struct subscriptions *subscriptions)
 
 	g_tree_remove_all(subscriptions->index);
 	count(subscriptions);
-	if (sm->serving)
-		restore(sm, LEDGER_SUBSCRIPTION, "subscriptions", load_subscription, subscriptions);
+	restore(sm, LEDGER_SUBSCRIPTION, "subscriptions", load_subscription, subscriptions);
 }
 
 struct subscriptions *subscriptions_new(struct sa *sa)
