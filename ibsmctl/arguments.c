@@ -136,7 +136,7 @@ static const struct argument arguments[] = {
 	{ "--lanes", "lanes", parse_count, "a number: the VLs that routing may use" },
 	{ "--last", "last", parse_count, "a number: only so many of the latest", .letter = 'n' },
 	{ "--lmc", "lmc", parse_count, "a number from 0 to 7, as for ibsmd", .letter = 'l' },
-	{ "--new-lanes", "new_lanes", NULL, "also deal the lanes anew: only between jobs" },
+	{ "--new-lanes", "new_lanes", NULL, "also assign the lanes anew: only between jobs" },
 	{ "--node", "node", parse_text, "the same as NODE" },
 	{ "--output", "output", parse_path,
 	  "a file to write instead of fabric.html; - is standard output", .letter = 'o' },

@@ -112,6 +112,8 @@ static struct solution *adopt_with_record(struct network *net,
 	struct solution *outline = record_outline(record, net);
 	struct solution *kept = outline ? adopt_own(outline, net, tables) : NULL;
 
+	if (kept)
+		engines_reword(kept, net);
 	if (kept && count_differences(kept, tables) * TRUSTED_SHARE <= entries)
 		return kept;
 	return better_of(kept, route_on_record_lanes(net, request, record, error));

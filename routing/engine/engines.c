@@ -74,18 +74,29 @@ static struct solution *refuse(GError **error, const char *cause)
 	return NULL;
 }
 
+static const char *tree_reason(const struct network *net)
+{
+	return net->size == 1 ? "every host is on the same switch" :
+				"traffic is spread over the spines";
+}
+
+void engines_reword(struct solution *solution, const struct network *net)
+{
+	g_autoptr(GString) reason = g_string_new(solution->reason);
+
+	g_string_replace(reason, "the fabric is built in levels, so one VL is enough",
+			 tree_reason(net), 1);
+	solution_explain(solution, solution->engine, solution->structure, reason->str);
+}
+
 static struct solution *route_tree(struct attempt *attempt, GError **error)
 {
 	if (!attempt->tree)
 		return refuse(error, "the fabric is not a tree");
 
-	struct solution *solution = g_steal_pointer(&attempt->tree);
+	struct solution *solution = updown_fill(g_steal_pointer(&attempt->tree), attempt->net);
 
-	updown_fill(solution, attempt->net);
-	return solution_verify(named(solution, "tree",
-				     attempt->net->size == 1 ? "every host is on the same switch" :
-							       "traffic is spread over the spines"),
-			       NULL, error);
+	return solution_verify(named(solution, "tree", tree_reason(attempt->net)), NULL, error);
 }
 
 static struct solution *route_up_down(struct attempt *attempt, GError **error)

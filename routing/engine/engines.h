@@ -7,4 +7,7 @@
 struct solution *engines_route(struct network *net, const struct routing_options *options,
 			       const struct fixed_lanes *fixed, GError **error);
 
+/* For routes that version 0.2.0 recorded: puts the reason that status shows in today's words. */
+void engines_reword(struct solution *solution, const struct network *net);
+
 bool engines_ask_for_file(const struct routing_options *options);

@@ -45,7 +45,7 @@ void parallel_for(uint32_t count, size_t steps_each, void (*work)(void *context,
 	run_on_threads(&(struct loop){ work, context, count }, steps_each);
 }
 
-/* Breadth first from a switch with a host, which in a tree goes pod by pod and plane by plane. */
+/* Breadth first from a switch with a host, which in a tree goes pod by pod. */
 static uint32_t *order_switches(const struct graph *graph)
 {
 	uint32_t *order = g_new(uint32_t, graph->switch_count), count = 0;

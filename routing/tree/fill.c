@@ -68,13 +68,13 @@ static void count_choices(struct row *row)
 			&net->links[net->first_link[row->sw] + (salt + i) % degree];
 		const uint16_t *restrict peer_keys = distance_row(distances, link->peer);
 		uint16_t mask = distance_mask(distances, row->sw, link->peer);
-		uint8_t port = link->port, whole = is_full_rate_uplink(row, link);
+		uint8_t port = link->port, full = is_full_rate_uplink(row, link);
 
 		for (size_t target = 0; target < size; target++) {
 			uint8_t leads = -keys_lead_closer(keys[target], peer_keys[target], mask);
 
 			counts[target] -= leads;
-			full_uplinks[target] += whole & leads;
+			full_uplinks[target] += full & leads;
 			any_ports[target] = (port & leads) | (any_ports[target] & ~leads);
 		}
 	}
@@ -182,10 +182,10 @@ static uint32_t follow_dmodk(const struct row *row, uint32_t *restrict left)
  * unless one link is clearly lighter.
  */
 static const struct link *round_robin(const struct row *row, const struct link *const *choices,
-				      unsigned count, unsigned order)
+				      unsigned count, unsigned start)
 {
-	const struct link *lightest = least_loaded(choices, count, row->load, order);
-	const struct link *next = choices[order % count];
+	const struct link *lightest = least_loaded(choices, count, row->load, start);
+	const struct link *next = choices[start % count];
 	uint32_t least = row->load[lightest->port];
 
 	return row->job->groups && next->cost == lightest->cost &&
