@@ -38,8 +38,11 @@ struct smp_queue {
 	struct transaction *head, *tail;
 	struct smp_queue *next;
 	uint32_t in_flight;
+	uint32_t round_trip_us; /* the longest of late; 0 before its first answer. Anyone may read
+				   it. */
 	bool scheduled;
 	bool suspect;
+	bool congested; /* it is slow, or holds a needless copy, so it gets one SMP at a time */
 };
 
 /*

@@ -1,7 +1,8 @@
 # The engine runs on any loop and transport; the host library has the real ones.
 mad_engine = declare_dependency(
   link_with: static_library('mad_engine',
-    files('engine/directed.c', 'engine/engine.c', 'engine/pacing.c', 'engine/receive.c'),
+    files('engine/directed.c', 'engine/engine.c', 'engine/pacing.c', 'engine/receive.c',
+          'engine/retransmit.c'),
     dependencies: base),
   dependencies: base)
 

@@ -44,6 +44,15 @@ void directed_choose(struct transaction *transaction, uint64_t now_us)
 				 transaction->sent_ms - known->heard_ms > RECABLING_MS);
 }
 
+bool directed_is_current(const struct transaction *transaction, uint64_t now_us)
+{
+	struct transaction again = *transaction;
+
+	directed_choose(&again, now_us);
+	return again.checking == transaction->checking &&
+	       again.path_digest == transaction->path_digest;
+}
+
 bool directed_heard(const struct transaction *transaction, const uint8_t *mad)
 {
 	struct smp_identity *known = transaction->request.identity;

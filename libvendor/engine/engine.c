@@ -3,26 +3,19 @@
 
 #include <string.h>
 
-/*
- * A retry keeps its TID, so that a late reply to an earlier attempt still counts. But where the
- * kernel may still hold that TID it would refuse the send, so the low bits change then.
- */
-enum { TID_STEP = 16, TID_VARIANT = TID_STEP - 1 };
-
 enum {
 	KERNEL_GRACE_MS = 10, /* its own notice of a timeout should come first */
 	BUSY_REPLIES_MAX = 8, /* the pause after each starts at 2 ms and doubles */
-	LOSSY_FOR_US = 10 * G_USEC_PER_SEC,
 };
 
 /* Together they stay below the kernel's 128 send slots a QP, and below what ibsim can buffer. */
 static const struct {
 	uint8_t window, node_window;
-} fixed_lanes[LANE_COUNT] = {
-	[LANE_URGENT] = { 16, 16 },
-	[LANE_SA] = { 16, 2 },
-	[LANE_PERFORMANCE] = { 8, 2 },
-	[LANE_REPLICATION] = { 48, 16 },
+} fixed_pacers[PACER_COUNT] = {
+	[PACER_URGENT] = { 16, 16 },
+	[PACER_SA] = { 16, 2 },
+	[PACER_PERFORMANCE] = { 8, 2 },
+	[PACER_REPLICATION] = { 48, 16 },
 };
 
 static void *destination_key(unsigned mad_class, unsigned lid)
@@ -48,17 +41,18 @@ static void watch(struct mad_engine *engine, uint64_t deadline_us, uint64_t now_
 static void end_later(struct mad_engine *engine, struct transaction *transaction,
 		      enum mad_outcome outcome)
 {
-	pacing_leave_lane(transaction);
+	pacing_leave_pacer(transaction);
 	transaction->stage = STAGE_ENDED;
 	transaction->outcome = outcome;
 	g_queue_push_tail_link(&engine->ended, &transaction->staged);
 	timer_start(engine->reaper, 0);
 }
 
-static bool needs_lease(const struct transaction *transaction)
+static bool lacks_lease(const struct mad_engine *engine, const struct transaction *transaction,
+			uint64_t now_us)
 {
 	return class_is_smp(transaction->mad_class) && transaction->request.method == METHOD_SET &&
-	       transaction->request.attribute != ATTR_SM_INFO;
+	       transaction->request.attribute != ATTR_SM_INFO && now_us / 1000 >= engine->lease_ms;
 }
 
 static void count_attempt(struct mad_counters *counters, const struct transaction *transaction)
@@ -70,14 +64,30 @@ static void count_attempt(struct mad_counters *counters, const struct transactio
 	}
 }
 
-static void attempt(struct mad_engine *engine, struct transaction *transaction)
+/* A send that fails is a loss like any other: its deadline paces the next attempt. */
+static void transmit(struct mad_engine *engine, struct transaction *transaction, uint8_t *mad)
 {
 	static const struct mad_address permissive = { .lid = LID_PERMISSIVE };
-	const struct mad_address *to = &permissive;
+	const struct mad_address *to =
+		is_directed(transaction) ? &permissive : &transaction->routed->to;
+
+	wire_set(mad, MAD_TID, transaction->tid);
+	if (engine->transport->send(engine->transport, to, mad, MAD_SIZE,
+				    retransmit_timeout_ms(transaction), 0))
+		engine->counters.send_failures++;
+}
+
+static uint64_t next_due_us(const struct transaction *transaction)
+{
+	return MIN(transaction->deadline_us, transaction->sent.copy_due_us);
+}
+
+static void attempt(struct mad_engine *engine, struct transaction *transaction)
+{
 	uint8_t smp[MAD_SIZE], *mad = smp;
 	uint64_t now_us = loop_now_us(engine->loop);
 
-	if (needs_lease(transaction) && now_us / 1000 >= engine->lease_ms) {
+	if (lacks_lease(engine, transaction, now_us)) {
 		end_later(engine, transaction, MAD_CANCELLED);
 		return;
 	}
@@ -91,31 +101,41 @@ static void attempt(struct mad_engine *engine, struct transaction *transaction)
 		transaction->tid = engine->last_tid;
 	}
 	if (!is_directed(transaction)) {
-		to = &transaction->routed->to;
 		mad = transaction->routed->mad;
 	} else if (!directed_build(transaction, mad)) {
 		end_later(engine, transaction, MAD_SILENT);
 		return;
 	}
-	wire_set(mad, MAD_TID, transaction->tid);
 	count_attempt(&engine->counters, transaction);
 	transaction->attempts++;
 	transaction->stage = STAGE_SENT;
-	transaction->deadline_us = now_us + (transaction->timeout_ms + KERNEL_GRACE_MS) * 1000ULL;
+	transaction->deadline_us =
+		now_us + (retransmit_timeout_ms(transaction) + KERNEL_GRACE_MS) * 1000ULL;
+	retransmit_begin(engine, transaction, now_us);
 	g_queue_push_tail_link(&engine->in_flight, &transaction->staged);
-	watch(engine, transaction->deadline_us, now_us);
-	/* A send that fails is a loss like any other: its deadline paces the next attempt. */
-	if (engine->transport->send(engine->transport, to, mad, MAD_SIZE, transaction->timeout_ms,
-				    0))
-		engine->counters.send_failures++;
+	watch(engine, next_due_us(transaction), now_us);
+	transmit(engine, transaction, mad);
 }
 
-static void pump(struct mad_engine *engine, struct lane *lane)
+static void send_copy(struct mad_engine *engine, struct transaction *transaction, uint64_t now_us)
 {
-	for (struct transaction *next; (next = pacing_take(lane, &engine->in_flight));)
+	uint8_t smp[MAD_SIZE];
+
+	if (transaction->cancelled || lacks_lease(engine, transaction, now_us) ||
+	    !directed_is_current(transaction, now_us) || !directed_build(transaction, smp)) {
+		transaction->sent.copy_due_us = UINT64_MAX;
+	} else if (retransmit_take_copy(engine, transaction, now_us)) {
+		count_attempt(&engine->counters, transaction);
+		transmit(engine, transaction, smp);
+	}
+}
+
+static void pump(struct mad_engine *engine, struct pacer *pacer)
+{
+	for (struct transaction *next; (next = pacing_take(pacer, &engine->in_flight));)
 		attempt(engine, next);
-	engine->counters.window = engine->lanes[LANE_DIRECTED].window;
-	engine->counters.in_flight = engine->lanes[LANE_DIRECTED].in_flight;
+	engine->counters.window = engine->pacers[PACER_DIRECTED].window;
+	engine->counters.in_flight = engine->pacers[PACER_DIRECTED].in_flight;
 }
 
 static unsigned status_of(const struct mad_message *response)
@@ -145,12 +165,12 @@ static void finish(struct mad_engine *engine, struct transaction *transaction,
 	struct smp_request *request = &transaction->request;
 
 	g_queue_unlink(&engine->all, &transaction->owned);
-	pacing_release(transaction->lane, transaction->queue);
+	pacing_release(transaction->pacer, transaction->queue);
 	if (request->urgent) {
-		pacing_release(&engine->lanes[LANE_DIRECTED], request->queue);
-		pump(engine, &engine->lanes[LANE_DIRECTED]);
+		pacing_release(&engine->pacers[PACER_DIRECTED], request->queue);
+		pump(engine, &engine->pacers[PACER_DIRECTED]);
 	}
-	pump(engine, transaction->lane);
+	pump(engine, transaction->pacer);
 	if (is_directed(transaction)) {
 		tell_smp_owner(transaction, outcome, response);
 	} else {
@@ -179,12 +199,13 @@ static void reap(void *arg)
 static void end_attempt(struct mad_engine *engine, struct transaction *transaction)
 {
 	g_queue_unlink(&engine->in_flight, &transaction->staged);
-	pacing_leave_lane(transaction);
+	transaction->queue->in_flight -= transaction->sent.places;
+	pacing_leave_pacer(transaction);
 }
 
 static bool attempts_left(const struct mad_engine *engine, const struct transaction *transaction)
 {
-	bool lossy = loop_now_us(engine->loop) < engine->lossy_until_us;
+	bool lossy = fabric_is_lossy(engine, loop_now_us(engine->loop));
 	unsigned limit =
 		transaction->attempt_limit ?: (engine->limits.retries + 1) * (lossy ? 2 : 1);
 
@@ -201,8 +222,8 @@ static void next_attempt(struct mad_engine *engine, struct transaction *transact
 		finish(engine, transaction, MAD_SILENT, NULL);
 	} else {
 		pacing_enqueue(transaction);
-		pacing_release(transaction->lane, transaction->queue);
-		pump(engine, transaction->lane);
+		pacing_release(transaction->pacer, transaction->queue);
+		pump(engine, transaction->pacer);
 	}
 }
 
@@ -219,7 +240,7 @@ static void try_again(struct mad_engine *engine, struct transaction *transaction
 static struct transaction *first_overdue(const struct mad_engine *engine, uint64_t now_us)
 {
 	for (const GList *link = engine->in_flight.head; link; link = link->next)
-		if (((struct transaction *)link->data)->deadline_us <= now_us)
+		if (next_due_us(link->data) <= now_us)
 			return link->data;
 	return NULL;
 }
@@ -230,13 +251,17 @@ static void expire(void *arg)
 	uint64_t now_us = loop_now_us(engine->loop);
 
 	for (struct transaction *late; (late = first_overdue(engine, now_us));) {
+		if (late->deadline_us > now_us) {
+			send_copy(engine, late, now_us);
+			continue;
+		}
 		if (late->stage == STAGE_SENT)
-			late->tid = (late->tid & ~TID_VARIANT) | ((late->tid + 1) & TID_VARIANT);
+			late->tid = next_variant(late->tid);
 		try_again(engine, late);
 	}
 	engine->deadline_us = UINT64_MAX;
 	for (const GList *link = engine->in_flight.head; link; link = link->next)
-		watch(engine, ((struct transaction *)link->data)->deadline_us, now_us);
+		watch(engine, next_due_us(link->data), now_us);
 }
 
 static void answered(struct mad_engine *engine, struct transaction *transaction,
@@ -248,16 +273,13 @@ static void answered(struct mad_engine *engine, struct transaction *transaction,
 	transaction->queue->suspect = false;
 	if (status == STATUS_BUSY) {
 		transaction->stage = STAGE_BACKING_OFF;
+		transaction->sent.copy_due_us = UINT64_MAX;
 		transaction->deadline_us = now_us + (1000U << ++transaction->busy_replies);
 		watch(engine, transaction->deadline_us, now_us);
 		return;
 	}
-	if (transaction->lane == &engine->lanes[LANE_DIRECTED]) {
-		lane_adapt(transaction->lane, transaction->lost, now_us,
-			   engine->limits.timeout_ms * 1000ULL);
-		if (transaction->lost)
-			engine->lossy_until_us = now_us + LOSSY_FOR_US;
-	}
+	if (transaction->pacer == &engine->pacers[PACER_DIRECTED])
+		retransmit_learn(engine, transaction, response);
 	end_attempt(engine, transaction);
 
 	bool right_port = directed_heard(transaction, response->mad);
@@ -324,7 +346,7 @@ static void submit(struct mad_engine *engine, struct transaction *transaction)
 	transaction->timeout_ms = transaction->timeout_ms ?: MAX(engine->limits.timeout_ms, 1);
 	g_queue_push_tail_link(&engine->all, &transaction->owned);
 	pacing_enqueue(transaction);
-	pump(engine, transaction->lane);
+	pump(engine, transaction->pacer);
 }
 
 void smp_submit(struct mad_engine *engine, const struct smp_request *request)
@@ -332,7 +354,7 @@ void smp_submit(struct mad_engine *engine, const struct smp_request *request)
 	struct transaction *transaction = g_new(struct transaction, 1);
 
 	*transaction = (struct transaction){
-		.lane = &engine->lanes[request->urgent ? LANE_URGENT : LANE_DIRECTED],
+		.pacer = &engine->pacers[request->urgent ? PACER_URGENT : PACER_DIRECTED],
 		.queue = request->urgent ? &engine->urgent : request->queue,
 		.mad_class = CLASS_SMP_DIRECTED,
 		.timeout_ms = request->timeout_ms,
@@ -344,15 +366,15 @@ void smp_submit(struct mad_engine *engine, const struct smp_request *request)
 	submit(engine, transaction);
 }
 
-static enum lane_id lane_of(unsigned mad_class)
+static enum pacer_id pacer_of(unsigned mad_class)
 {
 	switch (mad_class) {
 	case CLASS_SA:
-		return LANE_SA;
+		return PACER_SA;
 	case CLASS_REPLICATION:
-		return LANE_REPLICATION;
+		return PACER_REPLICATION;
 	default:
-		return LANE_PERFORMANCE;
+		return PACER_PERFORMANCE;
 	}
 }
 
@@ -370,7 +392,7 @@ void mad_request(struct mad_engine *engine, const struct mad_address *to, const 
 		g_hash_table_insert(engine->destinations, key, queue);
 	}
 	*transaction = (struct transaction){
-		.lane = &engine->lanes[lane_of(mad_class)],
+		.pacer = &engine->pacers[pacer_of(mad_class)],
 		.queue = queue,
 		.mad_class = mad_class,
 		.timeout_ms = timeout_ms,
@@ -389,8 +411,8 @@ void mad_request(struct mad_engine *engine, const struct mad_address *to, const 
 
 static void after_purge(struct mad_engine *engine)
 {
-	for (unsigned i = 0; i < LANE_COUNT; i++)
-		lane_tidy(&engine->lanes[i]);
+	for (unsigned i = 0; i < PACER_COUNT; i++)
+		pacer_tidy(&engine->pacers[i]);
 	if (engine->ended.length)
 		timer_start(engine->reaper, 0);
 }
@@ -421,7 +443,7 @@ void smp_flush(struct mad_engine *engine, struct smp_queue *queue)
 
 bool smp_has_room(const struct mad_engine *engine)
 {
-	return engine->lanes[LANE_DIRECTED].in_flight < engine->lanes[LANE_DIRECTED].window;
+	return engine->pacers[PACER_DIRECTED].in_flight < engine->pacers[PACER_DIRECTED].window;
 }
 
 void mad_engine_lease(struct mad_engine *engine, uint64_t until_ms)
@@ -442,8 +464,9 @@ const struct mad_counters *mad_engine_counters(const struct mad_engine *engine)
 void mad_engine_set_limits(struct mad_engine *engine, const struct mad_limits *limits)
 {
 	engine->limits = *limits;
-	lane_set_limits(&engine->lanes[LANE_DIRECTED], limits->total_window, limits->node_window);
-	pump(engine, &engine->lanes[LANE_DIRECTED]);
+	pacer_set_limits(&engine->pacers[PACER_DIRECTED], limits->total_window,
+			 limits->node_window);
+	pump(engine, &engine->pacers[PACER_DIRECTED]);
 }
 
 struct mad_engine *mad_engine_new(struct loop *loop, struct transport *transport,
@@ -459,9 +482,9 @@ struct mad_engine *mad_engine_new(struct loop *loop, struct transport *transport
 	engine->deadline = timer_new(loop, expire, engine);
 	engine->deadline_us = UINT64_MAX;
 	engine->reaper = timer_new(loop, reap, engine);
-	for (unsigned i = 0; i < LANE_COUNT; i++)
-		lane_set_limits(&engine->lanes[i], fixed_lanes[i].window,
-				fixed_lanes[i].node_window);
+	for (unsigned i = 0; i < PACER_COUNT; i++)
+		pacer_set_limits(&engine->pacers[i], fixed_pacers[i].window,
+				 fixed_pacers[i].node_window);
 	mad_engine_set_limits(engine, limits);
 	transport->receive = engine_receive;
 	transport->receiver = engine;

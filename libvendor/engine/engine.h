@@ -3,13 +3,24 @@
 
 #include "pacing.h"
 
-enum lane_id {
-	LANE_DIRECTED,
-	LANE_URGENT,
-	LANE_SA,
-	LANE_PERFORMANCE,
-	LANE_REPLICATION,
-	LANE_COUNT,
+/*
+ * A retry keeps its TID, so that a late reply to an earlier attempt still counts. But where the
+ * kernel may still hold that TID it would refuse the send, so the low bits change then.
+ */
+enum { TID_STEP = 16, TID_VARIANT = TID_STEP - 1 };
+
+static inline uint32_t next_variant(uint32_t tid)
+{
+	return (tid & ~TID_VARIANT) | ((tid + 1) & TID_VARIANT);
+}
+
+enum pacer_id {
+	PACER_DIRECTED,
+	PACER_URGENT,
+	PACER_SA,
+	PACER_PERFORMANCE,
+	PACER_REPLICATION,
+	PACER_COUNT,
 };
 
 struct mad_engine {
@@ -19,9 +30,10 @@ struct mad_engine {
 	struct mad_counters counters;
 	uint64_t lease_ms;
 	uint64_t lossy_until_us;
+	uint32_t round_trip_us; /* the longest of late, to any node */
 	uint32_t last_tid;
 
-	struct lane lanes[LANE_COUNT];
+	struct pacer pacers[PACER_COUNT];
 	struct smp_queue urgent;
 	GHashTable *destinations; /* class and LID to the queue of LID-routed requests */
 	GQueue all, in_flight, ended;
@@ -63,10 +75,29 @@ static inline struct question question_of(const struct transaction *transaction)
 
 /* Decides whether the next attempt must be a check. */
 void directed_choose(struct transaction *transaction, uint64_t now_us);
+/* Whether the attempt in flight could be sent again as it is, with no new check. */
+bool directed_is_current(const struct transaction *transaction, uint64_t now_us);
 /* False if the route is too long for an SMP. */
 bool directed_build(const struct transaction *transaction, uint8_t *mad);
 /* Takes note of a response; false if it shows that another port is there. */
 bool directed_heard(const struct transaction *transaction, const uint8_t *mad);
+
+/* How long an attempt may take before it counts as lost. */
+unsigned retransmit_timeout_ms(const struct transaction *transaction);
+/* Notes that an attempt is being sent, and sets the time of its first copy. */
+void retransmit_begin(const struct mad_engine *engine, struct transaction *transaction,
+		      uint64_t now_us);
+/* At `copy_due_us`. True if a copy is to be sent; it has then been counted and has its TID. */
+bool retransmit_take_copy(const struct mad_engine *engine, struct transaction *transaction,
+			  uint64_t now_us);
+/* Learns from a reply how slow its node is, and whether the fabric loses SMPs. */
+void retransmit_learn(struct mad_engine *engine, struct transaction *transaction,
+		      const struct mad_message *response);
+
+static inline bool fabric_is_lossy(const struct mad_engine *engine, uint64_t now_us)
+{
+	return now_us < engine->lossy_until_us;
+}
 
 /* The transport's callback. */
 void engine_receive(void *arg, const struct mad_message *arrived);

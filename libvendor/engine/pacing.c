@@ -3,53 +3,59 @@
 
 enum { WINDOW_FLOOR = 4 };
 
-void lane_set_limits(struct lane *lane, unsigned window, unsigned node_window)
+void pacer_set_limits(struct pacer *pacer, unsigned window, unsigned node_window)
 {
-	lane->window = lane->window_limit = MAX(window, 1);
-	lane->node_window = MAX(node_window, 1);
+	pacer->window = pacer->window_limit = MAX(window, 1);
+	pacer->node_window = MAX(node_window, 1);
 }
 
 /*
  * Only a loss that a retry made good shrinks the window. Silence says that a node is gone, not
  * that buffers are full.
  */
-void lane_adapt(struct lane *lane, bool after_loss, uint64_t now_us, uint64_t epoch_us)
+void pacer_adapt(struct pacer *pacer, bool after_loss, uint64_t now_us, uint64_t epoch_us)
 {
 	if (!after_loss) {
-		if (lane->window < lane->window_limit && ++lane->clean_replies >= lane->window) {
-			lane->window++;
-			lane->clean_replies = 0;
+		if (pacer->window < pacer->window_limit &&
+		    ++pacer->clean_replies >= pacer->window) {
+			pacer->window++;
+			pacer->clean_replies = 0;
 		}
-	} else if (!lane->shrunk_us || now_us - lane->shrunk_us >= epoch_us) {
-		lane->window = MAX(lane->window / 2, MIN(WINDOW_FLOOR, lane->window_limit));
-		lane->clean_replies = 0;
-		lane->shrunk_us = now_us;
+	} else if (!pacer->shrunk_us || now_us - pacer->shrunk_us >= epoch_us) {
+		pacer->window = MAX(pacer->window / 2, MIN(WINDOW_FLOOR, pacer->window_limit));
+		pacer->clean_replies = 0;
+		pacer->shrunk_us = now_us;
 	}
 }
 
-static void rota_append(struct rota *rota, struct smp_queue *queue)
+static void turns_append(struct turns *turns, struct smp_queue *queue)
 {
 	queue->next = NULL;
 	queue->scheduled = true;
-	*(rota->head ? &rota->tail->next : &rota->head) = queue;
-	rota->tail = queue;
+	*(turns->head ? &turns->tail->next : &turns->head) = queue;
+	turns->tail = queue;
 }
 
-static struct smp_queue *rota_pop(struct rota *rota)
+static struct smp_queue *turns_pop(struct turns *turns)
 {
-	struct smp_queue *queue = rota->head;
+	struct smp_queue *queue = turns->head;
 
 	if (queue) {
-		rota->head = queue->next;
+		turns->head = queue->next;
 		queue->scheduled = false;
 	}
 	return queue;
 }
 
-static void schedule(struct lane *lane, struct smp_queue *queue)
+bool pacing_has_place(const struct pacer *pacer, const struct smp_queue *queue)
 {
-	if (queue->head && !queue->scheduled && queue->in_flight < lane->node_window)
-		rota_append(queue->suspect ? &lane->suspects : &lane->healthy, queue);
+	return queue->in_flight < (queue->congested ? 1 : pacer->node_window);
+}
+
+static void schedule(struct pacer *pacer, struct smp_queue *queue)
+{
+	if (queue->head && !queue->scheduled && pacing_has_place(pacer, queue))
+		turns_append(queue->suspect ? &pacer->suspects : &pacer->healthy, queue);
 }
 
 static void append(struct smp_queue *queue, struct transaction *transaction)
@@ -70,7 +76,7 @@ void pacing_enqueue(struct transaction *transaction)
 		append(queue, transaction);
 	}
 	transaction->stage = STAGE_WAITING;
-	schedule(transaction->lane, queue);
+	schedule(transaction->pacer, queue);
 }
 
 /*
@@ -96,46 +102,46 @@ static bool overlaps(const struct transaction *next, const GQueue *in_flight)
 	return false;
 }
 
-static struct smp_queue *next_turn(struct lane *lane)
+static struct smp_queue *next_turn(struct pacer *pacer)
 {
-	unsigned quota = MAX(lane->window - MAX(lane->window / 4, 1), 1);
+	unsigned quota = MAX(pacer->window - MAX(pacer->window / 4, 1), 1);
 
-	if (lane->in_flight >= lane->window)
+	if (pacer->in_flight >= pacer->window)
 		return NULL;
-	if (lane->suspects.head && lane->suspects_in_flight < quota)
-		return rota_pop(&lane->suspects);
-	return rota_pop(&lane->healthy);
+	if (pacer->suspects.head && pacer->suspects_in_flight < quota)
+		return turns_pop(&pacer->suspects);
+	return turns_pop(&pacer->healthy);
 }
 
-struct transaction *pacing_take(struct lane *lane, const GQueue *in_flight)
+struct transaction *pacing_take(struct pacer *pacer, const GQueue *in_flight)
 {
-	for (struct smp_queue *queue; (queue = next_turn(lane));) {
+	for (struct smp_queue *queue; (queue = next_turn(pacer));) {
 		struct transaction *transaction = queue->head;
 
 		/* The end of what is in flight schedules it again. */
-		if (queue->in_flight >= lane->node_window || overlaps(transaction, in_flight))
+		if (!pacing_has_place(pacer, queue) || overlaps(transaction, in_flight))
 			continue;
 		queue->head = transaction->next;
 		queue->in_flight++;
-		lane->in_flight++;
+		pacer->in_flight++;
 		transaction->under_quota = queue->suspect;
-		lane->suspects_in_flight += transaction->under_quota;
-		schedule(lane, queue);
+		pacer->suspects_in_flight += transaction->under_quota;
+		schedule(pacer, queue);
 		return transaction;
 	}
 	return NULL;
 }
 
-void pacing_leave_lane(struct transaction *transaction)
+void pacing_leave_pacer(struct transaction *transaction)
 {
-	transaction->lane->in_flight--;
-	transaction->lane->suspects_in_flight -= transaction->under_quota;
+	transaction->pacer->in_flight--;
+	transaction->pacer->suspects_in_flight -= transaction->under_quota;
 }
 
-void pacing_release(struct lane *lane, struct smp_queue *queue)
+void pacing_release(struct pacer *pacer, struct smp_queue *queue)
 {
 	queue->in_flight--;
-	schedule(lane, queue);
+	schedule(pacer, queue);
 }
 
 void pacing_purge(struct smp_queue *queue, GQueue *ended)
@@ -157,18 +163,18 @@ void pacing_purge(struct smp_queue *queue, GQueue *ended)
 	}
 }
 
-static void rota_tidy(struct rota *rota)
+static void turns_tidy(struct turns *turns)
 {
-	struct rota old = *rota;
+	struct turns old = *turns;
 
-	rota->head = NULL;
-	for (struct smp_queue *queue; (queue = rota_pop(&old));)
+	turns->head = NULL;
+	for (struct smp_queue *queue; (queue = turns_pop(&old));)
 		if (queue->head)
-			rota_append(rota, queue);
+			turns_append(turns, queue);
 }
 
-void lane_tidy(struct lane *lane)
+void pacer_tidy(struct pacer *pacer)
 {
-	rota_tidy(&lane->healthy);
-	rota_tidy(&lane->suspects);
+	turns_tidy(&pacer->healthy);
+	turns_tidy(&pacer->suspects);
 }

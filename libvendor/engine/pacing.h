@@ -1,6 +1,6 @@
 /*
  * Which request may be sent next. Requests wait in a queue per destination, and queues take turns
- * in a lane, which has a window. Lanes never wait for each other.
+ * in a pacer, which has a window. Pacers never wait for each other.
  */
 #pragma once
 
@@ -19,10 +19,18 @@ struct transaction {
 	GList owned;  /* among all of the engine's */
 	GList staged; /* among those in flight, or those that have ended */
 	struct transaction *next;
-	struct lane *lane;
+	struct pacer *pacer;
 	struct smp_queue *queue;
 	uint64_t deadline_us;
 	uint32_t tid;
+	/* For retransmit.c, of this attempt. */
+	struct {
+		uint64_t first_us, last_us; /* when it was sent, and its last copy */
+		uint64_t copy_due_us;	    /* UINT64_MAX: never */
+		uint8_t copies;
+		uint8_t places; /* that its copies take in the node's window */
+		bool overtaken; /* the node has answered a later request */
+	} sent;
 	uint32_t sent_ms, path_digest; /* of this attempt, if the request has an identity */
 	unsigned timeout_ms;
 	unsigned attempts, attempt_limit; /* a limit of 0: the engine's */
@@ -33,7 +41,7 @@ struct transaction {
 	bool cancelled;
 	bool checking;	  /* this attempt asks who is there, in the request's stead */
 	bool lost;	  /* an attempt went unanswered */
-	bool under_quota; /* it counts as one of the lane's suspects */
+	bool under_quota; /* it counts as one of the pacer's suspects */
 
 	/* Of a LID-routed request, only the method, attribute, modifier, owner and subject. */
 	struct smp_request request;
@@ -44,7 +52,7 @@ struct transaction {
 	} routed[]; /* one, or none for a directed SMP */
 };
 
-struct rota {
+struct turns {
 	struct smp_queue *head, *tail;
 };
 
@@ -52,26 +60,28 @@ struct rota {
  * A destination is suspect from a loss until its next answer. Each attempt at a dead one holds a
  * place for a whole timeout, so suspects together never get all of the window.
  */
-struct lane {
-	struct rota healthy, suspects;
+struct pacer {
+	struct turns healthy, suspects;
 	unsigned window, window_limit, node_window;
 	unsigned in_flight, suspects_in_flight;
 	unsigned clean_replies; /* since the window last changed */
 	uint64_t shrunk_us;
 };
 
-void lane_set_limits(struct lane *lane, unsigned window, unsigned node_window);
+void pacer_set_limits(struct pacer *pacer, unsigned window, unsigned node_window);
 /* A reply came, to the first attempt or after a loss. `epoch_us` spaces the shrinking. */
-void lane_adapt(struct lane *lane, bool after_loss, uint64_t now_us, uint64_t epoch_us);
+void pacer_adapt(struct pacer *pacer, bool after_loss, uint64_t now_us, uint64_t epoch_us);
 
+/* Whether one more request may be on its way to a destination. */
+bool pacing_has_place(const struct pacer *pacer, const struct smp_queue *queue);
 /* What has been sent before goes to the front of its queue. */
 void pacing_enqueue(struct transaction *transaction);
 /* Takes the next request that the windows allow, and counts it as in flight. */
-struct transaction *pacing_take(struct lane *lane, const GQueue *in_flight);
-/* Gives back what pacing_take() counted in the lane. The queue's count is the next call's. */
-void pacing_leave_lane(struct transaction *transaction);
-void pacing_release(struct lane *lane, struct smp_queue *queue);
+struct transaction *pacing_take(struct pacer *pacer, const GQueue *in_flight);
+/* Gives back what pacing_take() counted in the pacer. The queue's count is the next call's. */
+void pacing_leave_pacer(struct transaction *transaction);
+void pacing_release(struct pacer *pacer, struct smp_queue *queue);
 
-/* Moves a queue's cancelled requests to `ended`, counted in the queue. Then tidy the lane. */
+/* Moves a queue's cancelled requests to `ended`, counted in the queue. Then tidy the pacer. */
 void pacing_purge(struct smp_queue *queue, GQueue *ended);
-void lane_tidy(struct lane *lane);
+void pacer_tidy(struct pacer *pacer);
