@@ -30,6 +30,11 @@ static void cut(struct observer *observer, struct port *port)
 	fabric_unlink(observer->sm->fabric, port);
 }
 
+static bool is_slow(const struct observer *observer, const struct node *node)
+{
+	return node->queue.round_trip_us / 1000 >= observer->quick_ms / 2;
+}
+
 void link_lost(struct observer *observer, struct port *port)
 {
 	struct port *peer = port->peer;
@@ -42,6 +47,11 @@ void link_lost(struct observer *observer, struct port *port)
 	if (port->counted)
 		look_record(observer, LINK_WENT_DOWN, port);
 	cut(observer, port);
+	/* If the link has only retrained, a quick try would leave out what is behind it. */
+	if (is_slow(observer, port->node) || is_slow(observer, peer->node)) {
+		port->failures = MAX(port->failures, 1);
+		peer->failures = MAX(peer->failures, 1);
+	}
 	peer->node->failures = 0;
 	peer->degraded = false;
 	if (peer != observer->sm->fabric->self)
@@ -225,8 +235,8 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
 		/* After a quick try the patrol takes over, so that a repair need not wait. */
 		if (request->attempts || port->failures >= PROBES_WHEN_SILENT)
 			link_block(observer, port, BLOCK_SILENT);
-		else
-			port->probed = false;
+		else /* a slow switch, asked from many sides, may by then have been read itself */
+			probe_in_next_wave(observer, port);
 		if (!request->attempts && port->blocked)
 			observer_report_block(observer, port);
 		look_at_port(observer, port);
@@ -241,11 +251,21 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
 	read_ended(pass, port->node);
 }
 
+/*
+ * A link that misses the quick try is blocked until the periodic check has asked in full. That must
+ * cost nothing that works: no link that is past Init, and not our own, on which all else hangs.
+ */
+static bool may_probe_quickly(const struct observer *observer, const struct port *port)
+{
+	return !port->failures && !port->peer && port_state(port) == PORT_INIT &&
+	       port != observer->sm->fabric->self && !is_slow(observer, port->node);
+}
+
 static void probe(struct pass *pass, struct port *port)
 {
 	struct smp_request request = { .attribute = ATTR_NODE_INFO, .beyond = port->number };
 
-	if (!port->failures && !port->peer)
+	if (may_probe_quickly(pass->arg, port))
 		try_quickly(pass->arg, &request, QUICK_ATTEMPTS);
 	port->failures++;
 	port->probed = true;

@@ -161,7 +161,10 @@ static void knocked(struct pass *pass, struct port *port, const struct smp_reque
 		return;
 	if (reply->outcome != MAD_SILENT) {
 		retry(sweep, port);
-	} else if (port->reported_block != BLOCK_SILENT) {
+		return;
+	}
+	/* A round that runs may have found it over another link, and be keeping it busy. */
+	if (port->reported_block != BLOCK_SILENT && !sweep->status.busy) {
 		observer_report_block(sweep->observer, port);
 		sweep_start_soon(sweep); /* for the status */
 	}

@@ -111,15 +111,24 @@ static const struct reaction *reaction_to(const uint8_t *notice)
 	return NULL;
 }
 
+static bool complains_of_a_repress(const uint8_t *notice)
+{
+	return wire_get(notice, NOTICE_TRAP) == TRAP_BAD_M_KEY &&
+	       wire_get(notice, VIOLATION_M_KEY_ATTRIBUTE) == ATTR_NOTICE;
+}
+
 static void repress(struct sm *sm, const struct mad_message *trap, const struct port *issuer)
 {
 	struct mad_address to = trap->address;
 	uint8_t mad[MAD_SIZE];
 
+	/* We do not know its M_Key, so each repress would raise this trap again, without end. */
+	if (!issuer && complains_of_a_repress(trap->mad + SMP_DATA))
+		return;
 	memcpy(mad, trap->mad, MAD_SIZE);
 	wire_set(mad, MAD_METHOD, METHOD_TRAP_REPRESS);
 	wire_set(mad, MAD_STATUS, 0);
-	wire_set(mad, SMP_M_KEY, issuer ? issuer->end->m_key : 0);
+	wire_set(mad, SMP_M_KEY, issuer ? issuer->end->m_key : sm->config->m_key);
 	if (!to.lid && issuer)
 		to.lid = issuer->end->lid;
 	mad_answer(sm->mad, &to, mad, MAD_SIZE);

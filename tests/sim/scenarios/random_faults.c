@@ -12,6 +12,8 @@
 
 enum { QUICK_SEEDS = 60, SPELLS = 4, FAULTS_PER_SPELL = 6, HAND_MS = 3000, SETTLE_MS = 900000 };
 
+enum { SLOWEST_US = 199900 };
+
 struct run {
 	struct sim *sim;
 	struct sim_manager *manager;
@@ -231,6 +233,17 @@ static void (*const faults[])(struct run *run) = {
 	mend_everything, storm,		  silence,	make_busy,     restart_manager,
 };
 
+/* Up to the timeout of an SMP. */
+static void slow_down_some(const struct run *run)
+{
+	for (unsigned count = 1 + run->sim->nodes->len / 4; count; count--) {
+		struct sim_node *node = victim(run, run->sim->nodes);
+
+		if (node)
+			node->service_us = roll(run, SLOWEST_US);
+	}
+}
+
 static void build(struct run *run, unsigned seed)
 {
 	static const char *const shapes[] = {
@@ -266,6 +279,8 @@ static void build(struct run *run, unsigned seed)
 
 	run->manager = sim_start(&home->ports[home->spec.type != NODE_SWITCH],
 				 settings[roll(run, G_N_ELEMENTS(settings))]);
+	if (seed % 4 == 2)
+		slow_down_some(run);
 }
 
 static void check_lids(const struct run *run)
