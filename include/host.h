@@ -34,6 +34,11 @@ struct port_wish {
 	unsigned number;
 };
 
+enum port_presence { PORT_ABSENT, PORT_UNLINKED, PORT_LINKED };
+
+/* How it stands with the port that umad_transport_open() would take. */
+enum port_presence port_find(const struct port_wish *wish);
+
 /*
  * Opens a port, linked or not, and marks it as a manager's. The error names the cause and the
  * remedy. Nothing is delivered until the loop runs.
@@ -42,6 +47,8 @@ struct transport *umad_transport_open(struct loop *loop, const struct port_wish 
 				      GError **error);
 /* Such as "mlx5_0 port 1". */
 const char *umad_transport_name(const struct transport *transport);
+/* Whether the port has a link at this moment. */
+bool umad_transport_linked(const struct transport *transport);
 /* Calls back, once, if the device fails for good (its driver was unloaded, for one). */
 void umad_transport_on_failure(struct transport *transport, void (*failed)(void *arg, int error),
 			       void *arg);

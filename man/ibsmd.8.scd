@@ -15,7 +15,9 @@ ibsmd - InfiniBand subnet manager
 *ibsmd* discovers an InfiniBand subnet, assigns LIDs, routes it free of credit
 loops, activates its ports, repairs it after faults and answers the hosts'
 queries. With no configuration it runs on the first InfiniBand port with a link
-and brings up one open partition with IPoIB. A port without a link is waited for.
+and brings up one open partition with IPoIB. If no port has a link, it takes the
+first that gets one. It then keeps to that port's GUID, also through a reset of
+the adapter.
 RoCE needs no subnet manager.
 
 It logs *SUBNET UP* when every port that it found is active and routed; until
@@ -135,7 +137,8 @@ _/etc/ibsmd/ibsmd.yaml_
 	_/etc/rdma_ or _/usr/local/etc/opensm_.
 
 _/var/lib/ibsmd_
-	LIDs, groups, keys and events, by port GUID. OSM_CACHE_DIR overrides it.
+	LIDs, groups, keys and events, by port GUID, and which port was last used.
+	OSM_CACHE_DIR overrides it.
 
 _/run/ibsmd/console.sock_
 	The console. RUNTIME_DIRECTORY overrides the folder.
@@ -149,8 +152,8 @@ managed without it.
 
 # EXIT STATUS
 
-0 after a clean stop, 1 if the port cannot be used or the start fails otherwise,
-and 2 for an error in the flags or files.
+0 after a clean stop, 1 if the port cannot be used at the start or that fails
+otherwise, and 2 for an error in the flags or files.
 
 # SEE ALSO
 

@@ -189,6 +189,16 @@ bool port_choose(const GArray *ports, const struct port_wish *wish, struct port_
 	return true;
 }
 
+enum port_presence port_find(const struct port_wish *wish)
+{
+	g_autoptr(GArray) ports = local_ports_list();
+	struct port_choice choice;
+
+	if (!port_choose(ports, wish, &choice, NULL))
+		return PORT_ABSENT;
+	return choice.smi.linked ? PORT_LINKED : PORT_UNLINKED;
+}
+
 static const struct {
 	int causes[2];
 	enum port_error code;

@@ -205,6 +205,13 @@ const char *umad_transport_name(const struct transport *transport)
 	return ((const struct umad_transport *)transport)->name;
 }
 
+bool umad_transport_linked(const struct transport *transport)
+{
+	const struct local_port *smi = &((const struct umad_transport *)transport)->smi;
+
+	return port_find(&(struct port_wish){ smi->guid, smi->device, smi->number }) == PORT_LINKED;
+}
+
 void umad_transport_on_failure(struct transport *transport, void (*failed)(void *arg, int error),
 			       void *arg)
 {

@@ -10,6 +10,7 @@
 #include "console/console.h"
 #include "daemon/heartbeat.h"
 #include "daemon/log.h"
+#include "daemon/port_keeper.h"
 #include "daemon/process.h"
 #include "host.h"
 #include "sweep/sweep.h"
@@ -24,23 +25,24 @@ struct daemon {
 	struct loop *loop;
 	struct events *events;
 	struct log *log;
-	struct transport *transport;
-	struct manager *manager;
+	struct port_keeper *keeper;
+	struct manager *manager; /* NULL, as is the console, while there is no port */
+	struct console *console;
 	struct timer *once;
 	uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
 	bool stopping;
+	bool reload_due; /* it was asked for while there was no manager */
 	int exit_status;
 };
 
 static const struct event_type start_failed = { "start_failed", SEVERITY_ERROR };
-static const struct event_type device_failed = { "device_failed", SEVERITY_ERROR };
 
 static const char *log_destination(const struct daemon *daemon)
 {
 	return daemon->config->log_file ?: daemon->detached ? "syslog" : NULL;
 }
 
-static void stopped(void *arg)
+static void leave_loop(void *arg)
 {
 	struct daemon *daemon = arg;
 
@@ -50,13 +52,15 @@ static void stopped(void *arg)
 /* Asked a second time, it no longer waits for a standby to take over. */
 static void stop(struct daemon *daemon)
 {
-	if (daemon->stopping) {
-		stopped(daemon);
-		return;
-	}
+	bool waits = daemon->manager && !daemon->stopping;
+
+	if (!daemon->stopping)
+		sd_notify(false, "STOPPING=1");
 	daemon->stopping = true;
-	sd_notify(false, "STOPPING=1");
-	manager_stop(daemon->manager, stopped, daemon);
+	if (waits)
+		manager_stop(daemon->manager, leave_loop, daemon);
+	else
+		leave_loop(daemon);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -67,18 +71,10 @@ static void on_signal(uv_signal_t *handle, int number)
 		log_reopen(daemon->log, log_destination(daemon));
 	else if (number != SIGHUP)
 		stop(daemon);
+	else if (!daemon->manager)
+		daemon->reload_due = true;
 	else if (!daemon->stopping)
 		manager_reload(daemon->manager, NULL); /* it reports the outcome itself */
-}
-
-static void on_device_failure(void *arg, int error)
-{
-	struct daemon *daemon = arg;
-
-	emit(daemon->events, &device_failed, NULL, "%s failed: %s; was its driver unloaded?",
-	     umad_transport_name(daemon->transport), g_strerror(abs(error)));
-	daemon->exit_status = EXIT_FAILURE;
-	loop_stop(daemon->loop);
 }
 
 static void stop_if_up(void *arg)
@@ -119,59 +115,95 @@ static void detach(struct daemon *daemon, int parent)
 	process_detach(parent);
 }
 
-static void serve(struct daemon *daemon, int parent)
+static bool start_manager(struct daemon *daemon, GError **error)
 {
-	uv_loop_t *uv = loop_uv(daemon->loop);
-	const struct console_host host = { .port_name = umad_transport_name(daemon->transport),
-					   .log_level = log_level(daemon->log) };
-	struct console *console = console_open(uv, daemon->manager, &host);
-	struct heartbeat *heartbeat = heartbeat_start(daemon->manager, daemon->log);
+	struct transport *port = port_keeper_port(daemon->keeper);
 
-	daemon->once = timer_new(daemon->loop, stop_if_up, daemon);
+	if (!port)
+		return true;
+	daemon->manager = manager_new(daemon->loop, port, daemon->events, daemon->config, error);
+	if (!daemon->manager)
+		return false;
+
+	const struct console_host host = { .port_name = umad_transport_name(port),
+					   .log_level = log_level(daemon->log) };
+
+	daemon->console = console_open(loop_uv(daemon->loop), daemon->manager, &host);
 	sm_listen(&daemon->manager->sm, &hooks, daemon);
-	umad_transport_on_failure(daemon->transport, on_device_failure, daemon);
+	if (daemon->reload_due)
+		manager_reload(daemon->manager, NULL);
+	daemon->reload_due = false;
+	return true;
+}
+
+static void end_manager(struct daemon *daemon)
+{
+	if (!daemon->manager)
+		return;
+	sm_unlisten(&daemon->manager->sm, &hooks, daemon);
+	timer_stop(daemon->once);
+	g_clear_pointer(&daemon->console, console_close);
+	g_clear_pointer(&daemon->manager, manager_free);
+}
+
+static void handle_signals(struct daemon *daemon)
+{
 	for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
-		uv_signal_init(uv, &daemon->signals[i]);
+		uv_signal_init(loop_uv(daemon->loop), &daemon->signals[i]);
 		daemon->signals[i].data = daemon;
 		uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
 	}
+}
 
+static void ignore_signals(struct daemon *daemon)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
+		uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+		signal(handled_signals[i], SIG_IGN);
+	}
+}
+
+/* A manager, its store and its console belong to one port, so each port gets new ones. */
+static bool serve(struct daemon *daemon, int parent, GError **error)
+{
+	struct heartbeat *heartbeat =
+		heartbeat_start(daemon->loop, daemon->events, daemon->log, &daemon->manager);
+	bool started = true;
+
+	handle_signals(daemon);
 	/* Ready does not mean that the subnet is up: a port without a link may wait for days. */
 	sd_notify(false, "READY=1");
 	if (daemon->detached)
 		detach(daemon, parent);
-	loop_run(daemon->loop);
-
-	daemon->stopping = true;
-	sm_unlisten(&daemon->manager->sm, &hooks, daemon);
-	timer_free(daemon->once);
-	heartbeat_stop(heartbeat);
-	console_close(console);
-	for (size_t i = 0; i < G_N_ELEMENTS(handled_signals); i++) {
-		uv_close((uv_handle_t *)&daemon->signals[i], NULL);
-		signal(handled_signals[i], SIG_IGN); /* let the state be saved */
+	while (started) {
+		loop_run(daemon->loop);
+		if (daemon->stopping)
+			break;
+		end_manager(daemon);
+		started = start_manager(daemon, error);
 	}
+	heartbeat_stop(heartbeat);
+	ignore_signals(daemon); /* let the state be saved */
+	if (started)
+		port_keeper_release(daemon->keeper);
+	return started;
 }
 
-static bool run_on_port(struct daemon *daemon, const struct config *config, int parent,
-			GError **error)
+static bool run(struct daemon *daemon, const struct config *config, int parent, GError **error)
 {
 	int pid_fd = config->pid_file ? pid_file_write(config->pid_file, error) : -1;
 
 	if (config->pid_file && pid_fd < 0)
 		return false;
-	daemon->manager =
-		manager_new(daemon->loop, daemon->transport, daemon->events, config, error);
+	daemon->once = timer_new(daemon->loop, stop_if_up, daemon);
 
-	bool started = daemon->manager;
+	bool ran = start_manager(daemon, error) && serve(daemon, parent, error);
 
-	if (started) {
-		serve(daemon, parent);
-		manager_free(daemon->manager);
-	}
+	end_manager(daemon);
+	timer_free(daemon->once);
 	if (config->pid_file)
 		pid_file_remove(config->pid_file, pid_fd);
-	return started;
+	return ran;
 }
 
 static void report_failed_start(struct daemon *daemon, const GError *error)
@@ -194,7 +226,6 @@ static void limit_exit(void)
 
 int daemon_run(const struct config *config, int parent)
 {
-	const struct port_wish wish = { config->port_guid, config->device, config->device_port };
 	struct daemon daemon = { .config = config_ref(config), .detached = parent >= 0 };
 	g_autoptr(GError) error = NULL;
 
@@ -203,15 +234,15 @@ int daemon_run(const struct config *config, int parent)
 	daemon.events = events_new(daemon.loop);
 	events_listen(daemon.events, log_event, daemon.log);
 
-	daemon.transport = umad_transport_open(daemon.loop, &wish, &error);
-	if (!daemon.transport || !run_on_port(&daemon, config, parent, &error))
+	daemon.keeper =
+		port_keeper_new(daemon.loop, daemon.events, config, leave_loop, &daemon, &error);
+	if (!daemon.keeper || !run(&daemon, config, parent, &error))
 		report_failed_start(&daemon, error);
 
 	events_free(daemon.events);
 	log_close(daemon.log);
 	limit_exit();
-	if (daemon.transport)
-		umad_transport_close(daemon.transport);
+	g_clear_pointer(&daemon.keeper, port_keeper_free);
 	loop_free(daemon.loop);
 	config_unref(daemon.config);
 	return daemon.exit_status;

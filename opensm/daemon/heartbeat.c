@@ -13,7 +13,9 @@
 enum { BEAT_MS = 250, STALL_MS = 1000, STUCK_S = 5, BEATS_PER_WATCHDOG = 4 };
 
 struct heartbeat {
-	struct manager *manager;
+	struct loop *loop;
+	struct events *events;
+	struct manager *const *manager;
 	struct log *log;
 	struct timer *timer;
 	uint64_t last_beat_ms;
@@ -44,6 +46,9 @@ static void *watch(void *arg)
 
 static char *describe(const struct manager *manager)
 {
+	if (!manager)
+		return g_strdup("waiting for the port's adapter");
+
 	const struct sweep_status *status = sweep_status(manager->sweep);
 
 	if (manager->sm.state == SM_STANDBY)
@@ -57,7 +62,7 @@ static char *describe(const struct manager *manager)
 
 static void tell_systemd(struct heartbeat *heartbeat, uint64_t now_ms)
 {
-	char *status = describe(heartbeat->manager);
+	char *status = describe(*heartbeat->manager);
 
 	if (g_strcmp0(status, heartbeat->status))
 		sd_notifyf(false, "STATUS=%s", g_strdelimit(status, "\n", ' '));
@@ -74,12 +79,11 @@ static void tell_systemd(struct heartbeat *heartbeat, uint64_t now_ms)
 static void beat(void *arg)
 {
 	struct heartbeat *heartbeat = arg;
-	const struct sm *sm = &heartbeat->manager->sm;
-	uint64_t now_ms = loop_now_ms(sm->loop);
+	uint64_t now_ms = loop_now_ms(heartbeat->loop);
 	uint64_t gap_ms = now_ms - heartbeat->last_beat_ms;
 
 	if (gap_ms >= BEAT_MS + STALL_MS)
-		emit(sm->events, &loop_stalled, NULL,
+		emit(heartbeat->events, &loop_stalled, NULL,
 		     "the event loop stalled for %.1f s; was the process frozen, or the host "
 		     "overloaded or swapping?",
 		     (double)(gap_ms - BEAT_MS) / 1000);
@@ -89,14 +93,17 @@ static void beat(void *arg)
 	timer_start(heartbeat->timer, BEAT_MS);
 }
 
-struct heartbeat *heartbeat_start(struct manager *manager, struct log *log)
+struct heartbeat *heartbeat_start(struct loop *loop, struct events *events, struct log *log,
+				  struct manager *const *manager)
 {
 	struct heartbeat *heartbeat = g_new0(struct heartbeat, 1);
 
+	heartbeat->loop = loop;
+	heartbeat->events = events;
 	heartbeat->manager = manager;
 	heartbeat->log = log;
-	heartbeat->timer = timer_new(manager->sm.loop, beat, heartbeat);
-	heartbeat->last_beat_ms = loop_now_ms(manager->sm.loop);
+	heartbeat->timer = timer_new(loop, beat, heartbeat);
+	heartbeat->last_beat_ms = loop_now_ms(loop);
 	heartbeat->stop = g_async_queue_new();
 	heartbeat->watcher = g_thread_new("heartbeat", watch, heartbeat);
 	sd_watchdog_enabled(false, &heartbeat->watchdog_us);

@@ -6,5 +6,7 @@
 
 struct heartbeat;
 
-struct heartbeat *heartbeat_start(struct manager *manager, struct log *log);
+/* `*manager` is read at each beat, and is NULL while there is no port. */
+struct heartbeat *heartbeat_start(struct loop *loop, struct events *events, struct log *log,
+				  struct manager *const *manager);
 void heartbeat_stop(struct heartbeat *heartbeat);
