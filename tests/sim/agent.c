@@ -2,7 +2,7 @@
 #include "fields.h"
 
 enum { VENDOR_MELLANOX = 0x2c9, ENFORCEMENT_CAP = 32, RUBBISH_TOP = 0xfffe };
-enum { SL2VL_ALL_OUTPUTS = 1 << 16, SL2VL_ALL_INPUTS = 1 << 17, VL_DISCARD = 15 };
+enum { SL2VL_ALL_OUTPUTS = 1 << 16, SL2VL_ALL_INPUTS = 1 << 17 };
 
 struct call {
 	struct sim_node *node;
@@ -226,6 +226,8 @@ static unsigned sl2vl(const struct call *call)
 		for (unsigned i = all_in ? 0 : in; !status && i <= (all_in ? spec->port_count : in);
 		     i++)
 			status = serve_sl2vl(call, &call->node->ports[o], i);
+	if (call->set && call->node->sim->inner->had_lanes)
+		watch_loops(call->node, 1, 0);
 	return status;
 }
 
@@ -307,6 +309,10 @@ static unsigned multicast_table(const struct call *call)
 	if (position > call->node->spec.port_count / PORTS_PER_MASK ||
 	    block >= (call->node->spec.multicast_cap + MFT_BLOCK_SIZE - 1U) / MFT_BLOCK_SIZE)
 		return illegal(call, "an MFT block that it lacks");
+
+	struct sim_inner *inner = call->node->sim->inner;
+
+	inner->mft_blocks = MAX(inner->mft_blocks, call->set ? block + 1 : 0);
 	return serve_block(call, call->port, IB_ATTR_MULTICASTFORWTBL, call->modifier);
 }
 

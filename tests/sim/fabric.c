@@ -206,7 +206,7 @@ static void port_free(struct sim_port *port)
 	if (!port->inner)
 		return;
 	client_free(port->inner->client);
-	g_clear_pointer(&port->inner->lanes, g_byte_array_unref);
+	g_clear_pointer(&port->inner->sls, g_byte_array_unref);
 	while (port->inner->endpoints)
 		sim_close(port->inner->endpoints->data);
 	traps_clear(port);

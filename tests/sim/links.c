@@ -18,6 +18,26 @@ static void change_state(struct sim_port *port, unsigned state)
 	}
 }
 
+/* Both those that a port has made and those that others have made to it. */
+static void end_connections(struct sim_port *port)
+{
+	if (!port->inner || !port->inner->sls)
+		return;
+	g_clear_pointer(&port->inner->sls, g_byte_array_unref);
+	for_each_node (host, port->node->sim->hosts)
+		for_each_port (other, host)
+			for (unsigned lid = port->lid; owns_lid(port, lid); lid++)
+				if (connection_sl(other, lid) != NO_SL)
+					other->inner->sls->data[lid] = NO_SL;
+}
+
+void sim_end_connections(struct sim *sim)
+{
+	for_each_node (host, sim->hosts)
+		for_each_port (port, host)
+			end_connections(port);
+}
+
 static void drop_link(struct sim_port *port)
 {
 	if (!has_link(port))
@@ -26,8 +46,7 @@ static void drop_link(struct sim_port *port)
 
 	for (unsigned i = 0; i < 2; i++) {
 		ends[i]->disturbed = true;
-		if (ends[i]->inner)
-			g_clear_pointer(&ends[i]->inner->lanes, g_byte_array_unref);
+		end_connections(ends[i]);
 		sim_count(ends[i], IB_PC_LINK_DOWNED_F, 1);
 		change_state(ends[i], PORT_DOWN);
 	}

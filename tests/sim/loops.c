@@ -4,7 +4,7 @@
  */
 #include "fields.h"
 
-enum { PORTS_MAX = 256, WORD_BITS = 64 };
+enum { WORD_BITS = 64 };
 
 /* The way out of a switch that a packet takes to another switch; NULL if it goes no further. */
 static struct sim_port *onward(const struct sim_node *node, unsigned lid)
@@ -38,60 +38,97 @@ char *find_forwarding_loop(struct sim_node *from, unsigned first_lid, unsigned l
 	return NULL;
 }
 
-/* One direction of a cable, and the exits of the next switch that packets on it wait for. */
+/* One VL of one direction of a cable, and the exits of the next switch that its packets wait for.
+ */
 struct channel {
-	uint64_t waits_for[PORTS_MAX / WORD_BITS];
 	uint32_t seen_lid;
+	uint16_t seen_sls; /* of that LID */
 	enum { UNVISITED, ON_PATH, CLEARED } visit;
 };
 
 struct dependencies {
+	struct sim *sim;
+	unsigned vls; /* 1: SLs are disregarded, as if all packets shared one VL */
 	struct channel *channels;
-	uint32_t *first; /* by switch */
+	uint64_t *waits_for; /* by channel, a row with a bit for each port and VL */
+	size_t row_words;
+	uint32_t *first; /* by switch: the index of its port 0 among all ports */
 	GString *cycle;
-	const struct sim_port *cycle_start;
+	const struct channel *cycle_start;
 };
 
-static struct channel *channel_of(const struct dependencies *all, const struct sim_port *out)
+static size_t index_of(const struct dependencies *all, const struct sim_port *out, unsigned vl)
 {
-	return &all->channels[all->first[out->node->index] + out->number];
+	return (size_t)(all->first[out->node->index] + out->number) * all->vls + vl;
 }
 
-static void add_flow(const struct dependencies *all, const struct sim_node *from, unsigned lid)
+/* By the table that the switch holds for the two ports. */
+static unsigned vl_of(const struct dependencies *all, const struct sim_port *in,
+		      struct sim_port *out, unsigned sl)
 {
-	for (const struct sim_port *out = onward(from, lid), *next; out; out = next) {
-		struct channel *channel = channel_of(all, out);
+	if (all->vls == 1)
+		return 0;
+	return sim_block(out, IB_ATTR_SLVL_TABLE, in->number)[sl / 2] >> (sl % 2 ? 0 : 4) & 15;
+}
 
-		if (channel->seen_lid == lid)
+static void add_wait(const struct dependencies *all, const struct sim_port *out, unsigned vl,
+		     const struct sim_port *next, unsigned next_vl)
+{
+	unsigned bit = next->number * all->vls + next_vl;
+
+	if (vl != VL_DISCARD && next_vl != VL_DISCARD)
+		all->waits_for[index_of(all, out, vl) * all->row_words + bit / WORD_BITS] |=
+			1ULL << bit % WORD_BITS;
+}
+
+/* `in` is the switch port by which the packets enter the fabric. */
+static void add_flow(const struct dependencies *all, const struct sim_port *in, unsigned lid,
+		     unsigned sl)
+{
+	struct sim_port *out = onward(in->node, lid), *next;
+
+	for (unsigned vl = out ? vl_of(all, in, out, sl) : 0; out && vl != VL_DISCARD; out = next) {
+		struct channel *channel = &all->channels[index_of(all, out, vl)];
+
+		if (channel->seen_lid != lid)
+			*channel = (struct channel){ lid };
+		if (channel->seen_sls >> sl & 1)
 			return;
-		channel->seen_lid = lid;
+		channel->seen_sls |= 1U << sl;
 		next = onward(out->peer->node, lid);
-		if (next)
-			channel->waits_for[next->number / WORD_BITS] |= 1ULL
-									<< next->number % WORD_BITS;
+		if (!next)
+			return;
+
+		unsigned next_vl = vl_of(all, out->peer, next, sl);
+
+		add_wait(all, out, vl, next, next_vl);
+		vl = next_vl;
 	}
 }
 
-static bool reaches_cycle(struct dependencies *all, const struct sim_port *out)
+static bool reaches_cycle(struct dependencies *all, const struct sim_port *out, unsigned vl)
 {
-	struct channel *channel = channel_of(all, out);
+	struct channel *channel = &all->channels[index_of(all, out, vl)];
+	const uint64_t *row = &all->waits_for[index_of(all, out, vl) * all->row_words];
 
 	if (channel->visit == ON_PATH) {
 		all->cycle = g_string_new(NULL);
-		all->cycle_start = out;
+		all->cycle_start = channel;
 	}
 	if (channel->visit != UNVISITED)
 		return channel->visit == ON_PATH;
 	channel->visit = ON_PATH;
-	for (unsigned word = 0; word < G_N_ELEMENTS(channel->waits_for); word++)
-		for (uint64_t bits = channel->waits_for[word]; bits; bits &= bits - 1) {
-			if (!reaches_cycle(all, &out->peer->node->ports[word * WORD_BITS +
-									__builtin_ctzll(bits)]))
+	for (unsigned word = 0; word < all->row_words; word++)
+		for (uint64_t bits = row[word]; bits; bits &= bits - 1) {
+			unsigned bit = word * WORD_BITS + __builtin_ctzll(bits);
+
+			if (!reaches_cycle(all, &out->peer->node->ports[bit / all->vls],
+					   bit % all->vls))
 				continue;
 			if (all->cycle_start)
-				g_string_append_printf(all->cycle, " %s[%u]", out->node->name,
-						       out->number);
-			if (all->cycle_start == out)
+				g_string_append_printf(all->cycle, " %s[%u] VL %u", out->node->name,
+						       out->number, vl);
+			if (all->cycle_start == channel)
 				all->cycle_start = NULL;
 			return true;
 		}
@@ -104,70 +141,132 @@ static bool is_live_adapter(const struct sim_port *port)
 	return carries_data(port) && is_switch(port->peer->node) && lid_is_unicast(port->lid);
 }
 
-static bool uses_lane(const struct sim_port *from, unsigned lid, int lane)
-{
-	const GByteArray *lanes = from->inner ? from->inner->lanes : NULL;
-
-	return lane < 0 || (lanes && lid < lanes->len && lanes->data[lid] == lane);
-}
-
-/* Data flows between adapters. Lane -1 is all of it, and then one source stands for its switch. */
-static void add_flows(struct sim *sim, const struct dependencies *all, int lane)
+/* Data flows between adapters. Where SLs are disregarded, one source stands for its switch. */
+static void add_flows(const struct dependencies *all)
 {
 	g_autoptr(GPtrArray) sources = g_ptr_array_new();
-	uint32_t mark = ++sim->inner->last_mark;
+	uint32_t mark = ++all->sim->inner->last_mark;
 
-	for_each_node (host, sim->hosts)
+	for_each_node (host, all->sim->hosts)
 		for_each_port (port, host)
 			if (is_live_adapter(port) &&
-			    (lane >= 0 || port->peer->node->mark != mark)) {
+			    (all->vls > 1 || port->peer->node->mark != mark)) {
 				port->peer->node->mark = mark;
 				g_ptr_array_add(sources, port);
 			}
-	for_each_node (host, sim->hosts)
+	for_each_node (host, all->sim->hosts)
 		for_each_port (port, host)
 			for (unsigned lid = port->lid; is_live_adapter(port) && owns_lid(port, lid);
 			     lid++)
 				for (guint i = 0; i < sources->len; i++) {
 					const struct sim_port *from = sources->pdata[i];
+					unsigned sl = all->vls > 1 ? connection_sl(from, lid) : 0;
 
-					if (uses_lane(from, lid, lane))
-						add_flow(all, from->peer->node, lid);
+					if (sl != NO_SL)
+						add_flow(all, from->peer, lid, sl);
 				}
 }
 
-static char *find_in_lane(struct sim *sim, int lane)
+/* The MLIDs of one block that a switch sends out of a port, a bit each. */
+static uint32_t mlids_out_of(struct sim_port *out, unsigned block)
+{
+	const struct sim_node *node = out->node;
+	unsigned first = LID_MULTICAST_MIN + block * MFT_BLOCK_SIZE;
+	uint32_t mlids = 0;
+
+	if (!carries_data(out) || !is_switch(out->peer->node))
+		return 0;
+
+	const uint8_t *masks = sim_block(node->ports, IB_ATTR_MULTICASTFORWTBL,
+					 out->number / PORTS_PER_MASK << 28 | block);
+	unsigned bit = out->number % PORTS_PER_MASK;
+
+	for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)
+		mlids |= (masks[2 * i + (bit < 8)] >> bit % 8 & 1U) << i;
+	if (node->multicast_top && node->multicast_top < first + MFT_BLOCK_SIZE - 1)
+		mlids &=
+			node->multicast_top < first ? 0 : (2U << (node->multicast_top - first)) - 1;
+	return mlids;
+}
+
+/* Packets on `sl` leave by `out` and then by `next`, whichever port they came in by. */
+static void add_copies(const struct dependencies *all, struct sim_port *out, struct sim_port *next,
+		       unsigned sl)
+{
+	for_each_port (in, out->node)
+		if (in != out && carries_data(in))
+			add_wait(all, out, vl_of(all, in, out, sl), next,
+				 vl_of(all, out->peer, next, sl));
+}
+
+static void add_multicast(const struct dependencies *all, unsigned block)
+{
+	const struct sim *sim = all->sim;
+	const uint8_t *sls = &sim->inner->group_sls[block * MFT_BLOCK_SIZE];
+	g_autofree uint32_t *mlids = g_new(uint32_t, all->first[sim->switches->len]);
+
+	for_each_node (node, sim->switches)
+		for_each_port (out, node)
+			mlids[all->first[node->index] + out->number] = mlids_out_of(out, block);
+	for_each_node (node, sim->switches)
+		for_each_port (out, node) {
+			uint32_t sent = mlids[all->first[node->index] + out->number];
+
+			if (!sent)
+				continue;
+			for_each_port (next, out->peer->node) {
+				uint32_t both = next == out->peer ?
+							0 :
+							sent & mlids[all->first[next->node->index] +
+								     next->number];
+
+				if (both && all->vls == 1)
+					add_wait(all, out, 0, next, 0);
+				for (; both && all->vls > 1; both &= both - 1)
+					add_copies(all, out, next, sls[__builtin_ctz(both)]);
+			}
+		}
+}
+
+static char *find_cycle(struct sim *sim, unsigned vls)
 {
 	g_autofree uint32_t *first = g_new0(uint32_t, sim->switches->len + 1);
+	unsigned ports = 0;
 
-	for_each_node (node, sim->switches)
+	for_each_node (node, sim->switches) {
 		first[node->index + 1] = first[node->index] + node->spec.port_count + 1;
+		ports = MAX(ports, node->spec.port_count + 1U);
+	}
 
-	g_autofree struct channel *channels = g_new0(struct channel, first[sim->switches->len]);
-	struct dependencies all = { channels, first };
+	size_t count = (size_t)first[sim->switches->len] * vls, words = ports * vls / WORD_BITS + 1;
+	g_autofree struct channel *channels = g_new0(struct channel, count);
+	g_autofree uint64_t *waits_for = g_new0(uint64_t, count * words);
+	struct dependencies all = { sim, vls, channels, waits_for, words, first };
 
-	add_flows(sim, &all, lane);
+	add_flows(&all);
+	for (unsigned block = 0; block < sim->inner->mft_blocks; block++)
+		add_multicast(&all, block);
 	for_each_node (node, sim->switches)
 		for_each_port (port, node)
-			if (reaches_cycle(&all, port))
-				return g_string_free(
-					g_string_prepend(all.cycle,
-							 "a credit loop runs backwards through"),
-					false);
+			for (unsigned vl = 0; vl < vls; vl++)
+				if (reaches_cycle(&all, port, vl))
+					return g_string_free(
+						g_string_prepend(
+							all.cycle,
+							"a credit loop runs backwards through"),
+						false);
 	return NULL;
 }
 
-/* Tables that are safe with all packets on one lane are safe with any. */
+/* Tables that are safe with all packets on one VL are safe with any SLs. */
 char *find_credit_loop(struct sim *sim)
 {
-	char *found = find_in_lane(sim, -1);
+	char *found = find_cycle(sim, 1);
 
-	if (!found || !sim->inner->lanes)
+	if (!found || !sim->inner->follows_connections)
 		return found;
-	g_clear_pointer(&found, g_free);
-	for (unsigned lane = 0; lane < sim->inner->lanes && !found; lane++)
-		found = find_in_lane(sim, (int)lane);
-	return found;
+	g_free(found);
+	return find_cycle(sim, DATA_VLS_MAX);
 }
 
 bool forwards(const struct sim_node *node)

@@ -2,6 +2,7 @@
 #include <glib/gstdio.h>
 
 #include "manager/manager.h"
+#include "mcast/groups.h"
 #include "model.h"
 
 struct heard {
@@ -103,30 +104,49 @@ void sim_thaw(struct sim_manager *manager)
 	virtual_loop_thaw(manager->loop);
 }
 
-static void learn_lanes(struct sim_port *port, const struct routes *routes)
+/* A connection keeps the SL that it was made with. */
+static void connect_host(struct sim_port *port, const struct sm *sm, const struct port *known)
 {
-	GByteArray **lanes = &inner_of(port)->lanes;
+	GByteArray **sls = &inner_of(port)->sls;
+	struct path_query query = { sm_policy_port(sm, known), .pkey = PKEY_DEFAULT,
+				    .lanes = sm->sl_stride };
 	struct route_path path;
+	struct path_terms terms;
 
-	*lanes = *lanes ?: g_byte_array_new();
-	for (unsigned lid = 0; lid <= routes->graph->top_lid; lid++) {
-		if (lid == (*lanes)->len)
-			g_byte_array_append(*lanes, &(uint8_t){ NO_LANE }, 1);
-		if (routes_path(routes, port->lid, lid, &path))
-			(*lanes)->data[lid] = path.lane;
+	*sls = *sls ?: g_byte_array_new();
+	for (unsigned lid = 0; lid <= sm->routes->graph->top_lid; lid++) {
+		if (lid == (*sls)->len)
+			g_byte_array_append(*sls, &(uint8_t){ NO_SL }, 1);
+		if ((*sls)->data[lid] != NO_SL)
+			continue;
+
+		const struct port *to = fabric_port_at(sm->fabric, lid);
+
+		if (!to || !port_reachable(to) || !routes_path(sm->routes, port->lid, lid, &path))
+			continue;
+		query.destination = sm_policy_port(sm, to);
+		query.lane = path.lane;
+		if (policy_path(sm->policy, &query, &terms))
+			(*sls)->data[lid] = terms.sl;
 	}
 }
 
 /* Each host connects to all that the master can route it to, and stays connected without it. */
-static void connect_hosts(const struct sm *sm, bool only_new)
+static void connect_hosts(void *arg)
 {
-	const struct routes *routes = sm->routes;
+	const struct manager *manager = arg;
+	const struct sm *sm = &manager->sm;
 	struct sim *sim = sm->loop->sim;
 
-	if (sm->state != SM_MASTER || !routes ||
-	    !(sim->conditions.watch_loops || routes->lanes > 1 || sim->inner->lanes))
+	if (sm->state != SM_MASTER || !sm->routes)
 		return;
-	sim->inner->lanes = MAX(sim->inner->lanes, routes->lanes);
+	sim->inner->had_lanes |= sm->routes->lanes > 1;
+	if (!sim->conditions.watch_loops && !sim->inner->had_lanes)
+		return;
+	sim->inner->follows_connections = true;
+	for (const struct group *group = groups_next(manager->groups, NULL); group;
+	     group = groups_next(manager->groups, group->terms.mgid))
+		sim->inner->group_sls[group->mlid - LID_MULTICAST_MIN] = group->terms.sl;
 	for (guint i = 0; i < sim->hosts->len; i++) {
 		struct sim_node *host = sim->hosts->pdata[i];
 
@@ -134,23 +154,13 @@ static void connect_hosts(const struct sm *sm, bool only_new)
 		     port <= host->ports + host->spec.port_count; port++) {
 			const struct port *known = fabric_port(sm->fabric, port->guid);
 
-			if (known && port_reachable(known) && !(only_new && inner_of(port)->lanes))
-				learn_lanes(port, routes);
+			if (known && port_reachable(known) && has_link(port))
+				connect_host(port, sm, known);
 		}
 	}
 }
 
-static void published(void *sm)
-{
-	connect_hosts(sm, false);
-}
-
-static void settled(void *sm)
-{
-	connect_hosts(sm, true);
-}
-
-static const struct sm_hooks hooks = { .published = published, .settled = settled };
+static const struct sm_hooks hooks = { .published = connect_hosts, .settled = connect_hosts };
 
 void sim_restart(struct sim_manager *manager)
 {
@@ -169,7 +179,7 @@ void sim_restart(struct sim_manager *manager)
 				       manager->config, &error);
 	if (!manager->manager)
 		g_error("the manager does not start: %s", error->message);
-	sm_listen(&manager->manager->sm, &hooks, &manager->manager->sm);
+	sm_listen(&manager->manager->sm, &hooks, manager->manager);
 }
 
 static void configure(struct sim_manager *manager, const char *yaml)

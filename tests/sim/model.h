@@ -36,17 +36,19 @@ struct sim_inner {
 
 	/* Set with the first manager, so that the model alone links without the product. */
 	bool (*is_master)(const struct sim_manager *manager);
-	/* The most that hosts were given; 0 if their connections are not followed. */
-	unsigned lanes;
+	bool follows_connections;
+	bool had_lanes;	     /* some routes needed more than one */
+	unsigned mft_blocks; /* as far as any switch's table has been written */
+	uint8_t group_sls[LID_MULTICAST_MAX - LID_MULTICAST_MIN + 2]; /* by MLID, from the first */
 };
 
-enum { NO_LANE = 0xff, PORTS_PER_MASK = 16 };
+enum { NO_SL = 0xff, VL_DISCARD = 15, PORTS_PER_MASK = 16 };
 
 /* What few ports need, made on first use. */
 struct port_inner {
 	GSList *endpoints, *traps;
 	struct client *client;
-	GByteArray *lanes;	/* of its connections, by LID */
+	GByteArray *sls;	/* of its connections, by LID */
 	uint64_t lease_ends_us; /* of the M_Key; 0 if it is not running */
 };
 
@@ -96,6 +98,14 @@ static inline bool carries_data(const struct sim_port *port)
 static inline bool owns_lid(const struct sim_port *port, unsigned lid)
 {
 	return lid_is_unicast(port->lid) && lid >> port->lmc == (unsigned)port->lid >> port->lmc;
+}
+
+/* Of a port's connection to a LID; NO_SL if it has none. */
+static inline unsigned connection_sl(const struct sim_port *from, unsigned lid)
+{
+	const GByteArray *sls = from->inner ? from->inner->sls : NULL;
+
+	return sls && lid < sls->len ? sls->data[lid] : NO_SL;
 }
 
 /* clock.c */

@@ -204,6 +204,8 @@ void sim_degrade(struct sim_port *port, struct link_mode limit);
 /* A node that is switched off forgets everything. Kill a manager on it first. */
 void sim_power(struct sim_node *node, bool on);
 void sim_reboot(struct sim_node *node);
+/* As between jobs: hosts forget the SLs that they hold, and connect anew after the next sweep. */
+void sim_end_connections(struct sim *sim);
 void sim_rename(struct sim_node *node, const char *name);
 /* Any trap about a port, from its node, repeated until repressed. */
 void sim_trap(struct sim_port *about, enum trap_number number);

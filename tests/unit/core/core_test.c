@@ -40,6 +40,7 @@ void add_tests(TCase *tests)
 	add_misfit_tests(tests);
 	add_refusal_tests(tests);
 	add_lane_tests(tests);
+	add_sl_layout_tests(tests);
 	add_key_tests(tests);
 	add_action_tests(tests);
 }
