@@ -44,4 +44,15 @@ struct rollout {
  */
 struct rollout *rollout_new(const struct routes *target, const uint8_t *const *in_force,
 			    const struct routes *trees_planned_on);
+
+/* The switches' multicast tables, as read. */
+struct multicast_tables {
+	unsigned blocks; /* of 32 MLIDs */
+	uint32_t *mlids; /* by block, then port of the graph: those sent out of it, a bit each */
+};
+
+/* The same, if `trees` are in force as well. They may be anything, and are on lane 0. */
+struct rollout *rollout_around_trees(const struct routes *target, const uint8_t *const *in_force,
+				     const struct routes *trees_planned_on,
+				     const struct multicast_tables *trees);
 void rollout_free(struct rollout *rollout);

@@ -201,7 +201,7 @@ enum progress start_routing(struct sweep *sweep)
 	}
 	job->policy = policy_ref(sweep->sm->policy);
 	job->order_writes = round->as_master;
-	job->published = sweep->sm->routes ? routes_ref(sweep->sm->routes) : NULL;
+	job->published = sweep->sm->serving ? routes_ref(sweep->sm->routes) : NULL;
 	if (round->as_master) {
 		job->rebalance = sweep->rebalance;
 		sweep->rebalance = REBALANCE_NOTHING;
@@ -222,6 +222,33 @@ enum progress start_routing(struct sweep *sweep)
 	round->routing_started_us = loop_now_us(sweep->sm->loop);
 	loop_offload(sweep->sm->loop, compute, computed, sweep);
 	return STEP_DONE;
+}
+
+static void reorder(void *arg)
+{
+	struct round *round = &((struct sweep *)arg)->round;
+	struct routing_job *job = &round->job;
+
+	rollout_free(job->rollout);
+	job->rollout = rollout_around_trees(job->routes, job->in_force, job->published,
+					    &round->goal.trees.tables);
+}
+
+static void reordered(void *arg)
+{
+	struct sweep *sweep = arg;
+
+	sweep->round.routing = false;
+	round_continue(sweep);
+}
+
+enum progress order_around_trees(struct sweep *sweep)
+{
+	if (!sweep->round.goal.trees.tables.blocks)
+		return STEP_DONE;
+	sweep->round.routing = true;
+	loop_offload(sweep->sm->loop, reorder, reordered, sweep);
+	return STEP_WAITS;
 }
 
 /* Every port's QoS tables depend on the SL stride, so the round takes in all nodes. */

@@ -122,6 +122,36 @@ static enum progress write_multicast(struct sweep *sweep)
 	return STEP_WAITS;
 }
 
+static bool changes_routes(const struct routing_job *job)
+{
+	for (uint32_t port = 0; port < job->graph->port_count; port++)
+		if (job->graph->ports[port].peer != GRAPH_NONE &&
+		    job->graph->ports[port].flags & LINK_PENDING)
+			return true;
+	return job->rollout->wave_count;
+}
+
+/* A sweep that changes no route and activates no cable adds nothing to what is in force. */
+static enum progress read_inherited_trees(struct sweep *sweep)
+{
+	struct round *round = &sweep->round;
+
+	if (!inherited_trees_exist(sweep->sm, round->switches) || !changes_routes(&round->job) ||
+	    !inherited_trees_grow(&round->goal.trees, round->goal.graph))
+		return STEP_DONE;
+	start_pass(sweep, inherited_trees_read, SWITCHES | VITAL);
+	return STEP_WAITS_AGAIN;
+}
+
+static enum progress cut_inherited_trees(struct sweep *sweep)
+{
+	struct inherited_trees *trees = &sweep->round.goal.trees;
+
+	trees->barred = sweep->round.job.rollout->barred;
+	return trees->tables.blocks ? start_pass(sweep, inherited_trees_cut, SWITCHES | VITAL) :
+				      STEP_DONE;
+}
+
 static enum progress cut_multicast(struct sweep *sweep)
 {
 	const struct routing_job *job = &sweep->round.job;
@@ -143,12 +173,15 @@ static const struct step steps[] = {
 	{ ports_address },
 	{ refresh_sm_addresses },
 	{ .run = await_routing, .flags = READS },
+	{ .run = read_inherited_trees },
+	{ .run = order_around_trees },
 	{ trunks_fence, SWITCHES | VITAL },
 	{ lft_set_idle_top, SWITCHES | VITAL },
 	{ .run = write_early_waves },
 	{ lft_fill_idle, SWITCHES | VITAL },
 	{ qos_write },
 	{ ports_configure },
+	{ .run = cut_inherited_trees },
 	{ .run = cut_multicast },
 	{ trunks_arm },
 	{ links_confirm },
@@ -186,6 +219,7 @@ void round_clear(struct round *round)
 	g_clear_pointer(&job->policy, policy_unref);
 	g_clear_pointer(&job->memo, g_bytes_unref);
 	g_clear_error(&job->error);
+	inherited_trees_clear(&round->goal.trees);
 	graph_unref(job->graph);
 	g_free(job->in_force);
 	*round = (struct round){ 0 };

@@ -117,6 +117,7 @@ void record_memo(struct sm *sm);
 
 /* service.c */
 void note_reregistration(struct sweep *sweep);
+step_fn order_around_trees;
 step_fn publish, follow_lanes;
 void announce_ports(struct sweep *sweep);
 void set_serving(struct sm *sm, bool serving);

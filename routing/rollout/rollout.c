@@ -105,8 +105,9 @@ static struct wave gather(GArray *array)
 	return (struct wave){ writes, last - writes + 1 };
 }
 
-struct rollout *rollout_new(const struct routes *target, const uint8_t *const *in_force,
-			    const struct routes *trees_planned_on)
+struct rollout *rollout_around_trees(const struct routes *target, const uint8_t *const *in_force,
+				     const struct routes *trees_planned_on,
+				     const struct multicast_tables *trees)
 {
 	const struct graph *graph = target->graph;
 	size_t block_count = graph_table_size(graph) / LFT_BLOCK_SIZE;
@@ -135,10 +136,13 @@ struct rollout *rollout_new(const struct routes *target, const uint8_t *const *i
 	find_changes(&transition);
 	if (trees_planned_on)
 		rollout->barred = admit_trees(&transition, trees_planned_on);
+	if (trees)
+		admit_inherited_trees(&transition, trees, &rollout->barred);
 	rollout->waves_before_activation = run_stages(&transition);
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 		g_free(copies[sw]);
 	turns_clear(&transition.widened);
+	turns_clear(&transition.inherited);
 	g_free(transition.old_upward);
 
 	rollout->interrupted = transition.interrupted;
@@ -147,6 +151,12 @@ struct rollout *rollout_new(const struct routes *target, const uint8_t *const *i
 	for (size_t i = 0; i < rollout->wave_count; i++)
 		rollout->waves[i] = gather(owned->waves->pdata[i]);
 	return rollout;
+}
+
+struct rollout *rollout_new(const struct routes *target, const uint8_t *const *in_force,
+			    const struct routes *trees_planned_on)
+{
+	return rollout_around_trees(target, in_force, trees_planned_on, NULL);
 }
 
 void rollout_free(struct rollout *rollout)

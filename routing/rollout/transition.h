@@ -24,6 +24,7 @@ struct transition {
 	const uint8_t *const *in_force;
 
 	bool *old_upward;	  /* by port: what the multicast trees in force may use; or NULL */
+	struct turns inherited;	  /* the turns of the trees that were read, if any */
 	const struct turns *goal; /* ranked: the turns of the target and of those trees */
 	struct turns widened;	  /* the goal, if those trees add to the proof's turns */
 
@@ -42,6 +43,9 @@ struct transition {
 
 /* Makes room for the trees that were planned on these routes. Returns rollout->barred. */
 bool *admit_trees(struct transition *transition, const struct routes *planned_on);
+/* Then for trees that were read from the switches. May add to `barred`, or make it. */
+void admit_inherited_trees(struct transition *transition, const struct multicast_tables *trees,
+			   bool **barred);
 bool trees_may_turn(const struct transition *transition, uint32_t from, uint32_t to);
 
 /* Ranks the channels, and withdraws what goes against the ranks. */

@@ -68,6 +68,79 @@ bool *admit_trees(struct transition *transition, const struct routes *planned_on
 	return g_steal_pointer(&redirected);
 }
 
+/* Adds the turns of one block of MLIDs that keep off the `barred` cables, which may be NULL. */
+static void add_tree_turns(struct turns *turns, const uint32_t *mlids, const bool *barred)
+{
+	const struct graph *graph = turns->graph;
+
+	for (uint32_t in = 0; in < graph->port_count; in++) {
+		if (!mlids[in] || graph->ports[in].peer == GRAPH_NONE || (barred && barred[in]))
+			continue;
+
+		const struct graph_switch *next = &graph->switches[graph->ports[in].peer];
+
+		for (uint32_t out = next->first_port + 1;
+		     out <= next->first_port + next->port_count; out++)
+			if (mlids[in] & mlids[out] && graph->ports[out].peer != GRAPH_NONE &&
+			    out != far_port(graph, in) && !(barred && barred[out]))
+				turns_add(turns, in * turns->vls, out * turns->vls);
+	}
+}
+
+static void add_trees(struct turns *turns, const struct multicast_tables *trees, const bool *barred)
+{
+	for (size_t block = 0; block < trees->blocks; block++)
+		add_tree_turns(turns, trees->mlids + block * turns->graph->port_count, barred);
+}
+
+/* The target's turns have no cycle, so each cycle has one that only a tree makes. */
+static unsigned spare_the_target(void *goal, uint32_t from, uint32_t to)
+{
+	return turns_have(goal, from, to);
+}
+
+/* Bars the cables into which a tree turns, where the goal has no room for that turn. */
+static void bar_left_out(const struct transition *transition, bool *barred)
+{
+	const struct turns *made = &transition->inherited;
+
+	for (uint32_t from = 0; from < made->channel_count; from++)
+		for_each_turn (to, made, from)
+			if (!turns_have(transition->goal, from, to))
+				barred[to / made->vls] =
+					barred[far_port(made->graph, to / made->vls)] = true;
+}
+
+static void note_inherited(struct transition *transition, const struct multicast_tables *trees,
+			   const bool *barred)
+{
+	turns_clear(&transition->inherited);
+	turns_init(&transition->inherited, transition->graph, transition->goal->vls);
+	add_trees(&transition->inherited, trees, barred);
+}
+
+void admit_inherited_trees(struct transition *transition, const struct multicast_tables *trees,
+			   bool **barred)
+{
+	struct turns both;
+
+	turns_copy(&both, transition->goal);
+	add_trees(&both, trees, *barred);
+
+	bool fit = turns_rank_at_a_price(&both, spare_the_target, (void *)transition->goal) ==
+		   UINT_MAX;
+
+	turns_clear(&transition->widened);
+	transition->widened = both;
+	transition->goal = &transition->widened;
+	note_inherited(transition, trees, *barred);
+	if (fit)
+		return;
+	*barred = *barred ?: g_new0(bool, transition->graph->port_count);
+	bar_left_out(transition, *barred);
+	note_inherited(transition, trees, *barred);
+}
+
 bool trees_may_turn(const struct transition *transition, uint32_t from, uint32_t to)
 {
 	const struct graph *graph = transition->graph;
@@ -75,6 +148,8 @@ bool trees_may_turn(const struct transition *transition, uint32_t from, uint32_t
 	unsigned vls = transition->goal->vls;
 	uint32_t in = far_port(graph, from / vls), out = to / vls;
 
+	if (transition->inherited.rows && turns_have(&transition->inherited, from, to))
+		return true;
 	return upward && from % vls == 0 && to % vls == 0 && carries_multicast(graph, upward, in) &&
 	       carries_multicast(graph, upward, out) && multicast_joins(graph, upward, in, out);
 }

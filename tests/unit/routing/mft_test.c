@@ -377,6 +377,24 @@ START_TEST(an_old_tree_makes_no_credit_loop_with_new_routes)
 	sim_free(bed.sim);
 }
 
+/* The successor has no store and other routing, so its turns have nothing to do with the tree's. */
+START_TEST(an_inherited_tree_makes_no_credit_loop_with_the_first_routes)
+{
+	static const char *const shapes[] = { "torus:5,5,1,1", "random:12,3,1", "torus:3,3,1,1" };
+	struct sim *sim = sim_from_shape(shapes[_i % G_N_ELEMENTS(shapes)], _i);
+	struct bed bed = { sim, sim_start(sim_host(sim, 0), _i % 2 ? "max_lanes: 8" : "") };
+
+	sim_assert_settles(sim);
+	join_all(&bed);
+	sim_kill(bed.master);
+	sim_unplug(&sim_host(sim, sim_random(sim, sim->hosts->len))->peer->node->ports[2]);
+	bed.master = sim_start(sim_host(sim, 1), "");
+	sim_assert_settles(sim);
+	join_all(&bed);
+	assert_delivers(&bed, BROADCAST);
+	sim_free(sim);
+}
+
 void add_mft_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_lone_join_is_written_at_once_and_alone);
@@ -387,5 +405,6 @@ void add_mft_tests(TCase *tests)
 	add_seeded_test(tests, random_joins_and_leaves_leave_the_right_tree, 2);
 	add_seeded_test(tests, a_restart_writes_nothing, 2);
 	add_seeded_test(tests, an_old_tree_makes_no_credit_loop_with_new_routes, 4);
+	add_seeded_test(tests, an_inherited_tree_makes_no_credit_loop_with_the_first_routes, 12);
 	add_seeded_test(tests, trees_follow_faults_and_never_loop, 9);
 }
