@@ -41,6 +41,7 @@ struct mft {
 	unsigned blocks; /* those that we look after */
 	bool must_cut;	 /* a tree may use a port that was barred since the routes were published */
 	bool must_plan;	 /* patches will not do for the next round */
+	bool unchecked;	 /* the tables that a restart found may show members that the store lacks */
 	GArray *patched; /* of uint64_t: the GUIDs of switches */
 	GArray *waiters;
 
@@ -165,8 +166,24 @@ static void take_dirty(struct mft *mft)
 	}
 }
 
+static void check_members(struct mft *mft, struct node *node)
+{
+	struct port *port = mft->unchecked ? mft_surplus_receiver(node) : NULL;
+
+	if (!port)
+		return;
+	mft->unchecked = false;
+	timer_start(mft->inheritance, INHERIT_MS);
+	sm_notify(mft->sm, unknown_member, port);
+}
+
 static void plan(struct mft *mft)
 {
+	if (mft->unchecked) {
+		mft_plan(mft->sm, mft->groups, mft->planned, mft->blocks, false, mft->wanting);
+		each_switch(mft, check_members);
+		mft->unchecked = false;
+	}
 	for (unsigned block = 0; block < mft->blocks; block++)
 		mft->wanting[block] &= ~mft->planned[block];
 	mft_plan(mft->sm, mft->groups, mft->planned, mft->blocks, timer_running(mft->inheritance),
@@ -471,6 +488,7 @@ static void serving_changed(void *arg)
 		if (node->sw)
 			g_clear_pointer(&node->sw->mft, g_free);
 	mft->blocks = 0;
+	mft->unchecked = !mft->sm->predecessor_lid;
 	if (mft->pass)
 		pass_stop(mft->pass);
 	if (!mft->sm->serving)

@@ -61,6 +61,29 @@ uint32_t mft_surplus(const struct node *node, const struct mft_cell *cell, unsig
 	return mlids;
 }
 
+static bool delivers_surplus(const struct node *node, unsigned port)
+{
+	const struct mft_cell *cell;
+	unsigned surplus = 0;
+
+	for (unsigned block = 0; (cell = mft_cell(node, block, port / MASK_PORTS)); block++)
+		for (unsigned i = 0; cell->known && i < MFT_BLOCK_SIZE; i++)
+			surplus |= cell->held[i] & ~cell->wanted[i];
+	return surplus >> port % MASK_PORTS & 1;
+}
+
+struct port *mft_surplus_receiver(const struct node *node)
+{
+	for (unsigned p = 1; p <= node->port_count; p++) {
+		struct port *far = node->ports[p].peer;
+
+		if (far && far->end && far->end->in_service && !far->end->must_reregister &&
+		    delivers_surplus(node, p))
+			return far;
+	}
+	return NULL;
+}
+
 void mft_encode(const uint16_t masks[MFT_BLOCK_SIZE], uint8_t *data)
 {
 	for (unsigned i = 0; i < MFT_BLOCK_SIZE; i++)

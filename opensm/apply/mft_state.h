@@ -34,5 +34,8 @@ uint16_t mft_end_ports(const struct node *node, unsigned position);
 /* The MLIDs for which a cell forwards to a switch, or to a dead port, and should not. */
 uint32_t mft_surplus(const struct node *node, const struct mft_cell *cell, unsigned position);
 
+/* A port that has run on, and that the switch delivers to and should not; or NULL. */
+struct port *mft_surplus_receiver(const struct node *node);
+
 void mft_encode(const uint16_t masks[MFT_BLOCK_SIZE], uint8_t *data);
 void mft_decode(const uint8_t *data, uint16_t masks[MFT_BLOCK_SIZE]);

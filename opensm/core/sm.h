@@ -49,6 +49,9 @@ struct sm_hooks {
 	void (*trapped)(void *arg, struct port *issuer, const uint8_t *notice);
 	/* A node did not answer, or not as the model says that it should. */
 	void (*in_doubt)(void *arg, struct node *node);
+	/* The switches that we found deliver multicast to a port that the ledger has as no member.
+	 */
+	void (*unknown_member)(void *arg, struct port *port);
 	/* Our own port lost its link or got it back. */
 	void (*own_link_changed)(void *arg, bool up);
 	/* sm->config or sm->policy was replaced. */

@@ -191,6 +191,7 @@ static const struct sm_hooks hooks = {
 	.settled = settled,
 	.port_arrived = roster_note_arrival,
 	.port_left = roster_note_departure,
+	.unknown_member = leader_note_unknown_member,
 	.own_link_changed = own_link_changed,
 	.reconfigured = reconfigured,
 };

@@ -92,6 +92,7 @@ struct ha {
 
 	/* Master */
 	bool vouch_due;	       /* for the store, once a takeover is complete */
+	bool began_whole;      /* no host was asked to register when we began to lead */
 	bool asking_all;       /* hosts will be asked to register once the SA answers */
 	bool roster_unchecked; /* inherited, and not yet compared with the running ports */
 	bool roster_outdated;  /* to be rebuilt when the round has settled */
@@ -215,6 +216,7 @@ void leader_begin(struct ha *ha, bool whole, const char *why);
 void leader_end(struct ha *ha);
 void leader_decide(struct ha *ha);
 void leader_note_port(struct ha *ha, const struct peer *peer, const uint8_t *port_info);
+void leader_note_unknown_member(void *ha, struct port *port); /* a hook */
 void leader_renew_lease(struct ha *ha);
 void leader_doubt(struct ha *ha, const char *doubt);
 void leader_sender_changed(void *peer);

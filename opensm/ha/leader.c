@@ -8,6 +8,7 @@ enum { WARMING_PATIENCE_MS = 30000 };
 static const struct event_type became_master = { "became_master", SEVERITY_INFO };
 static const struct event_type stepped_down = { "stepped_down", SEVERITY_WARNING };
 static const struct event_type long_outage = { "long_outage", SEVERITY_WARNING };
+static const struct event_type store_outdated = { "store_outdated", SEVERITY_WARNING };
 static const struct event_type two_masters = { "two_masters", SEVERITY_WARNING };
 static const struct event_type standby_in_step = { "standby_in_step", SEVERITY_INFO };
 static const struct event_type standby_behind = { "standby_behind", SEVERITY_WARNING };
@@ -31,6 +32,7 @@ void leader_renew_lease(struct ha *ha)
 static void start_leading(struct ha *ha, bool whole)
 {
 	ha->contested = false;
+	ha->began_whole = whole;
 	ha->asking_all = !whole;
 	roster_inherit(ha, whole);
 	if (ha->store && !whole)
@@ -139,6 +141,20 @@ void leader_note_port(struct ha *ha, const struct peer *peer, const uint8_t *por
 		ha->contested = true;
 		ha_decide_soon(ha);
 	}
+}
+
+/* Another manager on our own port leaves our LID in every port, but its joins in the switches. */
+void leader_note_unknown_member(void *arg, struct port *port)
+{
+	struct ha *ha = arg;
+
+	if (!ha->began_whole)
+		return;
+	emit(ha->sm->events, &store_outdated, port,
+	     "the switches deliver multicast to %s that the store does not know of, so another manager may have run since; hosts are asked to register again",
+	     port->node->name);
+	ha->contested = true;
+	ha_decide_soon(ha);
 }
 
 static void meet_rival(struct ha *ha, struct peer *rival, const struct sm_info *own)

@@ -167,10 +167,52 @@ START_TEST(a_short_outage_goes_unnoticed)
 }
 END_TEST
 
+/* It has a store of its own, and is gone well before hosts would give anything up. */
+START_TEST(another_manager_on_our_port_is_given_away_by_the_tables)
+{
+	with_cluster(cluster, _i + 1);
+	struct sim_manager *master = add_manager(cluster, 0, "");
+
+	join_all(cluster, 0);
+	sim_kill(master);
+
+	struct sim_manager *other = start_on(cluster, 0, "");
+
+	join(cluster, LATECOMER, 1);
+	ck_assert_ptr_eq(assert_recovers(cluster), other);
+	sim_kill(other);
+	cluster->sim->counts = (struct sim_counts){ 0 };
+	sim_restart(master);
+	ck_assert_ptr_eq(assert_recovers(cluster), master);
+	ck_assert_uint_eq(sim_events(master, "long_outage"), 0);
+	assert_event(master, "store_outdated", "h8");
+	ck_assert_uint_ge(cluster->sim->counts.reregisters, HOSTS);
+}
+END_TEST
+
+/* The tables lack joins that were acknowledged, and that is no sign of another manager. */
+START_TEST(a_kill_amid_joins_asks_nobody)
+{
+	with_cluster(cluster, _i + 1);
+	struct sim_manager *master = add_manager(cluster, 0, "");
+
+	join_all(cluster, 0);
+	for (unsigned host = 0; host < HOSTS; host++) {
+		join(cluster, host, 1 + host % 3);
+		sim_run_us(cluster->sim, sim_random(cluster->sim, 3000));
+	}
+	sim_restart(master);
+	assert_recovers(cluster);
+	assert_undisturbed(cluster);
+}
+END_TEST
+
 void add_outage_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_long_outage_ends_with_the_hosts_own_view, 0,
 			    G_N_ELEMENTS(outages));
+	tcase_add_loop_test(tests, another_manager_on_our_port_is_given_away_by_the_tables, 0, 2);
+	tcase_add_loop_test(tests, a_kill_amid_joins_asks_nobody, 0, 8);
 	tcase_add_test(tests, a_slow_takeover_is_an_outage_too);
 	tcase_add_test(tests, a_membership_that_was_given_up_does_not_reach_a_successor);
 	tcase_add_loop_test(tests, a_short_outage_goes_unnoticed, 0, G_N_ELEMENTS(outages) - 1);
