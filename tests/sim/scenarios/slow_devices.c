@@ -167,6 +167,12 @@ void add_tests(TCase *tests)
 {
 	int first = 1, last = QUICK_SEEDS;
 
+	/* A slow switch returns, and is asked over all its links at once. */
+	static const int hard_seeds[] = { 129, 250 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(hard_seeds) && !g_getenv("SIM_SEEDS"); i++)
+		tcase_add_loop_test(tests, what_works_is_left_alone_with_seed, hard_seeds[i],
+				    hard_seeds[i] + 1);
 	sim_seeds(&first, &last);
 	tcase_add_loop_test(tests, what_works_is_left_alone_with_seed, first, last + 1);
 }
