@@ -141,6 +141,7 @@ enum port_capability {
 };
 
 enum port_capability2 {
+	CAP2_VIRTUALIZATION = 1 << 2,
 	CAP2_WIDTH_2X = 1 << 4,
 	CAP2_HDR = 1 << 5,
 	CAP2_NDR = 1 << 10,

@@ -51,13 +51,21 @@ struct graph_end {
 	char name[GRAPH_NAME_SIZE];
 };
 
+/* A further LID of an end, anywhere in the LID space. Every switch forwards it as it does `base`.
+ */
+struct virtual_lid {
+	uint16_t lid, base;
+};
+
 /* The switches are connected without the shunned links. */
 struct graph {
 	struct graph_switch *switches; /* in order of GUID */
 	struct graph_port *ports;
 	struct graph_end *ends; /* in order of LID */
 	int32_t *end_of_lid;	/* 0 to top_lid: an end, or GRAPH_NONE */
-	uint32_t switch_count, port_count, end_count;
+	struct virtual_lid
+		*virtual_lids; /* in order of LID; the caller may give some, from g_new() */
+	uint32_t switch_count, port_count, end_count, virtual_lid_count;
 	uint16_t top_lid;
 };
 

@@ -46,11 +46,17 @@ void lft_share(const struct routes *routes, struct node *node)
 static void refused(struct pass *pass, struct port *port, const struct smp_request *request,
 		    const struct smp_reply *reply)
 {
+	struct switch_state *sw = port->node->sw;
+
+	pass->incomplete = true;
+	if (sw->adaptive == ADAPTIVE_ON || sw->adaptive == ADAPTIVE_BARS_LFT) {
+		sw->adaptive = ADAPTIVE_BARS_LFT;
+		return;
+	}
 	emit_limited(pass->sm->events, &refused_event, port,
 		     "%s did not take attribute 0x%02x, modifier %u (status 0x%04x)",
 		     port->node->name, request->attribute, request->modifier, reply->status);
 	port->node->write_failures += port->node->write_failures < UINT8_MAX;
-	pass->incomplete = true;
 	sm_notify(pass->sm, in_doubt, port->node);
 }
 

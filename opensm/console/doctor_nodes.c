@@ -121,6 +121,24 @@ static void explain_left_out_keys(const struct patient *patient, struct finding 
 	tell(finding->remedy, "Make it a member of fewer partitions, then `ibsmctl reload`.");
 }
 
+static uint64_t weigh_adaptive(const struct patient *patient)
+{
+	const struct node *node = patient->port->node;
+
+	return node->present && node->sw && !patient->port->number &&
+	       node->sw->adaptive == ADAPTIVE_STUCK;
+}
+
+static void explain_adaptive(const struct patient *patient, struct finding *finding)
+{
+	finding->harm = HARM_STUCK;
+	tell(finding->problem, "the switch %s will not turn adaptive routing off",
+	     patient->port->node->name);
+	tell(finding->evidence,
+	     "Another manager turned it on. The switch may forward by that manager's tables, which no repair reaches.");
+	tell(finding->remedy, "Restart the switch.");
+}
+
 static uint64_t weigh_mute(const struct patient *patient)
 {
 	const struct port *port = patient->port;
@@ -209,5 +227,6 @@ const struct link_check node_checks[] = {
 	{ "stuck_port", false, weigh_stuck, explain_stuck },
 	{ "refused_join", true, weigh_refusals, explain_refusals },
 	{ "pkey_table_full", true, weigh_left_out_keys, explain_left_out_keys },
+	{ "adaptive_routing_stuck", true, weigh_adaptive, explain_adaptive },
 	{ NULL },
 };

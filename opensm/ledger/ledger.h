@@ -31,6 +31,8 @@ enum ledger_kind {
 	LEDGER_STANDBY = 14,
 	LEDGER_DISABLED = 15,
 	LEDGER_OWN_FILES = 16, /* stored, never replicated */
+	LEDGER_VIRTUAL_LID = 18,
+	LEDGER_ADAPTIVE = 19, /* switches on which another manager left adaptive routing */
 	LEDGER_KIND_END,
 };
 

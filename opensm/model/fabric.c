@@ -183,7 +183,7 @@ void fabric_unlink(struct fabric *fabric, struct port *port)
 void port_forget(struct port *port)
 {
 	port->written = 0;
-	port->pkeys_stale = false;
+	port->pkeys_stale = port->leftovers_known = false;
 	g_clear_pointer(&port->pkeys, g_free);
 	g_clear_pointer(&port->pkeys_partial, g_free);
 	g_clear_pointer(&port->qos, g_free);
@@ -196,6 +196,7 @@ void node_forget(struct node *node)
 		port_forget(port);
 	if (!node->sw)
 		return;
+	node->sw->adaptive = ADAPTIVE_OFF;
 	switch_forget_table(node->sw);
 	g_clear_pointer(&node->sw->mft, g_free);
 }
@@ -204,6 +205,7 @@ void node_distrust(struct node *node)
 {
 	for_each_port (port, node) {
 		port->written = 0;
+		port->leftovers_known = false;
 		port->pkeys_stale = port->pkeys;
 		g_clear_pointer(&port->qos, g_free);
 	}

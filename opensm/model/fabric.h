@@ -74,6 +74,8 @@ struct port {
 	struct pkey_table *pkeys_partial; /* while it is being read */
 	struct port_qos *qos;
 
+	bool leftovers_known; /* for opensm/sweep/leftovers.c; cleared by port_forget() */
+
 	struct flaps *flaps; /* for opensm/plan/shun.c: one g_free() block */
 };
 
@@ -100,6 +102,14 @@ struct pkey_table {
 
 enum { TOP_UNKNOWN = 0xffff }; /* LinearFDBTop after a Set that may or may not have landed */
 
+/* Adaptive routing, as another manager has left it. */
+enum adaptive {
+	ADAPTIVE_OFF,
+	ADAPTIVE_ON,
+	ADAPTIVE_BARS_LFT, /* on, and the switch refuses its LFT, perhaps for that reason */
+	ADAPTIVE_STUCK,	   /* it will not turn it off */
+};
+
 struct switch_state {
 	uint8_t info[SWITCH_INFO_SIZE]; /* as the switch has given it */
 	uint8_t sent[SWITCH_INFO_SIZE]; /* the last Set, while any is unanswered */
@@ -111,9 +121,10 @@ struct switch_state {
 	/* A bit for each block that may differ from `lft`. All from lft_size up do. */
 	uint64_t stale_blocks[(LID_UNICAST_MAX + 1) / LFT_BLOCK_SIZE / 64];
 	struct mft_state *mft; /* opensm/apply/mft.c: one g_free() block; NULL when unknown */
-	bool carried;	       /* it had an Active link when last seen */
-	bool rewritten;	       /* its table changed since its digest was recorded */
-	int32_t index;	       /* in the graph of the current round */
+	enum adaptive adaptive;
+	bool carried;	/* it had an Active link when last seen */
+	bool rewritten; /* its table changed since its digest was recorded */
+	int32_t index;	/* in the graph of the current round */
 };
 
 struct node {

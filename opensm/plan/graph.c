@@ -1,6 +1,7 @@
 #include "plan/graph.h"
 
 #include "plan/lids.h"
+#include "plan/virtual_lids.h"
 
 static int by_guid(const void *a, const void *b)
 {
@@ -144,6 +145,29 @@ static struct graph_end describe_end(const struct port *port, const struct port 
 	return end;
 }
 
+/* Whether a port that has LIDs is among the graph's ends. */
+static bool is_routed(const struct fabric *fabric, struct port *port, unsigned limit)
+{
+	return port->end->reachable || (port->end->lid <= limit && seat(fabric, port));
+}
+
+struct virtual_lid_list {
+	const struct fabric *fabric;
+	struct graph *graph;
+	unsigned limit;
+};
+
+static void add_virtual_lid(void *arg, unsigned lid, uint64_t owner_guid)
+{
+	const struct virtual_lid_list *list = arg;
+	struct port *owner = fabric_port(list->fabric, owner_guid);
+
+	if (owner && owner->end->lid && is_routed(list->fabric, owner, list->limit) &&
+	    lid <= list->limit && !fabric_port_at(list->fabric, lid))
+		list->graph->virtual_lids[list->graph->virtual_lid_count++] =
+			(struct virtual_lid){ lid, owner->end->lid };
+}
+
 const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 {
 	const struct fabric *fabric = sm->fabric;
@@ -156,8 +180,7 @@ const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 	for (unsigned lid = 1; lid <= fabric->top_lid; lid++) {
 		struct port *port = fabric->by_lid[lid];
 
-		if (port && port->end->lid == lid &&
-		    (port->end->reachable || (lid <= limit && seat(fabric, port))))
+		if (port && port->end->lid == lid && is_routed(fabric, port, limit))
 			g_ptr_array_add(seated, port);
 	}
 
@@ -166,6 +189,9 @@ const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 	add_switches(sm, graph, switches);
 	for (guint i = 0; i < seated->len; i++)
 		graph->ends[i] = describe_end(seated->pdata[i], seat(fabric, seated->pdata[i]));
+	graph->virtual_lids =
+		g_new(struct virtual_lid, ledger_count(sm->ledger, LEDGER_VIRTUAL_LID));
+	virtual_lids_each(sm, add_virtual_lid, &(struct virtual_lid_list){ fabric, graph, limit });
 	graph_seal(graph);
 	return graph;
 }

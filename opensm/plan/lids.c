@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "plan/virtual_lids.h"
+
 static const struct event_type lid_moved_event = { "lid_moved", SEVERITY_WARNING };
 
 struct assignment {
@@ -59,6 +61,14 @@ static bool is_free(const struct fabric *fabric, unsigned lid, unsigned lmc, boo
 			return false;
 	}
 	return true;
+}
+
+static bool has_virtual_lid(const struct sm *sm, unsigned lid, unsigned lmc)
+{
+	for (unsigned i = 0; i < 1U << lmc; i++)
+		if (virtual_lid_owner(sm, lid + i))
+			return true;
+	return false;
 }
 
 static void set_lid(struct fabric *fabric, struct port *port, unsigned lid, unsigned lmc)
@@ -122,6 +132,7 @@ static void grant(struct assignment *assignment, struct port *port, unsigned lid
 	set_lid(sm->fabric, port, lid, lmc);
 	for (unsigned i = 0; i < 1U << lmc; i++) {
 		break_promise(assignment, lid + i);
+		virtual_lid_release(sm, lid + i);
 		assignment->promised[lid + i] = port->end->guid;
 	}
 	wire_set(record, LID_RECORD_BASE, lid);
@@ -175,9 +186,13 @@ static void grant_wishes(struct assignment *assignment, wish_fn *wish)
 {
 	for (guint i = 0; i < assignment->waiting->len; i++) {
 		struct port *port = assignment->waiting->pdata[i];
-		unsigned lid = wish(assignment, port);
+		unsigned lid = wish(assignment, port), lmc = wanted_lmc(assignment->sm, port);
 
-		if (is_free(assignment->sm->fabric, lid, wanted_lmc(assignment->sm, port), false))
+		/* Only a port that is running with a LID has more right to it than a virtual one.
+		 */
+		if (is_free(assignment->sm->fabric, lid, lmc, false) &&
+		    ((lid == active(assignment, port) && lmc <= wire_get(port->info, PI_LMC)) ||
+		     !has_virtual_lid(assignment->sm, lid, lmc)))
 			grant(assignment, port, lid);
 	}
 	drop_served(assignment->waiting);
@@ -209,7 +224,7 @@ static void grant_free(struct assignment *assignment, bool keep_promises)
 	long spare = 0;
 
 	for (unsigned lid = 1; lid <= assignment->limit; lid++)
-		spare += is_free(fabric, lid, 0, false);
+		spare += is_free(fabric, lid, 0, false) && !virtual_lid_owner(assignment->sm, lid);
 	for (guint i = 0; i < assignment->waiting->len; i++) {
 		const struct port *port = assignment->waiting->pdata[i];
 
@@ -223,6 +238,7 @@ static void grant_free(struct assignment *assignment, bool keep_promises)
 			continue;
 		while (*lid <= assignment->limit &&
 		       (!is_free(fabric, *lid, lmc, keep_promises) ||
+			has_virtual_lid(assignment->sm, *lid, lmc) ||
 			(keep_promises && is_promised(assignment, port, *lid))))
 			++*lid;
 		if (*lid + (1U << lmc) - 1 > assignment->limit)

@@ -3,6 +3,7 @@
  * hardware needs. Every step works from the difference between the model and what is wanted, so
  * a round can be cut short anywhere and the next one carries on.
  */
+#include "apply/adaptive.h"
 #include "apply/lft.h"
 #include "apply/links.h"
 #include "apply/mft.h"
@@ -11,6 +12,7 @@
 #include "apply/qos.h"
 #include "apply/sm_address.h"
 #include "sweep/digests.h"
+#include "sweep/leftovers.h"
 #include "sweep/state.h"
 
 enum step_flag {
@@ -162,7 +164,9 @@ static enum progress cut_multicast(struct sweep *sweep)
 
 static const struct step steps[] = {
 	{ .run = look, .flags = READS },
+	{ .run = leftovers_read, .flags = READS },
 	{ .run = plan_round, .flags = READS },
+	{ adaptive_stop_early, SWITCHES | VITAL },
 	{ digests_read, READS | STANDBY_ONLY | SWITCHES | VITAL },
 	{ lft_read, READS | SWITCHES | VITAL },
 	{ .run = start_routing, .flags = READS },
@@ -188,8 +192,10 @@ static const struct step steps[] = {
 	{ trunks_activate },
 	{ .run = require_trunks },
 	{ .run = write_late_waves },
+	{ adaptive_doubt_table, SWITCHES },
 	{ lft_fill, SWITCHES | VITAL },
 	{ lft_set_top, SWITCHES | VITAL },
+	{ adaptive_stop, SWITCHES },
 	{ .run = publish, .flags = READS },
 	{ .run = write_multicast },
 	{ hosts_arm },

@@ -58,6 +58,7 @@ struct sweep {
 	struct observer *observer;
 	struct patrol *patrol;
 	struct digests *digests;
+	struct leftovers *leftovers;
 	struct report *report;
 	struct sweep_status status;
 

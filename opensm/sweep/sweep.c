@@ -1,5 +1,6 @@
 /* When rounds run, and what the election and the configuration ask of them. */
 #include "sweep/digests.h"
+#include "sweep/leftovers.h"
 #include "sweep/patrol.h"
 #include "sweep/report.h"
 #include "sweep/state.h"
@@ -389,6 +390,7 @@ struct sweep *sweep_new(struct sm *sm, struct mft *mft)
 	sweep->report = report_new(sm, &sweep->status);
 	sweep->patrol = patrol_new(sweep);
 	sweep->digests = digests_new(sweep);
+	sweep->leftovers = leftovers_new(sweep);
 	sweep->starter = timer_new(sm->loop, start, sweep);
 	sweep->interrupter = timer_new(sm->loop, interrupt, sweep);
 	sweep->undamper = timer_new(sm->loop, start_soon, sweep);
@@ -416,6 +418,7 @@ void sweep_free(struct sweep *sweep)
 	if (sweep->round.pass)
 		pass_abandon(sweep->round.pass);
 	round_clear(&sweep->round);
+	leftovers_free(sweep->leftovers);
 	digests_free(sweep->digests);
 	patrol_free(sweep->patrol);
 	report_free(sweep->report);

@@ -160,11 +160,38 @@ static const struct graph_port *find_typical_trunk(const struct graph *graph)
 	return first;
 }
 
+/* Whatever an engine made of a virtual LID, it ends with its port's routes, which add no turn. */
+static void route_virtual_lids(struct solution *solution)
+{
+	const struct graph *graph = solution->routes.graph;
+	const struct virtual_lid *first = graph->virtual_lids;
+	uint32_t count = graph->virtual_lid_count;
+
+	for (uint32_t sw = 0; count && sw < graph->switch_count; sw++) {
+		uint8_t *table = solution->tables[sw]; /* it may be shared */
+
+		for (const struct virtual_lid *at = first; at < first + count; at++) {
+			if (table[at->lid] == table[at->base])
+				continue;
+			if (table == solution->tables[sw])
+				table = shared_table_new(graph, table, SIZE_MAX);
+			table[at->lid] = table[at->base];
+		}
+		if (table != solution->tables[sw]) {
+			shared_table_unref(solution->tables[sw]);
+			solution->tables[sw] = table;
+		}
+	}
+	for (uint32_t i = 0; solution->off_rank && i < count; i++)
+		solution->off_rank[first[i].lid] = solution->off_rank[first[i].base];
+}
+
 struct solution *solution_verify(struct solution *solution, const struct solution *earlier,
 				 GError **error)
 {
 	if (!solution)
 		return NULL;
+	route_virtual_lids(solution);
 
 	struct routes *routes = &solution->routes;
 	struct forwarding forwarding = {

@@ -30,6 +30,9 @@ void graph_seal(struct graph *graph)
 
 		graph->top_lid = last->lid + (1U << last->lmc) - 1;
 	}
+	if (graph->virtual_lid_count)
+		graph->top_lid =
+			MAX(graph->top_lid, graph->virtual_lids[graph->virtual_lid_count - 1].lid);
 	graph->end_of_lid = g_new(int32_t, graph->top_lid + 1);
 	for (unsigned lid = 0; lid <= graph->top_lid; lid++)
 		graph->end_of_lid[lid] = GRAPH_NONE;
@@ -48,6 +51,9 @@ void graph_seal(struct graph *graph)
 		port->mode = end->mode;
 		port->mtu = end->mtu;
 	}
+	for (uint32_t i = 0; i < graph->virtual_lid_count; i++)
+		graph->end_of_lid[graph->virtual_lids[i].lid] =
+			graph->end_of_lid[graph->virtual_lids[i].base];
 }
 
 const struct graph *graph_ref(const struct graph *graph)
@@ -63,6 +69,7 @@ static void clear_graph(void *memory)
 	g_free(graph->ports);
 	g_free(graph->ends);
 	g_free(graph->end_of_lid);
+	g_free(graph->virtual_lids);
 }
 
 void graph_unref(const struct graph *graph)

@@ -295,6 +295,8 @@ static unsigned linear_table(const struct call *call)
 		return illegal(call, "an LFT block beyond LinearFDBCap");
 	unsigned first = call->modifier * LFT_BLOCK_SIZE;
 
+	if (ar_bars_lft(call->node))
+		return STATUS_BAD_ATTRIBUTE;
 	if (call->set)
 		take_routes(call->node, first, call->data);
 	for (unsigned i = 0; i < LFT_BLOCK_SIZE; i++)
@@ -388,5 +390,7 @@ int agent_serve(struct packet *packet)
 	call.set &= attribute != call.node->ignores_sets_of;
 	if (!call.set)
 		memset(call.data, 0, SMP_DATA_SIZE);
+	if (is_nvidia_attribute(attribute))
+		return nvidia_serve(call.port, attribute, call.modifier, call.set, call.data);
 	return (int)dispatch(&call, attribute);
 }

@@ -54,6 +54,7 @@ void node_blank(struct sim_node *node)
 	node->lft_size = node->linear_top = node->multicast_top = node->lifetime = 0;
 	node->port_state_change = node->top_written = false;
 	node->boots++;
+	nvidia_blank(node);
 	for_each_port (port, node) {
 		traps_clear(port);
 		port_blank(port);

@@ -149,6 +149,13 @@ int agent_serve(struct packet *packet);
 int counters_serve(struct packet *packet);
 unsigned pkey_capacity(const struct sim_port *port);
 
+/* nvidia.c */
+bool is_nvidia_attribute(unsigned attribute);
+int nvidia_serve(struct sim_port *port, unsigned attribute, uint32_t modifier, bool set,
+		 uint8_t *data);
+bool ar_bars_lft(const struct sim_node *node);
+void nvidia_blank(struct sim_node *node);
+
 /* network.c. Sending and replying take the packet. */
 /* The first entry for the partition, a full membership if `full`; -1 if there is none. */
 int find_pkey(struct sim_port *port, unsigned pkey, bool full);

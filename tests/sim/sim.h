@@ -91,6 +91,23 @@ struct sim_node_spec {
 	bool optimized_sl2vl;
 };
 
+enum { SIM_VPORTS = 132, SIM_SHARED_LID = 0xffff };
+
+/* What NVIDIA's manager may have left in a device. Write all of it. A restart turns it off. */
+struct sim_nvidia {
+	enum { NVIDIA_REFUSES, NVIDIA_SILENT, NVIDIA_ANSWERS } support; /* for its attributes */
+
+	/* A switch. Its adaptive tables are not modelled: packets follow the LFT. */
+	uint8_t ar_flags, hashing_flags; /* the enable bits of ARInfo's bytes 3 and 22 */
+	enum { LFT_KEPT_UNDER_AR, LFT_REFUSED_UNDER_AR, LFT_LOST_WITH_AR } lft;
+	bool locked_while_on; /* it refuses a Set that changes more than the first enable bit */
+
+	/* An adapter. By index, from 1: a LID, SIM_SHARED_LID for none, or 0 if it is Down. */
+	uint16_t vport_lids[SIM_VPORTS];
+	bool index_in_low_half; /* of VPortInfo's modifier */
+	bool other_layout;	/* of VPortInfo */
+};
+
 struct sim_node {
 	struct sim *sim;
 	struct sim_node_spec spec;
@@ -107,6 +124,8 @@ struct sim_node {
 	uint16_t ignores_sets_of; /* an attribute: Sets are answered as Gets */
 	bool one_membership;	  /* as qib, it zeroes the second of a full and a limited key */
 	bool refuses_multicast_top, ignores_multicast_top; /* though it claims to have one */
+
+	struct sim_nvidia nvidia;
 
 	/* A switch. sim_route() reads its table. */
 	uint16_t linear_top, multicast_top;

@@ -298,7 +298,8 @@ START_TEST(routes_that_a_switch_ignores_show_in_its_answer)
 
 START_TEST(a_host_learns_of_changes_only_from_events)
 {
-	static const uint8_t other_keys[SMP_DATA_SIZE] = { 0xff, 0xff, 0x80 };
+	static const uint8_t no_new_key[SMP_DATA_SIZE] = { 0xff, 0xff, 0x80 };
+	static const uint8_t other_keys[SMP_DATA_SIZE] = { 0xff, 0xff, 0x7f, 0xfe };
 	struct sim_port *host = sim_host(sim, 1);
 
 	bring_up();
@@ -306,6 +307,10 @@ START_TEST(a_host_learns_of_changes_only_from_events)
 	set_port(&to_host[1], host, PI_PREFIX, 7);
 	set_port(&to_host[1], host, PI_SM_LID, 9);
 	ck_assert(host->cached.sm_lid == HOST_LID && host->cached.sm_sl == 0);
+	sim->conditions.pkey_events = _i;
+	call(&to_host[1], ATTR_PKEY_TABLE, 0, no_new_key);
+	ck_assert_uint_eq(reply_data[2], _i == PKEY_EVENT_ON_KEY_ZEROING ? 0 : 0x80);
+	ck_assert_uint_eq(host->cached.sm_lid, _i == PKEY_EVENT_ON_ANY_BIT ? 9 : HOST_LID);
 	call(&to_host[1], ATTR_PKEY_TABLE, 0, other_keys);
 	ck_assert(host->cached.sm_lid == 9 && host->cached.sm_sl == 3);
 	ck_assert_uint_eq(host->cached.prefix, LINK_LOCAL_PREFIX);
@@ -398,7 +403,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_write_must_admit_to_extended_speeds);
 	tcase_add_test(tests, a_running_switch_refuses_a_top_of_0);
 	tcase_add_test(tests, routes_that_a_switch_ignores_show_in_its_answer);
-	tcase_add_test(tests, a_host_learns_of_changes_only_from_events);
+	tcase_add_loop_test(tests, a_host_learns_of_changes_only_from_events, 0, PKEY_EVENT_KINDS);
 	tcase_add_test(tests, the_first_packet_makes_an_armed_port_active);
 	tcase_add_loop_test(tests, the_kernel_refuses_an_illegal_send, 0,
 			    G_N_ELEMENTS(illegal_sends));

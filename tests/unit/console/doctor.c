@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "console_test.h"
+#include "ib/nvidia.h"
 
 #define TREE "ft2:2,2,3"
 
@@ -280,6 +281,24 @@ START_TEST(only_the_worst_of_very_many_are_kept)
 	assert_has(text_at(reply, "rows.99.evidence"), "128 symbol");
 }
 
+START_TEST(a_switch_that_keeps_adaptive_routing_on_is_named)
+{
+	bring_up(TREE, "");
+
+	struct sim_node *spine = sim_node(sim, "s3");
+
+	sim_kill(master);
+	spine->nvidia = (struct sim_nvidia){ NVIDIA_ANSWERS, .ar_flags = 1 };
+	spine->refuses_sets_of = ATTR_AR_INFO;
+	spine->ports[0].sm_lid = sim_host(sim, 4)->lid;
+	sim_restart(master);
+	sim_assert_settles(sim);
+	assert_has(text_at(finding("adaptive_routing_stuck"), "problem"), "s3");
+	sim_reboot(spine);
+	sim_assert_settles(sim);
+	ck_assert_ptr_null(row_with(findings(), "kind", "adaptive_routing_stuck"));
+}
+
 void add_doctor_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_dropping_host_comes_first_despite_restarts);
@@ -292,6 +311,7 @@ void add_doctor_tests(TCase *tests)
 	tcase_add_test(tests, findings_are_in_order_of_harm);
 	tcase_add_test(tests, errors_are_forgotten_after_a_quiet_day);
 	tcase_add_test(tests, a_port_that_stays_in_init_is_named);
+	tcase_add_test(tests, a_switch_that_keeps_adaptive_routing_on_is_named);
 	tcase_add_test(tests, a_refused_join_names_the_host);
 	tcase_add_test(tests, other_managers_are_judged);
 	tcase_add_loop_test(tests, a_remedy_never_quotes_a_hostile_name, 0, 4);

@@ -10,6 +10,7 @@ void add_action_tests(TCase *tests);
 void add_discovery_tests(TCase *tests);
 void add_key_tests(TCase *tests);
 void add_lane_tests(TCase *tests);
+void add_leftover_tests(TCase *tests);
 void add_lid_tests(TCase *tests);
 void add_misfit_tests(TCase *tests);
 void add_refusal_tests(TCase *tests);

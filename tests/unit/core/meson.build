@@ -1,3 +1,3 @@
 test('core', executable('core_test', 'actions.c', 'core_test.c', 'discovery.c', 'keys.c', 'lids.c',
-  'lanes.c', 'misfits.c', 'sl_layout.c', 'refusals.c', 'tables.c', 'timeouts.c',
+  'lanes.c', 'leftovers.c', 'misfits.c', 'sl_layout.c', 'refusals.c', 'tables.c', 'timeouts.c',
   dependencies: [suite, sim]))

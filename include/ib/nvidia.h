@@ -1,0 +1,41 @@
+/*
+ * The SMPs of NVIDIA's (Mellanox's) devices that show adaptive routing and virtual ports. Their
+ * layouts are from the openly licensed headers of NVIDIA's OpenSM, and are untried on hardware.
+ */
+#pragma once
+
+#include "ib/wire.h"
+
+enum { VENDOR_NVIDIA = 0x0002c9 };
+
+/* Device IDs rise with each generation. */
+enum { DEVICE_CONNECTX4 = 0x1013, DEVICE_SWITCHX = 0xc738 };
+
+enum {
+	ATTR_GENERAL_INFO = 0xff17,
+	ATTR_AR_INFO = 0xff20,
+	ATTR_VIRTUALIZATION_INFO = 0xffb0,
+	ATTR_VPORT_INFO = 0xffb1,
+	ATTR_VPORT_STATE = 0xffb3,
+};
+
+/* GeneralInfo, with this modifier, is a mask of capabilities. */
+enum { GENERAL_INFO_CAPABILITIES = 4 };
+enum { GI_CAPABILITIES = WIRE_BYTES(0, 4) };
+enum { GI_ADAPTIVE_ROUTING = 1 << 2, GI_VIRTUALIZATION = 1 << 15 };
+
+/* ARInfo. A switch forwards by tables other than its LFT while one of these bits is set. */
+enum { AR_FLAGS = WIRE_BYTES(3, 1), AR_HASHING_FLAGS = WIRE_BYTES(22, 1) };
+enum { AR_ON = 1 << 0, AR_FAST_RECOVERY_ON = 1 << 4, AR_NOTIFICATIONS_ON = 1 << 5 };
+enum { AR_PFRN_ON = 1 << 4, AR_WEIGHTS_ON = 1 << 6, AR_HASHING_ON = 1 << 7 };
+
+enum { VI_TOP_INDEX = WIRE_BYTES(2, 2), VI_ENABLED = WIRE_BITS(4, 0, 1) };
+
+enum { VPORT_STATES_PER_BLOCK = 128 };
+#define VPORT_STATE(index) WIRE_BITS(0, (index) % VPORT_STATES_PER_BLOCK * 4, 4)
+
+enum {
+	VPI_NEEDS_LID = WIRE_BITS(0, 5, 1),
+	VPI_LID = WIRE_BYTES(8, 2),
+	VPI_GUID = WIRE_BYTES(12, 8),
+};

@@ -1,0 +1,226 @@
+#include "sweep/leftovers.h"
+
+#include "apply/adaptive.h"
+#include "plan/virtual_lids.h"
+#include "sweep/vendor_reads.h"
+
+enum { RECHECK_MS = 5 * 60 * 1000 };
+
+static const struct event_type found_event = { "virtual_lids_found", SEVERITY_WARNING };
+static const struct event_type unreadable_event = { "virtual_ports_unreadable", SEVERITY_ERROR };
+
+struct leftovers {
+	struct sweep *sweep;
+	struct timer *timer;
+	struct readings *readings; /* while the step runs */
+	bool recheck;		   /* what was found is due to be read again */
+	bool retry;		   /* a port could not be reached in the last round */
+};
+
+static void time_to_recheck(void *arg)
+{
+	struct leftovers *leftovers = arg;
+	struct sweep *sweep = leftovers->sweep;
+
+	leftovers->recheck = true;
+	if (sweep->sm->state == SM_MASTER && !sweep->status.paused)
+		sweep_start_soon(sweep);
+}
+
+struct leftovers *leftovers_new(struct sweep *sweep)
+{
+	struct leftovers *leftovers = g_new0(struct leftovers, 1);
+
+	leftovers->sweep = sweep;
+	leftovers->timer = timer_new(sweep->sm->loop, time_to_recheck, leftovers);
+	return leftovers;
+}
+
+void leftovers_free(struct leftovers *leftovers)
+{
+	g_clear_pointer(&leftovers->readings, readings_free);
+	timer_free(leftovers->timer);
+	g_free(leftovers);
+}
+
+static void plan_recheck(struct leftovers *leftovers)
+{
+	const struct ledger *ledger = leftovers->sweep->sm->ledger;
+
+	if (!timer_running(leftovers->timer) &&
+	    ledger_count(ledger, LEDGER_VIRTUAL_LID) + ledger_count(ledger, LEDGER_ADAPTIVE))
+		timer_start(leftovers->timer, RECHECK_MS);
+}
+
+/* A blank port names no manager, and virtual ports run only while their physical port does. */
+static bool may_have_had_another_manager(const struct sweep *sweep, const struct port *port)
+{
+	const struct sm *sm = sweep->sm;
+	unsigned sm_lid = wire_get(port->info, PI_SM_LID);
+
+	if (!lid_is_unicast(sm_lid) || (!port->node->sw && !port_carries_traffic(port)))
+		return false;
+	if (!sweep->inheriting)
+		return !port->leftovers_known ||
+		       (port->end->in_service && sm_lid != sweep->own_lid);
+	return !port->leftovers_known &&
+	       (!sweep->state_whole || (sm_lid != wire_get(sm->fabric->self->info, PI_LID) &&
+					sm_lid != sm->predecessor_lid));
+}
+
+static bool is_due(const struct leftovers *leftovers, const struct port *port)
+{
+	const struct sweep *sweep = leftovers->sweep;
+
+	if (!vendor_reads_apply(port->node))
+		return false;
+	if (port->node->sw && (leftovers->recheck || !port->leftovers_known) &&
+	    (port->node->sw->adaptive || adaptive_is_recorded(sweep->sm, port->node)))
+		return true;
+	return may_have_had_another_manager(sweep, port);
+}
+
+static void add_owner(void *arg, unsigned lid, uint64_t owner_guid)
+{
+	struct leftovers *leftovers = arg;
+	struct sm *sm = leftovers->sweep->sm;
+	struct port *port = fabric_port(sm->fabric, owner_guid);
+
+	if (!port)
+		virtual_lid_release(sm, lid);
+	else if (port->end->reachable)
+		readings_add(leftovers->readings, port);
+}
+
+/* Returns the nodes that have a port to read. */
+static GPtrArray *choose_ports(struct leftovers *leftovers)
+{
+	struct sm *sm = leftovers->sweep->sm;
+	GPtrArray *nodes = g_ptr_array_new();
+
+	if (leftovers->recheck)
+		virtual_lids_each(sm, add_owner, leftovers);
+	for_each_node (node, sm->fabric) {
+		bool chosen = false;
+
+		if (!node->present || !(node->unsettled || leftovers->recheck || leftovers->retry))
+			continue;
+		for_each_port (port, node) {
+			if (!port->end || !port->end->reachable || !port->known)
+				continue;
+			if (is_due(leftovers, port))
+				readings_add(leftovers->readings, port);
+			if (g_hash_table_contains(leftovers->readings->by_port, port))
+				chosen = true;
+			else
+				port->leftovers_known = true;
+		}
+		if (chosen)
+			g_ptr_array_add(nodes, node);
+	}
+	return nodes;
+}
+
+static void release_if_gone(void *arg, unsigned lid, uint64_t owner_guid)
+{
+	struct leftovers *leftovers = arg;
+	struct sm *sm = leftovers->sweep->sm;
+	const struct reading *reading = g_hash_table_lookup(leftovers->readings->by_port,
+							    fabric_port(sm->fabric, owner_guid));
+
+	if (!reading || reading->unanswered || reading->unreadable)
+		return;
+	for (guint i = 0; i < reading->lids->len; i++)
+		if (g_array_index(reading->lids, uint16_t, i) == lid)
+			return;
+	virtual_lid_release(sm, lid);
+}
+
+static void take_in(struct sm *sm, struct port *port, const struct reading *reading)
+{
+	unsigned reserved = 0;
+
+	for (guint i = 0; i < reading->lids->len; i++)
+		reserved +=
+			virtual_lid_reserve(sm, g_array_index(reading->lids, uint16_t, i), port);
+	if (reserved)
+		emit_limited(
+			sm->events, &found_event, port,
+			"virtual LIDs found: %s has %u from another manager; they stay reserved and routed, but the SA does not serve virtual ports",
+			port_label(port).text, reserved);
+	if (reading->unreadable)
+		emit_limited(
+			sm->events, &unreadable_event, port,
+			"virtual ports unreadable: %s has some, whose LIDs may lose their routes or go to other ports; stop its guests",
+			port_label(port).text);
+	port->leftovers_known = !reading->unreachable;
+	if (reading->unreachable)
+		sm_notify(sm, in_doubt, port->node);
+}
+
+/* Returns whether every port could be reached. */
+static bool take_in_all(struct leftovers *leftovers, const GPtrArray *nodes)
+{
+	struct sm *sm = leftovers->sweep->sm;
+	bool reached = true;
+
+	virtual_lids_each(sm, release_if_gone, leftovers);
+	for (guint i = 0; i < nodes->len; i++)
+		for_each_port (port, (struct node *)nodes->pdata[i]) {
+			const struct reading *reading =
+				g_hash_table_lookup(leftovers->readings->by_port, port);
+
+			if (!reading)
+				continue;
+			take_in(sm, port, reading);
+			reached &= !reading->unreachable;
+		}
+	return reached;
+}
+
+static void end_step(struct leftovers *leftovers)
+{
+	g_clear_pointer(&leftovers->readings, readings_free);
+	plan_recheck(leftovers);
+}
+
+/* LIDs wait one round for a port that was not reached, and no longer: it may never answer. */
+static void read_ended(struct pass *pass)
+{
+	struct sweep *sweep = pass->creator;
+	struct leftovers *leftovers = sweep->leftovers;
+
+	sweep->round.pass = NULL;
+	if (!pass->stopped) {
+		bool reached = take_in_all(leftovers, pass->nodes);
+
+		sweep->round.aborted |= !reached && !leftovers->retry;
+		leftovers->retry = !reached;
+		leftovers->recheck = false;
+	}
+	end_step(leftovers);
+	round_continue(sweep);
+}
+
+enum progress leftovers_read(struct sweep *sweep)
+{
+	struct leftovers *leftovers = sweep->leftovers;
+	struct sm *sm = sweep->sm;
+
+	if (sm->state != SM_MASTER || !observer_connected(sweep->observer) ||
+	    !sm->fabric->self->known)
+		return STEP_DONE;
+	leftovers->readings = readings_new();
+
+	g_autoptr(GPtrArray) nodes = choose_ports(leftovers);
+
+	if (!nodes->len) {
+		leftovers->recheck = leftovers->retry = false;
+		end_step(leftovers);
+		return STEP_DONE;
+	}
+	sweep->round.pass = pass_start(sm, nodes, vendor_read, read_ended, leftovers->readings);
+	sweep->round.pass->creator = sweep;
+	sweep->round.pass->patient = true;
+	return STEP_WAITS;
+}
