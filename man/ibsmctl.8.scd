@@ -107,7 +107,8 @@ tried before names.
 	Read the whole fabric, or some nodes, again.
 
 *sweep off*; *sweep on*
-	Stop and resume reacting to traps and to the periodic check.
+	Stop and resume reacting to traps and to the periodic check. A manager
+	that starts or takes over has sweeps on, since it must bring the fabric up.
 
 *rebalance* [*--new-lanes*]
 	Compute all routes afresh instead of repairing them. Where routing uses
@@ -126,7 +127,9 @@ tried before names.
 
 *port disable*; *port enable*; *port reset* _node_ [_port_]
 	Take a link down, let it come up, or have it train again. These act on
-	the switch's end of the cable, and refuse to cut off the manager.
+	the switch's end of the cable, and refuse to cut off the manager. A
+	switch port stays disabled until *port enable*, also when its switch
+	reboots, the manager restarts or a standby takes over.
 
 *handover* [_node_]
 	Make a standby the master: the one on that node, or the best.

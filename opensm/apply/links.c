@@ -1,5 +1,6 @@
 #include "apply/links.h"
 
+#include "apply/disabled.h"
 #include "apply/pkeys.h"
 #include "apply/port_info.h"
 
@@ -15,7 +16,7 @@ static bool is_ready(const struct sm *sm, const struct port *port)
 
 static bool link_is_ready(const struct sm *sm, const struct port *port)
 {
-	return port_has_link(port) && is_ready(sm, port) &&
+	return port_has_link(port) && !link_stays_down(sm, port) && is_ready(sm, port) &&
 	       (!port->peer || is_ready(sm, port->peer));
 }
 

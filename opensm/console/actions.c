@@ -118,7 +118,9 @@ static void set_paused(struct call *call, bool paused, const char *text)
 
 void do_pause(struct call *call)
 {
-	set_paused(call, true, "sweeps are off: no fault is repaired until `ibsmctl sweep on`");
+	set_paused(
+		call, true,
+		"sweeps are off: no fault is repaired until `ibsmctl sweep on`, or until this manager restarts or another takes over");
 }
 
 void do_resume(struct call *call)

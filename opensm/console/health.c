@@ -56,7 +56,8 @@ struct vitals port_vitals(const struct manager *manager, const struct port *port
 		.drops = history_drops(manager->history, port),
 		.damped_for_ms = flaps.damped_for_ms,
 		.physical_errors = monitor_charge(manager->monitor, port, COUNTERS_SIGNAL).count,
-		.disabled = port->known && wire_get(port->info, PI_PHYS_STATE) == PHYS_DISABLED,
+		.disabled = disable_is_set(&manager->sm, port) ||
+			    (port->known && wire_get(port->info, PI_PHYS_STATE) == PHYS_DISABLED),
 		.drained = port->node->sw && drain_is_set(&manager->sm, port),
 	};
 

@@ -95,7 +95,7 @@ const struct policy *sm_recorded_policy(const struct sm *sm)
 	const void *record = ledger_get(sm->ledger, LEDGER_POLICY, "", 1, &size);
 	g_autoptr(GBytes) bytes = record ? g_bytes_new(record, size) : NULL;
 
-	return bytes ? policy_decode(bytes, NULL) : NULL;
+	return bytes ? policy_inherit(bytes, sm->config->policy, NULL) : NULL;
 }
 
 void sm_set_policy(struct sm *sm, const struct policy *policy)

@@ -36,6 +36,8 @@ struct sm {
 struct sm_hooks {
 	/* A look at the fabric has finished, in any role. No Set of this round has been planned. */
 	void (*observed)(void *arg);
+	/* The master's round has read the P_Key tables, and is about to write them. */
+	void (*pkeys_known)(void *arg);
 	/* sm->serving changed. On becoming true: load state from the ledger. On false: drop it. */
 	void (*serving_changed)(void *arg);
 	/* sm->routes was replaced. */

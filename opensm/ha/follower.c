@@ -11,6 +11,7 @@ enum { WINNER_PATIENCE_MS = 20000, SUCCESSOR_PATIENCE_MS = 5000, DISCOVERY_PATIE
 static const struct event_type standing_by = { "standing_by", SEVERITY_INFO };
 static const struct event_type master_lost = { "master_lost", SEVERITY_WARNING };
 static const struct event_type key_conflict = { "sm_key_conflict", SEVERITY_ERROR };
+static const struct event_type master_left_out = { "master_not_allowed", SEVERITY_ERROR };
 
 /* Nothing that we hold of these is true of a subnet that another vendor's manager runs. */
 static const enum ledger_kind outdated_by_others[] = {
@@ -118,33 +119,46 @@ static bool goes_first(const struct peer *peer, const struct sm_info *own)
 	return sm_outranks(&peer->info, own);
 }
 
+static bool is_named_by_own_port(const struct peer *peer)
+{
+	unsigned sm_lid = wire_get(peer->ha->sm->fabric->self->info, PI_SM_LID);
+	const struct port *port = peer_port(peer);
+
+	return port && lid_is_unicast(sm_lid) && wire_get(port->info, PI_LID) == sm_lid;
+}
+
 /*
  * Whether we leave the subnet to this peer if it has it or goes first. Leading beside a master
  * with another key would make two, which ignore each other, and keys differ for a while whenever
  * they are changed. Only another vendor's manager that turned up while we stood by is disregarded.
+ * So is one that allowed_managers leaves out, unless it is the master that the subnet already has.
  */
 static bool counts(const struct ha *ha, const struct peer *peer)
 {
-	if (peer->trust != MANAGER_WRONG_KEY)
-		return peer->trust == MANAGER_TRUSTED;
+	if (peer->trust == MANAGER_TRUSTED)
+		return true;
+	if (peer->trust == MANAGER_NOT_ALLOWED)
+		return peer->followed || (peer->info.is_ibsmd && is_named_by_own_port(peer));
 	return ha->sm->state == SM_DISCOVERING || peer->info.is_ibsmd || peer->followed;
 }
 
 /* Whether a manager that we cannot follow seems to be master all the same. */
 static bool subnet_is_held(struct ha *ha)
 {
-	unsigned sm_lid = wire_get(ha->sm->fabric->self->info, PI_SM_LID);
-
 	for_each_peer (peer, ha) {
 		const struct port *port = peer_port(peer);
 
-		if (!peer->answered && !peer_is_lost(peer) && port && lid_is_unicast(sm_lid) &&
-		    wire_get(port->info, PI_LID) == sm_lid &&
+		if (!peer->answered && !peer_is_lost(peer) && is_named_by_own_port(peer) &&
 		    trust_in(ha->sm->config, &peer->info) != MANAGER_NOT_ALLOWED)
 			return true;
 		if (!peer_is(peer, SM_MASTER) || !counts(ha, peer))
 			continue;
-		if (!ha->told_of_key)
+		if (!ha->told_of_key && peer->trust == MANAGER_NOT_ALLOWED)
+			emit(ha->sm->events, &master_left_out, port,
+			     "the master on %s is not among this manager's allowed_managers, so this "
+			     "one can neither follow nor replace it, and waits; add its GUID, or stop it",
+			     peer_label(peer).text);
+		else if (!ha->told_of_key)
 			emit(ha->sm->events, &key_conflict, port,
 			     "the master on %s has another SM_Key, so this manager can neither follow "
 			     "nor replace it, and waits; give both the same sm_key",

@@ -1,5 +1,6 @@
 /* The election's life: its clock, the hooks that feed it, and what it shows of itself. */
-#include "ha/internal.h"
+#include "ha/access.h"
+#include "ha/tie.h"
 #include "ledger/feed.h"
 #include "sa/sa.h"
 #include "store/store.h"
@@ -88,6 +89,7 @@ void ha_decide(struct ha *ha)
 		else if (ha->sm->state != SM_NOT_ACTIVE)
 			follower_decide(ha);
 	}
+	access_record_files(ha);
 	responder_release(ha);
 }
 
@@ -176,6 +178,7 @@ static void reconfigured(void *arg)
 	unsigned priority = ha->sm->config->priority;
 
 	inherit_note_config(ha);
+	access_note_config(ha);
 	if (priority != ha->configured_priority)
 		ha_set_priority(ha, priority, NULL);
 	ha->configured_priority = priority;
@@ -187,6 +190,7 @@ static void reconfigured(void *arg)
 
 static const struct sm_hooks hooks = {
 	.observed = observed,
+	.pkeys_known = access_check_tables,
 	.published = roster_note_routes,
 	.settled = settled,
 	.port_arrived = roster_note_arrival,
@@ -228,6 +232,7 @@ struct ha *ha_new(struct sm *sm, struct sweep *sweep, struct store *store)
 		.served_ms = store ? store_served_ms(store) : 0,
 	};
 	sm->state = SM_DISCOVERING;
+	access_start(ha);
 	inherit_note_config(ha);
 	ledger_watch(sm->ledger, inherit_note_record, ha);
 	ledger_set_judge(sm->ledger, standing, ha);
@@ -263,6 +268,9 @@ void ha_stop(struct ha *ha, loop_fn *then, void *arg)
 {
 	struct peer *to = handover_candidate(ha);
 
+	/* After a restart, a stray manager that wins a tie would not give the subnet back. */
+	if (to && peer_is_unknown(to) && tie_with(to))
+		to = NULL;
 	if (to && !ha->handover.to && standing(ha) == LEDGER_LEADS)
 		handover_begin(ha, to, false);
 	ha->stopping = true;

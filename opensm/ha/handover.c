@@ -6,7 +6,7 @@
 
 #define HA_ERROR g_quark_from_static_string("ha")
 
-enum { DRAIN_LIMIT_MS = 300, DRAIN_STEP_MS = 1, MAX_PRIORITY = 15 };
+enum { DRAIN_LIMIT_MS = 300, DRAIN_STEP_MS = 1 };
 
 static const struct event_type handed_over = { "handed_over", SEVERITY_INFO };
 static const struct event_type handover_failed = { "handover_failed", SEVERITY_WARNING };
@@ -169,8 +169,9 @@ bool ha_handover(struct ha *ha, uint64_t port_guid, ha_handover_fn *then, void *
 
 bool ha_set_priority(struct ha *ha, unsigned priority, GError **error)
 {
-	if (priority > MAX_PRIORITY) {
-		g_set_error(error, HA_ERROR, 0, "the priority must be from 0 to %d", MAX_PRIORITY);
+	if (priority > SM_PRIORITY_MAX) {
+		g_set_error(error, HA_ERROR, 0, "the priority must be from 0 to %d",
+			    SM_PRIORITY_MAX);
 		return false;
 	}
 	if (priority != ha->priority)
@@ -179,7 +180,7 @@ bool ha_set_priority(struct ha *ha, unsigned priority, GError **error)
 	ha->priority = priority;
 	for_each_peer (peer, ha) {
 		peer->passed_over = false;
-		peer->nudged_ms = 0;
+		peer->nudged_ms = peer->outbid_ms = 0;
 	}
 	peers_canvass(ha);
 	ha_decide_soon(ha);

@@ -27,6 +27,7 @@ void inherit_note_record(void *arg, const struct ledger_record *record)
 	struct ha *ha = arg;
 
 	ha->policy_changed |= record->kind == LEDGER_POLICY;
+	ha->files_record_due |= record->kind == LEDGER_POLICY && record->value;
 }
 
 /* Another version may record the same policy in other bytes. */

@@ -45,7 +45,7 @@ struct peer {
 	bool passed_over;    /* not to be handed the subnet for its rank alone */
 	bool disabled;	     /* by us */
 	uint64_t nudged_ms;
-	uint64_t outbid_ms; /* since when it is shown a higher priority than ours; 0 if it is not */
+	uint64_t outbid_ms; /* since when tie_outbid() has held; 0 if it does not */
 };
 
 struct handover {
@@ -108,7 +108,7 @@ struct ha {
 	/* The policy */
 	GBytes *own_policy;
 	bool config_differs, policy_changed;
-	bool files_record_due; /* see access.c */
+	bool files_record_due, tables_check_due; /* see access.c */
 
 	bool stopping;
 	loop_fn *stopped;

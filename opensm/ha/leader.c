@@ -1,5 +1,6 @@
 /* Decides for a master: when it may write, what to do about other masters, and when to yield. */
-#include "ha/internal.h"
+#include "ha/access.h"
+#include "ha/tie.h"
 #include "store/store.h"
 #include "sweep/sweep.h"
 
@@ -82,6 +83,7 @@ void leader_begin(struct ha *ha, bool whole, const char *why)
 	if (sm->state == SM_DISCOVERING)
 		standbys_honour_last_run(ha);
 	inherit_policy(ha);
+	access_take_over(ha, whole);
 	sm->state = SM_MASTER;
 	sm_record_policy(sm);
 	ha->has_copy = true;
@@ -159,7 +161,7 @@ void leader_note_unknown_member(void *arg, struct port *port)
 
 static void meet_rival(struct ha *ha, struct peer *rival, const struct sm_info *own)
 {
-	bool yields = sm_outranks(&rival->info, own);
+	bool yields = !tie_outbid(rival) && sm_outranks(&rival->info, own);
 
 	if (!ha->contested)
 		emit(ha->sm->events, &two_masters, peer_port(rival), "%s is master too; %s",
@@ -190,7 +192,8 @@ static void enforce_allow_list(struct peer *peer, const struct sm_info *own)
 /* An ibsmd waits until it is in step and has read the tables, so that hosts notice nothing. */
 static bool is_ready(const struct peer *peer)
 {
-	if (peer->trust != MANAGER_TRUSTED || peer->silent_ms || peer->passed_over)
+	if (peer->trust != MANAGER_TRUSTED || peer->silent_ms || peer->passed_over ||
+	    tie_with(peer))
 		return false;
 	if (peer->info.is_ibsmd)
 		return peer_is(peer, SM_STANDBY) && sender_vouch(peer->sender) &&

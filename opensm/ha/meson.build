@@ -1,2 +1,4 @@
-sm_sources += files('follower.c', 'ha.c', 'handover.c', 'inherit.c', 'leader.c', 'own_port.c', 'peers.c',
-                    'proof.c', 'receiver.c', 'responder.c', 'roster.c', 'sender.c', 'sminfo.c', 'standbys.c', 'trust.c')
+sm_sources += files('access.c',
+                    'follower.c', 'ha.c', 'handover.c', 'inherit.c', 'leader.c', 'own_port.c', 'peers.c',
+                    'proof.c', 'receiver.c', 'responder.c', 'roster.c', 'secrets.c',
+                    'sender.c', 'sminfo.c', 'standbys.c', 'tie.c', 'trust.c')

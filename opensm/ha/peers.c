@@ -5,7 +5,7 @@
  * the process does. That tells a dead manager (no IsSM bit) from a slow one (IsSM still set) and
  * from one that is out of reach (no PortInfo either).
  */
-#include "ha/internal.h"
+#include "ha/secrets.h"
 #include "sweep/sweep.h"
 
 enum { ATTEMPT_MS = 100, ATTEMPTS = 4, POLL_MS = ATTEMPTS * (ATTEMPT_MS + 10) };
@@ -75,7 +75,9 @@ static void submit(struct peer *peer, struct port *port, struct smp_request *req
 {
 	request->queue = &port->node->queue;
 	request->route = &port->end->route;
-	request->m_key = port->end->m_key;
+	request->m_key = request->m_key ?: port->end->m_key;
+	if (request->attribute == ATTR_SM_INFO) /* the rest never reach the manager */
+		request->m_key = m_key_for(peer, request->m_key);
 	request->timeout_ms = ATTEMPT_MS;
 	request->urgent = true;
 	request->owner = peer;
@@ -164,6 +166,8 @@ static void take_info(struct peer *peer, const struct sm_info *info)
 		peer->passed_over = false;
 	if (info->state == SM_MASTER)
 		proof_note_loss(peer->ha, peer);
+	else
+		peer->outbid_ms = 0;
 	peer->ha->contested |= refused_master && info->state != SM_MASTER;
 	peer->paused_ms = info->flags & SM_PAUSED ? peer->paused_ms + HEARTBEAT_MS : 0;
 	peer->silent_ms = peer->mute_ms = peer->silent_probes = 0;
@@ -206,6 +210,25 @@ static void schedule_poll(struct peer *peer)
 	timer_start(peer->timer, due_ms > now_ms && !peer->ask_again ? due_ms - now_ms : 0);
 }
 
+/* At protection level 1, a poll with the wrong M_Key is answered without the SM_Key. */
+static bool poll_with_next_m_key(struct peer *peer, const struct smp_request *request)
+{
+	const struct sm *sm = peer->ha->sm;
+	struct port *port = peer_port(peer);
+	struct smp_request again = *request;
+
+	if (!port || !sm->config->sm_key || is_left_out(peer->ha, peer->guid))
+		return false;
+	while (again.tag < sm->m_keys->len) {
+		again.m_key = g_array_index(sm->m_keys, uint64_t, again.tag++);
+		if (again.m_key && again.m_key != port->end->m_key) {
+			submit(peer, port, &again);
+			return true;
+		}
+	}
+	return false;
+}
+
 static void poll_ended(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct peer *peer = request->owner;
@@ -213,10 +236,12 @@ static void poll_ended(const struct smp_request *request, const struct smp_reply
 	struct sm_info info = { 0 };
 
 	peer->requests--;
-	peer->asking = false;
-	ha_check_clock(ha);
 	if (reply->outcome == MAD_OK)
 		info = sm_info_read(reply->data, SM_INFO_REPLY);
+	if (info.guid && !info.key && !peer->gone && poll_with_next_m_key(peer, request))
+		return;
+	peer->asking = false;
+	ha_check_clock(ha);
 	if (!peer->gone && peer->asked_canvass) {
 		peer->known_canvass = peer->asked_canvass;
 		if (info.guid == peer->guid) {
@@ -253,7 +278,9 @@ void peer_ask(struct peer *peer)
 
 	struct sm_info own = ha_own_info(ha);
 
-	own.key = 0;
+	/* With an allow-list, this tells it who asks even if its model lacks the way to us. */
+	if (!ha->sm->config->allowed_managers || !peer->answered || peer->trust != MANAGER_TRUSTED)
+		own.key = 0;
 	own.ticket = peer == ha->master ? ha->receiver.ticket : 0;
 	sm_info_write(&own, SM_INFO_REQUEST, request.data);
 	peer->asking = true;
@@ -299,6 +326,7 @@ void peer_tell(struct peer *peer, enum sm_control control, const struct sm_info 
 				       .then = (void (*)(void))done };
 
 	sm_info_write(info, SM_INFO_REQUEST, request.data);
+	wire_set(request.data, SMI_KEY, sm_key_for(peer->ha, peer->guid));
 	if (port)
 		submit(peer, port, &request);
 	else if (done)
@@ -318,7 +346,7 @@ void peer_nudge(struct peer *peer)
 	peer->nudged_ms = now_ms;
 	mad_begin(mad, CLASS_SMP_LID, METHOD_TRAP, ATTR_NOTICE, 0);
 	wire_set(mad, MAD_TID_LOW, loop_random(sm->loop) | 1);
-	wire_set(mad, SMP_M_KEY, port->end->m_key);
+	wire_set(mad, SMP_M_KEY, m_key_for(peer, port->end->m_key));
 	wire_set(notice, NOTICE_GENERIC, 1);
 	wire_set(notice, NOTICE_TYPE, NOTICE_TYPE_INFO);
 	wire_set(notice, NOTICE_PRODUCER, self->node->type);
@@ -407,6 +435,7 @@ static struct peer *peer_meet(struct ha *ha, uint64_t guid)
 	peer->info = (struct sm_info){ .guid = guid };
 	peer->silent_ms = peer->mute_ms = peer->paused_ms = 0;
 	peer->known_canvass = peer->asked_canvass = 0;
+	peer->shown_m_key = peer->outbid_ms = 0;
 	peer_ask(peer);
 	return peer;
 }

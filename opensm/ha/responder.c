@@ -1,7 +1,8 @@
 /* Answers SMInfo: polls, the heartbeats of standbys among them, and a master's commands. */
 #include <string.h>
 
-#include "ha/internal.h"
+#include "ha/secrets.h"
+#include "ha/tie.h"
 
 enum { REPEAT_MS = 2000 };
 
@@ -119,10 +120,13 @@ static bool obey(struct ha *ha, unsigned control, const struct sm_info *caller)
 	return true;
 }
 
-static bool take_command(struct ha *ha, unsigned control, const struct sm_info *caller)
+static bool take_command(struct ha *ha, unsigned control, const struct sm_info *caller,
+			 const struct port *origin)
 {
 	struct sm *sm = ha->sm;
-	enum manager_trust trust = trust_in(sm->config, caller);
+	enum manager_trust trust = origin && is_left_out(ha, origin->end->guid) ?
+					   MANAGER_NOT_ALLOWED :
+					   trust_in(sm->config, caller);
 
 	if (trust == MANAGER_TRUSTED)
 		return obey(ha, control, caller);
@@ -134,20 +138,33 @@ static bool take_command(struct ha *ha, unsigned control, const struct sm_info *
 	return false;
 }
 
+static uint64_t sm_key_to_show(const struct ha *ha, const struct sm_info *caller,
+			       const struct port *origin)
+{
+	if (!origin && caller->key == ha->sm->config->sm_key)
+		return caller->key;
+	return sm_key_for(ha, origin ? origin->end->guid : 0);
+}
+
 static void answer(struct ha *ha, const struct mad_message *request)
 {
+	const struct port *origin = request_origin(ha, request);
+	const struct peer *peer = origin ? peer_find(ha, origin->end->guid) : NULL;
+	bool admitted = secrets_admit(ha, request->mad, origin) == ADMIT;
 	struct sm_info caller = sm_info_read(request->mad + SMP_DATA, SM_INFO_REQUEST);
 	unsigned status = 0;
 	uint64_t stream = 0;
 	uint8_t reply[MAD_SIZE];
 
 	if (wire_get(request->mad, MAD_METHOD) == METHOD_GET)
-		stream = take_poll(ha, &caller);
-	else if (!take_command(ha, wire_get(request->mad, MAD_MODIFIER), &caller))
+		stream = admitted ? take_poll(ha, &caller) : 0;
+	else if (!take_command(ha, wire_get(request->mad, MAD_MODIFIER), &caller, origin))
 		status = STATUS_BAD_VALUE;
 
 	struct sm_info own = ha_own_info(ha);
 
+	own.key = admitted ? sm_key_to_show(ha, &caller, origin) : 0;
+	own.priority += peer && tie_raises_priority(peer);
 	own.stream = stream;
 	own.is_ibsmd = caller.is_ibsmd; /* others get the reserved bytes as zeros */
 	memcpy(reply, request->mad, MAD_SIZE);
@@ -178,17 +195,42 @@ void responder_release(struct ha *ha)
 	answer(ha, &held);
 }
 
+/* One poll is kept. Of the others, those are dropped whose SM_Key we may yet have to learn. */
+static bool hold_back(struct ha *ha, const struct mad_message *poll, const struct port *origin)
+{
+	if (!is_meeting_newcomer(ha) ||
+	    sm_info_read(poll->mad + SMP_DATA, SM_INFO_REQUEST).is_ibsmd)
+		return false;
+	if (ha->held_poll.mad)
+		return sm_key_for(ha, origin ? origin->end->guid : 0) != ha->sm->config->sm_key;
+	ha->held_poll = *poll;
+	ha->held_poll.mad = memcpy(ha->held_bytes, poll->mad, MAD_SIZE);
+	return true;
+}
+
+static void tell_wrong_m_key(struct ha *ha, unsigned method, const struct port *origin)
+{
+	emit_limited(ha->sm->events, &command_refused, origin,
+		     "refused an SMInfo %s from %s: it lacks the M_Key",
+		     method == METHOD_SET ? "Set" : "Get",
+		     origin ? port_label(origin).text : "an unknown port");
+}
+
 void responder_take(void *arg, const struct mad_message *request)
 {
 	struct ha *ha = arg;
-	unsigned method = wire_get(request->mad, MAD_METHOD);
+	const uint8_t *mad = request->mad;
+	unsigned method = wire_get(mad, MAD_METHOD);
+	const struct port *origin = request_origin(ha, request);
 
 	ha_check_clock(ha);
-	if (method == METHOD_GET && !ha->held_poll.mad && is_meeting_newcomer(ha) &&
-	    !sm_info_read(request->mad + SMP_DATA, SM_INFO_REQUEST).is_ibsmd) {
-		ha->held_poll = *request;
-		ha->held_poll.mad = memcpy(ha->held_bytes, request->mad, MAD_SIZE);
-	} else if (method == METHOD_GET || method == METHOD_SET) {
-		answer(ha, request);
+	if (method != METHOD_GET && method != METHOD_SET)
+		return;
+	if (secrets_admit(ha, mad, origin) == ADMIT_NOT) {
+		tell_wrong_m_key(ha, method, origin);
+		return;
 	}
+	secrets_note_request(ha, mad, origin);
+	if (method == METHOD_SET || !hold_back(ha, request, origin))
+		answer(ha, request);
 }

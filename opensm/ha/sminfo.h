@@ -3,6 +3,8 @@
 
 #include "ib/smp.h"
 
+enum { SM_PRIORITY_MAX = 15 };
+
 enum sm_flags {
 	SM_PAUSED = 1 << 0,   /* a master, shown as discovering while it checks or hands over */
 	SM_HAS_COPY = 1 << 1, /* holds a running master's ledger, its policy included */

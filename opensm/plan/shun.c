@@ -9,8 +9,8 @@ enum { QUICK_RETURN_MS = 500, PROBATION_MS = 800 };
 enum { DROPS_KEPT = 100 };
 
 /*
- * LEDGER_DAMPED and LEDGER_DRAINED. Key: these fields, for one end of the cable (port 0 drains a
- * switch). Value: one byte, which for damping counts the drops.
+ * LEDGER_DAMPED, LEDGER_DRAINED and LEDGER_DISABLED. Key: these fields, for one end of the cable
+ * (port 0 drains a switch). Value: one byte, which for damping counts the drops.
  */
 enum { KEY_GUID = WIRE_BYTES(0, 8), KEY_PORT = WIRE_BYTES(8, 1), KEY_SIZE = 9 };
 
@@ -265,6 +265,19 @@ bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error)
 	emit(sm->events, &drain_event, port, "%s: %s", drain ? "draining" : "no longer drained",
 	     link_label(port).text);
 	return true;
+}
+
+void disable_set(struct sm *sm, const struct port *port, bool disable)
+{
+	if (disable)
+		ledger_put(sm->ledger, LEDGER_DISABLED, key_of(port).bytes, KEY_SIZE, "", 1);
+	else
+		ledger_delete(sm->ledger, LEDGER_DISABLED, key_of(port).bytes, KEY_SIZE);
+}
+
+bool disable_is_set(const struct sm *sm, const struct port *port)
+{
+	return ledger_count(sm->ledger, LEDGER_DISABLED) && has_record(sm, LEDGER_DISABLED, port);
 }
 
 struct shunning {

@@ -21,6 +21,10 @@ struct flap_status flaps_status(const struct sm *sm, const struct port *port);
 bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error);
 bool drain_is_set(const struct sm *sm, const struct port *port);
 
+/* An administrator's order that a switch port stay down. `port` may be NULL in the question. */
+void disable_set(struct sm *sm, const struct port *port, bool disable);
+bool disable_is_set(const struct sm *sm, const struct port *port);
+
 /* Whether some switch can be reached only over this cable. */
 bool link_is_bridge(const struct fabric *fabric, const struct port *port);
 

@@ -37,7 +37,12 @@ static void acted(struct pass *pass, struct port *port, const struct smp_request
 		  const struct smp_reply *reply)
 {
 	/* Silence says nothing: the answer may have had to cross the link that it took down. */
-	if (reply->outcome == MAD_REFUSED || !reply->attempts)
+	bool failed = reply->outcome == MAD_REFUSED || !reply->attempts;
+
+	if (failed && wire_get(request->data, PI_PHYS_STATE) == PHYS_DISABLED &&
+	    wire_get(port->info, PI_PHYS_STATE) != PHYS_DISABLED && pass->sm->state == SM_MASTER)
+		disable_set(pass->sm, port, false);
+	if (failed)
 		emit(pass->sm->events, &action_failed_event, port, "%s is unchanged: %s",
 		     port_label(port).text,
 		     reply->attempts ? "its switch refused" : "we may not write just now");
@@ -58,6 +63,18 @@ static struct port *near_end(struct port *port)
 {
 	return port_is_trunk(port) && port_upstream(port_owner(port)) == port->peer ? port->peer :
 										      port;
+}
+
+/* A link that trained in spite of the order has been left in Init. */
+static void lift_order(struct sweep *sweep, struct port *port)
+{
+	struct port *ends[] = { port, port->peer };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(ends) && ends[i]; i++) {
+		disable_set(sweep->sm, ends[i], false);
+		ends[i]->node->unsettled |= port_state(port) != PORT_ACTIVE;
+	}
+	sweep_start_soon(sweep);
 }
 
 bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action action,
@@ -82,6 +99,8 @@ bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action 
 	if (!end || !end->node->sw || !end->number || !port_reachable(end) || !end->known)
 		return refuse(error, verb, port,
 			      "it is not on an external port of a switch that we can reach");
+	if (action == PORT_ACTION_ENABLE)
+		lift_order(sweep, end);
 	if (action == PORT_ACTION_ENABLE && port_state(end) != PORT_DOWN)
 		return true; /* polling would retrain it */
 	if (action != PORT_ACTION_ENABLE && end->peer == sm->fabric->self)
@@ -89,6 +108,8 @@ bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action 
 	if (action != PORT_ACTION_ENABLE && link_is_bridge(sm->fabric, end))
 		return refuse(error, verb, port,
 			      "that would cut this manager off from switches beyond it");
+	if (action == PORT_ACTION_DISABLE)
+		disable_set(sm, end, true);
 	if (action == PORT_ACTION_RESET)
 		end = near_end(end);
 	emit(sm->events, &action_event, end, "%s %s", actions[action].doing, link_label(end).text);

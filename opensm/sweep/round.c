@@ -4,6 +4,7 @@
  * a round can be cut short anywhere and the next one carries on.
  */
 #include "apply/adaptive.h"
+#include "apply/disabled.h"
 #include "apply/lft.h"
 #include "apply/links.h"
 #include "apply/mft.h"
@@ -82,6 +83,12 @@ static enum progress store_key(struct sweep *sweep)
 		return STEP_DONE;
 	ledger_when_safe(sweep->sm->ledger, key_stored, sweep);
 	return STEP_WAITS;
+}
+
+static enum progress announce_pkeys(struct sweep *sweep)
+{
+	sm_notify(sweep->sm, pkeys_known);
+	return STEP_DONE;
 }
 
 static enum progress write_waves(struct sweep *sweep, size_t until)
@@ -167,11 +174,13 @@ static const struct step steps[] = {
 	{ .run = leftovers_read, .flags = READS },
 	{ .run = plan_round, .flags = READS },
 	{ adaptive_stop_early, SWITCHES | VITAL },
+	{ ports_keep_disabled, VITAL },
 	{ digests_read, READS | STANDBY_ONLY | SWITCHES | VITAL },
 	{ lft_read, READS | SWITCHES | VITAL },
 	{ .run = start_routing, .flags = READS },
 	{ .run = store_key },
 	{ pkeys_read, READS },
+	{ .run = announce_pkeys },
 	{ pkeys_write },
 	{ ports_address_own },
 	{ ports_address },

@@ -185,7 +185,7 @@ static bool is_revised_row(const char *row)
 	return *row && strstr(revised, row);
 }
 
-/* Kills the manager. Its store must hold the rows of store-v1.sql, and no others. */
+/* Kills the manager. Of the kinds in store-v1.sql, its store must hold those rows and no others. */
 static void assert_store_is_as_released(struct sim_manager *manager)
 {
 	g_autofree char *path = store_of(manager, ""), *released = NULL;
@@ -197,7 +197,7 @@ static void assert_store_is_as_released(struct sim_manager *manager)
 	ck_assert(!sqlite3_exec(
 		sqlite,
 		"SELECT printf('INSERT INTO ledger VALUES(%d,X''%s'',X''%s'',%d);', kind,"
-		" lower(hex(key)), lower(hex(value)), sum) FROM ledger",
+		" lower(hex(key)), lower(hex(value)), sum) FROM ledger WHERE kind <= 14",
 		append_row, rows, NULL));
 	sqlite3_close(sqlite);
 	ck_assert(g_file_get_contents(FIXTURES "/store-v1.sql", &released, NULL, NULL));

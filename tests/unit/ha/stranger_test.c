@@ -213,6 +213,58 @@ START_TEST(handing_over_to_a_worse_stranger_lowers_our_priority)
 }
 END_TEST
 
+/* The stranger's GUID is the lower. */
+static struct sim_manager *tie_with_stranger(struct cluster *cluster, struct stranger *stranger,
+					     enum sm_state state)
+{
+	unsigned host = 0;
+
+	while (sim_host(cluster->sim, host)->guid <= first_host_of(cluster, 3)->guid)
+		host++;
+
+	struct sim_manager *ours = sim_start(sim_host(cluster->sim, host), "");
+
+	sim_assert_settles(cluster->sim);
+	stranger_start(stranger, cluster, state, 0);
+	return ours;
+}
+
+START_TEST(a_tie_neither_gives_a_stranger_the_subnet_nor_leaves_it_to_one)
+{
+	with_cluster(cluster, 1);
+	struct stranger stranger;
+	struct sim_manager *ours =
+		tie_with_stranger(cluster, &stranger, _i ? SM_STANDBY : SM_DISCOVERING);
+
+	ck_assert(!sim_wait(cluster->sim, 120000, state_of(ours) != SM_MASTER));
+	sim_stop(ours);
+	sim_run(cluster->sim, 3000);
+	ck_assert_uint_eq(stranger.commands[SM_HANDOVER], 0);
+	sim_close(stranger.transport);
+}
+END_TEST
+
+START_TEST(a_second_master_that_ties_is_outbid_for_a_minute)
+{
+	with_cluster(cluster, 1);
+	struct stranger stranger;
+	struct sim_manager *ours = tie_with_stranger(cluster, &stranger, SM_MASTER);
+	uint8_t mad[MAD_SIZE];
+
+	ck_assert(sim_wait(cluster->sim, 1000, stranger.traps));
+	mad_begin(mad, CLASS_SMP_LID, METHOD_GET, ATTR_SM_INFO, 0);
+
+	g_autoptr(GBytes) reply = call(stranger.port, ours, mad);
+
+	ck_assert_uint_eq(
+		wire_get((const uint8_t *)g_bytes_get_data(reply, NULL) + SMP_DATA, SMI_PRIORITY),
+		1);
+	ck_assert(!sim_wait(cluster->sim, 59000, stranger.commands[SM_HANDOVER]));
+	ck_assert(sim_wait(cluster->sim, 2000, stranger.commands[SM_HANDOVER]));
+	sim_close(stranger.transport);
+}
+END_TEST
+
 static uint64_t ticket;
 
 static bool note_ticket(void *arg, struct sim_port *from, struct sim_port *to, const uint8_t *mad)
@@ -271,5 +323,8 @@ void add_stranger_tests(TCase *tests)
 	tcase_add_test(tests, a_masters_commands_move_a_standby_between_states);
 	tcase_add_test(tests, beside_a_worse_master_we_write_nothing_until_it_yields);
 	tcase_add_test(tests, handing_over_to_a_worse_stranger_lowers_our_priority);
+	tcase_add_loop_test(tests, a_tie_neither_gives_a_stranger_the_subnet_nor_leaves_it_to_one,
+			    0, 2);
+	tcase_add_test(tests, a_second_master_that_ties_is_outbid_for_a_minute);
 	tcase_add_test(tests, state_is_taken_only_from_the_master);
 }

@@ -13,4 +13,6 @@ void add_sm_address_tests(TCase *tests);
 void add_stranger_tests(TCase *tests);
 void add_outage_tests(TCase *tests);
 void add_copy_tests(TCase *tests);
+void add_secret_tests(TCase *tests);
+void add_access_tests(TCase *tests);
 void add_random_tests(TCase *tests);
