@@ -1,5 +1,5 @@
 /*
- * How good a set of routes is for the traffic of jobs. Only workers count: hosts that are present,
+ * How good a set of routes is for the traffic of jobs. Only hosts that are present count,
  * by their base LIDs, in natural order of name (h2 before h10). Line rate is that of the fastest
  * cable between switches. The tables must have passed the verifier.
  */
@@ -8,7 +8,7 @@
 #include "routing/graph.h"
 
 struct quality {
-	uint32_t workers;
+	uint32_t workers;      /* the hosts that count */
 	uint64_t *load;	       /* by port of the graph: pairs that leave by it for another switch */
 	uint64_t busiest_link; /* the highest quality_link_load() */
 	double stretch;	       /* hops taken over hops needed */

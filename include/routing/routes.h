@@ -37,7 +37,7 @@ struct routes {
 	const uint8_t *levels;	   /* by switch, 0 for a leaf; NULL unless a tree */
 	/* Any cable between switches, if all have its rate and MTU: paths then need no walk. */
 	const struct graph_port *typical_trunk;
-	struct proof *proof; /* the verifier's; the write order and multicast trees build on it */
+	struct verified *verified; /* the write order and multicast trees build on it */
 
 	const char *engine;    /* the one used */
 	const char *reason;    /* why, in a sentence */

@@ -43,15 +43,16 @@ enum verify_error {
 	VERIFY_CREDIT_LOOP,
 };
 
-/* What the verifier learnt. It borrows all that its `struct forwarding` points to. */
-struct proof;
+/* The channel dependency graph of tables that passed. It borrows all that its `struct forwarding`
+ * points to. */
+struct verified;
 
 /*
- * NULL, with the place and the cause, unless all is well. With an `earlier` proof, which may be of
+ * NULL, with the place and the cause, unless all is well. With an `earlier` result, which may be of
  * any graph, only what differs from it is examined; the verdict is the same.
  */
-struct proof *verify_forwarding(const struct forwarding *forwarding, const struct proof *earlier,
-				GError **error);
+struct verified *verify_forwarding(const struct forwarding *forwarding,
+				   const struct verified *earlier, GError **error);
 
 /* The VL that each SL takes out of a port; 15 drops it. */
 struct sl2vl {
@@ -62,8 +63,8 @@ struct sl2vl {
  * Whether verified routes are free of credit loops under these tables, given by port of the graph.
  * A path on lane n may have any SL that leaves the remainder n when divided by `sl_stride`.
  */
-bool verify_sl2vl(const struct proof *proof, const struct sl2vl *tables, unsigned sl_stride,
+bool verify_sl2vl(const struct verified *verified, const struct sl2vl *tables, unsigned sl_stride,
 		  GError **error);
 
-const struct forwarding *proof_subject(const struct proof *proof);
-void proof_free(struct proof *proof);
+const struct forwarding *verified_forwarding(const struct verified *verified);
+void verified_free(struct verified *verified);

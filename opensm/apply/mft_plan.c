@@ -100,7 +100,7 @@ void mft_plan(const struct sm *sm, const struct groups *groups, const uint32_t *
 			load(&planner, sw, index, inheriting);
 		if (mlid <= groups_top_mlid(groups))
 			groups_each_port(groups, mlid, add_member, &planner);
-		multicast_plan(proof_subject(sm->routes->proof), mlid, tree);
+		multicast_plan(verified_forwarding(sm->routes->verified), mlid, tree);
 		for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 			store(&planner, sw, index);
 	}
@@ -167,7 +167,7 @@ static struct purpose purpose_of(const struct routes *routes, uint32_t sw, unsig
 {
 	const struct graph *graph = routes->graph;
 	const struct graph_port *port = graph_port(graph, sw, number);
-	const bool *upward = proof_subject(routes->proof)->upward;
+	const bool *upward = verified_forwarding(routes->verified)->upward;
 
 	if (port->peer == GRAPH_NONE)
 		return (struct purpose){ port->end == GRAPH_NONE ? 0 :

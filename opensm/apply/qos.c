@@ -113,7 +113,7 @@ bool qos_verify(const struct policy *policy, const struct routes *routes, unsign
 
 		tables[port] = plan_sl2vl(&plan);
 	}
-	return verify_sl2vl(routes->proof, tables, sl_stride, error);
+	return verify_sl2vl(routes->verified, tables, sl_stride, error);
 }
 
 /* Fills pairs of VL and weight as the policy has them, or by default; returns how many. */
@@ -172,16 +172,21 @@ static bool settled(struct pass *pass, struct port *port, const struct smp_reque
 	const struct goal *goal = pass->arg;
 	bool vital =
 		goal->routes->lanes > 1 && port_is_trunk(port) && request->attribute == ATTR_SL2VL;
+	/* The answer to a wildcard need not show any one table. */
+	bool ignored = reply->outcome == MAD_OK && request->attribute == ATTR_SL2VL &&
+		       !(request->modifier & SL2VL_ALL_INPUTS) &&
+		       memcmp(reply->data, request->data, SL2VL_SIZE) != 0;
+	bool refused = ignored || reply->outcome == MAD_REFUSED;
 
-	if (reply->outcome == MAD_REFUSED)
+	if (refused)
 		emit_limited(pass->sm->events, &table_refused, port,
 			     "%s refuses its %s table (status 0x%04x)%s", port_label(port).text,
 			     request->attribute == ATTR_SL2VL ? "SL2VL" : "VL arbitration",
 			     reply->status,
 			     vital ? "; set max_lanes to 1 to route without it" : "");
-	if (reply->outcome == MAD_OK || (reply->outcome == MAD_REFUSED && !vital))
+	if (refused ? !vital : reply->outcome == MAD_OK)
 		return port->qos != NULL;
-	if (reply->outcome == MAD_REFUSED) { /* the cable stays down, and is soon left out */
+	if (refused) { /* the cable stays down, and is soon left out */
 		port->refusals += port->refusals < UINT8_MAX;
 		port_doubt(pass, port);
 	}

@@ -5,16 +5,23 @@
 #include "console/lookup.h"
 #include "console/places.h"
 #include "console/surveyor.h"
+#include "routing/walk.h"
 #include "sa/sa.h"
 
 enum { LIDS_PER_STEP = 64 };
 
 /* By what the switch holds, as far as we have written or read it. */
+static struct next_hops exits_of(const struct node *node, unsigned lid)
+{
+	return node->sw->lft && lid < node->sw->lft_size ? next_hops(node->sw->lft, lid) :
+							   (struct next_hops){ 0 };
+}
+
 static unsigned exit_port(const struct node *node, unsigned lid)
 {
-	unsigned number = node->sw->lft && lid < node->sw->lft_size ? node->sw->lft[lid] : NO_ROUTE;
+	struct next_hops hops = exits_of(node, lid);
 
-	return number <= node->port_count ? number : NO_ROUTE;
+	return hops.count && hops.ports[0] <= node->port_count ? hops.ports[0] : NO_ROUTE;
 }
 
 static void write_route(struct call *call, const struct node *node, unsigned lid)
@@ -116,29 +123,78 @@ static json_t *describe_hop(const struct call *call, const struct port *port)
 			 health_name(port_vitals(call->manager, port).health));
 }
 
+/* A walk through the model. Its places are the ports by which the packet arrives. */
+struct trace {
+	const struct call *call;
+	const struct port *from, *to;
+	unsigned lid;
+	json_t *hops;
+	char *failure;
+};
+
+/* Keeps the first. Returns NULL, which ends the branch. */
+static const void *fail_trace(struct trace *trace, char *failure)
+{
+	if (trace->failure)
+		g_free(failure);
+	else
+		trace->failure = failure;
+	return NULL;
+}
+
+static const void *lack_route(struct trace *trace, const struct node *node)
+{
+	return fail_trace(trace,
+			  g_strdup_printf("%s has no route to LID %u", node->name, trace->lid));
+}
+
+static struct next_hops trace_exits(void *arg, const void *place)
+{
+	struct trace *trace = arg;
+	const struct port *at = place;
+
+	if (!at->node->sw)
+		return (struct next_hops){ &at->number, 1 };
+
+	struct next_hops hops = exits_of(at->node, trace->lid);
+
+	if (!hops.count)
+		lack_route(trace, at->node);
+	return hops;
+}
+
+static const void *trace_cable(void *arg, const void *place, unsigned number)
+{
+	struct trace *trace = arg;
+	const struct node *node = ((const struct port *)place)->node;
+
+	if (!number || number > node->port_count)
+		return lack_route(trace, node);
+
+	const struct port *out = &node->ports[number], *in = out->peer;
+
+	if (!in)
+		return fail_trace(trace, g_strdup_printf("%s has no link", port_label(out).text));
+	if (json_array_size(trace->hops) > SMP_MAX_HOPS)
+		return fail_trace(trace, g_strdup("the tables lead in a circle"));
+	json_array_append_new(trace->hops, describe_hop(trace->call, out));
+	if (port_owner(in) == trace->to)
+		return NULL;
+	if (!in->node->sw && in != trace->from)
+		return fail_trace(trace,
+				  g_strdup_printf("the route ends at %s", port_label(in).text));
+	return in;
+}
+
 /* Follows the tables. Returns why the packet does not arrive, or NULL. */
 static char *trace(const struct call *call, const struct port *from, const struct port *to,
 		   unsigned lid, json_t *hops)
 {
-	const struct port *at = from;
+	static const struct route_walker walker = { trace_exits, trace_cable };
+	struct trace trace = { call, from, to, lid, hops };
 
-	while (port_owner(at) != to) {
-		const struct node *node = at->node;
-		unsigned number = node->sw ? exit_port(node, lid) : at->number;
-
-		if (!node->sw && at != from)
-			return g_strdup_printf("the route ends at %s", port_label(at).text);
-		if (number == NO_ROUTE || !number)
-			return g_strdup_printf("%s has no route to LID %u", node->name, lid);
-		at = &node->ports[number];
-		if (!at->peer)
-			return g_strdup_printf("%s has no link", port_label(at).text);
-		if (json_array_size(hops) > SMP_MAX_HOPS)
-			return g_strdup("the tables lead in a circle");
-		json_array_append_new(hops, describe_hop(call, at));
-		at = at->peer;
-	}
-	return NULL;
+	walk_routes(&walker, &trace, from == to ? NULL : from);
+	return trace.failure;
 }
 
 static char *unusable(const struct fabric *fabric, const struct port *port)

@@ -25,7 +25,7 @@ static void clear_solution(void *memory)
 {
 	struct solution *solution = memory;
 
-	proof_free(solution->routes.proof);
+	verified_free(solution->routes.verified);
 	for (uint32_t sw = 0; sw < solution->routes.graph->switch_count; sw++)
 		shared_table_unref(solution->tables[sw]);
 	graph_unref(solution->routes.graph);
@@ -206,9 +206,9 @@ struct solution *solution_verify(struct solution *solution, const struct solutio
 	routes->pair_lanes = forwarding.pair_lanes;
 	routes->levels = solution->levels;
 	routes->typical_trunk = find_typical_trunk(routes->graph);
-	routes->proof =
-		verify_forwarding(&forwarding, earlier ? earlier->routes.proof : NULL, error);
-	if (routes->proof)
+	routes->verified =
+		verify_forwarding(&forwarding, earlier ? earlier->routes.verified : NULL, error);
+	if (routes->verified)
 		return solution;
 	solution_unref(solution);
 	return NULL;
@@ -226,46 +226,4 @@ bool solution_is_worse(const struct solution *solution, const struct solution *o
 	quality_free(a);
 	quality_free(b);
 	return worse;
-}
-
-static void narrow(struct route_path *path, struct link_mode mode, uint8_t mtu)
-{
-	path->rate_mbps = MIN(path->rate_mbps, link_nominal_mbps(mode));
-	path->mtu = MIN(path->mtu, mtu);
-}
-
-/* Verified tables always arrive. */
-static void follow(const struct routes *routes, int32_t from, int32_t to, uint16_t lid,
-		   struct route_path *path)
-{
-	for (int32_t sw = from; sw != to;) {
-		const struct graph_port *port =
-			graph_port(routes->graph, sw, routes->tables[sw][lid]);
-
-		narrow(path, port->mode, port->mtu);
-		sw = port->peer;
-	}
-}
-
-bool routes_path(const struct routes *routes, uint16_t slid, uint16_t dlid, struct route_path *path)
-{
-	const struct graph_end *from = lid_owner(routes->graph, slid),
-			       *to = lid_owner(routes->graph, dlid);
-
-	if (!from || !to || (from->sw == GRAPH_NONE) != (to->sw == GRAPH_NONE))
-		return false;
-
-	struct route_path found = { .rate_mbps = link_nominal_mbps(from->mode), .mtu = from->mtu };
-
-	narrow(&found, to->mode, to->mtu);
-	if (from->sw != to->sw && routes->typical_trunk) {
-		narrow(&found, routes->typical_trunk->mode, routes->typical_trunk->mtu);
-	} else {
-		follow(routes, from->sw, to->sw, dlid, &found);
-		follow(routes, to->sw, from->sw, slid, &found);
-	}
-	if (from->sw != GRAPH_NONE)
-		found.lane = routes_lane(routes, from->sw, to->sw);
-	*path = found;
-	return true;
 }

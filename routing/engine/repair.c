@@ -133,7 +133,7 @@ static struct solution *reroute(const struct repair *repair)
 			       true);
 	solution->routes.moved =
 		solution_share(solution, previous->routes.tables, &repair->from_previous, true);
-	return solution->routes.proof ? solution : solution_verify(solution, previous, NULL);
+	return solution->routes.verified ? solution : solution_verify(solution, previous, NULL);
 }
 
 static bool has_outgrown_baseline(const struct repair *repair)

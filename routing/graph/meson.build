@@ -1,1 +1,1 @@
-routing_sources += files('graph.c', 'parallel.c')
+routing_sources += files('graph.c', 'parallel.c', 'path.c')

@@ -1,13 +1,14 @@
 /*
  * Every switch of a tree has one parent, over an upward cable. The first member's way to the top of
- * the fabric is the trunk, and the others join the tree by the fewest cables. Cables with no member
- * beyond them, such as the trunk's upper end, are left out of the masks.
+ * the fabric comes first, and the others join the tree by the fewest cables. Cables with no member
+ * beyond them, such as the upper end of that first way, are left out of the masks. This is the
+ * shortest-path heuristic for Steiner trees (Takahashi and Matsuyama, 1980), on upward cables only.
  */
 #include "routing/multicast.h"
 
 #include <string.h>
 
-struct joint {
+struct vertex {
 	uint8_t parent_port; /* 0: none */
 	bool in_tree;
 	uint32_t members, receivers; /* switches with some, from here down */
@@ -18,11 +19,11 @@ struct joint {
 	uint8_t from_port;
 };
 
-struct grower {
+struct builder {
 	const struct graph *graph;
 	const bool *upward;
 	uint16_t mlid;
-	struct joint *joints;
+	struct vertex *vertices;
 	int32_t *queue;
 	uint32_t searches;
 };
@@ -34,86 +35,86 @@ static bool is_empty(const struct port_set *set)
 	return !memcmp(set, &empty, sizeof(empty));
 }
 
-static bool is_upward(const struct grower *grower, int32_t sw, unsigned port)
+static bool is_upward(const struct builder *builder, int32_t sw, unsigned port)
 {
-	return grower->upward[grower->graph->switches[sw].first_port + port];
+	return builder->upward[builder->graph->switches[sw].first_port + port];
 }
 
-static int32_t parent_of(const struct grower *grower, int32_t sw)
+static int32_t parent_of(const struct builder *builder, int32_t sw)
 {
-	return graph_port(grower->graph, sw, grower->joints[sw].parent_port)->peer;
+	return graph_port(builder->graph, sw, builder->vertices[sw].parent_port)->peer;
 }
 
 /* A cable may be in the mask of only one end, as for a send-only branch. The lower end decides. */
-static void inherit(struct grower *grower, int32_t sw, const struct port_set *held)
+static void inherit(struct builder *builder, int32_t sw, const struct port_set *held)
 {
-	for (unsigned p = 1; p <= grower->graph->switches[sw].port_count; p++) {
-		const struct graph_port *port = graph_port(grower->graph, sw, p);
+	for (unsigned p = 1; p <= builder->graph->switches[sw].port_count; p++) {
+		const struct graph_port *port = graph_port(builder->graph, sw, p);
 
 		if (!port_set_has(held, p) || port->peer == GRAPH_NONE)
 			continue;
-		if (is_upward(grower, sw, p))
-			grower->joints[sw].parent_port = p;
-		else if (is_upward(grower, port->peer, port->peer_port) &&
-			 !grower->joints[port->peer].parent_port)
-			grower->joints[port->peer].parent_port = port->peer_port;
+		if (is_upward(builder, sw, p))
+			builder->vertices[sw].parent_port = p;
+		else if (is_upward(builder, port->peer, port->peer_port) &&
+			 !builder->vertices[port->peer].parent_port)
+			builder->vertices[port->peer].parent_port = port->peer_port;
 	}
 }
 
 /* The nearest switch upward that is in the tree, or else the top. The MLID settles ties. */
-static int32_t search_upward(struct grower *grower, int32_t start)
+static int32_t search_upward(struct builder *builder, int32_t start)
 {
-	struct joint *joints = grower->joints;
-	uint32_t search = ++grower->searches, size = 0;
+	struct vertex *vertices = builder->vertices;
+	uint32_t search = ++builder->searches, size = 0;
 
-	grower->queue[size++] = start;
-	joints[start].choice = grower->mlid;
+	builder->queue[size++] = start;
+	vertices[start].choice = builder->mlid;
 	for (uint32_t head = 0;; head++) {
-		int32_t sw = grower->queue[head];
-		uint32_t choice = joints[sw].choice, count = 0;
+		int32_t sw = builder->queue[head];
+		uint32_t choice = vertices[sw].choice, count = 0;
 		uint8_t ports[UINT8_MAX];
 
-		for (unsigned p = 1; p <= grower->graph->switches[sw].port_count; p++)
-			if (is_upward(grower, sw, p))
+		for (unsigned p = 1; p <= builder->graph->switches[sw].port_count; p++)
+			if (is_upward(builder, sw, p))
 				ports[count++] = p;
 		if (!count)
 			return sw;
 		for (unsigned i = 0; i < count; i++) {
 			uint8_t port = ports[(choice + i) % count];
-			int32_t peer = graph_port(grower->graph, sw, port)->peer;
+			int32_t peer = graph_port(builder->graph, sw, port)->peer;
 
-			if (joints[peer].search == search)
+			if (vertices[peer].search == search)
 				continue;
-			joints[peer].search = search;
-			joints[peer].choice = choice + choice / count;
-			joints[peer].from = sw;
-			joints[peer].from_port = port;
-			if (joints[peer].in_tree)
+			vertices[peer].search = search;
+			vertices[peer].choice = choice + choice / count;
+			vertices[peer].from = sw;
+			vertices[peer].from_port = port;
+			if (vertices[peer].in_tree)
 				return peer;
-			grower->queue[size++] = peer;
+			builder->queue[size++] = peer;
 		}
 	}
 }
 
-static void graft(struct grower *grower, int32_t member)
+static void graft(struct builder *builder, int32_t member)
 {
-	struct joint *joints = grower->joints;
+	struct vertex *vertices = builder->vertices;
 	int32_t head = member;
 
-	while (!joints[head].in_tree && joints[head].parent_port)
-		head = parent_of(grower, head);
-	if (!joints[head].in_tree)
-		for (int32_t sw = search_upward(grower, head); sw != head; sw = joints[sw].from)
-			joints[joints[sw].from].parent_port = joints[sw].from_port;
-	for (int32_t sw = member; sw != GRAPH_NONE && !joints[sw].in_tree;
-	     sw = parent_of(grower, sw))
-		joints[sw].in_tree = true;
+	while (!vertices[head].in_tree && vertices[head].parent_port)
+		head = parent_of(builder, head);
+	if (!vertices[head].in_tree)
+		for (int32_t sw = search_upward(builder, head); sw != head; sw = vertices[sw].from)
+			vertices[vertices[sw].from].parent_port = vertices[sw].from_port;
+	for (int32_t sw = member; sw != GRAPH_NONE && !vertices[sw].in_tree;
+	     sw = parent_of(builder, sw))
+		vertices[sw].in_tree = true;
 }
 
 /* A cable forwards in a direction if there are members behind it and receivers ahead. */
-static void fill_masks(const struct grower *grower, struct tree_switch *tree)
+static void fill_masks(const struct builder *builder, struct tree_switch *tree)
 {
-	int32_t count = (int32_t)grower->graph->switch_count;
+	int32_t count = (int32_t)builder->graph->switch_count;
 	uint32_t members = 0, receivers = 0;
 
 	for (int32_t member = 0; member < count; member++) {
@@ -124,22 +125,22 @@ static void fill_masks(const struct grower *grower, struct tree_switch *tree)
 
 		members++;
 		receivers += receives;
-		for (int32_t sw = member; sw != GRAPH_NONE; sw = parent_of(grower, sw)) {
-			grower->joints[sw].members++;
-			grower->joints[sw].receivers += receives;
+		for (int32_t sw = member; sw != GRAPH_NONE; sw = parent_of(builder, sw)) {
+			builder->vertices[sw].members++;
+			builder->vertices[sw].receivers += receives;
 		}
 	}
 	for (int32_t sw = 0; sw < count; sw++) {
-		const struct joint *joint = &grower->joints[sw];
+		const struct vertex *vertex = &builder->vertices[sw];
 
-		if (!joint->members || joint->members == members)
+		if (!vertex->members || vertex->members == members)
 			continue;
 
-		const struct graph_port *up = graph_port(grower->graph, sw, joint->parent_port);
+		const struct graph_port *up = graph_port(builder->graph, sw, vertex->parent_port);
 
-		if (joint->receivers < receivers)
-			port_set_add(&tree[sw].wanted, joint->parent_port);
-		if (joint->receivers)
+		if (vertex->receivers < receivers)
+			port_set_add(&tree[sw].wanted, vertex->parent_port);
+		if (vertex->receivers)
 			port_set_add(&tree[up->peer].wanted, up->peer_port);
 	}
 }
@@ -147,20 +148,20 @@ static void fill_masks(const struct grower *grower, struct tree_switch *tree)
 void multicast_plan(const struct forwarding *forwarding, uint16_t mlid, struct tree_switch *tree)
 {
 	int32_t count = (int32_t)forwarding->graph->switch_count;
-	g_autofree struct joint *joints = g_new0(struct joint, count);
+	g_autofree struct vertex *vertices = g_new0(struct vertex, count);
 	g_autofree int32_t *queue = g_new(int32_t, count);
-	struct grower grower = { forwarding->graph, forwarding->upward, mlid, joints, queue };
+	struct builder builder = { forwarding->graph, forwarding->upward, mlid, vertices, queue };
 
 	for (int32_t sw = 0; sw < count; sw++)
 		if (!is_empty(&tree[sw].held))
-			inherit(&grower, sw, &tree[sw].held);
+			inherit(&builder, sw, &tree[sw].held);
 
 	/* Old branches first, so that new ones find them. */
 	for (int32_t sw = 0; sw < count; sw++)
-		if (tree[sw].has_member && joints[sw].parent_port)
-			graft(&grower, sw);
+		if (tree[sw].has_member && vertices[sw].parent_port)
+			graft(&builder, sw);
 	for (int32_t sw = 0; sw < count; sw++)
 		if (tree[sw].has_member)
-			graft(&grower, sw);
-	fill_masks(&grower, tree);
+			graft(&builder, sw);
+	fill_masks(&builder, tree);
 }

@@ -1,4 +1,9 @@
-/* Measures routes: the load on each link, their length, and the bandwidth of permutations. */
+/*
+ * Measures routes: the load on each link (the edge forwarding index), their length, and the
+ * bandwidth of permutations (after the effective bisection bandwidth of Hoefler, Schneider and
+ * Lumsdaine, "Multistage switches are not crossbars", 2008). Many flows advance together, hop by
+ * hop, which is far quicker than a walk for each.
+ */
 #include "routing/quality.h"
 
 #include <glib.h>
@@ -6,11 +11,12 @@
 #include <string.h>
 
 #include "routing/parallel.h"
+#include "routing/walk.h"
 
 enum { SHIFTS = 200, SHIFT_STRIDE = 7919, RANDOM_FLOWS = 1000000 };
 enum { ESTIMATE_ROUNDS = 50, ESTIMATE_FLOWS = 50000 };
 
-struct worker {
+struct host {
 	int32_t sw;
 	uint16_t lid;
 };
@@ -19,38 +25,39 @@ struct survey {
 	const struct graph *graph;
 	const uint8_t *const *tables;
 	struct quality *quality;
-	struct worker *workers;
+	struct host *hosts;
 	bool roughly;
 };
 
-static bool is_worker(const struct graph_end *end)
+static bool runs_jobs(const struct graph_end *end)
 {
 	return end->kind == END_HOST && !end->absent && end->sw != GRAPH_NONE;
 }
 
-static void list_workers(struct survey *survey)
+static void list_hosts(struct survey *survey)
 {
 	const struct graph *graph = survey->graph;
 	g_autoptr(GPtrArray) ends = g_ptr_array_sized_new(graph->end_count);
 
 	for (struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
-		if (is_worker(end))
+		if (runs_jobs(end))
 			g_ptr_array_add(ends, end);
 	g_ptr_array_sort(ends, compare_end_names);
 	for (guint i = 0; i < ends->len; i++) {
 		const struct graph_end *end = ends->pdata[i];
 
-		survey->workers[i] = (struct worker){ end->sw, end->lid };
+		survey->hosts[i] = (struct host){ end->sw, end->lid };
 	}
 	survey->quality->workers = ends->len;
 }
 
-static uint32_t exit_port(const struct survey *survey, int32_t sw, unsigned lid)
+static uint32_t exit_port(const struct survey *survey, int32_t sw, unsigned lid, uint32_t flow)
 {
-	return survey->graph->switches[sw].first_port + survey->tables[sw][lid];
+	return survey->graph->switches[sw].first_port +
+	       next_hop_of_flow(next_hops(survey->tables[sw], lid), flow);
 }
 
-/* Workers on their way to one destination, all equally many hops from where they started. */
+/* Hosts' flows on their way to one destination, all equally many hops from where they started. */
 struct front {
 	uint32_t *flows;	   /* by switch */
 	uint32_t *switches, count; /* those that have some */
@@ -80,7 +87,7 @@ static struct front list_sources(const struct graph *graph)
 	struct front sources = front_new(graph);
 
 	for (const struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
-		if (is_worker(end))
+		if (runs_jobs(end))
 			front_add(&sources, end->sw, 1);
 	return sources;
 }
@@ -97,7 +104,7 @@ static void advance(const struct survey *survey, const struct graph_end *to,
 		if (sw == to->sw)
 			continue;
 
-		uint32_t port = exit_port(survey, sw, to->lid);
+		uint32_t port = exit_port(survey, sw, to->lid, to->lid);
 
 		load[port] += front->flows[sw];
 		front_add(next, survey->graph->ports[port].peer, front->flows[sw]);
@@ -114,7 +121,7 @@ uint64_t *quality_loads(const struct graph *graph, const uint8_t *const *tables)
 	for (const struct graph_end *to = graph->ends; to < graph->ends + graph->end_count; to++) {
 		const struct front *front = &sources;
 
-		for (unsigned hop = 0; is_worker(to) && front->count; front = &fronts[hop++ % 2])
+		for (unsigned hop = 0; runs_jobs(to) && front->count; front = &fronts[hop++ % 2])
 			advance(&survey, to, front, &fronts[hop % 2], load);
 	}
 	front_clear(&sources);
@@ -125,7 +132,10 @@ uint64_t *quality_loads(const struct graph *graph, const uint8_t *const *tables)
 
 enum { SEARCH_BITS = 64 };
 
-/* The hops between all workers and those of up to 64 sources, which get a bit each. */
+/*
+ * The fewest hops between all hosts and those of up to 64 switches, summed. It is a breadth-first
+ * search from all these sources at once, with a bit for each.
+ */
 static uint64_t fewest_hops(const struct graph *graph, const struct front *sources, uint32_t first)
 {
 	size_t size = graph->switch_count;
@@ -177,7 +187,7 @@ struct hop {
 
 /* Scratch space for one permutation after another. */
 struct traffic {
-	uint32_t *to; /* by worker, which is also the number of its flow */
+	uint32_t *to; /* by host, which is also the number of its flow */
 	float *worst; /* by flow: the most crowding that it meets */
 	struct hop *hops;
 	size_t hop_count, room;
@@ -187,11 +197,11 @@ struct traffic {
 
 static void add_hop(const struct survey *survey, struct traffic *traffic, uint32_t flow, int32_t sw)
 {
-	const struct worker *to = &survey->workers[traffic->to[flow]];
+	const struct host *to = &survey->hosts[traffic->to[flow]];
 
 	if (sw != to->sw)
 		traffic->hops[traffic->hop_count++] =
-			(struct hop){ flow, exit_port(survey, sw, to->lid) };
+			(struct hop){ flow, exit_port(survey, sw, to->lid, flow) };
 }
 
 /* All flows take a hop before any takes its next, so that waits for memory overlap. */
@@ -201,7 +211,7 @@ static void list_hops(const struct survey *survey, struct traffic *traffic)
 
 	traffic->hop_count = 0;
 	for (uint32_t flow = 0; flow < count; flow++)
-		add_hop(survey, traffic, flow, survey->workers[flow].sw);
+		add_hop(survey, traffic, flow, survey->hosts[flow].sw);
 	for (size_t i = 0; i < traffic->hop_count; i++) {
 		if (traffic->hop_count == traffic->room)
 			traffic->hops = g_renew(struct hop, traffic->hops, traffic->room *= 2);
@@ -317,14 +327,14 @@ static struct quality *measure(const struct graph *graph, const uint8_t *const *
 			       bool roughly)
 {
 	struct quality *quality = g_new0(struct quality, 1);
-	g_autofree struct worker *workers = g_new(struct worker, graph->end_count);
-	struct survey survey = { graph, tables, quality, workers, roughly };
+	g_autofree struct host *hosts = g_new(struct host, graph->end_count);
+	struct survey survey = { graph, tables, quality, hosts, roughly };
 
 	for (uint32_t port = 0; port < graph->port_count; port++)
 		if (graph->ports[port].peer != GRAPH_NONE)
 			quality->line_rate_mbps = MAX(quality->line_rate_mbps,
 						      link_usable_mbps(graph->ports[port].mode));
-	list_workers(&survey);
+	list_hosts(&survey);
 	measure_links(&survey);
 	quality->shift_bandwidth = quality->random_bandwidth = 1;
 	if (quality->workers > 1 && quality->busiest_link)

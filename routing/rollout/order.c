@@ -6,6 +6,9 @@
  * not yet. In the last stage, on one lane, some entry always may: first those whose channel's rank
  * rises, highest first, then those whose rank falls, lowest first. With several, a LID's routes may
  * block one another, and are then withdrawn for one wave.
+ *
+ * It is a loop-free ordered update as in Francois and Bonaventure, "Avoiding transient loops during
+ * the convergence of link-state routing protocols", 2007, extended from switches to channels.
  */
 #include "transition.h"
 
@@ -23,7 +26,7 @@ enum reach { REACH_UNKNOWN, REACH_WORKS, REACH_BROKEN };
 struct cell {
 	uint32_t wave_stamp;
 	uint32_t reach;
-	uint32_t floors[]; /* by lane: 0 if no packet comes; else above the ranks they come from */
+	uint32_t floors[]; /* by lane: 1 + the highest rank that packets come from; 0: none come */
 };
 
 struct order {
@@ -56,17 +59,17 @@ static struct cell *cell_at(const struct order *order, uint32_t sw, unsigned ent
 }
 
 /* The cables by which a switch may forward during this wave. Returns how many. */
-static unsigned ways_on(const struct order *order, uint32_t sw, unsigned entry,
-			const struct graph_port *ways[2])
+static unsigned possible_exits(const struct order *order, uint32_t sw, unsigned entry,
+			       const struct graph_port *exits[2])
 {
 	const struct mover *mover = order->mover_at[sw];
 	const struct graph *graph = order->transition->graph;
 	unsigned before = (mover ? mover->before : target_block(order, sw))[entry], count = 0;
 
-	if ((ways[count] = trunk_at(graph, sw, before)))
+	if ((exits[count] = trunk_at(graph, sw, before)))
 		count++;
 	if (mover && mover->after[entry] != before &&
-	    (ways[count] = trunk_at(graph, sw, mover->after[entry])))
+	    (exits[count] = trunk_at(graph, sw, mover->after[entry])))
 		count++;
 	return count;
 }
@@ -100,38 +103,38 @@ static void carry(const struct order *order, uint32_t sw, unsigned entry, unsign
 		  uint32_t rank)
 {
 	uint32_t *floor = &cell_at(order, sw, entry)->floors[lane];
-	const struct graph_port *ways[2];
-	unsigned count = *floor ? 0 : ways_on(order, sw, entry, ways);
+	const struct graph_port *exits[2];
+	unsigned count = *floor ? 0 : possible_exits(order, sw, entry, exits);
 
 	*floor = MAX(*floor, rank + 1);
 	for (unsigned i = 0; i < count; i++)
-		carry(order, ways[i]->peer, entry, lane, rank_of(order, ways[i], lane));
+		carry(order, exits[i]->peer, entry, lane, rank_of(order, exits[i], lane));
 }
 
 /* True if packets that take this cable ascend from there on. */
 static bool ascends(const struct order *order, const struct graph_port *trunk, unsigned entry,
 		    unsigned lane)
 {
-	const struct graph_port *ways[2];
-	unsigned count = ways_on(order, trunk->peer, entry, ways);
+	const struct graph_port *exits[2];
+	unsigned count = possible_exits(order, trunk->peer, entry, exits);
 	bool joins_others = cell_at(order, trunk->peer, entry)->floors[lane];
 
 	for (unsigned i = 0; i < count; i++)
-		if (rank_of(order, ways[i], lane) <= rank_of(order, trunk, lane) ||
-		    !(joins_others || ascends(order, ways[i], entry, lane)))
+		if (rank_of(order, exits[i], lane) <= rank_of(order, trunk, lane) ||
+		    !(joins_others || ascends(order, exits[i], entry, lane)))
 			return false;
 	return true;
 }
 
 static bool may_reach(const struct order *order, uint32_t from, uint32_t to, unsigned entry)
 {
-	const struct graph_port *ways[2];
+	const struct graph_port *exits[2];
 
 	if (from == to || order->search_stamps[from] == order->search_stamp)
 		return from == to;
 	order->search_stamps[from] = order->search_stamp;
-	for (unsigned i = ways_on(order, from, entry, ways); i--;)
-		if (may_reach(order, ways[i]->peer, to, entry))
+	for (unsigned i = possible_exits(order, from, entry, exits); i--;)
+		if (may_reach(order, exits[i]->peer, to, entry))
 			return true;
 	return false;
 }
@@ -199,18 +202,18 @@ static void send_from_neighbours(const struct order *order, const struct mover *
  */
 static void send_packets(const struct order *order)
 {
-	bool flat = forwarding_is_flat(order->transition->target);
+	bool one_lane = forwarding_has_one_lane(order->transition->target);
 	uint64_t entries = 0;
 
 	for (const struct mover *mover = order->movers; mover < order->movers + order->mover_count;
 	     mover++) {
 		entries |= mover->left;
-		if (flat)
+		if (one_lane)
 			send(order, mover->sw, mover->left);
-		if (flat && !order->transition->is_last)
+		if (one_lane && !order->transition->is_last)
 			send_from_neighbours(order, mover);
 	}
-	for (uint32_t sw = 0; !flat && sw < order->transition->graph->switch_count; sw++)
+	for (uint32_t sw = 0; !one_lane && sw < order->transition->graph->switch_count; sw++)
 		send(order, sw, entries);
 }
 

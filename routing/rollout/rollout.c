@@ -111,20 +111,20 @@ struct rollout *rollout_around_trees(const struct routes *target, const uint8_t 
 {
 	const struct graph *graph = target->graph;
 	size_t block_count = graph_table_size(graph) / LFT_BLOCK_SIZE;
-	g_autofree bool *senders = forwarding_senders(&target->proof->subject);
+	g_autofree bool *senders = forwarding_senders(&target->verified->forwarding);
 	g_autofree const uint8_t **state = g_new(const uint8_t *, graph->switch_count);
 	g_autofree uint8_t **copies = g_new0(uint8_t *, graph->switch_count);
 	g_autofree bool *changed = g_malloc0(block_count * graph->switch_count + 1);
 	struct owned_rollout *owned = g_new0(struct owned_rollout, 1);
 	struct rollout *rollout = &owned->public;
 	struct transition transition = {
-		.proof = target->proof,
-		.target = &target->proof->subject,
+		.verified = target->verified,
+		.target = &target->verified->forwarding,
 		.graph = graph,
 		.block_count = block_count,
 		.senders = senders,
 		.in_force = in_force,
-		.goal = &target->proof->turns,
+		.goal = &target->verified->turns,
 		.state = state,
 		.copies = copies,
 		.changed = changed,

@@ -10,13 +10,14 @@
 
 /* What a stage gives up if it cannot suit everything. Each follows when the one before is stuck. */
 enum stage_kind {
-	STAGE_PATIENT, /* turns of the target that nothing makes yet: they must wait */
-	STAGE_THINNED, /* the same, once the old entries that no host's packet uses are withdrawn */
-	STAGE_FORCED,  /* turns in force, with their routes */
+	STAGE_PATIENT,	  /* turns of the target that nothing makes yet: they must wait */
+	STAGE_HOSTS_ONLY, /* the same, once the old entries that no host's packet uses are withdrawn
+			   */
+	STAGE_FORCED,	  /* turns in force, with their routes */
 };
 
 struct transition {
-	const struct proof *proof;
+	const struct verified *verified;
 	const struct forwarding *target;
 	const struct graph *graph;
 	size_t block_count;
@@ -26,7 +27,7 @@ struct transition {
 	bool *old_upward;	  /* by port: what the multicast trees in force may use; or NULL */
 	struct turns inherited;	  /* the turns of the trees that were read, if any */
 	const struct turns *goal; /* ranked: the turns of the target and of those trees */
-	struct turns widened;	  /* the goal, if those trees add to the proof's turns */
+	struct turns widened;	  /* the goal, if those trees add to the target's turns */
 
 	const uint8_t **state; /* by switch: what it holds after the waves so far */
 	uint8_t **copies;      /* by switch: `state`, if that is our own */
@@ -103,7 +104,7 @@ static inline const struct graph_port *trunk_at(const struct graph *graph, uint3
 static inline uint32_t trunk_channel(const struct transition *transition,
 				     const struct graph_port *trunk, unsigned lane)
 {
-	return proof_channel(transition->proof, trunk - transition->graph->ports, lane);
+	return lane_channel(transition->verified, trunk - transition->graph->ports, lane);
 }
 
 static inline bool delivers(const struct graph_end *end, uint32_t sw, unsigned out)
@@ -115,7 +116,7 @@ static inline bool delivers(const struct graph_end *end, uint32_t sw, unsigned o
 static inline int sending_lane(const struct transition *transition, uint32_t sw,
 			       const struct graph_end *end)
 {
-	if (forwarding_is_flat(transition->target))
+	if (forwarding_has_one_lane(transition->target))
 		return 0;
 	return end && transition->senders[sw] ? forwarding_lane(transition->target, sw, end) :
 						GRAPH_NONE;

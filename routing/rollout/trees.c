@@ -44,7 +44,7 @@ bool *admit_trees(struct transition *transition, const struct routes *planned_on
 {
 	const struct graph *graph = transition->graph;
 
-	transition->old_upward = carry_directions(graph, proof_subject(planned_on->proof));
+	transition->old_upward = carry_directions(graph, verified_forwarding(planned_on->verified));
 
 	/* Over the other cables, an old tree makes only turns that the target allows too. */
 	g_autofree bool *redirected = find_redirected(transition);

@@ -1,1 +1,1 @@
-routing_sources += files('messages.c', 'sl2vl.c', 'suspects.c', 'turns.c', 'verify.c')
+routing_sources += files('changes.c', 'messages.c', 'sl2vl.c', 'turns.c', 'verify.c')

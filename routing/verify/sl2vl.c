@@ -60,20 +60,20 @@ static bool is_acyclic(const struct turns *on_lanes, const struct sl2vl *tables,
 	return !cycle;
 }
 
-bool verify_sl2vl(const struct proof *proof, const struct sl2vl *tables, unsigned sl_stride,
+bool verify_sl2vl(const struct verified *verified, const struct sl2vl *tables, unsigned sl_stride,
 		  GError **error)
 {
-	unsigned vls = count_vls(proof->subject.graph, tables, error);
+	unsigned vls = count_vls(verified->forwarding.graph, tables, error);
 
 	/* With one lane the ports themselves have no cycle, so no choice of VLs can make one. */
-	if (!vls || proof->subject.lanes == 1 ||
-	    is_acyclic(&proof->turns, tables, sl_stride, vls, NULL))
+	if (!vls || verified->forwarding.lanes == 1 ||
+	    is_acyclic(&verified->turns, tables, sl_stride, vls, NULL))
 		return vls;
 
 	/* After a repair the graph also holds turns that nothing makes: look again without them. */
-	struct proof *exact = verify_forwarding(&proof->subject, NULL, error);
+	struct verified *exact = verify_forwarding(&verified->forwarding, NULL, error);
 	bool safe = exact && is_acyclic(&exact->turns, tables, sl_stride, vls, error);
 
-	proof_free(exact);
+	verified_free(exact);
 	return safe;
 }

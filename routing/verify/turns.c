@@ -1,4 +1,4 @@
-/* Stores turns and ranks their channels, by a topological sort. */
+/* Stores turns and ranks their channels, by Kahn's topological sort (1962). */
 #include "turns.h"
 
 #include <string.h>

@@ -19,8 +19,8 @@ struct turns {
 	bool ranked;	 /* every turn ascends */
 };
 
-struct proof {
-	struct forwarding subject;
+struct verified {
+	struct forwarding forwarding;
 	struct turns turns; /* ranked; at least those in use */
 };
 
@@ -97,14 +97,14 @@ static inline bool multicast_joins(const struct graph *graph, const bool *upward
 }
 
 /* With one lane for all traffic, an entry and the next one make a turn, whoever sent the packet. */
-static inline bool forwarding_is_flat(const struct forwarding *forwarding)
+static inline bool forwarding_has_one_lane(const struct forwarding *forwarding)
 {
 	return forwarding->lanes == 1 && !forwarding->pair_lanes && !forwarding->adapters_only;
 }
 
-static inline uint32_t proof_channel(const struct proof *proof, uint32_t port, unsigned lane)
+static inline uint32_t lane_channel(const struct verified *verified, uint32_t port, unsigned lane)
 {
-	return port * proof->turns.vls + lane;
+	return port * verified->turns.vls + lane;
 }
 
 /* By switch: whether the traffic that starts there counts for credit loops. For g_free(). */

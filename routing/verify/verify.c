@@ -1,5 +1,7 @@
 /*
- * Checks each entry by itself, collects the turns that the entries make, and ranks the channels.
+ * Checks each entry by itself, collects the turns that the entries make, and ranks the channels:
+ * the test for deadlock of Dally and Seitz, "Deadlock-free message routing in multiprocessor
+ * interconnection networks", 1987.
  *
  * If every entry delivers or leads to another switch, a packet arrives unless it loops. Where all
  * traffic shares one lane, a forwarding loop is also a cycle of turns, so no path is ever followed
@@ -7,19 +9,19 @@
  */
 #include <string.h>
 
+#include "changes.h"
 #include "messages.h"
 #include "routing/parallel.h"
-#include "suspects.h"
 #include "turns.h"
 
 struct check {
-	struct proof *proof;
-	const struct forwarding *subject;
+	struct verified *verified;
+	const struct forwarding *forwarding;
 	const struct graph *graph;
 	size_t block_count;
 	int32_t *homes;	     /* by LID: its switch, or GRAPH_NONE */
 	uint8_t *last_ports; /* by LID: the entry at its switch; with no switch, at all of them */
-	struct suspects suspects;
+	struct changes changes;
 	int32_t *wrong_lids; /* by switch: the first that it has a wrong entry for, or GRAPH_NONE */
 	uint32_t *marks;     /* by switch: scratch space */
 	GError **error;
@@ -31,7 +33,7 @@ static bool refuse_entry(const struct check *check, uint32_t sw, unsigned lid)
 {
 	const struct graph *graph = check->graph;
 	const struct graph_end *end = lid_owner(graph, lid);
-	unsigned out = check->subject->tables[sw][lid];
+	unsigned out = check->forwarding->tables[sw][lid];
 	struct name name = switch_name(graph, sw);
 
 	if (!end)
@@ -50,13 +52,13 @@ static bool refuse_entry(const struct check *check, uint32_t sw, unsigned lid)
 		    end->name);
 }
 
-static void add_flat_turn(struct check *check, uint32_t port, unsigned next)
+static void add_one_lane_turn(struct check *check, uint32_t port, unsigned next)
 {
 	const struct graph *graph = check->graph;
 	const struct graph_switch *peer = &graph->switches[graph->ports[port].peer];
 
 	if (next <= peer->port_count && graph->ports[peer->first_port + next].peer != GRAPH_NONE)
-		turns_add(&check->proof->turns, port, peer->first_port + next);
+		turns_add(&check->verified->turns, port, peer->first_port + next);
 }
 
 static bool ends_here(const struct check *check, uint32_t sw, size_t lid)
@@ -71,10 +73,10 @@ static bool ends_here(const struct check *check, uint32_t sw, size_t lid)
 static int32_t check_block(struct check *check, uint32_t sw, size_t block,
 			   const uint8_t *const *beyond)
 {
-	const uint8_t *table = check->subject->tables[sw], *last_ports = check->last_ports;
-	const struct turns *turns = &check->proof->turns;
+	const uint8_t *table = check->forwarding->tables[sw], *last_ports = check->last_ports;
+	const struct turns *turns = &check->verified->turns;
 	uint32_t first_port = check->graph->switches[sw].first_port;
-	size_t words = forwarding_is_flat(check->subject) ? turns->row_words : 0;
+	size_t words = forwarding_has_one_lane(check->forwarding) ? turns->row_words : 0;
 	size_t first = block * LFT_BLOCK_SIZE, end = first + LFT_BLOCK_SIZE;
 	const uint64_t *rows = turns_row(turns, first_port);
 	uint8_t misses = 0;
@@ -98,7 +100,7 @@ static int32_t check_block(struct check *check, uint32_t sw, size_t block,
 		size_t next = beyond[out][lid];
 
 		if (next / 64 < words && G_UNLIKELY(!row_has(rows + out * words, next)))
-			add_flat_turn(check, first_port + out, next);
+			add_one_lane_turn(check, first_port + out, next);
 	}
 	return GRAPH_NONE;
 }
@@ -106,10 +108,10 @@ static int32_t check_block(struct check *check, uint32_t sw, size_t block,
 static void check_table(void *context, uint32_t sw)
 {
 	struct check *check = context;
-	const bool *suspect = &check->suspects.blocks[sw * check->block_count];
+	const bool *changed = &check->changes.blocks[sw * check->block_count];
 	int32_t wrong = check->wrong_lids[sw] = GRAPH_NONE;
 
-	if (!memchr(suspect, true, check->block_count))
+	if (!memchr(changed, true, check->block_count))
 		return;
 
 	const uint8_t *beyond[UINT8_MAX + 1] = { NULL };
@@ -118,10 +120,10 @@ static void check_table(void *context, uint32_t sw)
 		const struct graph_port *port = graph_port(check->graph, sw, p);
 
 		if (port_is_usable(port))
-			beyond[p] = check->subject->tables[port->peer];
+			beyond[p] = check->forwarding->tables[port->peer];
 	}
 	for (size_t block = 0; block < check->block_count && wrong == GRAPH_NONE; block++)
-		if (suspect[block])
+		if (changed[block])
 			wrong = check_block(check, sw, block, beyond);
 	check->wrong_lids[sw] = wrong;
 }
@@ -129,11 +131,11 @@ static void check_table(void *context, uint32_t sw)
 static bool check_entries(struct check *check)
 {
 	uint32_t count = check->graph->switch_count;
-	size_t suspects = 0;
+	size_t marked = 0;
 
 	for (size_t i = 0; i < count * check->block_count; i++)
-		suspects += check->suspects.blocks[i];
-	parallel_for_switches(check->graph, suspects * LFT_BLOCK_SIZE / MAX(count, 1), check_table,
+		marked += check->changes.blocks[i];
+	parallel_for_switches(check->graph, marked * LFT_BLOCK_SIZE / MAX(count, 1), check_table,
 			      check);
 	for (uint32_t sw = 0; sw < count; sw++)
 		if (check->wrong_lids[sw] != GRAPH_NONE)
@@ -143,7 +145,7 @@ static bool check_entries(struct check *check)
 
 static uint32_t exit_port(const struct check *check, uint32_t sw, unsigned lid)
 {
-	return check->graph->switches[sw].first_port + check->subject->tables[sw][lid];
+	return check->graph->switches[sw].first_port + check->forwarding->tables[sw][lid];
 }
 
 static bool check_arrival(struct check *check, unsigned lid)
@@ -162,7 +164,7 @@ static bool check_arrival(struct check *check, unsigned lid)
 				check, VERIFY_FORWARDING_LOOP,
 				"forwarding loop: packets for %s (LID %u) leave %s by port %u and come back",
 				lid_owner(graph, lid)->name, lid, switch_name(graph, sw).text,
-				check->subject->tables[sw][lid]);
+				check->forwarding->tables[sw][lid]);
 	}
 	return true;
 }
@@ -184,13 +186,13 @@ static bool follow_lane(struct check *check, int32_t sw, unsigned lid, unsigned 
 
 	while (sw != check->homes[lid]) {
 		uint32_t port = exit_port(check, sw, lid);
-		uint32_t channel = proof_channel(check->proof, port, lane);
+		uint32_t channel = lane_channel(check->verified, port, lane);
 		bool joined = lanes_seen[sw] >> lane & 1;
 
-		if (!joined && !check_vl(check, sw, check->subject->tables[sw][lid], lane))
+		if (!joined && !check_vl(check, sw, check->forwarding->tables[sw][lid], lane))
 			return false;
 		if (before != UINT32_MAX)
-			turns_add(&check->proof->turns, before, channel);
+			turns_add(&check->verified->turns, before, channel);
 		if (joined)
 			break;
 		lanes_seen[sw] |= 1U << lane;
@@ -207,13 +209,13 @@ static bool follow_lanes(struct check *check, unsigned lid, const bool *senders)
 
 	memset(check->marks, 0, graph->switch_count * sizeof(*check->marks));
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
-		int lane = senders[sw] ? forwarding_lane(check->subject, sw, end) : GRAPH_NONE;
+		int lane = senders[sw] ? forwarding_lane(check->forwarding, sw, end) : GRAPH_NONE;
 
-		if (lane >= (int)check->subject->lanes)
+		if (lane >= (int)check->forwarding->lanes)
 			return fail(check, VERIFY_BAD_LANE,
 				    "the path from %s to %s is on lane %d, but there are %u lanes",
 				    switch_name(graph, sw).text, end->name, lane,
-				    check->subject->lanes);
+				    check->forwarding->lanes);
 		if (lane != GRAPH_NONE && !follow_lane(check, (int32_t)sw, lid, lane))
 			return false;
 	}
@@ -230,31 +232,47 @@ bool *forwarding_senders(const struct forwarding *forwarding)
 	return senders;
 }
 
-/* `followed` has, by switch, the last of its LIDs whose packets were. Their like are spared. */
-static bool check_lid(struct check *check, unsigned lid, const bool *senders, uint16_t *followed)
+/* Whether all switches but the one that both LIDs end at send them out of the same port. */
+static bool same_exits(const struct check *check, unsigned lid, unsigned other)
 {
-	const struct forwarding *subject = check->subject;
+	const uint8_t *const *tables = check->forwarding->tables;
+	uint32_t sw = check->graph->switch_count;
+
+	while (sw &&
+	       (tables[sw - 1][lid] == tables[sw - 1][other] || ends_here(check, sw - 1, lid)))
+		sw--;
+	return !sw;
+}
+
+/*
+ * A LID that is routed like an earlier one of the same switch adds no new turn, so it is skipped.
+ * `last_checked` has that earlier LID for each switch, or 0.
+ */
+static bool check_lid(struct check *check, unsigned lid, const bool *senders,
+		      uint16_t *last_checked)
+{
 	int32_t home = check->homes[lid];
 
-	if (home == GRAPH_NONE || lids_go_alike(check->graph, subject->tables, lid, followed[home]))
+	if (home == GRAPH_NONE ||
+	    (last_checked[home] && same_exits(check, lid, last_checked[home])))
 		return true;
-	if (forwarding_lane(subject, home, lid_owner(check->graph, lid)) != GRAPH_NONE)
-		followed[home] = lid;
+	if (forwarding_lane(check->forwarding, home, lid_owner(check->graph, lid)) != GRAPH_NONE)
+		last_checked[home] = lid;
 	return check_arrival(check, lid) && follow_lanes(check, lid, senders);
 }
 
 static bool check_paths(struct check *check)
 {
-	g_autofree bool *senders = forwarding_senders(check->subject);
-	g_autofree uint16_t *followed = g_new0(uint16_t, check->graph->switch_count);
+	g_autofree bool *senders = forwarding_senders(check->forwarding);
+	g_autofree uint16_t *last_checked = g_new0(uint16_t, check->graph->switch_count);
 
 	for (size_t block = 0; block < check->block_count; block++) {
-		bool suspect = false;
+		bool changed = false;
 
 		for (uint32_t sw = 0; sw < check->graph->switch_count; sw++)
-			suspect |= check->suspects.blocks[sw * check->block_count + block];
-		for (unsigned i = 0; suspect && i < LFT_BLOCK_SIZE; i++)
-			if (!check_lid(check, block * LFT_BLOCK_SIZE + i, senders, followed))
+			changed |= check->changes.blocks[sw * check->block_count + block];
+		for (unsigned i = 0; changed && i < LFT_BLOCK_SIZE; i++)
+			if (!check_lid(check, block * LFT_BLOCK_SIZE + i, senders, last_checked))
 				return false;
 	}
 	return true;
@@ -266,7 +284,7 @@ static bool add_multicast_turns(struct check *check, uint32_t sw)
 	uint32_t first = graph->switches[sw].first_port;
 
 	for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
-		if (!carries_multicast(graph, check->subject->upward, first + p))
+		if (!carries_multicast(graph, check->forwarding->upward, first + p))
 			continue;
 		if (graph->ports[first + p].flags & LINK_SHUNNED)
 			return fail(check, VERIFY_SHUNNED,
@@ -275,15 +293,18 @@ static bool add_multicast_turns(struct check *check, uint32_t sw)
 		if (!check_vl(check, sw, p, 0))
 			return false;
 	}
-	turns_add_multicast(&check->proof->turns, check->subject->upward, sw);
+	turns_add_multicast(&check->verified->turns, check->forwarding->upward, sw);
 	return true;
 }
 
-/* Each switch leads upward to the one top, for a longer circle would be a cycle of turns. */
+/*
+ * Every switch but one must have an upward cable, and no two may each be above the other. A longer
+ * circle of upward cables is found later, as a cycle of turns.
+ */
 static bool check_multicast(struct check *check)
 {
 	const struct graph *graph = check->graph;
-	const bool *upward = check->subject->upward;
+	const bool *upward = check->forwarding->upward;
 	uint32_t tops = 0, *above = memset(check->marks, 0, graph->switch_count * sizeof(*above));
 
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
@@ -310,7 +331,7 @@ static bool check_multicast(struct check *check)
 			return fail(check, VERIFY_BAD_MULTICAST,
 				    "multicast from %s cannot reach every switch",
 				    switch_name(graph, sw).text);
-		if (check->suspects.switches[sw] && !add_multicast_turns(check, sw))
+		if (check->changes.switches[sw] && !add_multicast_turns(check, sw))
 			return false;
 	}
 	return true;
@@ -322,72 +343,75 @@ static bool refuse_cycle(struct check *check, const GArray *cycle)
 	for (unsigned lid = 1; check->error && lid <= check->graph->top_lid; lid++)
 		if (check->homes[lid] != GRAPH_NONE && !check_arrival(check, lid))
 			return false;
-	report_credit_loop(&check->proof->turns, cycle, check->error);
+	report_credit_loop(&check->verified->turns, cycle, check->error);
 	return false;
 }
 
-static bool check_suspects(struct check *check)
+static bool check_marked(struct check *check)
 {
 	/* Multicast first: on a tree it makes nearly all turns, and adds them more cheaply. */
-	if (check->subject->upward && !check_multicast(check))
+	if (check->forwarding->upward && !check_multicast(check))
 		return false;
 	if (!check_entries(check))
 		return false;
-	if (!forwarding_is_flat(check->subject) && !check_paths(check))
+	if (!forwarding_has_one_lane(check->forwarding) && !check_paths(check))
 		return false;
 
-	g_autoptr(GArray) cycle = turns_rank(&check->proof->turns);
+	g_autoptr(GArray) cycle = turns_rank(&check->verified->turns);
 
 	return !cycle || refuse_cycle(check, cycle);
 }
 
 static bool check_everything(struct check *check)
 {
-	turns_clear(&check->proof->turns);
-	turns_init(&check->proof->turns, check->graph, check->subject->lanes);
-	memset(check->suspects.blocks, true, check->graph->switch_count * check->block_count);
-	memset(check->suspects.switches, true, check->graph->switch_count);
-	return check_suspects(check);
+	turns_clear(&check->verified->turns);
+	turns_init(&check->verified->turns, check->graph, check->forwarding->lanes);
+	memset(check->changes.blocks, true, check->graph->switch_count * check->block_count);
+	memset(check->changes.switches, true, check->graph->switch_count);
+	return check_marked(check);
 }
 
-/* The earlier turns stay, so a cycle may be one of old and new together: it proves nothing. */
-static bool check_changes(struct check *check, const struct proof *earlier)
+/*
+ * The quick check after a repair. It keeps the earlier turns, so a cycle that it finds may include
+ * some that nothing makes: false only means that everything must be checked.
+ */
+static bool check_changes(struct check *check, const struct verified *earlier)
 {
 	if (!earlier)
 		return false;
 
-	g_autofree int32_t *was = graph_match_switches(check->graph, earlier->subject.graph);
+	g_autofree int32_t *was = graph_match_switches(check->graph, earlier->forwarding.graph);
 
-	turns_init(&check->proof->turns, check->graph, check->subject->lanes);
-	return find_suspects(&earlier->subject, check->subject, was, &check->suspects) &&
-	       turns_inherit(&check->proof->turns, &earlier->turns, was) && check_suspects(check);
+	turns_init(&check->verified->turns, check->graph, check->forwarding->lanes);
+	return mark_changes(&earlier->forwarding, check->forwarding, was, &check->changes) &&
+	       turns_inherit(&check->verified->turns, &earlier->turns, was) && check_marked(check);
 }
 
-struct proof *verify_forwarding(const struct forwarding *forwarding, const struct proof *earlier,
-				GError **error)
+struct verified *verify_forwarding(const struct forwarding *forwarding,
+				   const struct verified *earlier, GError **error)
 {
 	const struct graph *graph = forwarding->graph;
 	size_t size = graph_table_size(graph), block_count = size / LFT_BLOCK_SIZE;
 	g_autofree int32_t *homes = g_new(int32_t, size);
 	g_autofree uint8_t *last_ports = g_new(uint8_t, size);
-	g_autofree bool *suspect = g_malloc0(graph->switch_count * block_count + 1);
+	g_autofree bool *changed = g_malloc0(graph->switch_count * block_count + 1);
 	g_autofree bool *rewired = g_new0(bool, graph->switch_count + 1);
 	g_autofree int32_t *wrong_lids = g_new0(int32_t, graph->switch_count + 1);
 	g_autofree uint32_t *marks = g_new(uint32_t, graph->switch_count + 1);
-	struct proof *proof = g_new0(struct proof, 1);
+	struct verified *verified = g_new0(struct verified, 1);
 	struct check check = {
-		.proof = proof,
-		.subject = forwarding,
+		.verified = verified,
+		.forwarding = forwarding,
 		.graph = graph,
 		.block_count = block_count,
 		.homes = homes,
 		.last_ports = last_ports,
-		.suspects = { suspect, rewired },
+		.changes = { changed, rewired },
 		.wrong_lids = wrong_lids,
 		.marks = marks,
 	};
 
-	proof->subject = *forwarding;
+	verified->forwarding = *forwarding;
 	for (unsigned lid = 0; lid < size; lid++) {
 		const struct graph_end *end = lid_owner(graph, lid);
 
@@ -395,23 +419,23 @@ struct proof *verify_forwarding(const struct forwarding *forwarding, const struc
 		last_ports[lid] = end ? end->sw_port : NO_ROUTE;
 	}
 	if (check_changes(&check, earlier))
-		return proof;
+		return verified;
 	check.error = error;
 	if (check_everything(&check))
-		return proof;
-	proof_free(proof);
+		return verified;
+	verified_free(verified);
 	return NULL;
 }
 
-const struct forwarding *proof_subject(const struct proof *proof)
+const struct forwarding *verified_forwarding(const struct verified *verified)
 {
-	return &proof->subject;
+	return &verified->forwarding;
 }
 
-void proof_free(struct proof *proof)
+void verified_free(struct verified *verified)
 {
-	if (!proof)
+	if (!verified)
 		return;
-	turns_clear(&proof->turns);
-	g_free(proof);
+	turns_clear(&verified->turns);
+	g_free(verified);
 }

@@ -60,7 +60,8 @@ static void measure(const char *change, const struct routes *from, const struct 
 	g_autoptr(GPtrArray) tables = tables_in_force(from, to, &changed);
 	gint64 since_us = g_get_monotonic_time();
 
-	proof_free(verify_forwarding(proof_subject(to->proof), from ? from->proof : NULL, NULL));
+	verified_free(verify_forwarding(verified_forwarding(to->verified),
+					from ? from->verified : NULL, NULL));
 
 	double verify_ms = lap_ms(&since_us);
 	struct rollout *rollout = rollout_new(to, (const uint8_t *const *)tables->pdata, from);
@@ -122,7 +123,7 @@ static void measure_broadcast(const struct routes *routes)
 
 	gint64 since_us = g_get_monotonic_time();
 
-	multicast_plan(proof_subject(routes->proof), LID_MULTICAST_MIN, tree);
+	multicast_plan(verified_forwarding(routes->verified), LID_MULTICAST_MIN, tree);
 	printf("broadcast tree: %.2f ms\n", lap_ms(&since_us));
 }
 

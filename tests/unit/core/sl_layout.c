@@ -97,8 +97,28 @@ START_TEST(the_model_follows_each_sl_through_the_switches_tables)
 	sim_free(sim);
 }
 
+START_TEST(a_switch_that_keeps_its_own_sl2vl_table_carries_no_lanes)
+{
+	struct sim *sim = sim_from_shape("torus:5,5,1,1", 1);
+	struct sim_node *node = sim_host(sim, 12)->peer->node;
+
+	node->ignores_sets_of = ATTR_SL2VL;
+	for (unsigned in = 0; in <= 5; in++)
+		for (unsigned out = 1; out <= 5; out++)
+			memset(sim_block(&node->ports[out], ATTR_SL2VL, in), 0, SMP_DATA_SIZE);
+
+	struct sim_manager *master = sim_start(sim_host(sim, 0), "max_lanes: 8");
+
+	sim_run(sim, 10000);
+	ck_assert_uint_gt(sim_events(master, "qos_table_refused"), 0);
+	ck_assert_ptr_null(sim->violation);
+	ck_assert_ptr_nonnull(sim_trace(sim_host(sim, 0), sim_host(sim, 24)->lid));
+	sim_free(sim);
+}
+
 void add_sl_layout_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_switch_that_keeps_its_own_sl2vl_table_carries_no_lanes);
 	tcase_add_loop_test(tests, an_sl_keeps_its_meaning_while_the_lanes_change, 0, STORIES);
 	tcase_add_test(tests, new_lanes_between_jobs_lay_the_sls_out_anew);
 	tcase_add_test(tests, the_model_follows_each_sl_through_the_switches_tables);

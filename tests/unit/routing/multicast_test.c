@@ -30,7 +30,7 @@ static void replan(struct group *group, const struct routes *routes, unsigned ml
 		if (group->roles[end->lid] == RECEIVES)
 			port_set_add(&tree[end->sw].wanted, end->sw_port);
 	}
-	multicast_plan(proof_subject(routes->proof), mlid, tree);
+	multicast_plan(verified_forwarding(routes->verified), mlid, tree);
 	g_free(group->tree);
 	group->tree = tree;
 	group->graph = graph;
@@ -116,7 +116,7 @@ START_TEST(trees_serve_through_joins_leaves_and_faults)
 		replan(&group, story.routes, MLID + _i % 100);
 		assert_serves(&group, story.name);
 		if (fault) {
-			struct trial trial = { *proof_subject(story.routes->proof),
+			struct trial trial = { *verified_forwarding(story.routes->verified),
 					       .tree = group.tree };
 
 			ck_assert_msg(is_sound(judge(&trial)), "%s: unsafe tree", story.name);

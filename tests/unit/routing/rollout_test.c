@@ -93,7 +93,7 @@ static struct tree_switch *old_tree(const struct routes *old, const struct graph
 		planned[sw].has_member = true;
 		port_set_add(&planned[sw].wanted, 0);
 	}
-	multicast_plan(proof_subject(old->proof), mlid, planned);
+	multicast_plan(verified_forwarding(old->verified), mlid, planned);
 	for (uint32_t sw = 0; sw < old->graph->switch_count; sw++) {
 		int32_t now = graph_find_switch(graph, old->graph->switches[sw].guid);
 
@@ -125,9 +125,11 @@ static struct replay roll_out(const char *name, const struct routes *target, str
 	g_autofree bool *arrived = g_new0(bool, graph->switch_count *size);
 	struct rollout *rollout = rollout_new(target, state->forwarding.tables, old);
 	g_autofree struct tree_switch *tree = old ? old_tree(old, graph, g_rand_int(rand)) : NULL;
-	struct replay replay = {
-		name, rand, state, { *proof_subject(target->proof), true, arrives, tree }, arrived
-	};
+	struct replay replay = { name,
+				 rand,
+				 state,
+				 { *verified_forwarding(target->verified), true, arrives, tree },
+				 arrived };
 
 	replay.trial.forwarding.tables = state->forwarding.tables;
 	replay.allowed = judge(&replay.trial);
@@ -156,7 +158,8 @@ static struct replay roll_out(const char *name, const struct routes *target, str
 
 static struct replay roll_over(const char *name, const struct routes *from, const struct routes *to)
 {
-	struct copy state = copy_tables(to->graph, from ? proof_subject(from->proof) : NULL);
+	struct copy state =
+		copy_tables(to->graph, from ? verified_forwarding(from->verified) : NULL);
 	struct replay replay = roll_out(name, to, &state, from);
 
 	copy_free(&state);
@@ -170,7 +173,7 @@ START_TEST(no_prefix_of_a_repair_has_a_loop)
 	for (int step = 0; step < STEPS; step++) {
 		story_step(&story);
 
-		struct trial trial = { *proof_subject(story.routes->proof) };
+		struct trial trial = { *verified_forwarding(story.routes->verified) };
 		struct replay replay = roll_over(story.name, story.previous, story.routes);
 
 		ck_assert_msg(is_sound(judge(&trial)), "%s: step %d", story.name, step);
@@ -200,15 +203,16 @@ START_TEST(any_tables_are_a_safe_start)
 	for (int step = 0; step < STEPS; step++)
 		story_step(&story);
 
-	struct copy state = copy_tables(story.routes->graph, proof_subject(story.previous->proof));
-	struct forwarding lax = *proof_subject(story.routes->proof);
+	struct copy state =
+		copy_tables(story.routes->graph, verified_forwarding(story.previous->verified));
+	struct forwarding lax = *verified_forwarding(story.routes->verified);
 	struct routes target = *story.routes;
 
 	lax.adapters_only = _i % 3 == 0;
-	target.proof = verify_forwarding(&lax, NULL, NULL);
+	target.verified = verify_forwarding(&lax, NULL, NULL);
 	scramble(story.rand, &state, 1U << pick(story.rand, 8));
 	roll_out(story.name, &target, &state, NULL);
-	proof_free(target.proof);
+	verified_free(target.verified);
 	copy_free(&state);
 	story_end(&story);
 }

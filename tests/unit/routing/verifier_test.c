@@ -48,7 +48,7 @@ static void assert_passes(const struct forwarding *forwarding)
 {
 	g_autoptr(GError) error = NULL;
 
-	proof_free(verify_forwarding(forwarding, NULL, &error));
+	verified_free(verify_forwarding(forwarding, NULL, &error));
 	ck_assert_msg(!error, "%s", error ? error->message : "");
 }
 
@@ -179,16 +179,16 @@ START_TEST(the_sl2vl_tables_must_keep_the_lanes_apart)
 	ring.forwarding.pair_lanes = ring.lanes;
 	ring.forwarding.lanes = 2;
 
-	struct proof *proof = verify_forwarding(&ring.forwarding, NULL, NULL);
+	struct verified *verified = verify_forwarding(&ring.forwarding, NULL, NULL);
 	g_autofree struct sl2vl *tables = g_new(struct sl2vl, ring.graph->port_count);
 
 	for (unsigned sl = 0; sl < SL_COUNT; sl++)
 		map_sl(&ring, tables, sl, sl % 2);
 	map_sl(&ring, tables, changes[_i].sl, changes[_i].vl);
-	ck_assert(verify_sl2vl(proof, tables, 2, &error) == !changes[_i].refusal);
+	ck_assert(verify_sl2vl(verified, tables, 2, &error) == !changes[_i].refusal);
 	ck_assert_msg(!error || g_pattern_match_simple(changes[_i].refusal, error->message), "%s",
 		      error ? error->message : "");
-	proof_free(proof);
+	verified_free(verified);
 	graph_unref(ring.graph);
 }
 
@@ -256,27 +256,27 @@ static struct copy copy_routes(const struct graph *graph, const struct forwardin
 }
 
 static void assert_agreed(const char *name, const struct forwarding *forwarding,
-			  const struct proof *earlier)
+			  const struct verified *earlier)
 {
 	bool sound = is_sound(judge(&(struct trial){ *forwarding }));
-	struct proof *full = verify_forwarding(forwarding, NULL, NULL);
-	struct proof *quick = verify_forwarding(forwarding, earlier, NULL);
+	struct verified *full = verify_forwarding(forwarding, NULL, NULL);
+	struct verified *quick = verify_forwarding(forwarding, earlier, NULL);
 
 	ck_assert_msg(!!full == sound && !!quick == sound, "%s: oracle %d, full %d, incremental %d",
 		      name, sound, !!full, !!quick);
-	proof_free(full);
-	proof_free(quick);
+	verified_free(full);
+	verified_free(quick);
 }
 
 START_TEST(changed_entries_get_the_oracles_verdict)
 {
 	struct story story = story_begin(_i);
-	struct forwarding base = *proof_subject(story.routes->proof);
+	struct forwarding base = *verified_forwarding(story.routes->verified);
 
 	base.upward = NULL;
 	base.adapters_only = _i % 4 == 0;
 
-	struct proof *earlier = verify_forwarding(&base, NULL, NULL);
+	struct verified *earlier = verify_forwarding(&base, NULL, NULL);
 
 	for (int i = 0; i < MUTATIONS; i++) {
 		struct copy copy = copy_routes(base.graph, &base);
@@ -286,12 +286,12 @@ START_TEST(changed_entries_get_the_oracles_verdict)
 		assert_agreed(story.name, &copy.forwarding, earlier);
 		copy_free(&copy);
 	}
-	proof_free(earlier);
+	verified_free(earlier);
 	story_end(&story);
 }
 
-/* Switches come and go between the two, so the earlier proof numbers them differently. */
-START_TEST(a_proof_of_another_graph_changes_no_verdict)
+/* Switches come and go between the two, so the earlier verified numbers them differently. */
+START_TEST(a_result_for_another_graph_changes_no_verdict)
 {
 	struct story story = story_begin(_i);
 
@@ -299,12 +299,12 @@ START_TEST(a_proof_of_another_graph_changes_no_verdict)
 		story_step(&story);
 
 		const struct graph *graph = story.routes->graph;
-		struct forwarding before = *proof_subject(story.previous->proof);
-		struct copy copy = copy_routes(graph, proof_subject(story.routes->proof));
+		struct forwarding before = *verified_forwarding(story.previous->verified);
+		struct copy copy = copy_routes(graph, verified_forwarding(story.routes->verified));
 
 		before.upward = copy.forwarding.upward = NULL;
 
-		struct proof *earlier = verify_forwarding(&before, NULL, NULL);
+		struct verified *earlier = verify_forwarding(&before, NULL, NULL);
 		uint32_t sw = pick(story.rand, graph->switch_count);
 		struct copy old = copy_tables(graph, &before);
 
@@ -315,7 +315,7 @@ START_TEST(a_proof_of_another_graph_changes_no_verdict)
 		if (step % 2 == 0)
 			mutate(story.rand, &copy);
 		assert_agreed(story.name, &copy.forwarding, earlier);
-		proof_free(earlier);
+		verified_free(earlier);
 		copy_free(&old);
 		copy_free(&copy);
 	}
@@ -338,11 +338,11 @@ static void swap_cables(struct graph *graph, uint32_t sw, unsigned a, unsigned b
 START_TEST(changed_cables_get_the_oracles_verdict)
 {
 	struct story story = story_begin(_i);
-	struct forwarding base = *proof_subject(story.routes->proof);
+	struct forwarding base = *verified_forwarding(story.routes->verified);
 
 	base.upward = NULL;
 
-	struct proof *earlier = verify_forwarding(&base, NULL, NULL);
+	struct verified *earlier = verify_forwarding(&base, NULL, NULL);
 
 	for (int i = 0; i < MUTATIONS; i++) {
 		struct graph *graph = graph_without(base.graph, NULL, 0);
@@ -361,7 +361,7 @@ START_TEST(changed_cables_get_the_oracles_verdict)
 		assert_agreed(story.name, &changed, earlier);
 		graph_unref(graph);
 	}
-	proof_free(earlier);
+	verified_free(earlier);
 	story_end(&story);
 }
 
@@ -376,6 +376,6 @@ void add_verifier_tests(TCase *tests)
 	tcase_add_test(tests, foreign_tables_may_loop_among_switch_lids);
 	tcase_add_test(tests, multicast_turns_are_part_of_the_check);
 	add_seeded_test(tests, changed_entries_get_the_oracles_verdict, 25);
-	add_seeded_test(tests, a_proof_of_another_graph_changes_no_verdict, 15);
+	add_seeded_test(tests, a_result_for_another_graph_changes_no_verdict, 15);
 	add_seeded_test(tests, changed_cables_get_the_oracles_verdict, 15);
 }

@@ -1,16 +1,16 @@
-/* Compares two forwardings, to spare the verifier what it has passed before. */
-#include "suspects.h"
+/* Compares two forwardings, so that the verifier can skip what it has passed before. */
+#include "changes.h"
 
 #include <string.h>
 
 struct comparison {
 	const struct forwarding *before, *now;
 	const int32_t *was;
-	const struct suspects *suspects;
+	const struct changes *changes;
 	size_t block_count;
 };
 
-/* A new switch would send on lanes that nobody has followed. */
+/* False for a new switch too: its paths' lanes have not been checked. */
 static bool same_lanes(const struct comparison *c)
 {
 	size_t count = c->now->graph->switch_count, old_count = c->before->graph->switch_count;
@@ -35,7 +35,7 @@ static bool comparable(const struct comparison *c)
 
 static bool *blocks_of(const struct comparison *c, uint32_t sw)
 {
-	return &c->suspects->blocks[sw * c->block_count];
+	return &c->changes->blocks[sw * c->block_count];
 }
 
 /* A changed entry makes new turns with the next switch, and with those that send to it. */
@@ -81,9 +81,9 @@ static void compare_ports(const struct comparison *c, uint32_t sw)
 			memset(blocks_of(c, sw), true, c->block_count);
 		if (!recabled && !turned)
 			continue;
-		c->suspects->switches[sw] = true;
+		c->changes->switches[sw] = true;
 		if (port->peer != GRAPH_NONE)
-			c->suspects->switches[port->peer] = true;
+			c->changes->switches[port->peer] = true;
 	}
 }
 
@@ -98,11 +98,11 @@ static bool same_end(const struct comparison *c, unsigned lid)
 	       old->sw_port == end->sw_port && old->kind == end->kind;
 }
 
-bool find_suspects(const struct forwarding *before, const struct forwarding *now,
-		   const int32_t *was, const struct suspects *suspects)
+bool mark_changes(const struct forwarding *before, const struct forwarding *now, const int32_t *was,
+		  const struct changes *changes)
 {
 	const struct graph *graph = now->graph;
-	const struct comparison c = { before, now, was, suspects,
+	const struct comparison c = { before, now, was, changes,
 				      graph_table_size(graph) / LFT_BLOCK_SIZE };
 
 	if (!comparable(&c))
@@ -110,7 +110,7 @@ bool find_suspects(const struct forwarding *before, const struct forwarding *now
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
 		if (was[sw] == GRAPH_NONE) {
 			memset(blocks_of(&c, sw), true, c.block_count);
-			suspects->switches[sw] = true;
+			changes->switches[sw] = true;
 			continue;
 		}
 		compare_table(&c, sw);

@@ -3,11 +3,11 @@
 
 #include "routing/verify.h"
 
-struct suspects {
+struct changes {
 	bool *blocks;	/* by switch, then block */
 	bool *switches; /* whose multicast turns may be new */
 };
 
 /* Marks them. `was` matches the switches. False if the two are too different to compare. */
-bool find_suspects(const struct forwarding *before, const struct forwarding *now,
-		   const int32_t *was, const struct suspects *suspects);
+bool mark_changes(const struct forwarding *before, const struct forwarding *now, const int32_t *was,
+		  const struct changes *changes);
