@@ -11,7 +11,7 @@ enum { VPORT_INDEX_SHIFT = 16 };
 
 struct model {
 	unsigned silences;
-	bool answers;
+	bool answers; /* with data: an error may come from some manager on that port */
 };
 
 static void free_reading(void *data)
@@ -100,7 +100,7 @@ static bool answered(struct pass *pass, struct port *port, const struct smp_requ
 				     .tag = 1 };
 
 	if (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED) {
-		model->answers = true;
+		model->answers |= reply->outcome == MAD_OK;
 		reading_of(pass, port)->unanswered--;
 		return true;
 	}

@@ -211,6 +211,7 @@ START_TEST(devices_that_refuse_or_are_silent_cost_little)
 	struct sim *sim = abandoned("ft2:16,8,16", 1, _i ? NVIDIA_SILENT : NVIDIA_REFUSES);
 	unsigned asked = 0;
 
+	sim_host(sim, 0)->node->nvidia.support = NVIDIA_REFUSES;
 	sim->tap = count_general_info;
 	sim->arg = &asked;
 
