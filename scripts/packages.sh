@@ -11,6 +11,7 @@ TEST_PACKAGES=(
 	flake8 graphviz libnss-wrapper mypy python3-pytest python3-pytest-xdist python3-yaml
 	shellcheck socat
 )
+KERNEL_TEST_PACKAGES=(iproute2 iputils-ping libelf1 make qemu-system-x86)
 LLVM=14 # each release of clang-format and clang-tidy judges a little differently
 UNPACKED=$PWD/build-tools
 
@@ -76,6 +77,15 @@ available() {
 		fi
 	done
 	return 1
+}
+
+# Fetches the kernel of tests/kernel unless it is in the cache, and prints the compiler flags for
+# a module, one on each line. Where no package of it exists, prints why, and returns NO_KERNEL.
+NO_KERNEL=77
+kernel_flags() {
+	/usr/bin/python3 tests/kernel/vm/kernel.py >/dev/null 2>&1 || # the lists may be out of date
+		! command -v apt-get >/dev/null || (refresh_package_lists) >&2
+	/usr/bin/python3 tests/kernel/vm/kernel.py
 }
 
 # configure FOLDER [OPTION...]: sets up a build folder unless there is one.

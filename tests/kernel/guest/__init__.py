@@ -1,0 +1,1 @@
+"""What runs inside the guest: the hosts, the managers, the probes and the scenarios."""
