@@ -31,8 +31,14 @@ struct route_walker {
 	const void *(*cross)(void *arg, const void *place, unsigned port);
 };
 
-/* Crosses every cable that a packet may take from `place`, which may be NULL, depth first. */
-static inline void walk_routes(const struct route_walker *walker, void *arg, const void *place)
+static inline void walk_branch(const struct route_walker *walker, void *arg, const void *place);
+
+/*
+ * Crosses every cable that a packet may take from `place`, which may be NULL, depth first. It is
+ * inlined with the walker's functions, because the SA walks for each path that it answers.
+ */
+__attribute__((always_inline)) static inline void walk_routes(const struct route_walker *walker,
+							      void *arg, const void *place)
 {
 	while (place) {
 		struct next_hops hops = walker->exits(arg, place);
@@ -40,7 +46,12 @@ static inline void walk_routes(const struct route_walker *walker, void *arg, con
 		if (!hops.count)
 			return;
 		for (unsigned i = 0; i + 1 < hops.count; i++)
-			walk_routes(walker, arg, walker->cross(arg, place, hops.ports[i]));
+			walk_branch(walker, arg, walker->cross(arg, place, hops.ports[i]));
 		place = walker->cross(arg, place, hops.ports[hops.count - 1]);
 	}
+}
+
+static inline void walk_branch(const struct route_walker *walker, void *arg, const void *place)
+{
+	walk_routes(walker, arg, place);
 }

@@ -10,38 +10,41 @@ static void narrow(struct route_path *path, struct link_mode mode, uint8_t mtu)
 
 /* One direction of a path. Its places are the graph's switches. */
 struct lookup {
-	const struct routes *routes;
+	const uint8_t *const *tables;
+	const struct graph_switch *switches;
+	const struct graph_port *ports;
 	uint16_t lid;
+	int32_t last_switch;
 	struct route_path *path;
 };
 
-static struct next_hops exits(void *arg, const void *place)
+static inline struct next_hops exits(void *arg, const void *place)
 {
 	const struct lookup *lookup = arg;
 	const struct graph_switch *sw = place;
 
-	return next_hops(lookup->routes->tables[sw - lookup->routes->graph->switches], lookup->lid);
+	return next_hops(lookup->tables[sw - lookup->switches], lookup->lid);
 }
 
-/* Verified tables always arrive, so the first exit that leads to no switch is the destination's. */
-static const void *cross(void *arg, const void *place, unsigned number)
+/* Verified tables always arrive. */
+static inline const void *cross(void *arg, const void *place, unsigned number)
 {
 	const struct lookup *lookup = arg;
-	const struct graph *graph = lookup->routes->graph;
 	const struct graph_switch *sw = place;
-	const struct graph_port *port = &graph->ports[sw->first_port + number];
+	const struct graph_port *port = &lookup->ports[sw->first_port + number];
 
-	if (port->peer == GRAPH_NONE)
-		return NULL;
 	narrow(lookup->path, port->mode, port->mtu);
-	return &graph->switches[port->peer];
+	return port->peer == lookup->last_switch ? NULL : &lookup->switches[port->peer];
 }
 
-static void follow(const struct routes *routes, int32_t from, uint16_t lid, struct route_path *path)
+static inline void follow(const struct routes *routes, int32_t from, int32_t to, uint16_t lid,
+			  struct route_path *path)
 {
 	static const struct route_walker walker = { exits, cross };
+	const struct graph *graph = routes->graph;
+	struct lookup lookup = { routes->tables, graph->switches, graph->ports, lid, to, path };
 
-	walk_routes(&walker, &(struct lookup){ routes, lid, path }, &routes->graph->switches[from]);
+	walk_routes(&walker, &lookup, &graph->switches[from]);
 }
 
 bool routes_path(const struct routes *routes, uint16_t slid, uint16_t dlid, struct route_path *path)
@@ -58,8 +61,8 @@ bool routes_path(const struct routes *routes, uint16_t slid, uint16_t dlid, stru
 	if (from->sw != to->sw && routes->typical_trunk) {
 		narrow(&found, routes->typical_trunk->mode, routes->typical_trunk->mtu);
 	} else if (from->sw != to->sw) {
-		follow(routes, from->sw, dlid, &found);
-		follow(routes, to->sw, slid, &found);
+		follow(routes, from->sw, to->sw, dlid, &found);
+		follow(routes, to->sw, from->sw, slid, &found);
 	}
 	if (from->sw != GRAPH_NONE)
 		found.lane = routes_lane(routes, from->sw, to->sw);
