@@ -164,7 +164,10 @@ static void answer(struct ha *ha, const struct mad_message *request)
 	struct sm_info own = ha_own_info(ha);
 
 	own.key = admitted ? sm_key_to_show(ha, &caller, origin) : 0;
-	own.priority += peer && tie_raises_priority(peer);
+	if (peer && peer->answered)
+		own.priority += tie_raises_priority(peer);
+	else if (!caller.is_ibsmd && wire_get(request->mad, MAD_CLASS) == CLASS_SMP_DIRECTED)
+		own.priority += tie_is_possible(ha, origin);
 	own.stream = stream;
 	own.is_ibsmd = caller.is_ibsmd; /* others get the reserved bytes as zeros */
 	memcpy(reply, request->mad, MAD_SIZE);

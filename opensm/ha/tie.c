@@ -16,6 +16,12 @@ bool tie_raises_priority(const struct peer *peer)
 	       tie_with(peer) && (peer->info.state != SM_MASTER || peer->outbid_ms);
 }
 
+bool tie_is_possible(const struct ha *ha, const struct port *origin)
+{
+	return ha->sm->serving && ha->priority < SM_PRIORITY_MAX &&
+	       !(origin && origin->end->in_service);
+}
+
 /* Of two subnets that were joined, the smaller is the newcomer. */
 static bool serves_most_ports(const struct fabric *fabric)
 {

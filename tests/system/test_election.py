@@ -52,9 +52,9 @@ def test_a_tie_keeps_the_subnet_from_an_opensm_that_arrives_as_master(fabric):
     theirs = opensm(lab, 0, lower).wait_up()
     for cable in uplinks:
         lab.relink(cable)
-    ours.wait_log("waiting for it to hand over")
+    theirs.wait_log("Entering STANDBY state")
     wait_in_charge(lab, ours)
-    wait_state(lab, theirs, "STANDBY")
+    assert "handed over to" not in ours.log()
     wait_polls(theirs)
     assert (state_of(lab, theirs), state_of(lab, ours)) == ("STANDBY", "MASTER")
 
