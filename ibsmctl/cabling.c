@@ -1,7 +1,7 @@
 #include "cabling.h"
 
 #include "console/common/json.h"
-#include "harm.h"
+#include "finding_rank.h"
 #include "ib/guid.h"
 #include "model/fabric.h"
 #include "report/snapshot.h"
@@ -25,7 +25,7 @@ struct end {
 	unsigned port;
 };
 
-json_t *add_finding(json_t *findings, unsigned harm, const char *kind, const char *place,
+json_t *add_finding(json_t *findings, unsigned rank, const char *kind, const char *place,
 		    const char *problem, const char *evidence, const char *remedy)
 {
 	const char *const texts[][2] = { { "kind", kind },
@@ -33,7 +33,7 @@ json_t *add_finding(json_t *findings, unsigned harm, const char *kind, const cha
 					 { "problem", problem },
 					 { "evidence", evidence },
 					 { "remedy", remedy } };
-	json_t *finding = json_pack("{ss si}", "severity", harm_severity(harm), "harm", harm);
+	json_t *finding = json_pack("{ss si}", "severity", rank_severity(rank), "harm", rank);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		json_object_set_new(finding, texts[i][0], json_foreign_text(texts[i][1]));
@@ -66,12 +66,12 @@ static struct end live_end(const struct comparison *comparison, struct end saved
 }
 
 /* `at` is a port of the live fabric. Frees the two texts. */
-static void differ(struct comparison *comparison, enum harm harm, const char *kind, struct end at,
+static void differ(struct comparison *comparison, enum rank rank, const char *kind, struct end at,
 		   char *problem, char *evidence, const char *remedy)
 {
 	if (comparison->count++ < DIFFERENCES_MAX) {
 		g_autofree char *place = name_of(at);
-		json_t *finding = add_finding(comparison->findings, harm, kind, place, problem,
+		json_t *finding = add_finding(comparison->findings, rank, kind, place, problem,
 					      evidence, remedy);
 
 		json_object_set_new(finding, "node_guid", json_guid(at.node->guid));
@@ -91,7 +91,7 @@ static void compare_modes(struct comparison *comparison, struct end saved, struc
 
 	g_autofree char *near = name_of(live), *far = name_of(far_end(live));
 
-	differ(comparison, HARM_DEGRADED, "slower_cable", live,
+	differ(comparison, RANK_DEGRADED, "slower_cable", live,
 	       g_strdup_printf("the cable from %s to %s is slower than it was", near, far),
 	       g_strdup_printf("It runs at %s; %s has %s.", mode_label(is).text, comparison->path,
 			       mode_label(was).text),
@@ -111,23 +111,23 @@ static void compare_cable(struct comparison *comparison, struct end near, struct
 	if (moved.node) {
 		g_autofree char *there = name_of(moved);
 
-		differ(comparison, HARM_CABLING, "moved_cable", near,
+		differ(comparison, RANK_CABLING, "moved_cable", near,
 		       g_strdup_printf("%s is cabled to %s instead of %s", wanted, there, here),
 		       evidence, "Move the cable back. " ACCEPT);
 	} else if (found.node && !far.node && !comparison->known[found.node->index]) {
-		differ(comparison, HARM_NEW_CABLE, "replaced_node", near,
+		differ(comparison, RANK_NEW_CABLE, "replaced_node", near,
 		       g_strdup_printf("a node with a new GUID, 0x%016" PRIx64
 				       ", has the place of %s",
 				       found.node->guid, wanted),
 		       evidence,
 		       "Partitions and name maps that list the old GUID need the new one. " ACCEPT);
 	} else if (far.node) {
-		differ(comparison, HARM_CABLING, "missing_cable", near,
+		differ(comparison, RANK_CABLING, "missing_cable", near,
 		       g_strdup_printf("the cable from %s to %s is missing", here, wanted),
 		       evidence,
 		       "Check that it is plugged in at both ends, and that neither port is disabled. " ACCEPT);
 	} else {
-		differ(comparison, HARM_CABLING, "missing_node", near,
+		differ(comparison, RANK_CABLING, "missing_node", near,
 		       g_strdup_printf("%s is missing from the fabric", saved_far.node->name),
 		       evidence, "Check its power, then its cables. " ACCEPT);
 	}
@@ -176,7 +176,7 @@ static void find_new_cables(struct comparison *comparison, GHashTable *cabled)
 
 			g_autofree char *near = name_of(end), *far = name_of(far_end(end));
 
-			differ(comparison, HARM_NEW_CABLE, "new_cable", end,
+			differ(comparison, RANK_NEW_CABLE, "new_cable", end,
 			       g_strdup_printf("the cable from %s to %s is new", near, far),
 			       g_strdup_printf("%s does not have it.", comparison->path), ACCEPT);
 		}
@@ -237,7 +237,7 @@ static bool compare(const char *path, const struct topology *saved, const struct
 			g_strdup_printf("There are %u differences, of which %d are listed.",
 					comparison.count, DIFFERENCES_MAX);
 
-		add_finding(findings, HARM_CABLING, "cabling", path, "the cabling differs widely",
+		add_finding(findings, RANK_CABLING, "cabling", path, "the cabling differs widely",
 			    evidence, ACCEPT);
 	}
 	return true;

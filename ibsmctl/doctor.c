@@ -6,24 +6,24 @@
 
 #include "cabling.h"
 #include "console/common/words.h"
-#include "harm.h"
+#include "finding_rank.h"
 #include "views.h"
 
 enum { SHOWN_OF_A_KIND = 5, INDENT = 10, LINE_COLUMNS_MAX = 100, LINE_COLUMNS_MIN = 40 };
 
-static int compare_harm(const void *a, const void *b)
+static int compare_rank(const void *a, const void *b)
 {
 	return (int)(number_at(*(json_t *const *)b, "harm") -
 		     number_at(*(json_t *const *)a, "harm"));
 }
 
-static void sort_by_harm(json_t *findings)
+static void sort_by_rank(json_t *findings)
 {
 	g_autoptr(GPtrArray) sorted = g_ptr_array_new();
 
 	for (size_t i = 0; i < json_array_size(findings); i++)
 		g_ptr_array_add(sorted, json_incref(json_array_get(findings, i)));
-	g_ptr_array_sort(sorted, compare_harm);
+	g_ptr_array_sort(sorted, compare_rank);
 	for (guint i = 0; i < sorted->len; i++)
 		json_array_set_new(findings, i, sorted->pdata[i]);
 }
@@ -80,13 +80,13 @@ json_t *ask_doctor(struct cli *cli, const char *saved_path, GError **error)
 			json_decref(result);
 			return NULL;
 		}
-		add_finding(findings, HARM_SETTINGS, "expected_topology", path,
+		add_finding(findings, RANK_SETTINGS, "expected_topology", path,
 			    "the cabling could not be checked", failure->message,
 			    "Save a good one with `ibsmctl topology`, and make it readable.");
 		g_error_free(failure);
 	}
 	drop_repeats(findings);
-	sort_by_harm(findings);
+	sort_by_rank(findings);
 	return result;
 }
 
@@ -197,7 +197,7 @@ int show_doctor(struct cli *cli, const struct view *view, json_t *request)
 	json_t *result =
 		ask_doctor(cli, json_string_value(json_object_get(request, "topology")), &error);
 	json_t *findings = json_object_get(result, "rows");
-	bool unwell = number_at(json_array_get(findings, 0), "harm") >= HARM_WARNING;
+	bool unwell = number_at(json_array_get(findings, 0), "harm") >= RANK_WARNING;
 
 	if (result && cli->json)
 		cli_print_json(json_incref(findings));

@@ -1,6 +1,6 @@
 # Each folder may use those listed before it. All of these run unchanged in tests/sim.
 sm_sources = []
-foreach part : ['policy', 'config', 'model', 'ledger', 'core', 'store', 'mcast', 'observe',
+foreach part : ['policy', 'config', 'model', 'ledger', 'core', 'store', 'mcast', 'discovery',
                 'plan', 'apply', 'sweep', 'sa', 'ha', 'monitor', 'manager']
   subdir(part)
 endforeach

@@ -1,5 +1,5 @@
 /* Stands in for the daemon: the rows of `topology` for an ibnetdiscover file. */
-#include "console/common/survey.h"
+#include "console/common/loads.h"
 #include "snapshot.h"
 
 static struct port_address address_of(const struct topology_node *node, unsigned number)
@@ -52,22 +52,22 @@ static void add_rows(struct snapshot *snapshot, const struct topology_node *node
 	}
 }
 
-static void add_survey(struct snapshot *snapshot, const struct routes *routes)
+static void add_loads(struct snapshot *snapshot, const struct routes *routes)
 {
-	struct survey *survey = survey_new(routes);
+	struct loads *loads = loads_new(routes);
 
 	json_object_set_new(snapshot->result, "engine", json_string(routes->engine));
 	json_object_set_new(snapshot->result, "structure", json_string(routes->structure));
 	for (guint i = 0; i < snapshot->nodes->len; i++)
 		snapshot_node(snapshot, i)->level =
-			survey_level(survey, snapshot_node(snapshot, i)->guid);
+			loads_level(loads, snapshot_node(snapshot, i)->guid);
 	for (guint i = 0; i < snapshot->cables->len; i++) {
 		struct cable_row *row = &snapshot_cable(snapshot, i)->row;
 
-		row->from.load = survey_load(survey, row->from.node_guid, row->from.port);
-		row->to.load = survey_load(survey, row->to.node_guid, row->to.port);
+		row->from.load = loads_of_port(loads, row->from.node_guid, row->from.port);
+		row->to.load = loads_of_port(loads, row->to.node_guid, row->to.port);
 	}
-	survey_unref(survey);
+	loads_unref(loads);
 }
 
 /* This numbers `topology` afresh. The snapshot has its own copy, which keeps the file's LIDs. */
@@ -83,7 +83,7 @@ static bool route(struct snapshot *snapshot, struct topology *topology, GError *
 	graph_unref(request.graph);
 	if (!routes)
 		return false;
-	add_survey(snapshot, routes);
+	add_loads(snapshot, routes);
 	routes_unref(routes);
 	return true;
 }

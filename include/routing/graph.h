@@ -7,7 +7,7 @@
 enum { GRAPH_NONE = -1, GRAPH_NAME_SIZE = NODE_DESCRIPTION_SIZE + 1 };
 
 enum link_flag {
-	LINK_SHUNNED = 1,  /* damped or drained: it forwards, but new tables must not use it */
+	LINK_EXCLUDED = 1,  /* damped or drained: it forwards, but new tables must not use it */
 	LINK_PENDING = 2,  /* not Active yet: it drops packets until the rollout activates it */
 	LINK_STRANGER = 4, /* Active towards a node that was left out, and that may still send */
 };
@@ -57,7 +57,7 @@ struct virtual_lid {
 	uint16_t lid, base;
 };
 
-/* The switches are connected without the shunned links. */
+/* The switches are connected without the excluded links. */
 struct graph {
 	struct graph_switch *switches; /* in order of GUID */
 	struct graph_port *ports;
@@ -71,10 +71,10 @@ struct graph {
 
 /*
  * The caller fills the switches (GUID, port_count and first_port), the ends and the cables
- * between switches, then calls graph_seal(), which derives the rest from the ends.
+ * between switches, then calls graph_finalise(), which derives the rest from the ends.
  */
 struct graph *graph_new(uint32_t switch_count, uint32_t port_count, uint32_t end_count);
-void graph_seal(struct graph *graph);
+void graph_finalise(struct graph *graph);
 const struct graph *graph_ref(const struct graph *graph);
 void graph_unref(const struct graph *graph);
 
@@ -103,7 +103,7 @@ static inline bool port_kept_cable(const struct graph_port *port, const struct g
 
 static inline bool port_is_usable(const struct graph_port *port)
 {
-	return port->peer != GRAPH_NONE && !(port->flags & LINK_SHUNNED);
+	return port->peer != GRAPH_NONE && !(port->flags & LINK_EXCLUDED);
 }
 
 /* NULL if no port has it. Takes any LID. */

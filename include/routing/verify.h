@@ -1,7 +1,7 @@
 /*
  * The verifier. It shares no code with the engines and believes nothing that they say.
  *
- * It passes tables in which every switch reaches every LID, over no shunned cable, and in which no
+ * It passes tables in which every switch reaches every LID, over no excluded cable, and in which no
  * cycle of channels can wait on itself (a credit loop), whatever multicast trees are added.
  */
 #pragma once
@@ -36,7 +36,7 @@ struct forwarding {
 
 enum verify_error {
 	VERIFY_NO_ROUTE,
-	VERIFY_SHUNNED,
+	VERIFY_EXCLUDED,
 	VERIFY_FORWARDING_LOOP,
 	VERIFY_BAD_LANE,
 	VERIFY_BAD_MULTICAST,

@@ -51,7 +51,7 @@ void adaptive_note(struct sm *sm, struct node *node, const uint8_t *ar_info)
 	ledger_delete(sm->ledger, LEDGER_ADAPTIVE, &key, sizeof(key));
 	if (sw->adaptive == ADAPTIVE_OFF)
 		return;
-	/* Nobody says that the LFT outlasts the change, so the next round reads it. */
+	/* Nobody says that the LFT outlasts the change, so the next sweep reads it. */
 	sw->adaptive = ADAPTIVE_OFF;
 	doubt_table(sw);
 	node->unsettled = true;

@@ -2,7 +2,7 @@
 
 #include "apply/port_info.h"
 #include "apply/ports.h"
-#include "plan/shun.h"
+#include "plan/exclusion.h"
 
 static const struct event_type kept_event = { "port_kept_disabled", SEVERITY_INFO };
 static const struct event_type failed_event = { "port_action_failed", SEVERITY_ERROR };

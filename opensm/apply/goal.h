@@ -1,4 +1,4 @@
-/* What a round works towards. It is `pass->arg` for the visits that write tables. */
+/* What a sweep works towards. It is `pass->arg` for the visits that write tables. */
 #pragma once
 
 #include "apply/inherited_trees.h"

@@ -4,7 +4,7 @@
  * While cables are cut out of a tree, the switches hold part of the old one; cables are grafted on
  * only when they hold nothing but part of the new one. So there is never a loop.
  *
- * Most joins and leaves change no cable of a tree. A round that has only such patches to write
+ * Most joins and leaves change no cable of a tree. A sweep that has only such patches to write
  * looks at no switch but theirs.
  */
 #include "apply/mft.h"
@@ -40,18 +40,18 @@ struct mft {
 	unsigned retry_ms;
 	unsigned blocks; /* those that we look after */
 	bool must_cut;	 /* a tree may use a port that was barred since the routes were published */
-	bool must_plan;	 /* patches will not do for the next round */
+	bool must_plan;	 /* patches will not do for the next sweep */
 	bool unchecked;	 /* the tables that a restart found may show members that the store lacks */
 	GArray *patched; /* of uint64_t: the GUIDs of switches */
 	GArray *waiters;
 
 	/* Sets of MLIDs, a word for each block. */
-	uint32_t dirty[MFT_BLOCKS_MAX];	  /* for the next round */
-	uint32_t planned[MFT_BLOCKS_MAX]; /* in this round */
+	uint32_t dirty[MFT_BLOCKS_MAX];	  /* for the next sweep */
+	uint32_t planned[MFT_BLOCKS_MAX]; /* in this sweep */
 	uint32_t wanting[MFT_BLOCKS_MAX]; /* the routes could not serve all members */
 	uint32_t uncut[MFT_BLOCKS_MAX];	  /* a switch may forward where the new tree does not */
 
-	/* The round. */
+	/* The sweep. */
 	bool running, again, failed;
 	step_fn *const *step; /* the next; a list ends with NULL */
 	guint served;	      /* the waiters that came before it */
@@ -360,7 +360,7 @@ static void end_round(struct mft *mft)
 	mft->must_plan |= failed;
 	mft->retry_ms = failed ? CLAMP(2 * mft->retry_ms, RETRY_MIN_MS, RETRY_MAX_MS) : 0;
 
-	/* Whoever is called may ask for the next round, which must not start inside this one. */
+	/* Whoever is called may ask for the next sweep, which must not start inside this one. */
 	call_waiters(mft, mft->served);
 	mft->running = false;
 	if (mft->again)
@@ -449,7 +449,7 @@ static void find_rewired(struct mft *mft, struct node *node)
 			mft_bar_rewired(node, mft->sm->routes->graph, mft->blocks, mft->dirty);
 }
 
-static void observed(void *arg)
+static void discovered(void *arg)
 {
 	struct mft *mft = arg;
 
@@ -497,7 +497,7 @@ static void serving_changed(void *arg)
 }
 
 static const struct sm_hooks hooks = {
-	.observed = observed,
+	.discovered = discovered,
 	.serving_changed = serving_changed,
 	.published = published,
 };

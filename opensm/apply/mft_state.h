@@ -20,7 +20,7 @@ struct mft_state {
 	bool top_unsure;	/* a Set of MulticastFDBTop went unanswered */
 	bool top_refused;	/* so it is written only where it would cut off groups */
 	struct port_set barred; /* ports that no tree may use until the next routes are published */
-	bool patched;		/* it is on the list for the next round */
+	bool patched;		/* it is on the list for the next sweep */
 	struct mft_cell cells[];
 };
 

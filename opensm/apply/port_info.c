@@ -168,7 +168,7 @@ static void note_refusal(struct pass *pass, struct port *port)
 	port_doubt(pass, port);
 }
 
-/* A link that has dropped or retrained is left for the observer to find. */
+/* A link that has dropped or retrained is left for discovery to find. */
 static bool take_in(struct pass *pass, struct port *port, const uint8_t *now)
 {
 	if (port->number && wire_get(now, PI_STATE) < port_state(port)) {

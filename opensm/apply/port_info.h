@@ -17,5 +17,5 @@ bool port_needs_settings(const struct sm *sm, const struct port *port);
  * there is a `state` to go to or its clients are to `reregister`.
  */
 void port_write(struct pass *pass, struct port *port, enum port_state state, bool reregister);
-/* Leaves the pass incomplete, and has the next look read the port. */
+/* Leaves the pass incomplete, and has the next discovery read the port. */
 void port_doubt(struct pass *pass, struct port *port);

@@ -363,6 +363,6 @@ const struct config *draft_finish(struct draft *draft, GError **error)
 	if (!check_options(draft, error) || !check_log_file(draft, error) ||
 	    !check_listener(draft, error))
 		return NULL;
-	policy_seal(draft->policy);
+	policy_finalise(draft->policy);
 	return g_steal_pointer(&draft->config);
 }

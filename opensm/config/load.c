@@ -101,7 +101,7 @@ static bool keep_table_dump(struct draft *draft, const char *file, GError **erro
 
 	struct graph *nothing = graph_new(0, 0, 0);
 
-	graph_seal(nothing);
+	graph_finalise(nothing);
 
 	bool sound = table_dump_load(draft->policy->routing.table_dump, nothing, NULL, error);
 

@@ -4,14 +4,14 @@
 #include "console/lookup.h"
 #include "ha/ha.h"
 #include "monitor/history.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { PATIENCE_MS = 120 * 1000, PRIORITY_MAX = 15, ACTION_CHECK_MS = 5 };
 
 static const struct event_type console_action = { "console", SEVERITY_INFO };
 
-/* A round that a command is waiting for, and what to say after it. */
-struct round {
+/* A sweep that a command is waiting for, and what to say after it. */
+struct sweep {
 	uint64_t began_us, moved_before;
 	bool settled;
 	struct event_place disabled; /* a port that must read so afterwards */
@@ -20,30 +20,30 @@ struct round {
 
 static void free_round(void *arg)
 {
-	struct round *round = arg;
+	struct sweep *sweep = arg;
 
-	g_free(round->what);
-	g_free(round);
+	g_free(sweep->what);
+	g_free(sweep);
 }
 
-static void round_settled(void *arg)
+static void sweep_settled(void *arg)
 {
 	struct call *call = arg;
-	struct round *round = call->state;
+	struct sweep *sweep = call->state;
 
-	round->settled = true;
+	sweep->settled = true;
 	call_wake(call);
 }
 
 static void report_round(struct call *call)
 {
-	const struct round *round = call->state;
-	const struct sweep_status *status = sweep_status(call->manager->sweep);
-	uint64_t moved = status->routes_moved - round->moved_before;
-	uint64_t took_us = loop_now_us(call->sm->loop) - round->began_us;
+	const struct sweep *sweep = call->state;
+	const struct sweeper_status *status = sweeper_status(call->manager->sweeper);
+	uint64_t moved = status->routes_moved - sweep->moved_before;
+	uint64_t took_us = loop_now_us(call->sm->loop) - sweep->began_us;
 	bool incomplete = call->sm->serving && !status->up && status->missing;
 
-	if (!round->settled) {
+	if (!sweep->settled) {
 		call_fail(
 			call, FAULT_REFUSED,
 			"accepted, but not finished after %d s; `ibsmctl status` says what is missing",
@@ -52,7 +52,7 @@ static void report_round(struct call *call)
 	}
 	/* The answer to a Set cannot return over the cable that it disables, so read back. */
 	const struct port *port =
-		fabric_place(call->sm->fabric, round->disabled.node_guid, round->disabled.port);
+		fabric_place(call->sm->fabric, sweep->disabled.node_guid, sweep->disabled.port);
 
 	if (port && wire_get(port->info, PI_PHYS_STATE) != PHYS_DISABLED) {
 		call_fail(call, FAULT_REFUSED, "%s did not carry out the change",
@@ -63,7 +63,7 @@ static void report_round(struct call *call)
 	g_autofree char *effect =
 		moved ? g_strdup_printf("%s moved, ", count_text(moved, "route", "s").text) : NULL;
 
-	call_say(call, "%s (%s%" PRIu64 " ms)%s%s", round->what, effect ?: "",
+	call_say(call, "%s (%s%" PRIu64 " ms)%s%s", sweep->what, effect ?: "",
 		 (took_us + 999) / 1000, incomplete ? "; the subnet is incomplete: " : "",
 		 incomplete ? status->missing : "");
 	json_object_update_new(call->result,
@@ -72,27 +72,27 @@ static void report_round(struct call *call)
 					 call->sm->serving && status->up));
 }
 
-void await_round(struct call *call, char *what)
+void await_sweep(struct call *call, char *what)
 {
-	struct round *round = g_new(struct round, 1);
+	struct sweep *sweep = g_new(struct sweep, 1);
 
-	*round = (struct round){ .began_us = loop_now_us(call->sm->loop),
-				 .moved_before = sweep_status(call->manager->sweep)->routes_moved,
+	*sweep = (struct sweep){ .began_us = loop_now_us(call->sm->loop),
+				 .moved_before = sweeper_status(call->manager->sweeper)->routes_moved,
 				 .what = what };
-	call->state = round;
+	call->state = sweep;
 	call->free_state = free_round;
 	call_sleep(call, PATIENCE_MS, report_round);
-	sweep_when_settled(call->manager->sweep, round_settled, call);
+	sweeper_when_settled(call->manager->sweeper, sweep_settled, call);
 }
 
 static void sweep_one(struct call *call, struct node *node)
 {
-	sweep_node(call->manager->sweep, node);
+	sweeper_read_node(call->manager->sweeper, node);
 }
 
 static void await_named_sweep(struct call *call)
 {
-	await_round(call, g_strdup_printf("read %s again",
+	await_sweep(call, g_strdup_printf("read %s again",
 					  count_text(call->nodes->len, "node", "s").text));
 }
 
@@ -104,15 +104,15 @@ void do_sweep(struct call *call)
 		call_visit(call, sweep_one, await_named_sweep);
 		return;
 	}
-	sweep_everything(call->manager->sweep);
-	await_round(call, g_strdup("read the whole fabric again"));
+	sweeper_read_all(call->manager->sweeper);
+	await_sweep(call, g_strdup("read the whole fabric again"));
 }
 
 static void set_paused(struct call *call, bool paused, const char *text)
 {
-	if (paused != sweep_status(call->manager->sweep)->paused)
+	if (paused != sweeper_status(call->manager->sweeper)->paused)
 		emit(call->sm->events, &console_action, NULL, "%s", text);
-	sweep_pause(call->manager->sweep, paused);
+	sweeper_pause(call->manager->sweeper, paused);
 	call_say(call, "%s", text);
 }
 
@@ -134,8 +134,8 @@ void do_rebalance(struct call *call)
 
 	emit(call->sm->events, &console_action, NULL, "rebalancing%s, as asked at the console",
 	     new_lanes ? " with new lanes" : "");
-	sweep_rebalance(call->manager->sweep, new_lanes ? REBALANCE_LANES : REBALANCE_ROUTES);
-	await_round(call, g_strdup("routes computed afresh"));
+	sweeper_rebalance(call->manager->sweeper, new_lanes ? REBALANCE_LANES : REBALANCE_ROUTES);
+	await_sweep(call, g_strdup("routes computed afresh"));
 }
 
 static void set_drained(struct call *call, bool drain)
@@ -145,8 +145,8 @@ static void set_drained(struct call *call, bool drain)
 
 	if (!port)
 		return;
-	if (sweep_drain(call->manager->sweep, port, drain, &error))
-		await_round(call, g_strdup_printf("%s %s", drain ? "drained" : "undrained",
+	if (sweeper_drain(call->manager->sweeper, port, drain, &error))
+		await_sweep(call, g_strdup_printf("%s %s", drain ? "drained" : "undrained",
 						  link_label(port).text));
 	else
 		call_refuse(call, error);
@@ -199,9 +199,9 @@ static void await_action(struct call *call)
 		}
 	}
 
-	await_round(call, g_strdup(action->what));
+	await_sweep(call, g_strdup(action->what));
 	if (action->kind == PORT_ACTION_DISABLE)
-		((struct round *)call->state)->disabled = action->ends[0];
+		((struct sweep *)call->state)->disabled = action->ends[0];
 	g_free(action);
 }
 
@@ -232,7 +232,7 @@ static void act_on_port(struct call *call, enum port_action kind, const char *do
 	call->state = action;
 	call->free_state = g_free;
 	call->cursor = history_end(call->manager->history);
-	if (sweep_port_action(call->manager->sweep, port, kind, &error))
+	if (sweeper_port_action(call->manager->sweeper, port, kind, &error))
 		call->step = await_action;
 	else
 		call_refuse(call, error);

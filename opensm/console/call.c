@@ -1,7 +1,7 @@
 #include "console/call.h"
 
 #include "console/commands.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 #define CALL_ERROR g_quark_from_static_string("call")
 
@@ -13,15 +13,15 @@ static const char *const fault_names[] = {
 	[FAULT_REFUSED] = "refused",
 };
 
-struct call *call_new(struct desk *desk, const char *line, size_t length, bool may_change,
+struct call *call_new(struct scheduler *scheduler, const char *line, size_t length, bool may_change,
 		      struct turn *turn)
 {
 	struct call *call = g_new0(struct call, 1);
 	json_error_t flaw;
 
-	call->desk = desk;
-	call->manager = desk->manager;
-	call->sm = desk->sm;
+	call->scheduler = scheduler;
+	call->manager = scheduler->manager;
+	call->sm = scheduler->sm;
 	call->turn = turn;
 	if (length > REQUEST_BYTES_MAX) {
 		call_fail(call, FAULT_USAGE, "a request may have at most %d bytes",
@@ -46,7 +46,7 @@ void call_make_plain(struct call *call)
 
 void call_free(struct call *call)
 {
-	sweep_cancel_wait(call->manager->sweep, call);
+	sweeper_cancel_wait(call->manager->sweeper, call);
 	if (call->free_state)
 		call->free_state(call->state);
 	if (call->nodes)
@@ -181,7 +181,7 @@ void call_wake(void *arg)
 	call->asleep = false;
 	if (call->alarm)
 		timer_stop(call->alarm);
-	desk_queue(call->desk, call->turn);
+	scheduler_queue(call->scheduler, call->turn);
 }
 
 static void visit_next(struct call *call)

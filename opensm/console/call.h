@@ -9,7 +9,7 @@
 
 #include "console/common/json.h"
 #include "console/common/row.h"
-#include "console/desk.h"
+#include "console/scheduler.h"
 
 enum { REQUEST_BYTES_MAX = 4096 };
 
@@ -21,7 +21,7 @@ typedef void step_fn(struct call *call);
 typedef void visit_fn(struct call *call, struct node *node);
 
 struct call {
-	struct desk *desk;
+	struct scheduler *scheduler;
 	struct manager *manager;
 	struct sm *sm;
 	json_t *request;
@@ -54,7 +54,7 @@ struct call {
 enum call_progress { CALL_MORE, CALL_ASLEEP, CALL_DONE };
 
 /* `turn` is queued whenever the call wakes. A bad request gives a call that reports it. */
-struct call *call_new(struct desk *desk, const char *line, size_t length, bool may_change,
+struct call *call_new(struct scheduler *scheduler, const char *line, size_t length, bool may_change,
 		      struct turn *turn);
 /* Leaves out the framing: only what call_text() is given is written. For HTTP. */
 void call_make_plain(struct call *call);

@@ -11,7 +11,7 @@
 enum { PRESENCE_CHECK_MS = 1000 };
 
 struct client {
-	struct desk *desk;
+	struct scheduler *scheduler;
 	GQueue *clients;
 	GList link;
 	int fd;
@@ -34,7 +34,7 @@ static void ready(uv_poll_t *poll, int status, int events)
 	struct client *client = poll->data;
 
 	uv_poll_stop(poll);
-	desk_queue(client->desk, &client->turn);
+	scheduler_queue(client->scheduler, &client->turn);
 }
 
 static void check_presence(void *arg)
@@ -65,7 +65,7 @@ static void take_request(struct client *client)
 		client->ended = true;
 	if (length && (newline || client->ended)) {
 		client->call =
-			call_new(client->desk, line, length, client->may_change, &client->turn);
+			call_new(client->scheduler, line, length, client->may_change, &client->turn);
 		used += length;
 	}
 	client->received -= used;
@@ -137,30 +137,30 @@ static void serve(void *arg)
 	else if (client->call && client->asleep && !was_blocked)
 		timer_start(client->presence, PRESENCE_CHECK_MS);
 	else if (has_work || was_blocked)
-		desk_queue(client->desk, &client->turn);
+		scheduler_queue(client->scheduler, &client->turn);
 	else
 		uv_poll_start(&client->poll, UV_READABLE, ready);
 }
 
-void client_open(uv_loop_t *uv, struct desk *desk, GQueue *clients, int fd)
+void client_open(uv_loop_t *uv, struct scheduler *scheduler, GQueue *clients, int fd)
 {
 	struct client *client = g_new0(struct client, 1);
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
-	client->desk = desk;
+	client->scheduler = scheduler;
 	client->clients = clients;
 	client->link.data = client;
 	client->fd = fd;
 	client->turn = (struct turn){ serve, client };
-	client->presence = timer_new(desk->sm->loop, check_presence, client);
+	client->presence = timer_new(scheduler->sm->loop, check_presence, client);
 	client->may_change = !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
 			     (peer.uid == 0 || peer.uid == geteuid());
 	client->out = g_string_new(NULL);
 	uv_poll_init(uv, &client->poll, fd);
 	client->poll.data = client;
 	g_queue_push_tail_link(clients, &client->link);
-	desk_queue(desk, &client->turn);
+	scheduler_queue(scheduler, &client->turn);
 }
 
 static void closed(uv_handle_t *handle)
@@ -171,7 +171,7 @@ static void closed(uv_handle_t *handle)
 void client_close(struct client *client)
 {
 	g_queue_unlink(client->clients, &client->link);
-	desk_leave(client->desk, &client->turn);
+	scheduler_leave(client->scheduler, &client->turn);
 	timer_free(client->presence);
 	g_clear_pointer(&client->call, call_free);
 	g_string_free(client->out, true);

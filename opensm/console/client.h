@@ -6,12 +6,12 @@
 
 #include <uv.h>
 
-#include "console/desk.h"
+#include "console/scheduler.h"
 
 struct client;
 
 /* Takes the descriptor. The client is in `clients`, least recently served first, until closed. */
-void client_open(uv_loop_t *uv, struct desk *desk, GQueue *clients, int fd);
+void client_open(uv_loop_t *uv, struct scheduler *scheduler, GQueue *clients, int fd);
 void client_close(struct client *client);
 /* The one that will be missed least. */
 struct client *client_to_evict(const GQueue *clients);

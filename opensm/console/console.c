@@ -26,7 +26,7 @@ struct group_lookup {
 
 struct console {
 	uv_loop_t *uv;
-	struct desk *desk;
+	struct scheduler *scheduler;
 	struct listener *listener;
 	struct http *http;
 	struct group_lookup *lookup;
@@ -40,7 +40,7 @@ struct console {
 static void note_outcome(struct console *console, char **trouble, const char *subject,
 			 const GError *error, const char *remedy)
 {
-	struct events *events = console->desk->sm->events;
+	struct events *events = console->scheduler->sm->events;
 
 	if (error)
 		timer_start(console->retry, RETRY_MS);
@@ -59,7 +59,7 @@ static void open_socket(struct console *console)
 {
 	g_autoptr(GError) error = NULL;
 
-	console->listener = listener_open(console->uv, console->desk, &error);
+	console->listener = listener_open(console->uv, console->scheduler, &error);
 	note_outcome(console, &console->socket_trouble, "the socket for ibsmctl", error,
 		     "or set RUNTIME_DIRECTORY to a folder that ibsmd may write");
 }
@@ -109,7 +109,7 @@ static void open_to_group(struct console *console)
 		return;
 	console->lookup = g_new(struct group_lookup, 1);
 	*console->lookup = (struct group_lookup){ console, g_strdup(console->group) };
-	loop_offload_brief(console->desk->sm->loop, look_group_up, admit_group, console->lookup);
+	loop_offload_brief(console->scheduler->sm->loop, look_group_up, admit_group, console->lookup);
 }
 
 static void open_metrics(struct console *console)
@@ -118,7 +118,7 @@ static void open_metrics(struct console *console)
 
 	if (!console->address)
 		return;
-	console->http = http_open(console->uv, console->desk, console->address, &error);
+	console->http = http_open(console->uv, console->scheduler, console->address, &error);
 	g_prefix_error(&error, "%s: ", console->address);
 	note_outcome(console, &console->metrics_trouble, "the metrics port", error,
 		     "or change metrics_listen and reload");
@@ -151,7 +151,7 @@ static bool change(char **setting, char **trouble, const char *value)
 static void reconfigured(void *arg)
 {
 	struct console *console = arg;
-	const struct config *config = console->desk->sm->config;
+	const struct config *config = console->scheduler->sm->config;
 
 	if (change(&console->group, &console->group_trouble, config->console_group)) {
 		abandon_lookup(console);
@@ -174,7 +174,7 @@ struct console *console_open(uv_loop_t *uv, struct manager *manager,
 
 	signal(SIGPIPE, SIG_IGN);
 	console->uv = uv;
-	console->desk = desk_new(manager, host);
+	console->scheduler = scheduler_new(manager, host);
 	console->retry = timer_new(manager->sm.loop, retry, console);
 	open_socket(console);
 	reconfigured(console);
@@ -184,12 +184,12 @@ struct console *console_open(uv_loop_t *uv, struct manager *manager,
 
 void console_close(struct console *console)
 {
-	sm_unlisten(console->desk->sm, &hooks, console);
+	sm_unlisten(console->scheduler->sm, &hooks, console);
 	abandon_lookup(console);
 	timer_free(console->retry);
 	g_clear_pointer(&console->http, http_close);
 	g_clear_pointer(&console->listener, listener_close);
-	desk_free(console->desk);
+	scheduler_free(console->scheduler);
 	g_free(console->group);
 	g_free(console->address);
 	g_free(console->socket_trouble);

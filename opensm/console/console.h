@@ -3,7 +3,7 @@
 
 #include <uv.h>
 
-#include "console/desk.h"
+#include "console/scheduler.h"
 
 struct console;
 

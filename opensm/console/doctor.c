@@ -5,7 +5,7 @@
 
 #include "console/commands.h"
 #include "console/places.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { SUSPECTS_MAX = 100, EVENTS_PER_STEP = 256, QUIET_WAIT_MS = 500, QUIET_CHECK_MS = 5 };
 enum { HOUR_MS = 60 * 60 * 1000 };
@@ -69,8 +69,8 @@ static void write_finding(struct call *call)
 	const struct finding *finding = exam->findings->pdata[call->cursor++];
 
 	row_begin(call->out);
-	row_text(call->out, "severity", harm_severity(finding->harm));
-	row_number(call->out, "harm", finding->harm);
+	row_text(call->out, "severity", rank_severity(finding->rank));
+	row_number(call->out, "harm", finding->rank);
 	row_text(call->out, "kind", finding->kind);
 	row_foreign_text(call->out, "place", finding->place->str);
 	row_foreign_text(call->out, "problem", finding->problem->str);
@@ -86,7 +86,7 @@ static int compare_findings(const void *a, const void *b)
 	const struct finding *one = *(struct finding *const *)a,
 			     *other = *(struct finding *const *)b;
 
-	return guid_order(other->harm, one->harm) ?: guid_order(other->weight, one->weight);
+	return guid_order(other->rank, one->rank) ?: guid_order(other->weight, one->weight);
 }
 
 static void conclude(struct call *call)
@@ -181,7 +181,7 @@ static void weigh_node(struct call *call, struct node *node)
 {
 	struct exam *exam = call->state;
 
-	exam->settled = call->sm->serving && !sweep_status(call->manager->sweep)->busy;
+	exam->settled = call->sm->serving && !sweeper_status(call->manager->sweeper)->busy;
 	for_each_port (port, node) {
 		struct patient patient = admit(exam, port);
 
@@ -272,10 +272,10 @@ static void begin_exam(struct call *call)
 	call->step = exam->blind ? conclude : read_history;
 }
 
-/* In the middle of a round, ports are on their way to Active: give it a moment to end. */
+/* In the middle of a sweep, ports are on their way to Active: give it a moment to end. */
 static void await_quiet(struct call *call)
 {
-	if (sweep_status(call->manager->sweep)->busy &&
+	if (sweeper_status(call->manager->sweeper)->busy &&
 	    loop_now_ms(call->sm->loop) < call->deadline_ms)
 		call_sleep(call, QUIET_CHECK_MS, await_quiet);
 	else

@@ -8,12 +8,12 @@
 #include "console/common/words.h"
 #include "console/health.h"
 #include "console/partitions.h"
-#include "harm.h"
+#include "finding_rank.h"
 
 struct finding {
 	const char *kind;
-	unsigned harm;	 /* enum harm */
-	uint64_t weight; /* orders findings of equal harm */
+	unsigned rank;	 /* enum rank */
+	uint64_t weight; /* orders findings of equal rank */
 	struct event_place places[2];
 	GString *place, *problem, *evidence, *remedy;
 };
@@ -31,7 +31,7 @@ struct exam {
 	const struct sm *sm;
 	uint64_t wall_ms;
 	bool blind;   /* our own link is down */
-	bool settled; /* the master, between rounds: a port that is not Active is stuck */
+	bool settled; /* the master, between sweeps: a port that is not Active is stuck */
 	unsigned starts, unclean_starts; /* within the hour */
 	bool stopped;			 /* the last run, as far as the history has been read */
 	GHashTable *mentions;		 /* by place */

@@ -68,14 +68,14 @@ static void explain_errors(const struct patient *patient, struct finding *findin
 	tell(finding->problem, "the link at %s %s", port_label(patient->port).text,
 	     charge.count < NOTABLE_ERRORS ? "has had a few errors" : "has a bad signal");
 	if (charge.count < NOTABLE_ERRORS) {
-		finding->harm = HARM_FEW_ERRORS;
+		finding->rank = RANK_FEW_ERRORS;
 		tell(finding->remedy,
 		     "A few are normal when a link trains. Act only if they keep rising.");
 	} else {
 		bool rising = charge.rose_ms + RECENT_MS > patient->exam->wall_ms;
 
-		finding->harm =
-			charge.count >= MANY_ERRORS && rising ? HARM_MANY_ERRORS : HARM_ERRORS;
+		finding->rank =
+			charge.count >= MANY_ERRORS && rising ? RANK_MANY_ERRORS : RANK_ERRORS;
 		advise_new_cable(patient, finding->remedy);
 	}
 	advise_clearing(patient, finding->remedy);
@@ -86,14 +86,14 @@ static uint64_t weigh_discards(const struct patient *patient)
 	return cable_charge(patient, DISCARDS, NULL).count;
 }
 
-static enum harm harm_of_losses(struct charge charge)
+static enum rank rank_of_losses(struct charge charge)
 {
-	return charge.rose_ms && charge.count >= MANY_PACKETS ? HARM_LOST_PACKETS : HARM_OLD_ERRORS;
+	return charge.rose_ms && charge.count >= MANY_PACKETS ? RANK_LOST_PACKETS : RANK_OLD_ERRORS;
 }
 
 static void explain_discards(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = harm_of_losses(cable_charge(patient, DISCARDS, finding->evidence));
+	finding->rank = rank_of_losses(cable_charge(patient, DISCARDS, finding->evidence));
 	tell(finding->problem, "packets were discarded on the link at %s",
 	     port_label(patient->port).text);
 	tell(finding->remedy,
@@ -108,7 +108,7 @@ static uint64_t weigh_violations(const struct patient *patient)
 
 static void explain_violations(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = harm_of_losses(cable_charge(patient, VIOLATIONS, finding->evidence));
+	finding->rank = rank_of_losses(cable_charge(patient, VIOLATIONS, finding->evidence));
 	tell(finding->problem, "packets outside its partitions were stopped on the link at %s",
 	     port_label(patient->port).text);
 	tell(finding->remedy,
@@ -133,7 +133,7 @@ static void explain_failures(const struct patient *patient, struct finding *find
 {
 	struct charge charge = cable_charge(patient, FAILURES, finding->evidence);
 
-	finding->harm = charge.rose_ms ? HARM_DROPPED_EARLIER : HARM_FEW_ERRORS;
+	finding->rank = charge.rose_ms ? RANK_DROPPED_EARLIER : RANK_FEW_ERRORS;
 	tell(finding->problem, "the link at %s has failed more often than this manager saw",
 	     port_label(patient->port).text);
 	tell(finding->remedy,
@@ -149,7 +149,7 @@ static uint64_t weigh_echoes(const struct patient *patient)
 
 static void explain_echoes(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_OLD_ERRORS;
+	finding->rank = RANK_OLD_ERRORS;
 	cable_charge(patient, ECHOES, finding->evidence);
 	tell(finding->problem, "the link at %s has seen the effects of trouble elsewhere",
 	     port_label(patient->port).text);

@@ -1,7 +1,7 @@
 /* Findings about cables that drop, are down, are slow, or have been set aside. */
 #include "console/doctor.h"
 #include "console/lookup.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 /* With so many other cables that keep dropping, the switch is the likelier cause. */
 enum { SWITCH_AT_FAULT = 3 };
@@ -92,10 +92,10 @@ static bool describe_drops(const struct patient *patient, struct finding *findin
 	bool lately = drops->in_hour >= FLAPPING_DROPS || patient->vitals.damped_for_ms;
 	unsigned neighbours = dropping_neighbours(patient);
 
-	finding->harm = lately			       ? HARM_DROPPING :
-			drops->in_day < FLAPPING_DROPS ? HARM_DROPPED_TWICE :
-							 HARM_DROPPED_EARLIER;
-	if (finding->harm == HARM_DROPPED_TWICE)
+	finding->rank = lately			       ? RANK_DROPPING :
+			drops->in_day < FLAPPING_DROPS ? RANK_DROPPED_TWICE :
+							 RANK_DROPPED_EARLIER;
+	if (finding->rank == RANK_DROPPED_TWICE)
 		tell(finding->remedy, "A restart of the node can cause this. If there was none: ");
 	if (far && !patient->port->peer) {
 		tell(finding->place, " <-> %s", port_label(far).text);
@@ -127,7 +127,7 @@ static bool describe_drops(const struct patient *patient, struct finding *findin
 
 static const char *dropping(const struct finding *finding)
 {
-	return finding->harm == HARM_DROPPED_TWICE ? "twice dropped" : "keeps dropping";
+	return finding->rank == RANK_DROPPED_TWICE ? "twice dropped" : "keeps dropping";
 }
 
 static unsigned spare_port(const struct patient *patient)
@@ -187,7 +187,7 @@ static void explain_degraded(const struct patient *patient, struct finding *find
 {
 	struct link_mode mode = port_mode(patient->port), best = link_best_mode(patient->port);
 
-	finding->harm = HARM_DEGRADED;
+	finding->rank = RANK_DEGRADED;
 	tell(finding->problem, "the link at %s runs at %s instead of %s",
 	     port_label(patient->port).text, mode_label(mode).text, mode_label(best).text);
 	tell(finding->evidence, "It carries %g Gb/s, where both ends can do %g.",
@@ -221,7 +221,7 @@ static void explain_lost_link(const struct patient *patient, struct finding *fin
 	const struct port *far = far_end(patient);
 	const struct past_event *last = patient->vitals.drops.last;
 
-	finding->harm = far && !far->node->sw ? HARM_ABSENT_NODE : HARM_CABLING;
+	finding->rank = far && !far->node->sw ? RANK_ABSENT_NODE : RANK_CABLING;
 	finding->places[1] = patient->vitals.drops.peer;
 	if (far)
 		tell(finding->place, " <-> %s", port_label(far).text);
@@ -243,7 +243,7 @@ static uint64_t weigh_disabled(const struct patient *patient)
 
 static void explain_disabled(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_SET_ASIDE;
+	finding->rank = RANK_SET_ASIDE;
 	tell(finding->problem, "%s is disabled", port_label(patient->port).text);
 	tell(finding->evidence, "No link can come up on it.");
 	tell(finding->remedy, "When it is wanted again: `ibsmctl port enable %s`.",
@@ -265,7 +265,7 @@ static uint64_t weigh_drained(const struct patient *patient)
 
 static void explain_drained(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_SET_ASIDE;
+	finding->rank = RANK_SET_ASIDE;
 	tell(finding->problem, "%s is drained", port_label(patient->port).text);
 	tell(finding->evidence, "Routes avoid it, so the other cables carry more.");
 	tell(finding->remedy, "When the work is done: `ibsmctl undrain %s`.",

@@ -3,17 +3,17 @@
 #include "console/doctor.h"
 #include "ha/ha.h"
 #include "store/store.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { FREQUENT_STARTS = 4, LAG_MS = 5000 };
 
-static struct finding *add_at(struct exam *exam, const char *kind, enum harm harm,
+static struct finding *add_at(struct exam *exam, const char *kind, enum rank rank,
 			      uint64_t port_guid)
 {
 	const struct port *port = fabric_port(exam->sm->fabric, port_guid);
 	struct finding *finding = exam_add(exam, kind, port ? port_label(port).text : NULL);
 
-	finding->harm = harm;
+	finding->rank = rank;
 	if (port)
 		finding->places[0] = (struct event_place){ port->node->guid, port->number };
 	else
@@ -21,9 +21,9 @@ static struct finding *add_at(struct exam *exam, const char *kind, enum harm har
 	return finding;
 }
 
-static struct finding *add_own(struct exam *exam, const char *kind, enum harm harm)
+static struct finding *add_own(struct exam *exam, const char *kind, enum rank rank)
 {
-	return add_at(exam, kind, harm, exam->sm->transport->port_guid);
+	return add_at(exam, kind, rank, exam->sm->transport->port_guid);
 }
 
 static void explain_stranger(struct exam *exam, const struct manager_info *other)
@@ -31,7 +31,7 @@ static void explain_stranger(struct exam *exam, const struct manager_info *other
 	bool rival = other->state == SM_MASTER && exam->sm->state == SM_MASTER;
 	struct finding *finding =
 		add_at(exam, rival ? "two_masters" : "unknown_manager",
-		       rival ? HARM_RIVAL_MANAGER : HARM_UNKNOWN_MANAGER, other->guid);
+		       rival ? RANK_RIVAL_MANAGER : RANK_UNKNOWN_MANAGER, other->guid);
 	const char *why = !other->answered		      ? "It has never answered a poll." :
 			  other->trust == MANAGER_WRONG_KEY   ? "Its SM_Key is not ours." :
 			  other->trust == MANAGER_NOT_ALLOWED ? "It is not in allowed_managers." :
@@ -56,7 +56,7 @@ static void examine_standby(struct exam *exam, const struct manager_info *other)
 	struct finding *finding;
 
 	if (other->config_differs) {
-		finding = add_at(exam, "config_differs", HARM_SETTINGS, other->guid);
+		finding = add_at(exam, "config_differs", RANK_SETTINGS, other->guid);
 		tell(finding->problem,
 		     "the files of the manager on %s differ from the policy in force",
 		     finding->place->str);
@@ -68,7 +68,7 @@ static void examine_standby(struct exam *exam, const struct manager_info *other)
 	if (other->is_self || other->state != SM_STANDBY || exam->sm->state != SM_MASTER ||
 	    MAX(other->silent_ms, other->lag_ms) < LAG_MS)
 		return;
-	finding = add_at(exam, "standby_behind", HARM_STANDBY_UNFIT, other->guid);
+	finding = add_at(exam, "standby_behind", RANK_STANDBY_UNFIT, other->guid);
 	tell(finding->problem, "the standby on %s is not keeping up", finding->place->str);
 	tell(finding->evidence, "It has %s for %s.",
 	     other->silent_ms ? "not answered" : "been behind",
@@ -94,14 +94,14 @@ static void examine_election(struct exam *exam)
 			examine_standby(exam, info);
 	}
 	if (!masters) {
-		finding = add_own(exam, "no_master", HARM_NO_MASTER);
+		finding = add_own(exam, "no_master", RANK_NO_MASTER);
 		tell(finding->problem, "the subnet has no master");
 		tell(finding->evidence, "This manager is %s, and sees no master.",
 		     sm_state_name(exam->sm->state));
 		tell(finding->remedy,
 		     "An election takes a few seconds. If it lasts, `ibsmctl sms` and `ibsmctl events` show whom this manager is waiting for.");
 	} else if (!standbys && exam->sm->state == SM_MASTER) {
-		finding = add_own(exam, "no_standby", HARM_NO_STANDBY);
+		finding = add_own(exam, "no_standby", RANK_NO_STANDBY);
 		tell(finding->problem, "there is no standby manager");
 		tell(finding->evidence,
 		     "If this host stops, traffic flows on, but no new connection can be made and no fault is repaired.");
@@ -112,21 +112,21 @@ static void examine_election(struct exam *exam)
 
 static void examine_subnet(struct exam *exam)
 {
-	const struct sweep_status *sweep = sweep_status(exam->manager->sweep);
+	const struct sweeper_status *sweeper = sweeper_status(exam->manager->sweeper);
 	bool explained = false;
 	struct finding *finding;
 
 	for (guint i = 0; i < exam->findings->len; i++)
-		explained |= ((struct finding *)exam->findings->pdata[i])->harm >= HARM_STUCK;
-	if (exam->sm->state == SM_MASTER && !sweep->up && !explained) {
-		finding = add_own(exam, "incomplete", HARM_INCOMPLETE);
+		explained |= ((struct finding *)exam->findings->pdata[i])->rank >= RANK_STUCK;
+	if (exam->sm->state == SM_MASTER && !sweeper->up && !explained) {
+		finding = add_own(exam, "incomplete", RANK_INCOMPLETE);
 		tell(finding->problem, "the subnet is not fully up");
-		tell(finding->evidence, "%s", sweep->missing ?: "It is still being brought up.");
+		tell(finding->evidence, "%s", sweeper->missing ?: "It is still being brought up.");
 		tell(finding->remedy,
 		     "The manager keeps trying; `ibsmctl events --follow` shows what stops it.");
 	}
-	if (sweep->paused) {
-		finding = add_own(exam, "sweeps_off", HARM_SETTINGS);
+	if (sweeper->paused) {
+		finding = add_own(exam, "sweeps_off", RANK_SETTINGS);
 		tell(finding->problem, "sweeps are switched off");
 		tell(finding->evidence, "No fault is repaired, and no new host comes up.");
 		tell(finding->remedy, "`ibsmctl sweep on`");
@@ -141,7 +141,7 @@ static void examine_settings(struct exam *exam)
 	struct finding *finding;
 
 	if (manager->reload_error) {
-		finding = add_own(exam, "reload_refused", HARM_SETTINGS);
+		finding = add_own(exam, "reload_refused", RANK_SETTINGS);
 		tell(finding->problem, "the configuration files are broken");
 		tell(finding->evidence, "The last reload was refused, and a restart would fail: %s",
 		     manager->reload_error->message);
@@ -149,7 +149,7 @@ static void examine_settings(struct exam *exam)
 		     "Mend the file, check it with `ibsmctl reload --dry-run`, then `ibsmctl reload`.");
 	}
 	if (trouble) {
-		finding = add_own(exam, "store_failing", HARM_STORE);
+		finding = add_own(exam, "store_failing", RANK_STORE);
 		tell(finding->problem, "the manager's state is not being saved");
 		tell(finding->evidence, "%s", trouble);
 		tell(finding->remedy,
@@ -157,7 +157,7 @@ static void examine_settings(struct exam *exam)
 		     exam->sm->config->state_dir);
 	}
 	if (absent->count) {
-		finding = add_own(exam, "absent_member", HARM_ABSENT_MEMBER);
+		finding = add_own(exam, "absent_member", RANK_ABSENT_MEMBER);
 		tell(finding->problem, "partitions name ports that are not on the fabric");
 		tell(finding->evidence, "%u in all, such as 0x%016" PRIx64 " in partition %s.",
 		     absent->count, absent->first[0].port_guid, absent->first[0].partition);
@@ -171,7 +171,7 @@ static void examine_restarts(struct exam *exam)
 	if (exam->starts < FREQUENT_STARTS)
 		return;
 
-	struct finding *finding = add_own(exam, "frequent_restarts", HARM_RESTARTS);
+	struct finding *finding = add_own(exam, "frequent_restarts", RANK_RESTARTS);
 
 	tell(finding->problem, "this manager keeps being restarted");
 	tell(finding->evidence, "It started %u times in the last hour", exam->starts);
@@ -192,7 +192,7 @@ bool examine_own_link(struct exam *exam)
 	if (!self || self->node->sw || port_state(self) != PORT_DOWN)
 		return false;
 
-	struct finding *finding = add_own(exam, "own_link_down", HARM_NO_MASTER);
+	struct finding *finding = add_own(exam, "own_link_down", RANK_NO_MASTER);
 	const struct port *last = fabric_last_place(exam->sm->fabric, self);
 
 	if (last)

@@ -18,7 +18,7 @@ static uint64_t weigh_duplicate(const struct patient *patient)
 
 static void explain_duplicate(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_DUPLICATE_GUID;
+	finding->rank = RANK_DUPLICATE_GUID;
 	tell(finding->problem, "the node behind %s has a duplicate GUID",
 	     port_label(patient->port).text);
 	tell(finding->evidence,
@@ -37,7 +37,7 @@ static uint64_t weigh_blocked(const struct patient *patient)
 
 static void explain_blocked(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_SILENT;
+	finding->rank = RANK_SILENT;
 	tell(finding->problem, "the node behind %s cannot be used", port_label(patient->port).text);
 	quote_event(patient, patient->mentions->last_blocked, finding->evidence);
 	tell(finding->remedy, "It %s. Then `ibsmctl port reset %s` tries it again.",
@@ -53,7 +53,7 @@ static void explain_silent(const struct patient *patient, struct finding *findin
 {
 	const struct port *far = far_end(patient);
 
-	finding->harm = HARM_SILENT;
+	finding->rank = RANK_SILENT;
 	tell(finding->problem, "the node behind %s does not answer",
 	     port_label(patient->port).text);
 	if (far)
@@ -77,7 +77,7 @@ static void explain_stuck(const struct patient *patient, struct finding *finding
 	const struct port *port = patient->port, *peer = port->peer;
 	const struct port *behind = port_state(peer) <= port_state(port) ? peer : port;
 
-	finding->harm = HARM_STUCK;
+	finding->rank = RANK_STUCK;
 	tell(finding->problem, "%s is stuck in %s", port_label(behind).text,
 	     port_state(behind) == PORT_ARMED ? "Armed" : "Init");
 	tell(finding->evidence,
@@ -96,7 +96,7 @@ static uint64_t weigh_refusals(const struct patient *patient)
 
 static void explain_refusals(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_LOCKED_OUT;
+	finding->rank = RANK_LOCKED_OUT;
 	tell(finding->problem, "%s was refused a multicast join", port_label(patient->port).text);
 	tell(finding->evidence, "Without its broadcast group, an IPoIB interface has no carrier.");
 	quote_event(patient, patient->mentions->last_refusal, finding->evidence);
@@ -114,7 +114,7 @@ static uint64_t weigh_left_out_keys(const struct patient *patient)
 
 static void explain_left_out_keys(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_LOCKED_OUT;
+	finding->rank = RANK_LOCKED_OUT;
 	tell(finding->problem, "the P_Key table of %s is full", port_label(patient->port).text);
 	tell(finding->evidence, "%u of its partitions did not fit.",
 	     patient->port->pkeys->left_out);
@@ -131,7 +131,7 @@ static uint64_t weigh_adaptive(const struct patient *patient)
 
 static void explain_adaptive(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_STUCK;
+	finding->rank = RANK_STUCK;
 	tell(finding->problem, "the switch %s will not turn adaptive routing off",
 	     patient->port->node->name);
 	tell(finding->evidence,
@@ -149,7 +149,7 @@ static uint64_t weigh_mute(const struct patient *patient)
 
 static void explain_mute(const struct patient *patient, struct finding *finding)
 {
-	finding->harm = HARM_MUTE;
+	finding->rank = RANK_MUTE;
 	tell(finding->problem, "%s has stopped answering", port_label(patient->port).text);
 	tell(finding->evidence,
 	     "It used to answer queries for its counters, and left the latest unanswered.");
@@ -197,13 +197,13 @@ static void explain_switch(const struct patient *patient, struct finding *findin
 	unsigned hosts = node->present ? 0 : hosts_cut_off(patient);
 
 	if (drops.in_day >= FLAPPING_DROPS) {
-		finding->harm = drops.in_hour >= FLAPPING_DROPS || hosts ? HARM_DROPPING :
-									   HARM_DROPPED_EARLIER;
+		finding->rank = drops.in_hour >= FLAPPING_DROPS || hosts ? RANK_DROPPING :
+									   RANK_DROPPED_EARLIER;
 		tell(finding->problem, "the switch %s keeps dropping off the fabric", node->name);
 		tell(finding->evidence, "It vanished %u times in the last 24 hours. ",
 		     drops.in_day);
 	} else {
-		finding->harm = hosts ? HARM_SILENT : HARM_CABLING;
+		finding->rank = hosts ? RANK_SILENT : RANK_CABLING;
 		tell(finding->problem, "the switch %s has left the fabric", node->name);
 	}
 	tell(finding->evidence, "All its links went down together %s ago%s.",

@@ -2,7 +2,7 @@
 
 #include "monitor/monitor.h"
 #include "plan/graph.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 static enum health judge(const struct port *port, const struct vitals *vitals)
 {

@@ -15,7 +15,7 @@
 enum { CONNECTIONS_MAX = 32, IDLE_LIMIT_S = 15, BLOCK_BYTES = 64 * 1024 };
 
 struct http {
-	struct desk *desk;
+	struct scheduler *scheduler;
 	struct MHD_Daemon *daemon;
 	uv_poll_t poll;
 	struct turn turn;
@@ -38,7 +38,7 @@ static void want_turn(void *arg)
 {
 	struct http *http = arg;
 
-	desk_queue(http->desk, &http->turn);
+	scheduler_queue(http->scheduler, &http->turn);
 }
 
 static void ready(uv_poll_t *poll, int status, int events)
@@ -74,7 +74,7 @@ static void make_slice(void *arg)
 		resume(scrape);
 		want_turn(scrape->http);
 	} else if (progress == CALL_MORE) {
-		desk_queue(scrape->http->desk, &scrape->turn);
+		scheduler_queue(scrape->http->scheduler, &scrape->turn);
 	}
 }
 
@@ -94,7 +94,7 @@ static ssize_t read_text(void *arg, uint64_t position, char *buffer, size_t size
 	scrape->sent = 0;
 	scrape->suspended = true;
 	mhd.suspend_connection(scrape->connection);
-	desk_queue(scrape->http->desk, &scrape->turn);
+	scheduler_queue(scrape->http->scheduler, &scrape->turn);
 	return 0;
 }
 
@@ -103,7 +103,7 @@ static void free_scrape(void *arg)
 	struct scrape *scrape = arg;
 
 	g_queue_remove(&scrape->http->scrapes, scrape);
-	desk_leave(scrape->http->desk, &scrape->turn);
+	scheduler_leave(scrape->http->scheduler, &scrape->turn);
 	g_clear_pointer(&scrape->call, call_free);
 	g_string_free(scrape->out, true);
 	g_free(scrape);
@@ -120,7 +120,7 @@ static struct MHD_Response *start_scrape(struct http *http, struct MHD_Connectio
 	*scrape = (struct scrape){
 		http, connection, { make_slice, scrape }, .out = g_string_new(NULL)
 	};
-	scrape->call = call_new(http->desk, request, strlen(request), false, &scrape->turn);
+	scrape->call = call_new(http->scheduler, request, strlen(request), false, &scrape->turn);
 	call_make_plain(scrape->call);
 	g_queue_push_tail(&http->scrapes, scrape);
 	return mhd.create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_text, scrape,
@@ -232,7 +232,7 @@ static int open_socket(const char *address, GError **error)
 	return fd;
 }
 
-struct http *http_open(uv_loop_t *uv, struct desk *desk, const char *address, GError **error)
+struct http *http_open(uv_loop_t *uv, struct scheduler *scheduler, const char *address, GError **error)
 {
 	int fd = mhd_load(error) ? open_socket(address, error) : -1;
 
@@ -252,9 +252,9 @@ struct http *http_open(uv_loop_t *uv, struct desk *desk, const char *address, GE
 		g_free(http);
 		return NULL;
 	}
-	http->desk = desk;
+	http->scheduler = scheduler;
 	http->turn = (struct turn){ run, http };
-	http->timer = timer_new(desk->sm->loop, want_turn, http);
+	http->timer = timer_new(scheduler->sm->loop, want_turn, http);
 	uv_poll_init(uv, &http->poll,
 		     mhd.get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
 	http->poll.data = http;
@@ -273,6 +273,6 @@ void http_close(struct http *http)
 		resume(at->data);
 	uv_close((uv_handle_t *)&http->poll, closed);
 	mhd.stop_daemon(http->daemon);
-	desk_leave(http->desk, &http->turn);
+	scheduler_leave(http->scheduler, &http->turn);
 	timer_free(http->timer);
 }

@@ -3,10 +3,10 @@
 
 #include <uv.h>
 
-#include "console/desk.h"
+#include "console/scheduler.h"
 
 struct http;
 
 /* `address` is PORT (on loopback), HOST:PORT or [HOST]:PORT. */
-struct http *http_open(uv_loop_t *uv, struct desk *desk, const char *address, GError **error);
+struct http *http_open(uv_loop_t *uv, struct scheduler *scheduler, const char *address, GError **error);
 void http_close(struct http *http);

@@ -16,7 +16,7 @@ enum { CLIENTS_MAX = 128, BACKLOG = 256, ACCEPT_RETRY_MS = 100 };
 static const struct event_type console_moved = { "console_moved", SEVERITY_WARNING };
 
 struct listener {
-	struct desk *desk;
+	struct scheduler *scheduler;
 	uv_poll_t poll;
 	struct turn turn;
 	struct timer *rest;
@@ -37,7 +37,7 @@ static void knocked(uv_poll_t *poll, int status, int events)
 	struct listener *listener = poll->data;
 
 	uv_poll_stop(poll);
-	desk_queue(listener->desk, &listener->turn);
+	scheduler_queue(listener->scheduler, &listener->turn);
 }
 
 static void watch(void *arg)
@@ -62,7 +62,7 @@ static void accept_one(void *arg)
 		return;
 	if (listener->clients.length == CLIENTS_MAX)
 		client_close(client_to_evict(&listener->clients));
-	client_open(listener->poll.loop, listener->desk, &listener->clients, fd);
+	client_open(listener->poll.loop, listener->scheduler, &listener->clients, fd);
 }
 
 /* A lock beside the socket tells a live daemon's from one that a killed daemon left. */
@@ -83,7 +83,7 @@ static bool claim(struct listener *listener, const char *name)
 
 static bool claim_a_name(struct listener *listener, const char *folder, GError **error)
 {
-	const struct sm *sm = listener->desk->sm;
+	const struct sm *sm = listener->scheduler->sm;
 	g_autofree char *own = g_strdup_printf("console-%016" PRIx64 CONSOLE_SOCKET_SUFFIX,
 					       sm->transport->port_guid);
 
@@ -133,21 +133,21 @@ static void release(struct listener *listener)
 	g_free(listener->name);
 }
 
-struct listener *listener_open(uv_loop_t *uv, struct desk *desk, GError **error)
+struct listener *listener_open(uv_loop_t *uv, struct scheduler *scheduler, GError **error)
 {
 	struct listener *listener = g_new(struct listener, 1);
 
-	*listener = (struct listener){ .desk = desk,
+	*listener = (struct listener){ .scheduler = scheduler,
 				       .turn = { accept_one, listener },
 				       .folder = -1,
 				       .lock = -1,
 				       .socket = -1 };
-	if (!bind_socket(listener, desk->sm->config->runtime_dir, error)) {
+	if (!bind_socket(listener, scheduler->sm->config->runtime_dir, error)) {
 		release(listener);
 		g_free(listener);
 		return NULL;
 	}
-	listener->rest = timer_new(desk->sm->loop, watch, listener);
+	listener->rest = timer_new(scheduler->sm->loop, watch, listener);
 	uv_poll_init(uv, &listener->poll, listener->socket);
 	listener->poll.data = listener;
 	watch(listener);
@@ -176,7 +176,7 @@ void listener_close(struct listener *listener)
 {
 	while (listener->clients.length)
 		client_close(g_queue_peek_head(&listener->clients));
-	desk_leave(listener->desk, &listener->turn);
+	scheduler_leave(listener->scheduler, &listener->turn);
 	timer_free(listener->rest);
 	uv_close((uv_handle_t *)&listener->poll, closed);
 	release(listener);

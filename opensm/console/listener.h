@@ -3,12 +3,12 @@
 
 #include <uv.h>
 
-#include "console/desk.h"
+#include "console/scheduler.h"
 
 struct listener;
 
 /* Listens in config->runtime_dir. */
-struct listener *listener_open(uv_loop_t *uv, struct desk *desk, GError **error);
+struct listener *listener_open(uv_loop_t *uv, struct scheduler *scheduler, GError **error);
 /* Lets a group's members connect, beside root and our own user. `group` is its name. */
 bool listener_admit(struct listener *listener, gid_t id, const char *group, GError **error);
 /* Leaves only those two. */

@@ -1,7 +1,7 @@
 # What the daemon and ibsmctl must do alike.
 console_common = declare_dependency(
   link_with: static_library('console_common',
-    'common/fields.c', 'common/naming.c', 'common/row.c', 'common/survey.c',
+    'common/fields.c', 'common/naming.c', 'common/row.c', 'common/loads.c',
     'common/topology_rows.c', 'common/words.c',
     dependencies: sm),
   dependencies: sm)
@@ -9,10 +9,10 @@ console_common = declare_dependency(
 # The commands need only a manager, so they run on the modelled fabric too; the doors need libuv.
 commands = declare_dependency(
   link_with: static_library('commands',
-    'actions.c', 'call.c', 'commands.c', 'counters.c', 'desk.c', 'doctor.c', 'doctor_counters.c',
+    'actions.c', 'call.c', 'commands.c', 'counters.c', 'scheduler.c', 'doctor.c', 'doctor_counters.c',
     'doctor_links.c', 'doctor_managers.c', 'doctor_nodes.c', 'events.c', 'health.c',
     'inventory.c', 'lookup.c', 'metrics.c', 'partitions.c', 'records.c', 'routes.c', 'settings.c',
-    'status.c', 'surveyor.c', 'topology.c',
+    'status.c', 'load_cache.c', 'topology.c',
     dependencies: console_common),
   dependencies: console_common)
 

@@ -6,7 +6,7 @@
 #include "monitor/monitor.h"
 #include "sa/sa.h"
 #include "store/store.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { TEXT_PIECE_BYTES = 8192 };
 
@@ -67,7 +67,7 @@ static void single(struct scrape *scrape, const char *name, const char *help, do
 
 static void write_singles(struct scrape *scrape, const struct manager *manager)
 {
-	const struct sweep_status *sweep = sweep_status(manager->sweep);
+	const struct sweeper_status *sweeper = sweeper_status(manager->sweeper);
 	const struct mad_counters *mads = mad_engine_counters(manager->sm.mad);
 	const struct monitor_status *poll = monitor_status(manager->monitor);
 	const struct sa_counters *sa = sa_counters(manager->sa);
@@ -76,18 +76,18 @@ static void write_singles(struct scrape *scrape, const struct manager *manager)
 		uint64_t value;
 	} rows[] = {
 		{ "subnet_up", "1 if this is the master and nothing is missing.",
-		  manager->sm.serving && sweep->up },
+		  manager->sm.serving && sweeper->up },
 		{ "start_time_seconds", "When the process started.", manager->started_ms / 1000 },
 		{ "reload_failed", "1 if the last reload was refused.",
 		  manager->reload_error != NULL },
 		{ "store_failing", "1 if state is not being saved.",
 		  manager->store && store_trouble(manager->store) },
-		{ "sweeps_paused", "1 after ibsmctl sweep off.", sweep->paused },
-		{ "rounds_total", "Rounds of looking at the fabric.", sweep->rounds },
-		{ "full_sweeps_total", "Rounds that read everything.", sweep->full_sweeps },
-		{ "repairs_total", "Repairs of the routes.", sweep->repairs },
-		{ "routes_moved_total", "Table entries that changed port.", sweep->routes_moved },
-		{ "traps_total", "Traps received.", sweep->traps },
+		{ "sweeps_paused", "1 after ibsmctl sweep off.", sweeper->paused },
+		{ "rounds_total", "Rounds of looking at the fabric.", sweeper->rounds },
+		{ "full_sweeps_total", "Rounds that read everything.", sweeper->full_sweeps },
+		{ "repairs_total", "Repairs of the routes.", sweeper->repairs },
+		{ "routes_moved_total", "Table entries that changed port.", sweeper->routes_moved },
+		{ "traps_total", "Traps received.", sweeper->traps },
 		{ "smp_gets_total", "SMP Gets sent.", mads->smp_gets },
 		{ "smp_sets_total", "SMP Sets sent.", mads->smp_sets },
 		{ "mad_retries_total", "MADs sent again.", mads->retries },
@@ -111,9 +111,9 @@ static void write_singles(struct scrape *scrape, const struct manager *manager)
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
 		single(scrape, rows[i].name, rows[i].help, (double)rows[i].value);
 	single(scrape, "last_round_seconds", "Length of the last round.",
-	       (double)sweep->last_round_us / 1e6);
+	       (double)sweeper->last_sweep_us / 1e6);
 	single(scrape, "last_routing_seconds", "Length of the last route computation.",
-	       (double)sweep->last_routing_us / 1e6);
+	       (double)sweeper->last_routing_us / 1e6);
 }
 
 static void write_managers(struct scrape *scrape, const struct manager *manager)

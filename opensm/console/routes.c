@@ -4,7 +4,7 @@
 #include "console/health.h"
 #include "console/lookup.h"
 #include "console/places.h"
-#include "console/surveyor.h"
+#include "console/load_cache.h"
 #include "routing/walk.h"
 #include "sa/sa.h"
 
@@ -90,7 +90,7 @@ static void write_balance(struct call *call, struct node *node)
 		row_port(call->out, port);
 		row_peer(call->out, port->peer);
 		row_number(call->out, "lids", lids[port->number]);
-		row_number(call->out, "pairs", survey_load(call->state, node->guid, port->number));
+		row_number(call->out, "pairs", loads_of_port(call->state, node->guid, port->number));
 		row_end(call->out);
 	}
 }
@@ -103,7 +103,7 @@ static void list_balance(struct call *call)
 void show_balance(struct call *call)
 {
 	if (select_nodes(call))
-		await_survey(call, list_balance);
+		await_loads(call, list_balance);
 }
 
 static json_t *describe_end(const struct port *port)

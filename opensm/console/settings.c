@@ -24,12 +24,12 @@ static void write_config(struct call *call)
 
 void show_config(struct call *call)
 {
-	if (!call->desk->config_text) {
+	if (!call->scheduler->config_text) {
 		char *text = config_show(call->sm->config, call->sm->policy);
 
-		call->desk->config_text = g_bytes_new_take(text, strlen(text) + 1);
+		call->scheduler->config_text = g_bytes_new_take(text, strlen(text) + 1);
 	}
-	call->state = g_bytes_ref(call->desk->config_text);
+	call->state = g_bytes_ref(call->scheduler->config_text);
 	call->free_state = (GDestroyNotify)g_bytes_unref;
 	call->step = write_config;
 }
@@ -85,11 +85,11 @@ void do_reload(struct call *call)
 void do_log_level(struct call *call)
 {
 	const char *name = call_string(call, "level");
-	enum severity level = *call->desk->host.log_level;
+	enum severity level = *call->scheduler->host.log_level;
 
 	if (name && !parse_severity(call, name, &level))
 		return;
-	*call->desk->host.log_level = level;
+	*call->scheduler->host.log_level = level;
 	call->result = json_pack("{ss}", "level", severity_name(level));
 	call_say(call, "log level %s", severity_name(level));
 }

@@ -9,7 +9,7 @@
 #include "monitor/monitor.h"
 #include "sa/sa.h"
 #include "store/store.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 struct headcount {
 	struct census census;
@@ -103,15 +103,15 @@ static json_t *describe_routing(const struct sm *sm)
 			 json_foreign_text(sm->routes->structure), "lanes", sm->routes->lanes);
 }
 
-static json_t *describe_sweeps(const struct sweep_status *sweep)
+static json_t *describe_sweeps(const struct sweeper_status *sweeper)
 {
-	return json_pack("{sb sb so so so so so so so}", "busy", sweep->busy, "paused",
-			 sweep->paused, "rounds", json_count(sweep->rounds), "full",
-			 json_count(sweep->full_sweeps), "repairs", json_count(sweep->repairs),
-			 "traps", json_count(sweep->traps), "routes_moved",
-			 json_count(sweep->routes_moved), "last_round_us",
-			 json_count(sweep->last_round_us), "last_routing_us",
-			 json_count(sweep->last_routing_us));
+	return json_pack("{sb sb so so so so so so so}", "busy", sweeper->busy, "paused",
+			 sweeper->paused, "rounds", json_count(sweeper->rounds), "full",
+			 json_count(sweeper->full_sweeps), "repairs", json_count(sweeper->repairs),
+			 "traps", json_count(sweeper->traps), "routes_moved",
+			 json_count(sweeper->routes_moved), "last_round_us",
+			 json_count(sweeper->last_sweep_us), "last_routing_us",
+			 json_count(sweeper->last_routing_us));
 }
 
 static json_t *describe_sa(const struct manager *manager)
@@ -145,9 +145,9 @@ static void write_status(struct call *call)
 	const struct headcount *count = call->state;
 	const struct manager *manager = call->manager;
 	const struct sm *sm = call->sm;
-	const struct sweep_status *sweep = sweep_status(manager->sweep);
+	const struct sweeper_status *sweeper = sweeper_status(manager->sweeper);
 	struct manager_info self = ha_self(manager->ha);
-	bool up = sm->serving && sweep->up;
+	bool up = sm->serving && sweeper->up;
 	const struct {
 		const char *key;
 		json_t *value;
@@ -158,14 +158,14 @@ static void write_status(struct call *call)
 					  manager->started_ms) },
 		{ "state", json_string(sm_state_name(sm->state)) },
 		{ "up", json_boolean(up) },
-		{ "missing", json_foreign_text(up ? NULL : sweep->missing) },
-		{ "port", json_foreign_text(call->desk->host.port_name) },
+		{ "missing", json_foreign_text(up ? NULL : sweeper->missing) },
+		{ "port", json_foreign_text(call->scheduler->host.port_name) },
 		{ "port_guid", json_guid(sm->transport->port_guid) },
 		{ "lid", json_integer(sm->fabric->self ? sm->fabric->self->end->lid : 0) },
 		{ "priority", json_integer(self.priority) },
 		{ "fabric", describe_fabric(&count->census) },
 		{ "routing", describe_routing(sm) },
-		{ "sweeps", describe_sweeps(sweep) },
+		{ "sweeps", describe_sweeps(sweeper) },
 		{ "sa", describe_sa(manager) },
 		{ "mads", describe_mads(mad_engine_counters(sm->mad)) },
 		{ "counters", describe_polling(monitor_status(manager->monitor)) },

@@ -2,9 +2,9 @@
 #include "console/commands.h"
 #include "console/common/topology_rows.h"
 #include "console/health.h"
-#include "console/surveyor.h"
+#include "console/load_cache.h"
 #include "plan/graph.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 static struct port_address address_of(const struct port *port)
 {
@@ -14,11 +14,11 @@ static struct port_address address_of(const struct port *port)
 		     (struct port_address){ 0 };
 }
 
-static struct cable_end end_at(const struct survey *survey, const struct port *port)
+static struct cable_end end_at(const struct loads *loads, const struct port *port)
 {
 	return (struct cable_end){ port->node->guid, port->number, address_of(port),
 				   port_is_trunk(port) ?
-					   survey_load(survey, port->node->guid, port->number) :
+					   loads_of_port(loads, port->node->guid, port->number) :
 					   0 };
 }
 
@@ -53,7 +53,7 @@ static void write_node(struct call *call, struct node *node)
 	if (node->sw) {
 		row.address = address_of(&node->ports[0]);
 		row.enhanced_port0 = wire_get(node->sw->info, SI_ENHANCED_PORT0);
-		row.level = survey_level(call->state, node->guid);
+		row.level = loads_level(call->state, node->guid);
 		row.drained = drain_is_set(call->sm, &node->ports[0]);
 	}
 	write_node_row(call->out, &row);
@@ -76,5 +76,5 @@ static void list_topology(struct call *call)
 
 void show_topology(struct call *call)
 {
-	await_survey(call, list_topology);
+	await_loads(call, list_topology);
 }

@@ -34,15 +34,15 @@ struct sm {
 
 /* Any hook may be NULL. They run in the order in which they were added. */
 struct sm_hooks {
-	/* A look at the fabric has finished, in any role. No Set of this round has been planned. */
-	void (*observed)(void *arg);
-	/* The master's round has read the P_Key tables, and is about to write them. */
+	/* A discovery at the fabric has finished, in any role. No Set of this sweep has been planned. */
+	void (*discovered)(void *arg);
+	/* The master's sweep has read the P_Key tables, and is about to write them. */
 	void (*pkeys_known)(void *arg);
 	/* sm->serving changed. On becoming true: load state from the ledger. On false: drop it. */
 	void (*serving_changed)(void *arg);
 	/* sm->routes was replaced. */
 	void (*published)(void *arg);
-	/* The master finished a round. Ports not in_service now are not on the fabric. */
+	/* The master finished a sweep. Ports not in_service now are not on the fabric. */
 	void (*settled)(void *arg);
 	/* Only while serving: an end port became usable, or left (a bounce is both). */
 	void (*port_arrived)(void *arg, struct port *port);

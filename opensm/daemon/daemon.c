@@ -13,7 +13,7 @@
 #include "daemon/port_keeper.h"
 #include "daemon/process.h"
 #include "host.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { EXIT_LIMIT_S = 10 };
 
@@ -81,7 +81,7 @@ static void stop_if_up(void *arg)
 {
 	struct daemon *daemon = arg;
 
-	if (!daemon->stopping && sweep_status(daemon->manager->sweep)->up)
+	if (!daemon->stopping && sweeper_status(daemon->manager->sweeper)->up)
 		stop(daemon);
 }
 
@@ -90,7 +90,7 @@ static void on_settled(void *arg)
 	struct daemon *daemon = arg;
 
 	if (daemon->config->once)
-		timer_start(daemon->once, 0); /* not from inside the round */
+		timer_start(daemon->once, 0); /* not from inside the sweep */
 }
 
 /* A level set on the console holds until the files name another. */

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <systemd/sd-daemon.h>
 
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { BEAT_MS = 250, STALL_MS = 1000, STUCK_S = 5, BEATS_PER_WATCHDOG = 4 };
 
@@ -49,7 +49,7 @@ static char *describe(const struct manager *manager)
 	if (!manager)
 		return g_strdup("waiting for the port's adapter");
 
-	const struct sweep_status *status = sweep_status(manager->sweep);
+	const struct sweeper_status *status = sweeper_status(manager->sweeper);
 
 	if (manager->sm.state == SM_STANDBY)
 		return g_strdup("standby");

@@ -1,7 +1,7 @@
 /* Decides for a manager that is discovering or standing by: whom to follow, and when to lead. */
 #include "ha/internal.h"
 #include "store/store.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 /* A silent peer holds up an election until, should it wake, it will know that it was frozen. */
 enum { SILENCE_TOLERATED_MS = LEASE_MS };
@@ -42,7 +42,7 @@ static void defer(struct ha *ha)
 {
 	proof_void(ha);
 	if (ha->sm->state == SM_DISCOVERING && !ha->deferred)
-		sweep_follow(ha->sweep);
+		sweeper_follow(ha->sweeper);
 	ha->deferred = true;
 }
 
@@ -237,7 +237,7 @@ void follower_take_piece(void *arg, const struct mad_message *request)
 		return;
 	/* A copy that equals our store changes no record, so nothing else wakes the sweep. */
 	if (ha->receiver.batches == 1 && !ha->sm->routes)
-		sweep_resume(ha->sweep);
+		sweeper_resume(ha->sweeper);
 	ha->policy_changed |= !ha->has_copy;
 	ha->has_copy = true;
 	inherit_compare(ha);

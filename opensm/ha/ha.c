@@ -4,7 +4,7 @@
 #include "ledger/feed.h"
 #include "sa/sa.h"
 #include "store/store.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { TICK_MS = 250, TICKS_PER_OWN_PORT_READ = 4 };
 
@@ -39,10 +39,10 @@ static enum ledger_standing standing(void *arg)
 	return LEDGER_LEADS;
 }
 
-void ha_look_again(struct ha *ha)
+void ha_rediscover(struct ha *ha)
 {
 	ha->sees_fabric = false;
-	sweep_everything(ha->sweep);
+	sweeper_read_all(ha->sweeper);
 }
 
 /* We have been out of touch, and anything may have happened. */
@@ -63,7 +63,7 @@ void ha_check_clock(struct ha *ha)
 	ha->awake_ms += stall_ms;
 	if (stall_ms >= LEASE_MS) {
 		lose_touch(ha, "frozen");
-		ha_look_again(ha);
+		ha_rediscover(ha);
 	}
 }
 
@@ -120,7 +120,7 @@ static void tick(void *arg)
 		own_port_watch(ha);
 }
 
-/* Our link may have been down between two looks at it, for long enough to be replaced. */
+/* Our link may have been down between two discoveries at it, for long enough to be replaced. */
 static bool own_link_retrained(struct ha *ha)
 {
 	const struct port *self = ha->sm->fabric->self;
@@ -130,7 +130,7 @@ static bool own_link_retrained(struct ha *ha)
 	return was_active && !ha->link_active && ha->sees_fabric;
 }
 
-static void observed(void *arg)
+static void discovered(void *arg)
 {
 	struct ha *ha = arg;
 	const struct port *self = ha->sm->fabric->self;
@@ -142,10 +142,10 @@ static void observed(void *arg)
 		own_port_watch(ha);
 	if (own_link_retrained(ha)) {
 		lose_touch(ha, "cut off");
-		ha_look_again(ha);
+		ha_rediscover(ha);
 	}
 	if (!ha->sees_fabric && self->node->requested)
-		return; /* this look began too early to take in our wish for a full one */
+		return; /* this discovery began too early to take in our wish for a full one */
 	if (!ha->sees_fabric) {
 		ha->sees_fabric = true;
 		peers_canvass(ha);
@@ -189,7 +189,7 @@ static void reconfigured(void *arg)
 }
 
 static const struct sm_hooks hooks = {
-	.observed = observed,
+	.discovered = discovered,
 	.pkeys_known = access_check_tables,
 	.published = roster_note_routes,
 	.settled = settled,
@@ -209,13 +209,13 @@ static void listen_for_mads(struct ha *ha, bool on)
 	mad_listen(mad, CLASS_REPLICATION, ATTR_PIECE, on ? follower_take_piece : NULL, ha);
 }
 
-struct ha *ha_new(struct sm *sm, struct sweep *sweep, struct store *store)
+struct ha *ha_new(struct sm *sm, struct sweeper *sweeper, struct store *store)
 {
 	struct ha *ha = g_new(struct ha, 1);
 
 	*ha = (struct ha){
 		.sm = sm,
-		.sweep = sweep,
+		.sweeper = sweeper,
 		.store = store,
 		.ticker = timer_new(sm->loop, tick, ha),
 		.decider = timer_new(sm->loop, decide_now, ha),

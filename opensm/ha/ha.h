@@ -8,7 +8,7 @@
 
 struct ha;
 struct store;
-struct sweep;
+struct sweeper;
 
 enum manager_trust {
 	MANAGER_TRUSTED,
@@ -42,7 +42,7 @@ struct manager_info {
 };
 
 /* `store` may be NULL. */
-struct ha *ha_new(struct sm *sm, struct sweep *sweep, struct store *store);
+struct ha *ha_new(struct sm *sm, struct sweeper *sweeper, struct store *store);
 /* Free it before the sweep, the SA and the store: it ends all ledger_when_safe() waits. */
 void ha_free(struct ha *ha);
 /* Hands over if it can, leaves the election and calls back, within about a second. */

@@ -59,7 +59,7 @@ struct handover {
 
 struct ha {
 	struct sm *sm;
-	struct sweep *sweep;
+	struct sweeper *sweeper;
 	struct store *store;
 	struct timer *ticker, *decider;
 	uint64_t started_ms;
@@ -95,7 +95,7 @@ struct ha {
 	bool began_whole;      /* no host was asked to register when we began to lead */
 	bool asking_all;       /* hosts will be asked to register once the SA answers */
 	bool roster_unchecked; /* inherited, and not yet compared with the running ports */
-	bool roster_outdated;  /* to be rebuilt when the round has settled */
+	bool roster_outdated;  /* to be rebuilt when the sweep has settled */
 	const char *doubt;     /* what befell us, if we may have been replaced without knowing */
 	bool contested;	       /* another master has been at work */
 	bool writing;
@@ -127,7 +127,7 @@ void ha_decide_soon(struct ha *ha);
 /* Notices a freeze. To be called before speaking for ourselves. */
 void ha_check_clock(struct ha *ha);
 /* Reads the whole fabric before deciding anything more. */
-void ha_look_again(struct ha *ha);
+void ha_rediscover(struct ha *ha);
 struct sm_info ha_own_info(struct ha *ha);
 
 /* peers.c */

@@ -2,7 +2,7 @@
 #include "ha/access.h"
 #include "ha/tie.h"
 #include "store/store.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { WARMING_PATIENCE_MS = 30000 };
 
@@ -27,7 +27,7 @@ void leader_renew_lease(struct ha *ha)
 
 	set_lease(ha);
 	if (ha->writing && !was_writing)
-		sweep_resume(ha->sweep);
+		sweeper_resume(ha->sweeper);
 }
 
 static void start_leading(struct ha *ha, bool whole)
@@ -42,7 +42,7 @@ static void start_leading(struct ha *ha, bool whole)
 	if (ha->store && !ha->vouch_due)
 		store_vouch(ha->store, true);
 	set_lease(ha);
-	sweep_lead(ha->sweep, whole);
+	sweeper_lead(ha->sweeper, whole);
 }
 
 /* A restart in mid-takeover could not tell which hosts have yet to learn our address. */
@@ -100,7 +100,7 @@ void leader_end(struct ha *ha)
 	ledger_review(ha->sm->ledger);
 	for (guint i = 0; i < ha->peers->len; i++)
 		sender_stop(((struct peer *)ha->peers->pdata[i])->sender);
-	sweep_follow(ha->sweep);
+	sweeper_follow(ha->sweeper);
 }
 
 void leader_doubt(struct ha *ha, const char *doubt)
@@ -239,7 +239,7 @@ static void govern(struct ha *ha)
 		tell_of_outage(ha);
 	if (outage || ha->contested) {
 		/* Another master may have written over anything that we wrote. */
-		sweep_follow(ha->sweep);
+		sweeper_follow(ha->sweeper);
 		start_leading(ha, false);
 	}
 	if (ha->sm->serving)

@@ -6,7 +6,7 @@
  * from one that is out of reach (no PortInfo either).
  */
 #include "ha/secrets.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { ATTEMPT_MS = 100, ATTEMPTS = 4, POLL_MS = ATTEMPTS * (ATTEMPT_MS + 10) };
 enum { FIRST_PROBE_MS = 20, PROBE_MS = 50, PROBES_BEFORE_DOUBT = 2 };
@@ -102,7 +102,7 @@ static void check_the_way(struct ha *ha, struct port *port)
 {
 	for (struct port *hop = port_upstream(port); hop; hop = port_upstream(port_owner(hop))) {
 		hop->stale = true;
-		sweep_node(ha->sweep, hop->node);
+		sweeper_read_node(ha->sweeper, hop->node);
 	}
 }
 
@@ -194,7 +194,7 @@ static void note_miss(struct peer *peer)
 	if (peer->port_answers)
 		peer->mute_ms += missed_ms;
 	else if (port && peer->silent_probes > 2 * PROBES_BEFORE_DOUBT)
-		sweep_node(peer->ha->sweep, port->node);
+		sweeper_read_node(peer->ha->sweeper, port->node);
 	probe(peer);
 	if (peer != peer->ha->master)
 		proof_note_loss(peer->ha, peer);
@@ -446,10 +446,10 @@ struct peer *peer_seek(struct ha *ha, uint64_t guid)
 	uint64_t now_ms = loop_now_ms(ha->sm->loop);
 
 	if (!peer && ha->sees_fabric && guid != ha->sm->transport->port_guid &&
-	    !sweep_status(ha->sweep)->busy &&
+	    !sweeper_status(ha->sweeper)->busy &&
 	    (!ha->sought_ms || now_ms - ha->sought_ms >= SEEK_PAUSE_MS)) {
 		ha->sought_ms = now_ms;
-		sweep_everything(ha->sweep);
+		sweeper_read_all(ha->sweeper);
 	}
 	return peer;
 }

@@ -113,7 +113,7 @@ static bool obey(struct ha *ha, unsigned control, const struct sm_info *caller)
 	} else if (control == SM_DISCOVER && sm->state == SM_STANDBY) {
 		follower_begin(ha);
 		sm->state = SM_DISCOVERING;
-		ha_look_again(ha);
+		ha_rediscover(ha);
 	} else {
 		return false;
 	}

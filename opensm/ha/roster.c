@@ -53,7 +53,7 @@ void roster_check(struct ha *ha)
 				port->end->must_reregister = node->unsettled = true;
 }
 
-/* From here on the rounds themselves ask each port that they meet running. */
+/* From here on the sweeps themselves ask each port that they meet running. */
 void roster_note_routes(void *arg)
 {
 	struct ha *ha = arg;

@@ -7,7 +7,7 @@
 #include "monitor/monitor.h"
 #include "sa/sa.h"
 #include "store/store.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 static const struct event_type warning_event = { "config_warning", SEVERITY_WARNING };
 static const struct event_type reloaded_event = { "reloaded", SEVERITY_INFO };
@@ -96,11 +96,11 @@ struct manager *manager_new(struct loop *loop, struct transport *transport, stru
 	tell_warnings(sm);
 	manager->groups = groups_new(sm);
 	manager->mft = mft_new(sm, manager->groups);
-	manager->sweep = sweep_new(sm, manager->mft);
+	manager->sweeper = sweeper_new(sm, manager->mft);
 	manager->sa = sa_new(sm, manager->groups);
-	manager->ha = ha_new(sm, manager->sweep, manager->store);
+	manager->ha = ha_new(sm, manager->sweeper, manager->store);
 	sa_set_managers(manager->sa, ha_list_for_sa, manager->ha);
-	manager->monitor = monitor_new(sm, manager->sweep);
+	manager->monitor = monitor_new(sm, manager->sweeper);
 	return manager;
 }
 
@@ -151,14 +151,14 @@ void manager_stop(struct manager *manager, loop_fn *stopped, void *arg)
 
 void manager_free(struct manager *manager)
 {
-	sweep_halt(manager->sweep);
+	sweeper_halt(manager->sweeper);
 	mad_engine_lease(manager->sm.mad, 0);
 	monitor_free(manager->monitor);
 	sa_set_managers(manager->sa, NULL, NULL);
 	ha_free(manager->ha);
 	loop_drain(manager->sm.loop);
 	sa_free(manager->sa);
-	sweep_free(manager->sweep);
+	sweeper_free(manager->sweeper);
 	mft_free(manager->mft);
 	groups_free(manager->groups);
 	close_core(manager);

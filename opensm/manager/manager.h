@@ -9,7 +9,7 @@ struct manager {
 	struct store *store; /* NULL when the config has no state_dir */
 	struct groups *groups;
 	struct mft *mft;
-	struct sweep *sweep;
+	struct sweeper *sweeper;
 	struct sa *sa;
 	struct ha *ha;
 	struct monitor *monitor;

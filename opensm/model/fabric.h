@@ -2,7 +2,7 @@
  * The fabric as last seen: nodes, ports, cables and what their tables hold.
  *
  * Only the loop touches it. A node that leaves stays in the model, absent, so that it is known
- * when it returns; it may be freed between rounds, so keep GUIDs rather than pointers across
+ * when it returns; it may be freed between sweeps, so keep GUIDs rather than pointers across
  * turns of the loop (a pointer held by an SMP in the node's queue is safe).
  */
 #pragma once
@@ -50,18 +50,18 @@ struct port {
 	/* Its cable. */
 	bool counted : 1;      /* its arrival has been reported, so its loss will be */
 	bool confirmed : 1;    /* the far end was checked once more after both were armed */
-	bool shunned : 1;      /* routes avoid it */
+	bool excluded : 1;      /* routes avoid it */
 	bool degraded : 1;     /* it was reported as slower than both ends can run */
 	bool left_running : 1; /* it leads to a switch that is left out, and may still forward */
 	uint8_t blocked : 4;   /* enum port_block */
 	uint8_t reported_block : 4; /* the last of those that an event has told of */
 
-	/* For opensm/observe/probe.c. A probe is a NodeInfo sent out of this port. */
+	/* For opensm/discovery/probe.c. A probe is a NodeInfo sent out of this port. */
 	bool probed : 1;      /* we know who is at the far end, or that it is `blocked` */
 	bool prober : 1;      /* the probe that found the far end left from this side */
-	bool claims : 1;      /* in this look, a probe from this side gave `last_answer` */
+	bool claims : 1;      /* in this discovery, a probe from this side gave `last_answer` */
 	bool deferred : 1;    /* its next probe waits for the next wave */
-	bool bounced : 1;     /* its cable led to a switch, and retrained between two looks */
+	bool bounced : 1;     /* its cable led to a switch, and retrained between two discoveries */
 	uint8_t failures;     /* probes in a row that settled nothing */
 	uint32_t last_answer; /* place_digest() of where its cable last led */
 
@@ -76,7 +76,7 @@ struct port {
 
 	bool leftovers_known; /* for opensm/sweep/leftovers.c; cleared by port_forget() */
 
-	struct flaps *flaps; /* for opensm/plan/shun.c: one g_free() block */
+	struct flaps *flaps; /* for opensm/plan/exclusion.c: one g_free() block */
 };
 
 /* Why a link that is up leads to no node of the model. */
@@ -124,7 +124,7 @@ struct switch_state {
 	enum adaptive adaptive;
 	bool carried;	/* it had an Active link when last seen */
 	bool rewritten; /* its table changed since its digest was recorded */
-	int32_t index;	/* in the graph of the current round */
+	int32_t index;	/* in the graph of the current sweep */
 };
 
 struct node {
@@ -135,16 +135,16 @@ struct node {
 	uint8_t type; /* enum node_type */
 	uint8_t port_count;
 	bool present : 1;	/* one of its ports is reachable */
-	bool unsettled : 1;	/* new or changed: the next round configures it */
+	bool unsettled : 1;	/* new or changed: the next sweep configures it */
 	uint8_t write_failures; /* Sets in a row that were lost or refused */
 	uint64_t left_ms;	/* when it last came or went */
 
-	/* For opensm/observe. */
-	bool stocked : 1;	   /* `present` at the end of the last look */
+	/* For opensm/discovery. */
+	bool was_present : 1;	   /* `present` at the end of the last discovery */
 	bool doubted : 1;	   /* may have a twin: only probes from its own side are believed */
 	bool replaced : 1;	   /* a different device has shown its GUID */
 	bool halted : 1;	   /* a read has failed, so it waits for the next wave */
-	uint8_t checks, requested; /* enum check: what to read in this look and in the next */
+	uint8_t checks, requested; /* enum check: what to read in this discovery and in the next */
 	uint8_t failures;	   /* unanswered reads in a row */
 	uint16_t reads;		   /* outstanding */
 
@@ -159,7 +159,7 @@ struct fabric {
 	struct port **by_lid; /* every LID of every port, absent ones too */
 	uint16_t top_lid;     /* no LID above it is assigned */
 	struct port *self;    /* ours; NULL until first read */
-	unsigned shunned_count;
+	unsigned excluded_count;
 	uint64_t version; /* rises when a cable, a link's state or a name changes */
 };
 

@@ -5,7 +5,7 @@
 #include "monitor/monitor.h"
 
 #include "monitor/counters.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum {
 	NODES_AT_ONCE = 8,
@@ -48,7 +48,7 @@ struct stop {
 
 struct monitor {
 	struct sm *sm;
-	struct sweep *sweep;
+	struct sweeper *sweeper;
 	struct monitor_status status;
 	unsigned configured_ms;
 	GHashTable *agents; /* by node GUID */
@@ -407,7 +407,7 @@ static void settled(void *arg)
 
 	if (monitor->status.polling)
 		return;
-	if (sweep_status(monitor->sweep)->up) {
+	if (sweeper_status(monitor->sweeper)->up) {
 		monitor->status.polling = monitor->sm->serving;
 		timer_start(monitor->timer, MIN(TICK_MS, monitor->status.interval_ms));
 	} else if (!timer_running(monitor->timer)) {
@@ -442,12 +442,12 @@ static const struct sm_hooks hooks = {
 	.reconfigured = reconfigured,
 };
 
-struct monitor *monitor_new(struct sm *sm, struct sweep *sweep)
+struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper)
 {
 	struct monitor *monitor = g_new0(struct monitor, 1);
 
 	monitor->sm = sm;
-	monitor->sweep = sweep;
+	monitor->sweeper = sweeper;
 	monitor->configured_ms = sm->config->counter_interval_ms;
 	monitor->status.interval_ms = monitor->configured_ms;
 	monitor->agents = g_hash_table_new_full(guid_hash, g_int64_equal, NULL, free_agent);

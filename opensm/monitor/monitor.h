@@ -7,7 +7,7 @@
 #include "core/sm.h"
 
 struct monitor;
-struct sweep;
+struct sweeper;
 
 /* The errors are in the order of their CounterSelect bits, and so are the next four. */
 enum counter {
@@ -78,7 +78,7 @@ struct monitor_status {
 };
 
 /* Polls only as master, and only once the fabric has come up. */
-struct monitor *monitor_new(struct sm *sm, struct sweep *sweep);
+struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper);
 /* Sends nothing. The MAD engine must go too, before the loop turns again. */
 void monitor_free(struct monitor *monitor);
 

@@ -44,7 +44,7 @@ static struct graph_port describe_link(const struct sm *sm, const struct port *p
 		.peer = peer->node->sw ? peer->node->sw->index : GRAPH_NONE,
 		.end = GRAPH_NONE,
 		.peer_port = peer->number,
-		.flags = (port->shunned ? LINK_SHUNNED : 0) | (pending ? LINK_PENDING : 0),
+		.flags = (port->excluded ? LINK_EXCLUDED : 0) | (pending ? LINK_PENDING : 0),
 		.mode = far_first ? far : near,
 		.mtu = link_mtu(port),
 		.vls = vl_count(link_vls(port, sm->policy->max_vls)),
@@ -192,6 +192,6 @@ const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 	graph->virtual_lids =
 		g_new(struct virtual_lid, ledger_count(sm->ledger, LEDGER_VIRTUAL_LID));
 	virtual_lids_each(sm, add_virtual_lid, &(struct virtual_lid_list){ fabric, graph, limit });
-	graph_seal(graph);
+	graph_finalise(graph);
 	return graph;
 }

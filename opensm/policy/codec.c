@@ -416,7 +416,7 @@ static bool unpack_policy(struct policy *policy, GVariant *received, bool own_la
 	if (looks_like_old_default(&policy->routing) && !own_lanes &&
 	    !g_variant_lookup(all, LANES_ASKED, "u", NULL))
 		policy->routing.max_lanes = 1;
-	policy_seal(policy);
+	policy_finalise(policy);
 	return pkeys_are_distinct(policy);
 }
 

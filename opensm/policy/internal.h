@@ -4,7 +4,7 @@
 #include "policy/rules.h"
 
 void partition_free(void *data);
-void partitions_seal(struct policy *policy);
+void partitions_finalise(struct policy *policy);
 void partition_index_free(struct partition_index *index);
 
-void qos_rules_seal(struct policy *policy);
+void qos_rules_finalise(struct policy *policy);

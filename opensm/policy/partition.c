@@ -195,7 +195,7 @@ static int grant_order(const void *a, const void *b)
 	return (int)table_rank(left->pkey) - (int)table_rank(right->pkey);
 }
 
-void partitions_seal(struct policy *policy)
+void partitions_finalise(struct policy *policy)
 {
 	struct partition_index *index = policy->index = g_new0(struct partition_index, 1);
 

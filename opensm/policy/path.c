@@ -96,7 +96,7 @@ static int name_order(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-void qos_rules_seal(struct policy *policy)
+void qos_rules_finalise(struct policy *policy)
 {
 	for (guint i = 0; i < policy->qos_rules->len; i++) {
 		struct qos_rule *rule = policy->qos_rules->pdata[i];

@@ -13,10 +13,10 @@ struct policy *policy_new(void)
 	return policy;
 }
 
-void policy_seal(struct policy *policy)
+void policy_finalise(struct policy *policy)
 {
-	partitions_seal(policy);
-	qos_rules_seal(policy);
+	partitions_finalise(policy);
+	qos_rules_finalise(policy);
 }
 
 static void clear_policy(void *data)

@@ -50,7 +50,7 @@ struct policy {
 	struct vl_settings vls[QOS_KINDS];
 	GPtrArray *qos_rules; /* of struct qos_rule; the first that matches applies */
 
-	/* Private: derived by policy_seal(). */
+	/* Private: derived by policy_finalise(). */
 	struct partition_index *index;
 	GArray *groups;
 };

@@ -61,7 +61,7 @@ enum { IPOIB_QKEY = 0x0b1b, IPOIB_RATE = 3 };
 /* All zero, with no partitions. */
 struct policy *policy_new(void);
 /* Adds the default partition if it is missing, puts lists in their canonical order and indexes. */
-void policy_seal(struct policy *policy);
+void policy_finalise(struct policy *policy);
 
 struct partition *policy_add_partition(struct policy *policy, const char *name, uint16_t pkey);
 void partition_add_member(struct partition *partition, enum port_selector selector, uint64_t guid,
@@ -78,7 +78,7 @@ void port_selection_free(void *data);
 /* Makes the list if it is NULL. */
 void ranges_add(GArray **ranges, uint64_t first, uint64_t last);
 
-/* These need a sealed policy. */
+/* These need a finalised policy. */
 const struct partition *policy_partition(const struct policy *policy, uint16_t pkey);
 enum membership policy_membership(const struct policy *policy, const struct partition *partition,
 				  const struct policy_port *port);

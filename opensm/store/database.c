@@ -170,7 +170,7 @@ static bool set_up(struct database *database, const char *path, GError **error)
 }
 
 /* Zeros if it is missing. */
-static struct stat look_at(const struct file *file)
+static struct stat discover_node(const struct file *file)
 {
 	struct stat about;
 
@@ -180,13 +180,13 @@ static struct stat look_at(const struct file *file)
 static void note_files(struct database *database)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(database->files); i++)
-		database->files[i].about = look_at(&database->files[i]);
+		database->files[i].about = discover_node(&database->files[i]);
 }
 
 bool database_is_in_place(const struct database *database)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(database->files); i++) {
-		struct stat now = look_at(&database->files[i]), then = database->files[i].about;
+		struct stat now = discover_node(&database->files[i]), then = database->files[i].about;
 
 		if (now.st_dev != then.st_dev || now.st_ino != then.st_ino ||
 		    now.st_size != then.st_size || now.st_mtim.tv_sec != then.st_mtim.tv_sec ||

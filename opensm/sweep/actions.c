@@ -1,19 +1,19 @@
-/* What an administrator can ask of the rounds. */
+/* What an administrator can ask of the sweeps. */
 #include "apply/ports.h"
 #include "sweep/state.h"
 
 static const struct event_type action_event = { "port_action", SEVERITY_INFO };
 static const struct event_type action_failed_event = { "port_action_failed", SEVERITY_ERROR };
 
-void sweep_rebalance(struct sweep *sweep, enum rebalance what)
+void sweeper_rebalance(struct sweeper *sweeper, enum rebalance what)
 {
 	/* Hosts that are away no longer hold a share of the cables. */
-	for_each_node (node, sweep->sm->fabric)
+	for_each_node (node, sweeper->sm->fabric)
 		for_each_port (port, node)
 			if (port->end && !port->end->reachable)
 				port->end->unseated = true;
-	sweep->rebalance = MAX(sweep->rebalance, what);
-	sweep_start_soon(sweep);
+	sweeper->rebalance = MAX(sweeper->rebalance, what);
+	sweeper_start_soon(sweeper);
 }
 
 static bool refuse(GError **error, const char *verb, const struct port *port, const char *why)
@@ -22,14 +22,14 @@ static bool refuse(GError **error, const char *verb, const struct port *port, co
 	return false;
 }
 
-bool sweep_drain(struct sweep *sweep, struct port *port, bool drain, GError **error)
+bool sweeper_drain(struct sweeper *sweeper, struct port *port, bool drain, GError **error)
 {
-	if (!sweep->sm->serving)
+	if (!sweeper->sm->serving)
 		return refuse(error, drain ? "drain" : "undrain", port,
 			      "this manager is not the master");
-	if (!drain_set(sweep->sm, port, drain, error))
+	if (!drain_set(sweeper->sm, port, drain, error))
 		return false;
-	sweep_start_soon(sweep);
+	sweeper_start_soon(sweeper);
 	return true;
 }
 
@@ -47,7 +47,7 @@ static void acted(struct pass *pass, struct port *port, const struct smp_request
 		     port_label(port).text,
 		     reply->attempts ? "its switch refused" : "we may not write just now");
 	port->stale = true;
-	sweep_node(pass->arg, port->node);
+	sweeper_read_node(pass->arg, port->node);
 }
 
 /* The switch's end of a port's cable, also of a host that is away. */
@@ -66,18 +66,18 @@ static struct port *near_end(struct port *port)
 }
 
 /* A link that trained in spite of the order has been left in Init. */
-static void lift_order(struct sweep *sweep, struct port *port)
+static void lift_order(struct sweeper *sweeper, struct port *port)
 {
 	struct port *ends[] = { port, port->peer };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(ends) && ends[i]; i++) {
-		disable_set(sweep->sm, ends[i], false);
+		disable_set(sweeper->sm, ends[i], false);
 		ends[i]->node->unsettled |= port_state(port) != PORT_ACTIVE;
 	}
-	sweep_start_soon(sweep);
+	sweeper_start_soon(sweeper);
 }
 
-bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action action,
+bool sweeper_port_action(struct sweeper *sweeper, struct port *port, enum port_action action,
 		       GError **error)
 {
 	static const struct {
@@ -88,7 +88,7 @@ bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action 
 		[PORT_ACTION_DISABLE] = { "disable", "disabling", PHYS_DISABLED },
 		[PORT_ACTION_RESET] = { "reset", "resetting", PHYS_NO_CHANGE },
 	};
-	struct sm *sm = sweep->sm;
+	struct sm *sm = sweeper->sm;
 	struct port *end = switch_end(sm->fabric, port);
 	const char *verb = actions[action].verb;
 
@@ -100,7 +100,7 @@ bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action 
 		return refuse(error, verb, port,
 			      "it is not on an external port of a switch that we can reach");
 	if (action == PORT_ACTION_ENABLE)
-		lift_order(sweep, end);
+		lift_order(sweeper, end);
 	if (action == PORT_ACTION_ENABLE && port_state(end) != PORT_DOWN)
 		return true; /* polling would retrain it */
 	if (action != PORT_ACTION_ENABLE && end->peer == sm->fabric->self)
@@ -113,7 +113,7 @@ bool sweep_port_action(struct sweep *sweep, struct port *port, enum port_action 
 	if (action == PORT_ACTION_RESET)
 		end = near_end(end);
 	emit(sm->events, &action_event, end, "%s %s", actions[action].doing, link_label(end).text);
-	port_set_physical(sweep_pass(sweep, NULL, NULL, sweep_pass_ended), end,
+	port_set_physical(sweeper_pass(sweeper, NULL, NULL, sweeper_pass_ended), end,
 			  actions[action].physical_state, acted);
 	return true;
 }

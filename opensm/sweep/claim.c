@@ -1,6 +1,6 @@
 /*
  * The short way into a takeover. A standby that holds the whole state answers from its snapshot
- * at once and points every port at itself. The round that reads everything back comes after.
+ * at once and points every port at itself. The sweep that reads everything back comes after.
  */
 #include "apply/pkeys.h"
 #include "apply/port_info.h"
@@ -54,41 +54,41 @@ static const struct {
 
 static pass_done_fn stage_ended;
 
-static void start_stage(struct sweep *sweep, unsigned stage)
+static void start_stage(struct sweeper *sweeper, unsigned stage)
 {
-	struct fabric *fabric = sweep->sm->fabric;
+	struct fabric *fabric = sweeper->sm->fabric;
 	bool own_only = stages[stage].own_node_only;
 	g_autoptr(GPtrArray) nodes = own_only ? g_ptr_array_new() : fabric_present_nodes(fabric);
 
 	if (own_only)
 		g_ptr_array_add(nodes, fabric->self->node);
-	sweep->claim_stage = stage;
-	sweep->claim = sweep_pass(sweep, nodes, stages[stage].visit, stage_ended);
+	sweeper->claim_stage = stage;
+	sweeper->claim = sweeper_pass(sweeper, nodes, stages[stage].visit, stage_ended);
 }
 
 static void stage_ended(struct pass *pass)
 {
-	struct sweep *sweep = pass->arg;
+	struct sweeper *sweeper = pass->arg;
 
-	sweep_pass_ended(pass);
-	sweep->claim = NULL;
-	if (!pass->stopped && sweep->claim_stage + 1 < G_N_ELEMENTS(stages))
-		start_stage(sweep, sweep->claim_stage + 1);
+	sweeper_pass_ended(pass);
+	sweeper->claim = NULL;
+	if (!pass->stopped && sweeper->claim_stage + 1 < G_N_ELEMENTS(stages))
+		start_stage(sweeper, sweeper->claim_stage + 1);
 	else
-		sweep_start_soon(sweep);
+		sweeper_start_soon(sweeper);
 }
 
-bool claim_is_possible(const struct sweep *sweep)
+bool claim_is_possible(const struct sweeper *sweeper)
 {
-	const struct sm *sm = sweep->sm;
+	const struct sm *sm = sweeper->sm;
 
-	return sweep->followed && sweep->state_whole && !sweep->claim && !sm->serving &&
+	return sweeper->followed && sweeper->state_whole && !sweeper->claim && !sm->serving &&
 	       sm->routes && !sm->config->reregister_on_takeover &&
 	       sm->fabric->self->end->in_service;
 }
 
-void claim_start(struct sweep *sweep)
+void claim_start(struct sweeper *sweeper)
 {
-	set_serving(sweep->sm, true);
-	start_stage(sweep, 0);
+	set_serving(sweeper->sm, true);
+	start_stage(sweeper, 0);
 }

@@ -19,7 +19,7 @@ enum { LFT_BLOCKS = (LID_UNICAST_MAX + 1) / LFT_BLOCK_SIZE };
 enum { GATHER_MS = 500 };
 
 struct digests {
-	struct sweep *sweep;
+	struct sweeper *sweeper;
 	GHashTable *changed; /* GUIDs of switches */
 	bool routing_changed;
 	struct timer *timer;
@@ -88,7 +88,7 @@ static void describe(const struct node *node, uint8_t *record)
 
 void digests_record(struct digests *digests, const GPtrArray *nodes)
 {
-	struct sm *sm = digests->sweep->sm;
+	struct sm *sm = digests->sweeper->sm;
 
 	for (guint i = 0; i < nodes->len; i++)
 		for_each_port (port, (struct node *)nodes->pdata[i]) {
@@ -112,9 +112,9 @@ void digests_record(struct digests *digests, const GPtrArray *nodes)
 	}
 }
 
-static void read_cables_again(struct sweep *sweep, struct node *node)
+static void read_cables_again(struct sweeper *sweeper, struct node *node)
 {
-	observer_request(sweep->observer, node, CHECK_ALL);
+	discovery_request(sweeper->discovery, node, CHECK_ALL);
 	node->sw->info_stale = true;
 	node->unsettled = true;
 	for_each_port (port, node) {
@@ -122,16 +122,16 @@ static void read_cables_again(struct sweep *sweep, struct node *node)
 
 		if (!end || !end->end)
 			continue;
-		observer_request(sweep->observer, end->node, CHECK_OWN_PORTS | CHECK_DESCRIPTION);
+		discovery_request(sweeper->discovery, end->node, CHECK_OWN_PORTS | CHECK_DESCRIPTION);
 		end->pkeys_stale = end->pkeys;
 		end->node->unsettled = true;
 	}
 }
 
-static void read_top_again(struct sweep *sweep, struct node *node)
+static void read_top_again(struct sweeper *sweeper, struct node *node)
 {
 	node->sw->info_stale = true;
-	observer_request(sweep->observer, node, CHECK_SWITCH);
+	discovery_request(sweeper->discovery, node, CHECK_SWITCH);
 }
 
 /* What the master has recorded of a switch; NULL if nothing. */
@@ -151,9 +151,9 @@ static void set_slice_stale(struct switch_state *sw, unsigned slice, bool stale)
 }
 
 /* Returns whether anything differs. */
-static bool compare(struct sweep *sweep, struct node *node)
+static bool compare(struct sweeper *sweeper, struct node *node)
 {
-	const uint8_t *record = record_of(sweep->sm, node);
+	const uint8_t *record = record_of(sweeper->sm, node);
 
 	if (!record)
 		return false;
@@ -161,14 +161,14 @@ static bool compare(struct sweep *sweep, struct node *node)
 	bool differs = digest_cables(node) != wire_get(record, CABLES_DIGEST);
 
 	if (differs)
-		read_cables_again(sweep, node);
+		read_cables_again(sweeper, node);
 	for (unsigned slice = 0; slice < SLICES; slice++) {
 		if (digest_slice(node->sw, slice) == wire_get(record, SLICE_DIGEST(slice)))
 			continue;
 		differs = true;
 		set_slice_stale(node->sw, slice, true);
 		if (slice >= covered_blocks(node->sw)) /* its top has risen */
-			read_top_again(sweep, node);
+			read_top_again(sweeper, node);
 	}
 	return differs;
 }
@@ -190,26 +190,26 @@ static pass_reply_fn got_block;
 
 static void search_slice(struct pass *pass, struct node *node, unsigned slice)
 {
-	struct sweep *sweep = pass->creator;
-	const uint8_t *record = record_of(sweep->sm, node);
+	struct sweeper *sweeper = pass->creator;
+	const uint8_t *record = record_of(sweeper->sm, node);
 
 	if (!record)
 		return;
 
-	int block = likeliest_block(sweep->digests, node->sw, slice);
+	int block = likeliest_block(sweeper->digests, node->sw, slice);
 
 	if (digest_slice(node->sw, slice) == wire_get(record, SLICE_DIGEST(slice)))
 		set_slice_stale(node->sw, slice, false);
 	else if (block >= 0)
 		pass_get(pass, &node->ports[0], ATTR_LFT, block, got_block);
 	else /* all of it has been read, so its top may have moved */
-		read_top_again(sweep, node);
+		read_top_again(sweeper, node);
 }
 
 static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,
 		      const struct smp_reply *reply)
 {
-	struct sweep *sweep = pass->creator;
+	struct sweeper *sweeper = pass->creator;
 	struct switch_state *sw = port->node->sw;
 	unsigned block = request->modifier;
 	size_t at = (size_t)block * LFT_BLOCK_SIZE;
@@ -218,7 +218,7 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 		return;
 	if (memcmp(sw->lft + at, reply->data, LFT_BLOCK_SIZE) != 0) {
 		memcpy(switch_own_table(sw, sw->lft_size) + at, reply->data, LFT_BLOCK_SIZE);
-		sweep->digests->finds[block]++;
+		sweeper->digests->finds[block]++;
 	}
 	block_set_stale(sw, block, false);
 	search_slice(pass, port->node, block % SLICES);
@@ -226,47 +226,47 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 
 void digests_read(struct pass *pass, struct node *node)
 {
-	const struct sweep *sweep = pass->creator;
+	const struct sweeper *sweeper = pass->creator;
 
 	if (!port_carries_traffic(&node->ports[0]))
 		return;
 	for (unsigned slice = 0; slice < SLICES; slice++)
-		if (likeliest_block(sweep->digests, node->sw, slice) >= 0)
+		if (likeliest_block(sweeper->digests, node->sw, slice) >= 0)
 			search_slice(pass, node, slice);
 }
 
 static void catch_up(void *arg)
 {
 	struct digests *digests = arg;
-	struct sweep *sweep = digests->sweep;
+	struct sweeper *sweeper = digests->sweeper;
 	bool differs = digests->routing_changed;
 
-	if (sweep->sm->state == SM_MASTER)
+	if (sweeper->sm->state == SM_MASTER)
 		return;
-	if (sweep->status.busy) {
+	if (sweeper->status.busy) {
 		timer_start(digests->timer, GATHER_MS);
 		return;
 	}
 	digests->routing_changed = false;
-	if (!sweep->sm->routes && differs) { /* first the tables, then the comparison */
-		sweep_start_soon(sweep);
+	if (!sweeper->sm->routes && differs) { /* first the tables, then the comparison */
+		sweeper_start_soon(sweeper);
 		timer_start(digests->timer, GATHER_MS);
 		return;
 	}
 	memset(digests->finds, 0, sizeof(digests->finds));
-	for_each_node (node, sweep->sm->fabric)
+	for_each_node (node, sweeper->sm->fabric)
 		if (node->present && node->sw &&
 		    g_hash_table_contains(digests->changed, &node->guid))
-			differs |= compare(sweep, node);
+			differs |= compare(sweeper, node);
 	g_hash_table_remove_all(digests->changed);
 	if (differs)
-		sweep_start_soon(sweep);
+		sweeper_start_soon(sweeper);
 }
 
 static void ledger_changed(void *arg, const struct ledger_record *record)
 {
 	struct digests *digests = arg;
-	struct sm *sm = digests->sweep->sm;
+	struct sm *sm = digests->sweeper->sm;
 
 	if (sm->state == SM_MASTER || !record->value)
 		return;
@@ -283,20 +283,20 @@ static void ledger_changed(void *arg, const struct ledger_record *record)
 		timer_start(digests->timer, GATHER_MS);
 }
 
-struct digests *digests_new(struct sweep *sweep)
+struct digests *digests_new(struct sweeper *sweeper)
 {
 	struct digests *digests = g_new0(struct digests, 1);
 
-	digests->sweep = sweep;
+	digests->sweeper = sweeper;
 	digests->changed = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
-	digests->timer = timer_new(sweep->sm->loop, catch_up, digests);
-	ledger_watch(sweep->sm->ledger, ledger_changed, digests);
+	digests->timer = timer_new(sweeper->sm->loop, catch_up, digests);
+	ledger_watch(sweeper->sm->ledger, ledger_changed, digests);
 	return digests;
 }
 
 void digests_free(struct digests *digests)
 {
-	ledger_unwatch(digests->sweep->sm->ledger, ledger_changed, digests);
+	ledger_unwatch(digests->sweeper->sm->ledger, ledger_changed, digests);
 	g_hash_table_unref(digests->changed);
 	timer_free(digests->timer);
 	g_free(digests);

@@ -7,15 +7,15 @@
 #include "core/pass.h"
 
 struct digests;
-struct sweep;
+struct sweeper;
 
-struct digests *digests_new(struct sweep *sweep);
+struct digests *digests_new(struct sweeper *sweeper);
 void digests_free(struct digests *digests);
 
-/* For the master, after a round that dealt with these nodes. */
+/* For the master, after a sweep that dealt with these nodes. */
 void digests_record(struct digests *digests, const GPtrArray *nodes);
 /*
- * For a standby's round, before lft_read(). It reads each slice that differs one block at a time
+ * For a standby's sweep, before lft_read(). It reads each slice that differs one block at a time
  * until the digest agrees. A repair changes the same few blocks on most switches, so the first
  * switches show where to look on the rest. `pass->creator` is the sweep.
  */

@@ -10,29 +10,29 @@ static const struct event_type found_event = { "virtual_lids_found", SEVERITY_WA
 static const struct event_type unreadable_event = { "virtual_ports_unreadable", SEVERITY_ERROR };
 
 struct leftovers {
-	struct sweep *sweep;
+	struct sweeper *sweeper;
 	struct timer *timer;
 	struct readings *readings; /* while the step runs */
 	bool recheck;		   /* what was found is due to be read again */
-	bool retry;		   /* a port could not be reached in the last round */
+	bool retry;		   /* a port could not be reached in the last sweep */
 };
 
 static void time_to_recheck(void *arg)
 {
 	struct leftovers *leftovers = arg;
-	struct sweep *sweep = leftovers->sweep;
+	struct sweeper *sweeper = leftovers->sweeper;
 
 	leftovers->recheck = true;
-	if (sweep->sm->state == SM_MASTER && !sweep->status.paused)
-		sweep_start_soon(sweep);
+	if (sweeper->sm->state == SM_MASTER && !sweeper->status.paused)
+		sweeper_start_soon(sweeper);
 }
 
-struct leftovers *leftovers_new(struct sweep *sweep)
+struct leftovers *leftovers_new(struct sweeper *sweeper)
 {
 	struct leftovers *leftovers = g_new0(struct leftovers, 1);
 
-	leftovers->sweep = sweep;
-	leftovers->timer = timer_new(sweep->sm->loop, time_to_recheck, leftovers);
+	leftovers->sweeper = sweeper;
+	leftovers->timer = timer_new(sweeper->sm->loop, time_to_recheck, leftovers);
 	return leftovers;
 }
 
@@ -45,7 +45,7 @@ void leftovers_free(struct leftovers *leftovers)
 
 static void plan_recheck(struct leftovers *leftovers)
 {
-	const struct ledger *ledger = leftovers->sweep->sm->ledger;
+	const struct ledger *ledger = leftovers->sweeper->sm->ledger;
 
 	if (!timer_running(leftovers->timer) &&
 	    ledger_count(ledger, LEDGER_VIRTUAL_LID) + ledger_count(ledger, LEDGER_ADAPTIVE))
@@ -53,37 +53,37 @@ static void plan_recheck(struct leftovers *leftovers)
 }
 
 /* A blank port names no manager, and virtual ports run only while their physical port does. */
-static bool may_have_had_another_manager(const struct sweep *sweep, const struct port *port)
+static bool may_have_had_another_manager(const struct sweeper *sweeper, const struct port *port)
 {
-	const struct sm *sm = sweep->sm;
+	const struct sm *sm = sweeper->sm;
 	unsigned sm_lid = wire_get(port->info, PI_SM_LID);
 
 	if (!lid_is_unicast(sm_lid) || (!port->node->sw && !port_carries_traffic(port)))
 		return false;
-	if (!sweep->inheriting)
+	if (!sweeper->inheriting)
 		return !port->leftovers_known ||
-		       (port->end->in_service && sm_lid != sweep->own_lid);
+		       (port->end->in_service && sm_lid != sweeper->own_lid);
 	return !port->leftovers_known &&
-	       (!sweep->state_whole || (sm_lid != wire_get(sm->fabric->self->info, PI_LID) &&
+	       (!sweeper->state_whole || (sm_lid != wire_get(sm->fabric->self->info, PI_LID) &&
 					sm_lid != sm->predecessor_lid));
 }
 
 static bool is_due(const struct leftovers *leftovers, const struct port *port)
 {
-	const struct sweep *sweep = leftovers->sweep;
+	const struct sweeper *sweeper = leftovers->sweeper;
 
 	if (!vendor_reads_apply(port->node))
 		return false;
 	if (port->node->sw && (leftovers->recheck || !port->leftovers_known) &&
-	    (port->node->sw->adaptive || adaptive_is_recorded(sweep->sm, port->node)))
+	    (port->node->sw->adaptive || adaptive_is_recorded(sweeper->sm, port->node)))
 		return true;
-	return may_have_had_another_manager(sweep, port);
+	return may_have_had_another_manager(sweeper, port);
 }
 
 static void add_owner(void *arg, unsigned lid, uint64_t owner_guid)
 {
 	struct leftovers *leftovers = arg;
-	struct sm *sm = leftovers->sweep->sm;
+	struct sm *sm = leftovers->sweeper->sm;
 	struct port *port = fabric_port(sm->fabric, owner_guid);
 
 	if (!port)
@@ -95,7 +95,7 @@ static void add_owner(void *arg, unsigned lid, uint64_t owner_guid)
 /* Returns the nodes that have a port to read. */
 static GPtrArray *choose_ports(struct leftovers *leftovers)
 {
-	struct sm *sm = leftovers->sweep->sm;
+	struct sm *sm = leftovers->sweeper->sm;
 	GPtrArray *nodes = g_ptr_array_new();
 
 	if (leftovers->recheck)
@@ -124,7 +124,7 @@ static GPtrArray *choose_ports(struct leftovers *leftovers)
 static void release_if_gone(void *arg, unsigned lid, uint64_t owner_guid)
 {
 	struct leftovers *leftovers = arg;
-	struct sm *sm = leftovers->sweep->sm;
+	struct sm *sm = leftovers->sweeper->sm;
 	const struct reading *reading = g_hash_table_lookup(leftovers->readings->by_port,
 							    fabric_port(sm->fabric, owner_guid));
 
@@ -161,7 +161,7 @@ static void take_in(struct sm *sm, struct port *port, const struct reading *read
 /* Returns whether every port could be reached. */
 static bool take_in_all(struct leftovers *leftovers, const GPtrArray *nodes)
 {
-	struct sm *sm = leftovers->sweep->sm;
+	struct sm *sm = leftovers->sweeper->sm;
 	bool reached = true;
 
 	virtual_lids_each(sm, release_if_gone, leftovers);
@@ -184,30 +184,30 @@ static void end_step(struct leftovers *leftovers)
 	plan_recheck(leftovers);
 }
 
-/* LIDs wait one round for a port that was not reached, and no longer: it may never answer. */
+/* LIDs wait one sweep for a port that was not reached, and no longer: it may never answer. */
 static void read_ended(struct pass *pass)
 {
-	struct sweep *sweep = pass->creator;
-	struct leftovers *leftovers = sweep->leftovers;
+	struct sweeper *sweeper = pass->creator;
+	struct leftovers *leftovers = sweeper->leftovers;
 
-	sweep->round.pass = NULL;
+	sweeper->sweep.pass = NULL;
 	if (!pass->stopped) {
 		bool reached = take_in_all(leftovers, pass->nodes);
 
-		sweep->round.aborted |= !reached && !leftovers->retry;
+		sweeper->sweep.aborted |= !reached && !leftovers->retry;
 		leftovers->retry = !reached;
 		leftovers->recheck = false;
 	}
 	end_step(leftovers);
-	round_continue(sweep);
+	sweep_continue(sweeper);
 }
 
-enum progress leftovers_read(struct sweep *sweep)
+enum progress leftovers_read(struct sweeper *sweeper)
 {
-	struct leftovers *leftovers = sweep->leftovers;
-	struct sm *sm = sweep->sm;
+	struct leftovers *leftovers = sweeper->leftovers;
+	struct sm *sm = sweeper->sm;
 
-	if (sm->state != SM_MASTER || !observer_connected(sweep->observer) ||
+	if (sm->state != SM_MASTER || !discovery_connected(sweeper->discovery) ||
 	    !sm->fabric->self->known)
 		return STEP_DONE;
 	leftovers->readings = readings_new();
@@ -219,8 +219,8 @@ enum progress leftovers_read(struct sweep *sweep)
 		end_step(leftovers);
 		return STEP_DONE;
 	}
-	sweep->round.pass = pass_start(sm, nodes, vendor_read, read_ended, leftovers->readings);
-	sweep->round.pass->creator = sweep;
-	sweep->round.pass->patient = true;
+	sweeper->sweep.pass = pass_start(sm, nodes, vendor_read, read_ended, leftovers->readings);
+	sweeper->sweep.pass->creator = sweeper;
+	sweeper->sweep.pass->patient = true;
 	return STEP_WAITS;
 }

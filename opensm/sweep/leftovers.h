@@ -10,7 +10,7 @@
 
 #include "sweep/state.h"
 
-struct leftovers *leftovers_new(struct sweep *sweep);
+struct leftovers *leftovers_new(struct sweeper *sweeper);
 void leftovers_free(struct leftovers *leftovers);
 /* Between discovery and the assignment of LIDs. */
 step_fn leftovers_read;

@@ -1,4 +1,4 @@
-/* The steps of a round that decide: whether to go on, LIDs, the graph, the routes. */
+/* The steps of a sweep that decide: whether to go on, LIDs, the graph, the routes. */
 #include "apply/lft.h"
 #include "apply/qos.h"
 #include "plan/graph.h"
@@ -17,9 +17,9 @@ static GPtrArray *take_unsettled(struct fabric *fabric)
 }
 
 /* A switch that cannot hold the LIDs in use, or has none, would cut paths. */
-static bool exile_cramped_switches(struct sweep *sweep)
+static bool leave_out_cramped_switches(struct sweeper *sweeper)
 {
-	struct fabric *fabric = sweep->sm->fabric;
+	struct fabric *fabric = sweeper->sm->fabric;
 	unsigned top = fabric->top_lid;
 	bool any = false;
 
@@ -29,99 +29,99 @@ static bool exile_cramped_switches(struct sweep *sweep)
 		if (!node->sw || !node->present || node == fabric->self->node ||
 		    (node->ports[0].end->lid && top < wire_get(node->sw->info, SI_LINEAR_CAP)))
 			continue;
-		observer_exile(sweep->observer, node, BLOCK_NO_ROOM);
+		discovery_leave_out(sweeper->discovery, node, BLOCK_NO_ROOM);
 		any = true;
 	}
 	return any;
 }
 
-static bool assign_lids(struct sweep *sweep)
+static bool assign_lids(struct sweeper *sweeper)
 {
-	struct sm *sm = sweep->sm;
-	bool afresh = sm->policy->reassign_lids && !sweep->has_assigned && !sweep->followed;
+	struct sm *sm = sweeper->sm;
+	bool afresh = sm->policy->reassign_lids && !sweeper->has_assigned && !sweeper->followed;
 
-	sweep->has_assigned = true;
-	lids_assign(sm, sweep->round.nodes, afresh);
-	if (exile_cramped_switches(sweep)) {
-		sweep->wanted = true;
+	sweeper->has_assigned = true;
+	lids_assign(sm, sweeper->sweep.nodes, afresh);
+	if (leave_out_cramped_switches(sweeper)) {
+		sweeper->wanted = true;
 		return false;
 	}
-	if (sweep->own_lid != sm->fabric->self->end->lid) { /* every port holds it */
-		sweep->own_lid = sm->fabric->self->end->lid;
-		sweep_unsettle_all(sweep);
-		g_ptr_array_unref(sweep->round.nodes);
-		sweep->round.nodes = take_unsettled(sm->fabric);
+	if (sweeper->own_lid != sm->fabric->self->end->lid) { /* every port holds it */
+		sweeper->own_lid = sm->fabric->self->end->lid;
+		sweeper_unsettle_all(sweeper);
+		g_ptr_array_unref(sweeper->sweep.nodes);
+		sweeper->sweep.nodes = take_unsettled(sm->fabric);
 	}
-	note_reregistration(sweep);
-	return sweep->own_lid;
+	note_reregistration(sweeper);
+	return sweeper->own_lid;
 }
 
 /* A standby keeps a snapshot ready, once it knows that an ibsmd has routed the fabric. */
-static bool observe_lids(struct sweep *sweep)
+static bool observe_lids(struct sweeper *sweeper)
 {
-	struct sm *sm = sweep->sm;
+	struct sm *sm = sweeper->sm;
 
 	if (sm->state != SM_STANDBY || !ledger_count(sm->ledger, LEDGER_ROUTING))
 		return false;
-	lids_observe(sm, sweep->round.nodes);
+	lids_observe(sm, sweeper->sweep.nodes);
 	for_each_node (node, sm->fabric)
 		if (node->present && node->sw && !node->ports[0].end->lid)
 			return false;
 	return true;
 }
 
-static bool may_plan(struct sweep *sweep)
+static bool may_plan(struct sweeper *sweeper)
 {
-	struct sm *sm = sweep->sm;
+	struct sm *sm = sweeper->sm;
 
-	if (!observer_connected(sweep->observer) || !sm->fabric->self->known)
+	if (!discovery_connected(sweeper->discovery) || !sm->fabric->self->known)
 		return false;
-	sm_notify(sm, observed);
-	return !sweep->round.aborted && (sm->state != SM_MASTER || mad_engine_may_write(sm->mad));
+	sm_notify(sm, discovered);
+	return !sweeper->sweep.aborted && (sm->state != SM_MASTER || mad_engine_may_write(sm->mad));
 }
 
-enum progress plan_round(struct sweep *sweep)
+enum progress plan_sweep(struct sweeper *sweeper)
 {
-	struct round *round = &sweep->round;
-	struct sm *sm = sweep->sm;
+	struct sweep *sweep = &sweeper->sweep;
+	struct sm *sm = sweeper->sm;
 
-	if (!may_plan(sweep))
-		return STEP_ENDS_ROUND;
-	if (sweep->target_void)
-		g_clear_pointer(&sweep->target, routes_unref);
-	sweep->target_void = false;
-	round->as_master = sm->state == SM_MASTER;
-	round->nodes = take_unsettled(sm->fabric);
-	if (!(round->as_master ? assign_lids(sweep) : observe_lids(sweep))) {
-		round->incomplete = round->as_master;
-		return STEP_ENDS_ROUND;
+	if (!may_plan(sweeper))
+		return STEP_ENDS_SWEEP;
+	if (sweeper->target_void)
+		g_clear_pointer(&sweeper->target, routes_unref);
+	sweeper->target_void = false;
+	sweep->as_master = sm->state == SM_MASTER;
+	sweep->nodes = take_unsettled(sm->fabric);
+	if (!(sweep->as_master ? assign_lids(sweeper) : observe_lids(sweeper))) {
+		sweep->incomplete = sweep->as_master;
+		return STEP_ENDS_SWEEP;
 	}
-	for (guint i = 0; i < round->nodes->len; i++)
-		((struct node *)round->nodes->pdata[i])->unsettled = false;
+	for (guint i = 0; i < sweep->nodes->len; i++)
+		((struct node *)sweep->nodes->pdata[i])->unsettled = false;
 
-	uint64_t due_ms = shun_links(sm);
+	uint64_t due_ms = exclude_links(sm);
 
 	if (due_ms)
-		timer_start(sweep->undamper, due_ms);
-	round->job.reuse = sweep->target && sweep->planned_version == sm->fabric->version &&
-			   !sweep->rebalance && round->as_master;
-	if (round->job.reuse && sweep->target == sm->routes && !round->nodes->len &&
-	    !sweep->new_lanes) {
-		round->published = true;
-		round->published_us = loop_now_us(sm->loop);
-		return STEP_ENDS_ROUND;
+		timer_start(sweeper->undamper, due_ms);
+	sweep->job.reuse = sweeper->target && sweeper->planned_version == sm->fabric->version &&
+			   !sweeper->rebalance && sweep->as_master;
+	if (sweep->job.reuse && sweeper->target == sm->routes && !sweep->nodes->len &&
+	    !sweeper->new_lanes) {
+		sweep->published = true;
+		sweep->published_us = loop_now_us(sm->loop);
+		return STEP_ENDS_SWEEP;
 	}
-	round->switches = plan_switches(sm->fabric);
-	round->job.graph = round->job.reuse ? graph_ref(sweep->target->graph) :
-					      plan_graph(sm, round->switches);
-	round->version = sm->fabric->version;
-	round->goal.graph = round->job.graph;
+	sweep->switches = plan_switches(sm->fabric);
+	sweep->job.graph = sweep->job.reuse ? graph_ref(sweeper->target->graph) :
+					      plan_graph(sm, sweep->switches);
+	sweep->version = sm->fabric->version;
+	sweep->goal.graph = sweep->job.graph;
 	return STEP_DONE;
 }
 
 static void compute(void *arg)
 {
-	struct routing_job *job = &((struct sweep *)arg)->round.job;
+	struct routing_job *job = &((struct sweeper *)arg)->sweep.job;
 	struct routing_options options = job->policy->routing;
 	struct routing_request request = { .graph = job->graph,
 					   .options = &options,
@@ -145,28 +145,28 @@ static void compute(void *arg)
 
 static void computed(void *arg)
 {
-	struct sweep *sweep = arg;
-	struct round *round = &sweep->round;
-	struct routing_job *job = &round->job;
+	struct sweeper *sweeper = arg;
+	struct sweep *sweep = &sweeper->sweep;
+	struct routing_job *job = &sweep->job;
 
-	round->routing = false;
-	sweep->status.last_routing_us = loop_now_us(sweep->sm->loop) - round->routing_started_us;
-	g_clear_pointer(&sweep->routing_error, g_free);
+	sweep->routing = false;
+	sweeper->status.last_routing_us = loop_now_us(sweeper->sm->loop) - sweep->routing_started_us;
+	g_clear_pointer(&sweeper->routing_error, g_free);
 	if (!job->routes) {
-		sweep->routing_error = g_strdup(job->error->message);
-		sweep->rebalance = MAX(sweep->rebalance, job->rebalance);
+		sweeper->routing_error = g_strdup(job->error->message);
+		sweeper->rebalance = MAX(sweeper->rebalance, job->rebalance);
 	} else if (!job->reuse) {
-		g_clear_pointer(&sweep->target, routes_unref);
-		sweep->target = routes_ref(job->routes);
-		sweep->planned_version = round->version;
-		if (round->as_master)
-			report_routes_moved(sweep->report, job->routes->moved);
+		g_clear_pointer(&sweeper->target, routes_unref);
+		sweeper->target = routes_ref(job->routes);
+		sweeper->planned_version = sweep->version;
+		if (sweep->as_master)
+			report_routes_moved(sweeper->report, job->routes->moved);
 	}
 	if (job->routes)
-		sweep->sl_layout = job->sl_layout;
+		sweeper->sl_layout = job->sl_layout;
 	g_clear_pointer(&job->previous, routes_unref);
-	if (round->awaiting)
-		round_continue(sweep);
+	if (sweep->awaiting)
+		sweep_continue(sweeper);
 }
 
 /* A record of LEDGER_ROUTING. Key: a zero byte. Value: routes_record(). */
@@ -178,7 +178,7 @@ static GBytes *last_routes_record(const struct ledger *ledger)
 	return record ? g_bytes_new(record, size) : NULL;
 }
 
-void record_memo(struct sm *sm)
+void record_routing_state(struct sm *sm)
 {
 	g_autoptr(GBytes) record = routes_record(sm->routes);
 
@@ -186,93 +186,93 @@ void record_memo(struct sm *sm)
 		   g_bytes_get_size(record));
 }
 
-enum progress start_routing(struct sweep *sweep)
+enum progress start_routing(struct sweeper *sweeper)
 {
-	struct round *round = &sweep->round;
-	struct routing_job *job = &round->job;
+	struct sweep *sweep = &sweeper->sweep;
+	struct routing_job *job = &sweep->job;
 	bool running = false;
 
-	job->in_force = g_new(const uint8_t *, round->switches->len);
-	for (guint i = 0; i < round->switches->len; i++) {
-		struct node *node = round->switches->pdata[i];
+	job->in_force = g_new(const uint8_t *, sweep->switches->len);
+	for (guint i = 0; i < sweep->switches->len; i++) {
+		struct node *node = sweep->switches->pdata[i];
 
 		job->in_force[i] = lft_in_force(node, job->graph);
 		running = running || port_carries_traffic(&node->ports[0]);
 	}
-	job->policy = policy_ref(sweep->sm->policy);
-	job->order_writes = round->as_master;
-	job->published = sweep->sm->serving ? routes_ref(sweep->sm->routes) : NULL;
-	if (round->as_master) {
-		job->rebalance = sweep->rebalance;
-		sweep->rebalance = REBALANCE_NOTHING;
+	job->policy = policy_ref(sweeper->sm->policy);
+	job->order_writes = sweep->as_master;
+	job->published = sweeper->sm->serving ? routes_ref(sweeper->sm->routes) : NULL;
+	if (sweep->as_master) {
+		job->rebalance = sweeper->rebalance;
+		sweeper->rebalance = REBALANCE_NOTHING;
 	}
 	job->reuse &= job->rebalance == REBALANCE_NOTHING;
 	if (job->rebalance != REBALANCE_LANES) {
 		job->previous =
-			round->as_master && sweep->target ? routes_ref(sweep->target) : NULL;
+			sweep->as_master && sweeper->target ? routes_ref(sweeper->target) : NULL;
 		job->adopt = running && !job->previous;
 	}
 	if (job->adopt) {
-		job->memo = last_routes_record(sweep->sm->ledger);
-		job->sl_layout = sl_layout_load(sweep->sm->ledger, job->memo, job->policy->qos);
+		job->memo = last_routes_record(sweeper->sm->ledger);
+		job->sl_layout = sl_layout_load(sweeper->sm->ledger, job->memo, job->policy->qos);
 	} else if (job->previous) {
-		job->sl_layout = sweep->sl_layout;
+		job->sl_layout = sweeper->sl_layout;
 	}
-	round->routing = true;
-	round->routing_started_us = loop_now_us(sweep->sm->loop);
-	loop_offload(sweep->sm->loop, compute, computed, sweep);
+	sweep->routing = true;
+	sweep->routing_started_us = loop_now_us(sweeper->sm->loop);
+	loop_offload(sweeper->sm->loop, compute, computed, sweeper);
 	return STEP_DONE;
 }
 
 static void reorder(void *arg)
 {
-	struct round *round = &((struct sweep *)arg)->round;
-	struct routing_job *job = &round->job;
+	struct sweep *sweep = &((struct sweeper *)arg)->sweep;
+	struct routing_job *job = &sweep->job;
 
 	rollout_free(job->rollout);
 	job->rollout = rollout_around_trees(job->routes, job->in_force, job->published,
-					    &round->goal.trees.tables);
+					    &sweep->goal.trees.tables);
 }
 
 static void reordered(void *arg)
 {
-	struct sweep *sweep = arg;
+	struct sweeper *sweeper = arg;
 
-	sweep->round.routing = false;
-	round_continue(sweep);
+	sweeper->sweep.routing = false;
+	sweep_continue(sweeper);
 }
 
-enum progress order_around_trees(struct sweep *sweep)
+enum progress order_around_trees(struct sweeper *sweeper)
 {
-	if (!sweep->round.goal.trees.tables.blocks)
+	if (!sweeper->sweep.goal.trees.tables.blocks)
 		return STEP_DONE;
-	sweep->round.routing = true;
-	loop_offload(sweep->sm->loop, reorder, reordered, sweep);
+	sweeper->sweep.routing = true;
+	loop_offload(sweeper->sm->loop, reorder, reordered, sweeper);
 	return STEP_WAITS;
 }
 
-/* Every port's QoS tables depend on the SL stride, so the round takes in all nodes. */
-static void follow_lane_count(const struct sm *sm, struct round *round)
+/* Every port's QoS tables depend on the SL stride, so the sweep takes in all nodes. */
+static void follow_lane_count(const struct sm *sm, struct sweep *sweep)
 {
-	if (!round->as_master || !sm->routes || sm->sl_stride == round->goal.sl_stride)
+	if (!sweep->as_master || !sm->routes || sm->sl_stride == sweep->goal.sl_stride)
 		return;
-	g_ptr_array_unref(round->nodes);
-	round->nodes = fabric_present_nodes(sm->fabric);
+	g_ptr_array_unref(sweep->nodes);
+	sweep->nodes = fabric_present_nodes(sm->fabric);
 }
 
-enum progress await_routing(struct sweep *sweep)
+enum progress await_routing(struct sweeper *sweeper)
 {
-	struct round *round = &sweep->round;
+	struct sweep *sweep = &sweeper->sweep;
 
-	round->awaiting = round->routing;
-	if (round->awaiting)
+	sweep->awaiting = sweep->routing;
+	if (sweep->awaiting)
 		return STEP_WAITS_AGAIN;
-	if (!round->job.routes) {
-		round->incomplete = true;
-		return STEP_ENDS_ROUND;
+	if (!sweep->job.routes) {
+		sweep->incomplete = true;
+		return STEP_ENDS_SWEEP;
 	}
-	round->goal.routes = round->job.routes;
-	round->goal.sl_stride = round->job.sl_layout.stride;
-	follow_lane_count(sweep->sm, round);
+	sweep->goal.routes = sweep->job.routes;
+	sweep->goal.sl_stride = sweep->job.sl_layout.stride;
+	follow_lane_count(sweeper->sm, sweep);
 	return STEP_DONE;
 }

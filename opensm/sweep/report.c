@@ -17,7 +17,7 @@ static const struct event_type rerouted_event = { "rerouted", SEVERITY_INFO };
 
 struct report {
 	struct sm *sm;
-	struct sweep_status *status;
+	struct sweeper_status *status;
 	GArray *changes, *blocked;
 	uint64_t since_us, moved;
 	char *missing;
@@ -28,7 +28,7 @@ static void clear_change(void *change)
 	g_free(((struct change *)change)->what);
 }
 
-struct report *report_new(struct sm *sm, struct sweep_status *status)
+struct report *report_new(struct sm *sm, struct sweeper_status *status)
 {
 	struct report *report = g_new0(struct report, 1);
 
@@ -87,7 +87,7 @@ static void tell_change(struct report *report, const struct change *change, cons
 		g_string_append_printf(text, ", %u%s time in 10 min", drops, ordinal_suffix(drops));
 	if (far)
 		g_string_append_c(text, ')');
-	if (port && port->shunned && change->kind == LINK_CAME_UP)
+	if (port && port->excluded && change->kind == LINK_CAME_UP)
 		g_string_append(text, "; kept out of routing");
 	else if (!far || far->sw)
 		g_string_append(text, outcome);

@@ -20,21 +20,21 @@ void set_serving(struct sm *sm, bool serving)
  * A port that ran on while we did not know it has registrations that we lack, and one whose
  * prefix changes has them under the wrong GID. The others need at most our address.
  */
-void note_reregistration(struct sweep *sweep)
+void note_reregistration(struct sweeper *sweeper)
 {
-	const struct policy *policy = sweep->sm->policy;
+	const struct policy *policy = sweeper->sm->policy;
 
-	for_each_end_port (port, sweep->round.nodes) {
+	for_each_end_port (port, sweeper->sweep.nodes) {
 		unsigned sm_lid = wire_get(port->info, PI_SM_LID);
-		bool elsewhere = sm_lid != sweep->own_lid;
-		bool unknown = sweep->inheriting ?
-				       !sweep->state_whole || sm_port_has_strayed(sweep->sm, port) :
+		bool elsewhere = sm_lid != sweeper->own_lid;
+		bool unknown = sweeper->inheriting ?
+				       !sweeper->state_whole || sm_port_has_strayed(sweeper->sm, port) :
 				       !port->end->in_service || elsewhere;
 
 		if (!lid_is_unicast(sm_lid) || !port_carries_traffic(port))
 			continue;
 		if (unknown || wire_get(port->info, PI_PREFIX) != policy->subnet_prefix ||
-		    (elsewhere && sweep->sm->config->reregister_on_takeover))
+		    (elsewhere && sweeper->sm->config->reregister_on_takeover))
 			port->end->must_reregister = true;
 		port->end->must_refresh_sm |= elsewhere;
 	}
@@ -47,50 +47,50 @@ static bool is_usable(const struct port *port)
 }
 
 /* What the ledger says of a port that has retrained since is out of date. */
-static void retire_retrained_ports(struct sweep *sweep)
+static void retire_retrained_ports(struct sweeper *sweeper)
 {
-	for_each_end_port (port, sweep->round.nodes)
+	for_each_end_port (port, sweeper->sweep.nodes)
 		if (!port->end->in_service)
-			sm_notify(sweep->sm, port_left, port);
+			sm_notify(sweeper->sm, port_left, port);
 }
 
-enum progress publish(struct sweep *sweep)
+enum progress publish(struct sweeper *sweeper)
 {
-	struct round *round = &sweep->round;
-	struct sm *sm = sweep->sm;
-	bool inheriting = sweep->inheriting && round->as_master, waits_for_joins = false;
+	struct sweep *sweep = &sweeper->sweep;
+	struct sm *sm = sweeper->sm;
+	bool inheriting = sweeper->inheriting && sweep->as_master, waits_for_joins = false;
 
-	for_each_end_port (port, round->nodes) {
+	for_each_end_port (port, sweep->nodes) {
 		if (!is_usable(port)) {
 			sm_retire_port(sm, port);
 			continue;
 		}
 		port->end->in_service = true;
 		port->end->announced |=
-			(inheriting || !round->as_master) && port_carries_traffic(port);
+			(inheriting || !sweep->as_master) && port_carries_traffic(port);
 		waits_for_joins |= port->end->must_reregister;
 	}
-	round->published = true;
-	round->published_us = loop_now_us(sm->loop);
+	sweep->published = true;
+	sweep->published_us = loop_now_us(sm->loop);
 
 	const struct routes *old = sm->routes;
 
-	sm->routes = routes_ref(sweep->target);
-	sweep->new_lanes |=
-		old != sm->routes && (!old || sm->sl_stride > 1 || sweep->sl_layout.stride > 1);
-	sm->sl_stride = sweep->sl_layout.stride;
-	for (guint i = 0; i < round->switches->len; i++)
-		lft_share(sm->routes, round->switches->pdata[i]);
-	if (round->as_master) {
-		record_memo(sm);
-		sl_layout_store(sm->ledger, sweep->sl_layout, sm->routes->lanes);
+	sm->routes = routes_ref(sweeper->target);
+	sweeper->new_lanes |=
+		old != sm->routes && (!old || sm->sl_stride > 1 || sweeper->sl_layout.stride > 1);
+	sm->sl_stride = sweeper->sl_layout.stride;
+	for (guint i = 0; i < sweep->switches->len; i++)
+		lft_share(sm->routes, sweep->switches->pdata[i]);
+	if (sweep->as_master) {
+		record_routing_state(sm);
+		sl_layout_store(sm->ledger, sweeper->sl_layout, sm->routes->lanes);
 		set_serving(sm, true);
 	}
 	if (inheriting && waits_for_joins)
-		mft_keep_inherited(sweep->mft);
+		mft_keep_inherited(sweeper->mft);
 	if (inheriting)
-		retire_retrained_ports(sweep);
-	sweep->inheriting &= !inheriting;
+		retire_retrained_ports(sweeper);
+	sweeper->inheriting &= !inheriting;
 	if (old != sm->routes || inheriting)
 		sm_notify(sm, published);
 	if (old)
@@ -98,26 +98,26 @@ enum progress publish(struct sweep *sweep)
 	return STEP_DONE;
 }
 
-/* A port's SL for reaching us is that of its path, so new lanes may need another round. */
-enum progress follow_lanes(struct sweep *sweep)
+/* A port's SL for reaching us is that of its path, so new lanes may need another sweep. */
+enum progress follow_lanes(struct sweeper *sweeper)
 {
-	struct sm *sm = sweep->sm;
+	struct sm *sm = sweeper->sm;
 
-	if (!sweep->new_lanes)
+	if (!sweeper->new_lanes)
 		return STEP_DONE;
-	sweep->new_lanes = false;
+	sweeper->new_lanes = false;
 	for_each_end_port (port, sm->fabric->nodes)
 		if (port_is_writable(port) && port_needs_settings(sm, port))
-			sweep->wanted = port->node->unsettled = true;
+			sweeper->wanted = port->node->unsettled = true;
 	return STEP_DONE;
 }
 
-void announce_ports(struct sweep *sweep)
+void announce_ports(struct sweeper *sweeper)
 {
-	for_each_end_port (port, sweep->round.nodes) {
+	for_each_end_port (port, sweeper->sweep.nodes) {
 		if (!port->end->in_service || port->end->announced || !is_usable(port))
 			continue;
 		port->end->announced = true;
-		sm_notify(sweep->sm, port_arrived, port);
+		sm_notify(sweeper->sm, port_arrived, port);
 	}
 }

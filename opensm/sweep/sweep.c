@@ -1,439 +1,279 @@
-/* When rounds run, and what the election and the configuration ask of them. */
+/*
+ * One sweep: the steps from a discovery at the fabric to its ports going Active, in the order that
+ * hardware needs. Every step works from the difference between the model and what is wanted, so
+ * a sweep can be cut short anywhere and the next one carries on.
+ */
+#include "apply/adaptive.h"
+#include "apply/disabled.h"
+#include "apply/lft.h"
+#include "apply/links.h"
+#include "apply/mft.h"
+#include "apply/pkeys.h"
+#include "apply/ports.h"
+#include "apply/qos.h"
+#include "apply/sm_address.h"
 #include "sweep/digests.h"
 #include "sweep/leftovers.h"
-#include "sweep/patrol.h"
-#include "sweep/report.h"
 #include "sweep/state.h"
 
-/*
- * After a calm, a round starts at once. While they follow each other closely, each waits twice as
- * long as the last, so that a burst of changes is repaired in a few rounds.
- */
-enum { CALM_MS = 500, LONGEST_HOLD_OFF_MS = 250 };
-/* A round that has not ended this long after news of a change may be waiting for the dead. */
-enum { INTERRUPT_AFTER_MS = 50 };
-enum { ROUNDS_WITHOUT_VERDICT = 10 };
-enum { FIRST_RETRY_MS = 100, LONGEST_RETRY_MS = 10 * 1000 };
-
-static const struct event_type round_event = { "round", SEVERITY_DEBUG };
-static const struct event_type own_link_down_event = { "own_link_down", SEVERITY_ERROR };
-static const struct event_type own_link_up_event = { "own_link_up", SEVERITY_INFO };
-
-struct waiter {
-	loop_fn *then;
-	void *arg;
-	uint64_t after_round;
+enum step_flag {
+	READS = 1,    /* a standby takes this step too */
+	SWITCHES = 2, /* visits every switch rather than the unsettled nodes */
+	VITAL = 4,    /* the sweep cannot go on if it is incomplete */
+	STANDBY_ONLY = 8,
 };
 
-static void start(void *arg)
-{
-	struct sweep *sweep = arg;
+/* Either a pass or a function. */
+struct step {
+	pass_visit_fn *visit;
+	unsigned flags;
+	step_fn *run;
+};
 
-	if (sweep->status.busy || sweep->claim || sweep->halted) {
-		sweep->wanted = true;
-		return;
-	}
-	if (loop_now_ms(sweep->sm->loop) - sweep->ended_ms > CALM_MS)
-		sweep->hold_off_ms = 0;
-	else
-		sweep->hold_off_ms = MIN(sweep->hold_off_ms * 2 + 1, LONGEST_HOLD_OFF_MS);
-	sweep->wanted = false;
-	sweep->status.busy = true;
-	sweep->status.rounds++;
-	round_start(sweep);
+static void pass_ended(struct pass *pass)
+{
+	struct sweeper *sweeper = pass->creator;
+	struct sweep *sweep = &sweeper->sweep;
+
+	sweep->pass = NULL;
+	sweep->incomplete |= pass->incomplete;
+	sweep->aborted |= pass->stopped;
+	sweep_continue(sweeper);
 }
 
-static void start_in(struct sweep *sweep, uint64_t delay_ms)
+static void vital_pass_ended(struct pass *pass)
 {
-	uint64_t at_ms = loop_now_ms(sweep->sm->loop) + delay_ms;
+	struct sweeper *sweeper = pass->creator;
 
-	if (timer_running(sweep->starter) && sweep->start_ms <= at_ms)
-		return;
-	sweep->start_ms = at_ms;
-	timer_start(sweep->starter, delay_ms);
+	sweeper->sweep.aborted |= pass->incomplete;
+	pass_ended(pass);
 }
 
-void sweep_start_soon(struct sweep *sweep)
+static enum progress start_pass(struct sweeper *sweeper, pass_visit_fn *visit, unsigned flags)
 {
-	uint64_t idle_ms = loop_now_ms(sweep->sm->loop) - sweep->ended_ms;
+	struct sweep *sweep = &sweeper->sweep;
+	GPtrArray *nodes = flags & SWITCHES ? sweep->switches : sweep->nodes;
 
-	if (sweep->status.busy)
-		sweep->wanted = true;
-	else
-		start_in(sweep, sweep->hold_off_ms > idle_ms ? sweep->hold_off_ms - idle_ms : 0);
+	if (!nodes->len)
+		return STEP_DONE;
+	sweep->pass = pass_start(sweeper->sm, nodes, visit,
+				 flags & VITAL ? vital_pass_ended : pass_ended, &sweep->goal);
+	sweep->pass->creator = sweeper;
+	return STEP_WAITS;
 }
 
-static void start_soon(void *sweep)
+static enum progress discover(struct sweeper *sweeper)
 {
-	sweep_start_soon(sweep);
+	discovery_start(sweeper->discovery);
+	return STEP_WAITS;
 }
 
-static void interrupt(void *arg)
+static void key_stored(void *arg, bool safe)
 {
-	struct sweep *sweep = arg;
+	struct sweeper *sweeper = arg;
 
-	/* Never two in a row, so that a storm cannot keep new ports from coming up. */
-	if (sweep->interrupted || !sweep->round.as_master ||
-	    !observer_has_requests(sweep->observer))
-		return;
-	sweep->round.interrupted = true;
-	round_abort(sweep);
+	sweeper->sweep.aborted |= !safe;
+	sweep_continue(sweeper);
 }
 
-void sweep_suspect(struct sweep *sweep, struct node *node, enum check checks)
+/* A key that a port holds and the store does not would lock the next run out. */
+static enum progress store_key(struct sweeper *sweeper)
 {
-	observer_request(sweep->observer, node, checks);
-	if (sweep->status.paused)
-		return;
-	if (!sweep->status.busy)
-		sweep_start_soon(sweep);
-	else if (checks & CHECK_SWITCH && !timer_running(sweep->interrupter))
-		timer_start(sweep->interrupter, INTERRUPT_AFTER_MS);
+	if (!keys_record(sweeper->sm))
+		return STEP_DONE;
+	ledger_when_safe(sweeper->sm->ledger, key_stored, sweeper);
+	return STEP_WAITS;
 }
 
-static void wake_waiters(struct sweep *sweep)
+static enum progress announce_pkeys(struct sweeper *sweeper)
 {
-	for (guint i = 0; i < sweep->waiters->len;) {
-		struct waiter waiter = g_array_index(sweep->waiters, struct waiter, i++);
-
-		if (waiter.after_round >= sweep->status.rounds)
-			continue;
-		g_array_remove_index(sweep->waiters, i - 1);
-		waiter.then(waiter.arg);
-		i = 0;
-	}
+	sm_notify(sweeper->sm, pkeys_known);
+	return STEP_DONE;
 }
 
-static void conclude_as_master(struct sweep *sweep)
+static enum progress write_waves(struct sweeper *sweeper, size_t until)
 {
-	struct round *round = &sweep->round;
-	g_autofree char *trouble = NULL;
+	struct sweep *sweep = &sweeper->sweep;
 
-	if (round->published) {
-		announce_ports(sweep);
-		digests_record(sweep->digests, round->nodes);
-	}
-	report_changes(sweep->report, round->published_us);
-	if (round->published && sweep->recheck) {
-		sweep->recheck = false;
-		observer_request_all(sweep->observer, CHECK_SWITCH);
-	}
-	if (sweep->routing_error)
-		trouble = g_strdup_printf("no routes: %s", sweep->routing_error);
-	else if (round->incomplete)
-		trouble = g_strdup("some settings have not been taken yet; still trying");
-
-	/* While more is to come the verdict waits, but not for ever. */
-	bool more = round->aborted || sweep->wanted || observer_has_requests(sweep->observer);
-
-	if (more && ++sweep->unjudged_rounds < ROUNDS_WITHOUT_VERDICT) {
-		report_note_blocks(sweep->report);
-	} else {
-		sweep->unjudged_rounds = 0;
-		report_health(sweep->report, trouble);
-	}
-	if (round->published && !round->aborted)
-		sm_notify(sweep->sm, settled);
+	if (sweep->waves_done >= until)
+		return STEP_DONE;
+	sweep->goal.wave = &sweep->job.rollout->waves[sweep->waves_done++];
+	sweep->goal.next_write = 0;
+	start_pass(sweeper, lft_write_wave, SWITCHES | VITAL);
+	return STEP_WAITS_AGAIN;
 }
 
-static void conclude(struct sweep *sweep)
+static enum progress write_early_waves(struct sweeper *sweeper)
 {
-	struct sm *sm = sweep->sm;
-
-	if (sweep->round.as_master && sm->state == SM_MASTER) {
-		conclude_as_master(sweep);
-		return;
-	}
-	report_changes(sweep->report, 0);
-	report_note_blocks(sweep->report);
-	if (!sm->fabric->self || !sm->fabric->self->known) {
-		report_not_up(sweep->report,
-			      "our own port does not answer; if it has an M_Key, configure it",
-			      true);
-		sweep->round.incomplete = true;
-		if (sm->fabric->self)
-			observer_request(sweep->observer, sm->fabric->self->node, CHECK_ALL);
-	}
+	return write_waves(sweeper, sweeper->sweep.job.rollout->waves_before_activation);
 }
 
-/* A round passes over a port that is to be read again, or that cannot come up yet. */
-static bool was_passed_over(const struct node *node)
+static enum progress write_late_waves(struct sweeper *sweeper)
 {
-	for_each_port (port, node)
-		if ((port->stale && port_reachable(port)) ||
-		    (port->peer && port_state(port) != PORT_ACTIVE))
+	return write_waves(sweeper, sweeper->sweep.job.rollout->wave_count);
+}
+
+/* The routes that follow rely on them. */
+static enum progress require_trunks(struct sweeper *sweeper)
+{
+	struct sweep *sweep = &sweeper->sweep;
+
+	for (guint i = 0; i < sweep->nodes->len; i++)
+		for_each_port (port, (struct node *)sweep->nodes->pdata[i])
+			sweep->aborted |=
+				port_joins_switches(port) && port_state(port) != PORT_ACTIVE;
+	return STEP_DONE;
+}
+
+static enum progress write_multicast(struct sweeper *sweeper)
+{
+	mft_when_written(sweeper->mft, sweep_continue, sweeper);
+	return STEP_WAITS;
+}
+
+static bool changes_routes(const struct routing_job *job)
+{
+	for (uint32_t port = 0; port < job->graph->port_count; port++)
+		if (job->graph->ports[port].peer != GRAPH_NONE &&
+		    job->graph->ports[port].flags & LINK_PENDING)
 			return true;
-	return false;
+	return job->rollout->wave_count;
 }
 
-static void tell_round(const struct sweep *sweep)
+/* A sweep that changes no route and activates no cable adds nothing to what is in force. */
+static enum progress read_inherited_trees(struct sweeper *sweeper)
 {
-	const struct mad_counters *now = mad_engine_counters(sweep->sm->mad);
-	const struct round *round = &sweep->round;
+	struct sweep *sweep = &sweeper->sweep;
 
-	emit(sweep->sm->events, &round_event, NULL,
-	     "round %" PRIu64 " %s after %.1f ms: %u nodes to set up, %" PRIu64 " Gets, %" PRIu64
-	     " Sets",
-	     sweep->status.rounds,
-	     round->aborted    ? "was cut short" :
-	     round->incomplete ? "left work undone" :
-				 "ended",
-	     (double)sweep->status.last_round_us / 1000, round->nodes ? round->nodes->len : 0,
-	     now->smp_gets - round->before.smp_gets, now->smp_sets - round->before.smp_sets);
+	if (!inherited_trees_exist(sweeper->sm, sweep->switches) || !changes_routes(&sweep->job) ||
+	    !inherited_trees_grow(&sweep->goal.trees, sweep->goal.graph))
+		return STEP_DONE;
+	start_pass(sweeper, inherited_trees_read, SWITCHES | VITAL);
+	return STEP_WAITS_AGAIN;
 }
 
-void sweep_round_ended(struct sweep *sweep)
+static enum progress cut_inherited_trees(struct sweeper *sweeper)
 {
-	struct round *round = &sweep->round;
+	struct inherited_trees *trees = &sweeper->sweep.goal.trees;
 
-	round->incomplete |= round->aborted;
-	for (guint i = 0; round->nodes && i < round->nodes->len; i++) {
-		struct node *node = round->nodes->pdata[i];
-
-		node->unsettled |= round->incomplete || was_passed_over(node);
-	}
-	timer_stop(sweep->interrupter);
-	sweep->interrupted = round->interrupted;
-	sweep->ended_ms = loop_now_ms(sweep->sm->loop);
-	sweep->status.last_round_us = loop_now_us(sweep->sm->loop) - round->started_us;
-	conclude(sweep);
-	tell_round(sweep);
-
-	bool aborted = round->aborted, incomplete = round->incomplete;
-
-	round_clear(round);
-	sweep->status.busy = false;
-	sweep->retry_ms =
-		incomplete ? CLAMP(sweep->retry_ms * 2, FIRST_RETRY_MS, LONGEST_RETRY_MS) : 0;
-	if (incomplete)
-		start_in(sweep, sweep->retry_ms);
-	if (sweep->wanted ||
-	    (observer_has_requests(sweep->observer) && (aborted || !sweep->status.paused)))
-		sweep_start_soon(sweep);
-	if (!aborted)
-		wake_waiters(sweep);
+	trees->barred = sweeper->sweep.job.rollout->barred;
+	return trees->tables.blocks ? start_pass(sweeper, inherited_trees_cut, SWITCHES | VITAL) :
+				      STEP_DONE;
 }
 
-struct pass *sweep_pass(struct sweep *sweep, GPtrArray *nodes, pass_visit_fn *visit,
-			pass_done_fn *done)
+static enum progress cut_multicast(struct sweeper *sweeper)
 {
-	struct pass *pass = pass_start(sweep->sm, nodes, visit, done, sweep);
+	const struct routing_job *job = &sweeper->sweep.job;
 
-	g_ptr_array_add(sweep->passes, pass);
-	return pass;
+	mft_bar(sweeper->mft, job->routes->graph, job->rollout->barred);
+	return mft_blocks_activation(sweeper->mft) ? write_multicast(sweeper) : STEP_DONE;
 }
 
-void sweep_pass_ended(struct pass *pass)
-{
-	struct sweep *sweep = pass->arg;
-
-	g_ptr_array_remove(sweep->passes, pass);
-}
-
-void sweep_unsettle_all(struct sweep *sweep)
-{
-	for_each_node (node, sweep->sm->fabric)
-		node->unsettled |= node->present;
-}
-
-/* Whatever was planned in the old role is void. */
-static void change_role(struct sweep *sweep)
-{
-	round_abort(sweep);
-	if (sweep->claim)
-		pass_stop(sweep->claim);
-	sweep->hold_off_ms = 0;
-	sweep->target_void = true;
-	sweep_start_soon(sweep);
-}
-
-void sweep_lead(struct sweep *sweep, bool state_whole)
-{
-	struct sm *sm = sweep->sm;
-
-	change_role(sweep);
-	sweep->followed |= sm->serving;
-	sweep->state_whole = state_whole && (sweep->state_whole || !sweep->inheriting);
-	sweep->inheriting = sweep->recheck = true;
-	sm_record_policy(sm);
-	report_not_up(sweep->report, "the fabric is being set up", false);
-	sweep_unsettle_all(sweep);
-	if (sweep->followed) {
-		for_each_node (node, sm->fabric) {
-			if (!node->present)
-				continue;
-			node_distrust(node);
-			if (node->sw)
-				node->sw->info_stale = true;
-		}
-		sweep_everything(sweep);
-	}
-	if (claim_is_possible(sweep))
-		claim_start(sweep);
-}
-
-void sweep_follow(struct sweep *sweep)
-{
-	change_role(sweep);
-	sweep->followed = true;
-	sweep->inheriting = false;
-	keys_record(sweep->sm); /* the master gives it to the ports, and we may be given another */
-	set_serving(sweep->sm, false);
-	report_not_up(sweep->report, "this manager is not the master", false);
-}
-
-void sweep_resume(struct sweep *sweep)
-{
-	sweep_start_soon(sweep);
-}
-
-void sweep_pause(struct sweep *sweep, bool paused)
-{
-	sweep->status.paused = paused;
-	if (!paused)
-		sweep_start_soon(sweep);
-}
-
-void sweep_everything(struct sweep *sweep)
-{
-	sweep->status.full_sweeps++;
-	observer_request_all(sweep->observer, CHECK_ALL);
-	sweep_start_soon(sweep);
-}
-
-void sweep_node(struct sweep *sweep, struct node *node)
-{
-	observer_request(sweep->observer, node, CHECK_IDENTITY | CHECK_SWITCH | CHECK_OWN_PORTS);
-	sweep_start_soon(sweep);
-}
-
-void sweep_when_settled(struct sweep *sweep, loop_fn *then, void *arg)
-{
-	struct waiter waiter = { then, arg, sweep->status.rounds };
-
-	g_array_append_val(sweep->waiters, waiter);
-	sweep->hold_off_ms = 0; /* that is for storms, and here somebody is waiting */
-	sweep_start_soon(sweep);
-}
-
-void sweep_cancel_wait(struct sweep *sweep, void *arg)
-{
-	for (guint i = sweep->waiters->len; i--;)
-		if (g_array_index(sweep->waiters, struct waiter, i).arg == arg)
-			g_array_remove_index(sweep->waiters, i);
-}
-
-static void changed(void *arg, struct change *change)
-{
-	struct sweep *sweep = arg;
-
-	if (change->kind == LINK_WENT_DOWN || change->kind == LINK_CAME_UP)
-		flaps_note(sweep->sm, change->places, change->kind == LINK_WENT_DOWN,
-			   sweep->status.rounds);
-	if (sweep->sm->state == SM_MASTER)
-		report_change(sweep->report, change, sweep->round.started_us);
-	else
-		g_free(change->what);
-}
-
-static void in_doubt(void *sweep, struct node *node)
-{
-	observer_request(((struct sweep *)sweep)->observer, node, CHECK_IDENTITY | CHECK_SWITCH);
-	sweep_start_soon(sweep);
-}
-
-static void own_link_changed(void *arg, bool up)
-{
-	struct sweep *sweep = arg;
-	struct port *own = sweep->sm->fabric->self;
-
-	if (up) {
-		emit(sweep->sm->events, &own_link_up_event, own, "our own port is up again: %s",
-		     port_label(own).text);
-		report_not_up(sweep->report, "the fabric is being discovered", false);
-		return;
-	}
-	emit(sweep->sm->events, &own_link_down_event, own,
-	     "our own port is down: %s; waiting for its link", link_label(own).text);
-	report_not_up(sweep->report, "our own port is down; check its cable", false);
-}
-
-static void reconfigured(void *arg)
-{
-	struct sweep *sweep = arg;
-	struct sm *sm = sweep->sm;
-
-	keys_refresh(sm);
-	if (sm->state != SM_MASTER && sweep->followed)
-		keys_record(sm);
-	for_each_node (node, sm->fabric)
-		sm_name_node(sm, node);
-	sweep_unsettle_all(sweep);
-	sm->fabric->version++;
-	round_abort(sweep); /* its steps must all work from one policy */
-	sweep_start_soon(sweep);
-}
-
-static const struct sm_hooks hooks = {
-	.in_doubt = in_doubt,
-	.own_link_changed = own_link_changed,
-	.reconfigured = reconfigured,
+static const struct step steps[] = {
+	{ .run = discover, .flags = READS },
+	{ .run = leftovers_read, .flags = READS },
+	{ .run = plan_sweep, .flags = READS },
+	{ adaptive_stop_early, SWITCHES | VITAL },
+	{ ports_keep_disabled, VITAL },
+	{ digests_read, READS | STANDBY_ONLY | SWITCHES | VITAL },
+	{ lft_read, READS | SWITCHES | VITAL },
+	{ .run = start_routing, .flags = READS },
+	{ .run = store_key },
+	{ pkeys_read, READS },
+	{ .run = announce_pkeys },
+	{ pkeys_write },
+	{ ports_address_own },
+	{ ports_address },
+	{ refresh_sm_addresses },
+	{ .run = await_routing, .flags = READS },
+	{ .run = read_inherited_trees },
+	{ .run = order_around_trees },
+	{ trunks_fence, SWITCHES | VITAL },
+	{ lft_set_idle_top, SWITCHES | VITAL },
+	{ .run = write_early_waves },
+	{ lft_fill_idle, SWITCHES | VITAL },
+	{ qos_write },
+	{ ports_configure },
+	{ .run = cut_inherited_trees },
+	{ .run = cut_multicast },
+	{ trunks_arm },
+	{ links_confirm },
+	{ trunks_activate },
+	{ .run = require_trunks },
+	{ .run = write_late_waves },
+	{ adaptive_doubt_table, SWITCHES },
+	{ lft_fill, SWITCHES | VITAL },
+	{ lft_set_top, SWITCHES | VITAL },
+	{ adaptive_stop, SWITCHES },
+	{ .run = publish, .flags = READS },
+	{ .run = write_multicast },
+	{ hosts_arm },
+	{ links_confirm },
+	{ hosts_activate },
+	{ ports_reregister },
+	{ .run = follow_lanes },
 };
 
-struct sweep *sweep_new(struct sm *sm, struct mft *mft)
+static enum progress take_step(struct sweeper *sweeper, const struct step *step)
 {
-	struct sweep *sweep = g_new0(struct sweep, 1);
-
-	sweep->sm = sm;
-	sweep->mft = mft;
-	sweep->observer = observer_new(sm, changed, round_continue, sweep);
-	sweep->report = report_new(sm, &sweep->status);
-	sweep->patrol = patrol_new(sweep);
-	sweep->digests = digests_new(sweep);
-	sweep->leftovers = leftovers_new(sweep);
-	sweep->starter = timer_new(sm->loop, start, sweep);
-	sweep->interrupter = timer_new(sm->loop, interrupt, sweep);
-	sweep->undamper = timer_new(sm->loop, start_soon, sweep);
-	sweep->passes = g_ptr_array_new();
-	sweep->waiters = g_array_new(false, false, sizeof(struct waiter));
-	sweep->status.full_sweeps = 1;
-	keys_refresh(sm);
-	sm_listen(sm, &hooks, sweep);
-	mad_listen(sm->mad, CLASS_SMP_LID, ATTR_NOTICE, handle_trap, sweep);
-	start_in(sweep, 0);
-	return sweep;
+	if (sweeper->sweep.as_master ? step->flags & STANDBY_ONLY : !(step->flags & READS))
+		return STEP_DONE;
+	return step->run ? step->run(sweeper) : start_pass(sweeper, step->visit, step->flags);
 }
 
-void sweep_halt(struct sweep *sweep)
+void sweep_clear(struct sweep *sweep)
 {
-	sweep->halted = true;
+	struct routing_job *job = &sweep->job;
+
+	g_clear_pointer(&sweep->nodes, g_ptr_array_unref);
+	g_clear_pointer(&sweep->switches, g_ptr_array_unref);
+	g_clear_pointer(&job->rollout, rollout_free);
+	g_clear_pointer(&job->routes, routes_unref);
+	g_clear_pointer(&job->previous, routes_unref);
+	g_clear_pointer(&job->published, routes_unref);
+	g_clear_pointer(&job->policy, policy_unref);
+	g_clear_pointer(&job->memo, g_bytes_unref);
+	g_clear_error(&job->error);
+	inherited_trees_clear(&sweep->goal.trees);
+	graph_unref(job->graph);
+	g_free(job->in_force);
+	*sweep = (struct sweep){ 0 };
 }
 
-void sweep_free(struct sweep *sweep)
+void sweep_continue(void *arg)
 {
-	sm_unlisten(sweep->sm, &hooks, sweep);
-	ledger_cancel_waits(sweep->sm->ledger, sweep);
-	for (guint i = 0; i < sweep->passes->len; i++)
-		pass_abandon(sweep->passes->pdata[i]);
-	if (sweep->round.pass)
-		pass_abandon(sweep->round.pass);
-	round_clear(&sweep->round);
-	leftovers_free(sweep->leftovers);
-	digests_free(sweep->digests);
-	patrol_free(sweep->patrol);
-	report_free(sweep->report);
-	observer_free(sweep->observer);
-	timer_free(sweep->starter);
-	timer_free(sweep->interrupter);
-	timer_free(sweep->undamper);
-	g_ptr_array_unref(sweep->passes);
-	g_array_unref(sweep->waiters);
-	g_clear_pointer(&sweep->target, routes_unref);
-	g_free(sweep->routing_error);
-	g_free(sweep);
+	struct sweeper *sweeper = arg;
+	struct sweep *sweep = &sweeper->sweep;
+
+	if (sweeper->halted)
+		return;
+	while (!sweep->aborted && sweep->next_step < G_N_ELEMENTS(steps)) {
+		enum progress progress = take_step(sweeper, &steps[sweep->next_step++]);
+
+		if (progress == STEP_WAITS_AGAIN)
+			sweep->next_step--;
+		else if (progress == STEP_ENDS_SWEEP)
+			sweep->next_step = G_N_ELEMENTS(steps);
+		if (progress == STEP_WAITS || progress == STEP_WAITS_AGAIN)
+			return;
+	}
+	sweep->awaiting = sweep->routing; /* the worker reads the tables that a discovery may free */
+	if (!sweep->awaiting)
+		sweeper_sweep_ended(sweeper);
 }
 
-const struct sweep_status *sweep_status(const struct sweep *sweep)
+void sweep_start(struct sweeper *sweeper)
 {
-	return &sweep->status;
+	sweeper->sweep.before = *mad_engine_counters(sweeper->sm->mad);
+	sweeper->sweep.started_us = loop_now_us(sweeper->sm->loop);
+	sweep_continue(sweeper);
+}
+
+void sweep_abort(struct sweeper *sweeper)
+{
+	if (!sweeper->status.busy)
+		return;
+	sweeper->sweep.aborted = true;
+	if (sweeper->sweep.pass)
+		pass_stop(sweeper->sweep.pass);
 }

@@ -146,21 +146,21 @@ static bool is_repeat(struct port *issuer, const uint8_t *mad)
 }
 
 /* It comes from a part of the fabric that we do not have: see whether a link has come up. */
-static void heed_stranger(struct sweep *sweep)
+static void heed_stranger(struct sweeper *sweeper)
 {
-	uint64_t now_ms = loop_now_ms(sweep->sm->loop);
+	uint64_t now_ms = loop_now_ms(sweeper->sm->loop);
 
-	if (now_ms < sweep->heed_strangers_ms || sweep->status.paused || !sweep->sm->serving)
+	if (now_ms < sweeper->heed_strangers_ms || sweeper->status.paused || !sweeper->sm->serving)
 		return;
-	sweep->heed_strangers_ms = now_ms + STRANGER_PAUSE_MS;
-	observer_request_all(sweep->observer, CHECK_SWITCH);
-	sweep_start_soon(sweep);
+	sweeper->heed_strangers_ms = now_ms + STRANGER_PAUSE_MS;
+	discovery_request_all(sweeper->discovery, CHECK_SWITCH);
+	sweeper_start_soon(sweeper);
 }
 
 void handle_trap(void *arg, const struct mad_message *message)
 {
-	struct sweep *sweep = arg;
-	struct sm *sm = sweep->sm;
+	struct sweeper *sweeper = arg;
+	struct sm *sm = sweeper->sm;
 	const uint8_t *notice = message->mad + SMP_DATA;
 	struct port *issuer = message->address.lid ?
 				      fabric_port_at(sm->fabric, message->address.lid) :
@@ -170,15 +170,15 @@ void handle_trap(void *arg, const struct mad_message *message)
 		return;
 	repress(sm, message, issuer);
 	if (!issuer || !issuer->end->reachable) {
-		heed_stranger(sweep);
+		heed_stranger(sweeper);
 		return;
 	}
 
 	const struct reaction *reaction = reaction_to(notice);
 
-	sweep->status.traps++;
+	sweeper->status.traps++;
 	if (reaction && reaction->checks)
-		sweep_suspect(sweep, issuer->node, reaction->checks);
+		sweeper_suspect(sweeper, issuer->node, reaction->checks);
 	if (is_repeat(issuer, message->mad))
 		return;
 	if (!reaction)

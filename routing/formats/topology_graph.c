@@ -242,6 +242,6 @@ const struct graph *topology_graph(const struct topology *topology)
 	}
 	for (guint e = 0; e < ends->len; e++)
 		fill_end(&graph->ends[e], &g_array_index(ends, struct end_ref, e), switch_of);
-	graph_seal(graph);
+	graph_finalise(graph);
 	return graph;
 }

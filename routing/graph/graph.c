@@ -23,7 +23,7 @@ struct graph *graph_new(uint32_t switch_count, uint32_t port_count, uint32_t end
 	return graph;
 }
 
-void graph_seal(struct graph *graph)
+void graph_finalise(struct graph *graph)
 {
 	if (graph->end_count) {
 		const struct graph_end *last = &graph->ends[graph->end_count - 1];

@@ -39,7 +39,7 @@ static uint64_t mark_part(struct damage *damage, int32_t first, int32_t *queue)
 
 			if (port->end != GRAPH_NONE && !*dead_at(damage, sw, p))
 				hosts += graph->ends[port->end].kind != END_HELPER;
-			if (!cable_survives(damage, sw, p) || port->flags & LINK_SHUNNED ||
+			if (!cable_survives(damage, sw, p) || port->flags & LINK_EXCLUDED ||
 			    damage->part[port->peer] != GRAPH_NONE)
 				continue;
 			damage->part[port->peer] = first;
@@ -133,6 +133,6 @@ struct graph *graph_without(const struct graph *graph, const struct graph_place 
 
 	copy_switches(&damage, copy);
 	copy_ends(&damage, copy);
-	graph_seal(copy);
+	graph_finalise(copy);
 	return copy;
 }

@@ -61,7 +61,7 @@ static bool same_cable(const struct comparison *c, const struct graph_port *old,
 	if (old->peer == GRAPH_NONE && port->peer == GRAPH_NONE)
 		return true;
 	return port_kept_cable(port, old, c->was) && old->vls == port->vls &&
-	       !((old->flags ^ port->flags) & LINK_SHUNNED);
+	       !((old->flags ^ port->flags) & LINK_EXCLUDED);
 }
 
 static void compare_ports(const struct comparison *c, uint32_t sw)

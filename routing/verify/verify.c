@@ -43,12 +43,12 @@ static bool refuse_entry(const struct check *check, uint32_t sw, unsigned lid)
 		return fail(check, VERIFY_NO_ROUTE, "%s has no route to %s (LID %u)", name.text,
 			    end->name, lid);
 
-	bool shunned = out <= graph->switches[sw].port_count &&
-		       graph_port(graph, sw, out)->flags & LINK_SHUNNED;
+	bool excluded = out <= graph->switches[sw].port_count &&
+		       graph_port(graph, sw, out)->flags & LINK_EXCLUDED;
 
-	return fail(check, shunned ? VERIFY_SHUNNED : VERIFY_NO_ROUTE,
+	return fail(check, excluded ? VERIFY_EXCLUDED : VERIFY_NO_ROUTE,
 		    "%s sends LID %u to port %u, which %s %s", name.text, lid, out,
-		    shunned ? "is drained or damped, on the way to" : "does not lead to",
+		    excluded ? "is drained or damped, on the way to" : "does not lead to",
 		    end->name);
 }
 
@@ -286,8 +286,8 @@ static bool add_multicast_turns(struct check *check, uint32_t sw)
 	for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
 		if (!carries_multicast(graph, check->forwarding->upward, first + p))
 			continue;
-		if (graph->ports[first + p].flags & LINK_SHUNNED)
-			return fail(check, VERIFY_SHUNNED,
+		if (graph->ports[first + p].flags & LINK_EXCLUDED)
+			return fail(check, VERIFY_EXCLUDED,
 				    "multicast may use %s port %u, which is drained or damped",
 				    switch_name(graph, sw).text, p);
 		if (!check_vl(check, sw, p, 0))

@@ -102,7 +102,7 @@ static void drain(const struct routes *whole, struct graph_place place, unsigned
 {
 	struct graph *graph = graph_without(whole->graph, NULL, 0);
 
-	shape_flag_cable(graph, place, LINK_SHUNNED);
+	shape_flag_cable(graph, place, LINK_EXCLUDED);
 
 	const struct routes *drained = route(graph, whole, lanes);
 

@@ -404,7 +404,7 @@ struct graph *shape_new(const char *name, const struct shape_options *options)
 
 	fill_switches(&draft, graph, options->vls ?: 8);
 	fill_ends(&draft, graph, serials, options);
-	graph_seal(graph);
+	graph_finalise(graph);
 	return graph;
 }
 

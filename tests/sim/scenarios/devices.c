@@ -190,10 +190,10 @@ START_TEST(half_silent_switches_cannot_hold_a_look)
 	sim_plug(sim_port(sim, "s3", 3), sim_port(sim, "s4", 3));
 	bring_up_from(sim_host(sim, 0), "");
 
-	const struct sweep_status *status = sweep_status(master->manager->sweep);
+	const struct sweeper_status *status = sweeper_status(master->manager->sweeper);
 
 	sim->tap = deafen_spines;
-	sweep_everything(master->manager->sweep);
+	sweeper_read_all(master->manager->sweeper);
 	ck_assert(sim_wait(sim, 1000, status->busy));
 	ck_assert(sim_wait(sim, 60000, !status->busy));
 	sim->tap = NULL;

@@ -8,7 +8,7 @@
 #include "manager/manager.h"
 #include "services.h"
 #include "support/suite.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { QUICK_SEEDS = 60, SPELLS = 4, FAULTS_PER_SPELL = 6, HAND_MS = 3000, SETTLE_MS = 900000 };
 
@@ -311,7 +311,7 @@ static void check_services(const struct run *run)
 
 static bool says_up(const struct run *run)
 {
-	return sweep_status(run->manager->manager->sweep)->up;
+	return sweeper_status(run->manager->manager->sweeper)->up;
 }
 
 static void spell_of_faults(struct run *run)
@@ -348,7 +348,7 @@ START_TEST(the_fabric_survives_seed)
 		check_services(&run);
 	}
 	ck_assert_msg(sim_wait(run.sim, 120000, says_up(&run)), "seed %d: it says that %s", _i,
-		      sweep_status(run.manager->manager->sweep)->missing);
+		      sweeper_status(run.manager->manager->sweeper)->missing);
 	sim_free(run.sim);
 	g_ptr_array_unref(run.ports);
 	g_hash_table_destroy(run.lids);

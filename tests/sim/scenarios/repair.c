@@ -175,7 +175,7 @@ START_TEST(a_spine_reboots_at_any_point_of_bring_up)
 START_TEST(a_rack_losing_power_is_a_few_repairs)
 {
 	bring_up("ft3:8");
-	const struct sweep_status *status = sweep_status(master->manager->sweep);
+	const struct sweeper_status *status = sweeper_status(master->manager->sweeper);
 	uint64_t repairs = status->repairs;
 
 	for (unsigned i = 0; i < 4; i++) {
@@ -196,7 +196,7 @@ START_TEST(a_thousand_booting_hosts_are_a_few_rounds)
 		sim_power(sim_host(sim, i)->node, false);
 	bring_up_from(sim_host(sim, 0), "");
 
-	const struct sweep_status *status = sweep_status(master->manager->sweep);
+	const struct sweeper_status *status = sweeper_status(master->manager->sweeper);
 	uint64_t rounds = status->rounds;
 
 	for (unsigned i = 24; i < 1024; i++) {

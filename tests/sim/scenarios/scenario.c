@@ -53,7 +53,7 @@ GBytes *snapshot(void)
 
 bool says_up(void)
 {
-	return sweep_status(master->manager->sweep)->up;
+	return sweeper_status(master->manager->sweeper)->up;
 }
 
 static void tear_down(void)

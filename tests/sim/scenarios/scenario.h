@@ -6,7 +6,7 @@
 #include "manager/manager.h"
 #include "sim/sim.h"
 #include "support/suite.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 /* Freed after each scenario. */
 extern struct sim *sim;

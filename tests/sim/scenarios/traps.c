@@ -63,7 +63,7 @@ START_TEST(the_periodic_check_catches_a_lost_trap)
 	sim->conditions.traps_lost = true;
 	sim_unplug(trunk("s5", 0));
 	assert_repaired_within(master->config->sweep_interval_ms + 2000);
-	ck_assert_uint_eq(sweep_status(master->manager->sweep)->traps, 0);
+	ck_assert_uint_eq(sweeper_status(master->manager->sweeper)->traps, 0);
 }
 
 START_TEST(with_no_switch_a_rebooted_peer_is_noticed)

@@ -28,7 +28,7 @@ void bounce(struct sim_port *port)
 }
 
 struct exchange {
-	struct desk *desk;
+	struct scheduler *scheduler;
 	struct call *call;
 	struct turn turn;
 	json_t *lines;
@@ -47,23 +47,23 @@ static void take_turn(void *arg)
 			ck_abort_msg("not JSON: %.200s", line);
 	exchange->done = progress == CALL_DONE;
 	if (progress == CALL_MORE)
-		desk_queue(exchange->desk, &exchange->turn);
+		scheduler_queue(exchange->scheduler, &exchange->turn);
 }
 
 json_t *ask_as(struct sim_manager *manager, bool may_change, const char *request)
 {
 	g_autofree char *line = g_strdelimit(g_strdup(request), "'", '"');
 	struct exchange exchange = {
-		.desk = desk_new(manager->manager, &(struct console_host){ "test0", &log_level }),
+		.scheduler = scheduler_new(manager->manager, &(struct console_host){ "test0", &log_level }),
 		.turn = { take_turn, &exchange },
 		.lines = json_array(),
 	};
 
-	exchange.call = call_new(exchange.desk, line, strlen(line), may_change, &exchange.turn);
-	desk_queue(exchange.desk, &exchange.turn);
+	exchange.call = call_new(exchange.scheduler, line, strlen(line), may_change, &exchange.turn);
+	scheduler_queue(exchange.scheduler, &exchange.turn);
 	ck_assert_msg(sim_wait(sim, PATIENCE_MS, exchange.done), "no answer to %s", request);
 	call_free(exchange.call);
-	desk_free(exchange.desk);
+	scheduler_free(exchange.scheduler);
 
 	size_t last = json_array_size(exchange.lines) - 1;
 	json_t *reply = json_array_get(exchange.lines, last);

@@ -134,7 +134,7 @@ START_TEST(with_our_own_link_down_nothing_else_is_claimed)
 	ck_assert_uint_eq(json_array_size(findings()), 1);
 }
 
-START_TEST(findings_are_in_order_of_harm)
+START_TEST(findings_are_in_order_of_rank)
 {
 	static const char *const order[] = { "duplicate_guid", "silent_node", "link_errors",
 					     "degraded_link",  "discards",    "lost_link",
@@ -308,7 +308,7 @@ void add_doctor_tests(TCase *tests)
 	tcase_add_test(tests, a_switch_s_only_cable_is_blamed_rather_than_the_switch);
 	tcase_add_test(tests, a_host_that_falls_silent_is_noticed);
 	tcase_add_test(tests, with_our_own_link_down_nothing_else_is_claimed);
-	tcase_add_test(tests, findings_are_in_order_of_harm);
+	tcase_add_test(tests, findings_are_in_order_of_rank);
 	tcase_add_test(tests, errors_are_forgotten_after_a_quiet_day);
 	tcase_add_test(tests, a_port_that_stays_in_init_is_named);
 	tcase_add_test(tests, a_switch_that_keeps_adaptive_routing_on_is_named);

@@ -29,14 +29,14 @@ START_TEST(draining_never_leaves_a_pair_unrouted)
 	struct port *place = seen(master, _i % 2 ? &cable->peer->node->ports[0] : cable);
 	unsigned before = host_routes_over(cable);
 
-	ck_assert(sweep_drain(master->manager->sweep, place, true, NULL));
+	ck_assert(sweeper_drain(master->manager->sweeper, place, true, NULL));
 	ck_assert(!sim_wait(sim, 500, !all_pairs_routed(sim)));
 	if (_i % 2 == 0)
 		ck_assert_uint_eq(host_routes_over(cable->peer), 0);
 	ck_assert_uint_eq(host_routes_over(cable), 0);
 	ck_assert_uint_eq(cable->state, PORT_ACTIVE);
 
-	ck_assert(sweep_drain(master->manager->sweep, place, false, NULL));
+	ck_assert(sweeper_drain(master->manager->sweeper, place, false, NULL));
 	ck_assert(!sim_wait(sim, 500, !all_pairs_routed(sim)));
 	ck_assert_uint_eq(host_routes_over(cable), before);
 	sim_assert_settles(sim);
@@ -47,7 +47,7 @@ static void assert_drain_refused(struct sim_manager *master, struct sim_port *po
 {
 	g_autoptr(GError) error = NULL;
 
-	ck_assert(!sweep_drain(master->manager->sweep, seen(master, port), true, &error));
+	ck_assert(!sweeper_drain(master->manager->sweeper, seen(master, port), true, &error));
 	assert_contains(error->message, why);
 }
 
@@ -58,7 +58,7 @@ START_TEST(a_drain_gives_way_to_reachability)
 
 	assert_drain_refused(master, sim_host(sim, 1), "only a switch");
 	assert_drain_refused(master, sim_port(sim, "s1", 0), "hosts are cabled");
-	ck_assert(sweep_drain(master->manager->sweep, seen(master, sim_port(sim, "s1", 3)), true,
+	ck_assert(sweeper_drain(master->manager->sweeper, seen(master, sim_port(sim, "s1", 3)), true,
 			      NULL));
 	assert_drain_refused(master, sim_port(sim, "s1", 4), "no other cable");
 	sim_run(sim, 500);
@@ -74,7 +74,7 @@ START_TEST(a_drain_gives_way_to_reachability)
 
 static bool act(struct sim_manager *master, struct sim_port *port, enum port_action action)
 {
-	bool accepted = sweep_port_action(master->manager->sweep, seen(master, port), action, NULL);
+	bool accepted = sweeper_port_action(master->manager->sweeper, seen(master, port), action, NULL);
 
 	sim_run(port->node->sim, 3000);
 	return accepted;
@@ -103,7 +103,7 @@ START_TEST(a_disabled_host_is_enabled_after_a_rebalance)
 	struct sim_manager *master = bring_up(sim, "");
 
 	ck_assert(act(master, sim_host(sim, 3), PORT_ACTION_DISABLE));
-	sweep_rebalance(master->manager->sweep, REBALANCE_ROUTES);
+	sweeper_rebalance(master->manager->sweeper, REBALANCE_ROUTES);
 	sim_run(sim, 1000);
 	ck_assert(act(master, sim_host(sim, 3), PORT_ACTION_ENABLE));
 	ck_assert_uint_eq(sim_host(sim, 3)->state, PORT_ACTIVE);

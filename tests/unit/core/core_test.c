@@ -17,9 +17,9 @@ struct port *seen(const struct sim_manager *manager, const struct sim_port *port
 	return found;
 }
 
-const struct sweep_status *status_of(const struct sim_manager *manager)
+const struct sweeper_status *status_of(const struct sim_manager *manager)
 {
-	return sweep_status(manager->manager->sweep);
+	return sweeper_status(manager->manager->sweeper);
 }
 
 START_TEST(untrusted_text_is_made_printable)

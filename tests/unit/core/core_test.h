@@ -4,7 +4,7 @@
 #include "manager/manager.h"
 #include "sim/sim.h"
 #include "support/suite.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 void add_action_tests(TCase *tests);
 void add_discovery_tests(TCase *tests);
@@ -22,7 +22,7 @@ void add_timeout_tests(TCase *tests);
 struct sim_manager *bring_up(struct sim *sim, const char *yaml);
 /* A port of the modelled fabric, as the manager knows it. */
 struct port *seen(const struct sim_manager *manager, const struct sim_port *port);
-const struct sweep_status *status_of(const struct sim_manager *manager);
+const struct sweeper_status *status_of(const struct sim_manager *manager);
 
 #define assert_contains(text, part) \
 	ck_assert_msg(strstr(text, part), "\"%s\" lacks \"%s\"", text, part)

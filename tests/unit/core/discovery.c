@@ -27,7 +27,7 @@ START_TEST(shapes_come_up_with_one_line)
 
 	uint64_t writes = sim->counts.writes, said = sim_events(master, NULL);
 
-	sweep_everything(master->manager->sweep);
+	sweeper_read_all(master->manager->sweeper);
 	sim_run(sim, 400000);
 	ck_assert_uint_eq(sim->counts.writes, writes);
 	ck_assert_uint_eq(sim_events(master, NULL), said);

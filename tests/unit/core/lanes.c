@@ -69,7 +69,7 @@ START_TEST(new_lanes_are_mapped_on_every_cable)
 	sim_assert_settles(sim);
 	ck_assert_uint_eq(sm->routes->lanes, 1);
 	sim_end_connections(sim);
-	sweep_rebalance(master->manager->sweep, REBALANCE_LANES);
+	sweeper_rebalance(master->manager->sweeper, REBALANCE_LANES);
 	ck_assert(sim_wait(sim, 5000, sm->routes->lanes > 1));
 	for (guint i = 0; i < tables->len; i++)
 		for (unsigned sl = 0; sl < sm->routes->lanes; sl++)

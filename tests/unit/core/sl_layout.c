@@ -73,7 +73,7 @@ START_TEST(new_lanes_between_jobs_lay_the_sls_out_anew)
 	power_last_row(sim, true);
 	sim_assert_settles(sim);
 	sim_end_connections(sim);
-	sweep_rebalance(master->manager->sweep, REBALANCE_LANES);
+	sweeper_rebalance(master->manager->sweeper, REBALANCE_LANES);
 	ck_assert(sim_wait(sim, 5000, master->manager->sm.routes->lanes == 4));
 	sim_assert_settles(sim);
 	ck_assert_uint_eq(sl_between(sim, 0, 1) / 4, 1);

@@ -1,7 +1,7 @@
 /* What an administrator ordered outlasts reboots, restarts and failovers. */
 #include "cluster.h"
 #include "policy/access.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 enum { TENANT = 0x11, EVICTED = 7, STAYING = 8 };
 
@@ -10,7 +10,7 @@ static void order(struct sim_manager *master, const struct sim_port *port, enum 
 	struct port *known =
 		fabric_place(master->manager->sm.fabric, port->node->spec.guid, port->number);
 
-	ck_assert(sweep_port_action(master->manager->sweep, known, action, NULL));
+	ck_assert(sweeper_port_action(master->manager->sweeper, known, action, NULL));
 	sim_run(port->node->sim, 3000);
 }
 

@@ -8,7 +8,7 @@
 #include "cluster.h"
 #include "ib/sa.h"
 #include "mcast/groups.h"
-#include "sweep/sweep.h"
+#include "sweep/sweeper.h"
 
 #define ALIAS_GUID 0xa11a5
 #define KEY "m_key: 0x5ec2e7\n"
@@ -109,11 +109,11 @@ static void add_alias(struct sim *sim)
 			     record, sizeof(record)));
 }
 
-static void shun_two_cables(struct sim *sim, struct manager *manager)
+static void exclude_two_cables(struct sim *sim, struct manager *manager)
 {
 	struct port *drained = fabric_place(manager->sm.fabric, 0x5100, DRAINED);
 
-	ck_assert(sweep_drain(manager->sweep, drained, true, NULL));
+	ck_assert(sweeper_drain(manager->sweeper, drained, true, NULL));
 	for (int i = 0; i < 3; i++) {
 		sim_unplug(sim_port(sim, "left", DAMPED));
 		sim_run(sim, 1000);
@@ -141,7 +141,7 @@ static struct sim_manager *make_every_record(struct sim *sim)
 	register_service(sim);
 	subscribe(sim);
 	add_alias(sim);
-	shun_two_cables(sim, master->manager);
+	exclude_two_cables(sim, master->manager);
 	return master;
 }
 
@@ -247,7 +247,7 @@ START_TEST(a_released_store_opens_whole)
 	ck_assert_uint_eq(sim->counts.reregisters + sim->counts.sets_of[SIM_KIND(ATTR_LFT)], 0);
 	ck_assert_uint_eq(sim_host(sim, CLIENT)->lid, FIRST_LID + 4);
 	ck_assert_uint_eq(sim_route(sim_node(sim, "left"), FIRST_LID + 4), IN_USE);
-	ck_assert_uint_eq(master->manager->sm.fabric->shunned_count, 2);
+	ck_assert_uint_eq(master->manager->sm.fabric->excluded_count, 2);
 	ck_assert_mem_eq(sim_block(sim_host(sim, CLIENT), ATTR_PKEY_TABLE, 0), "\xff\xff\x80\x11",
 			 4);
 	ck_assert_uint_eq(g_array_index(master->manager->sm.m_keys, uint64_t, 1), 0x5ec2e7);

@@ -186,7 +186,7 @@ static const char *change_something(struct story *story)
 }
 
 /* A cable that is the only way stays in use. */
-static void shun_drained(const struct story *story, struct graph *graph)
+static void exclude_drained(const struct story *story, struct graph *graph)
 {
 	for (guint i = 0; i < story->drained->len; i++) {
 		struct graph_place place = g_array_index(story->drained, struct graph_place, i);
@@ -199,7 +199,7 @@ static void shun_drained(const struct story *story, struct graph *graph)
 		struct graph *without = graph_without(graph, &place, 1);
 
 		if (without->switch_count == graph->switch_count)
-			shape_flag_cable(graph, place, LINK_SHUNNED);
+			shape_flag_cable(graph, place, LINK_EXCLUDED);
 		graph_unref(without);
 	}
 }
@@ -223,7 +223,7 @@ void story_step(struct story *story)
 	struct graph *graph = graph_without(story->whole, (struct graph_place *)story->lost->data,
 					    story->lost->len);
 
-	shun_drained(story, graph);
+	exclude_drained(story, graph);
 	mark_pending(graph, story->routes->graph);
 	if (story->previous)
 		routes_unref(story->previous);

@@ -151,7 +151,7 @@ START_TEST(top_switches_that_reach_all_spines_of_a_pod_use_all_ways_down)
 						     .vls = 1 };
 		}
 	}
-	graph_seal(graph);
+	graph_finalise(graph);
 
 	const struct routes *routes = route(graph);
 
@@ -284,7 +284,7 @@ START_TEST(a_graph_in_pieces_is_refused)
 	struct graph *graph = shape("mesh:3,1,1,1");
 	g_autoptr(GError) error = NULL;
 
-	shape_flag_cable(graph, cable(graph, 0, 1), LINK_SHUNNED);
+	shape_flag_cable(graph, cable(graph, 0, 1), LINK_EXCLUDED);
 	ck_assert(!routes_compute(&(struct routing_request){ graph, &defaults }, &error));
 	ck_assert(strstr(error->message, "do not connect"));
 	graph_unref(graph);

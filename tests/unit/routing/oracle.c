@@ -84,7 +84,7 @@ static bool send_packet(struct court *court, uint32_t sw, unsigned lid, const st
 			return end && port->end == end - graph->ends;
 		if (court->trial->pending_drops && port->flags & LINK_PENDING)
 			return false;
-		court->verdict.bad_cable |= port->flags & LINK_SHUNNED || vl >= port->vls;
+		court->verdict.bad_cable |= port->flags & LINK_EXCLUDED || vl >= port->vls;
 		if (hops && vl != GRAPH_NONE)
 			add_wait(court, before, channel);
 		before = channel;
@@ -105,7 +105,7 @@ static void add_tree(struct court *court, const struct tree_switch *tree)
 			if (in->peer == GRAPH_NONE || !port_set_has(&tree[sw].wanted, p) ||
 			    (court->trial->pending_drops && in->flags & LINK_PENDING))
 				continue;
-			court->verdict.bad_cable |= in->flags & LINK_SHUNNED;
+			court->verdict.bad_cable |= in->flags & LINK_EXCLUDED;
 			for (unsigned out = 1; out <= graph->switches[in->peer].port_count; out++)
 				if (out != in->peer_port &&
 				    port_set_has(&tree[in->peer].wanted, out))

@@ -8,7 +8,7 @@
 
 struct verdict {
 	bool forwarding_loop, credit_loop;
-	bool bad_cable;	 /* a packet takes a shunned cable, or a VL that its cable lacks */
+	bool bad_cable;	 /* a packet takes a excluded cable, or a VL that its cable lacks */
 	unsigned broken; /* pairs of a switch and a LID with no way between them */
 };
 

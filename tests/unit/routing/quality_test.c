@@ -37,7 +37,7 @@ START_TEST(a_detour_is_stretch)
 {
 	struct graph *graph = shape("torus:4,1,1,1");
 
-	shape_flag_cable(graph, (struct graph_place){ 0, 2 }, LINK_SHUNNED);
+	shape_flag_cable(graph, (struct graph_place){ 0, 2 }, LINK_EXCLUDED);
 
 	struct quality *quality = measure(graph);
 

@@ -258,7 +258,7 @@ static void drain_lose_and_restore(const struct routes *whole, struct graph_plac
 {
 	struct graph *graph = graph_without(whole->graph, NULL, 0);
 
-	shape_flag_cable(graph, place, LINK_SHUNNED);
+	shape_flag_cable(graph, place, LINK_EXCLUDED);
 
 	const struct routes *drained = route_on(graph, whole, 1);
 	const struct routes *damaged = route_on(graph_without(whole->graph, &place, 1), whole, 1);

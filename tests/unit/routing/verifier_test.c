@@ -100,17 +100,17 @@ START_TEST(a_forwarding_loop_is_named)
 	graph_unref(ring.graph);
 }
 
-START_TEST(a_shunned_cable_must_not_be_used)
+START_TEST(an_excluded_cable_must_not_be_used)
 {
 	struct ring ring;
 
 	ring_init(&ring, false);
 	shape_flag_cable(ring.graph, (struct graph_place){ ring.at[3], port_to(&ring, 3, 0) },
-			 LINK_SHUNNED);
+			 LINK_EXCLUDED);
 	assert_passes(&ring.forwarding);
 	shape_flag_cable(ring.graph, (struct graph_place){ ring.at[1], port_to(&ring, 1, 2) },
-			 LINK_SHUNNED);
-	assert_refused(&ring.forwarding, VERIFY_SHUNNED, "s*drained or damped*");
+			 LINK_EXCLUDED);
+	assert_refused(&ring.forwarding, VERIFY_EXCLUDED, "s*drained or damped*");
 	graph_unref(ring.graph);
 }
 
@@ -354,7 +354,7 @@ START_TEST(changed_cables_get_the_oracles_verdict)
 		if (i % 3 == 0 || graph_port(graph, sw, a)->peer == GRAPH_NONE)
 			swap_cables(graph, sw, a, b);
 		else if (i % 3 == 1)
-			shape_flag_cable(graph, (struct graph_place){ sw, a }, LINK_SHUNNED);
+			shape_flag_cable(graph, (struct graph_place){ sw, a }, LINK_EXCLUDED);
 		else
 			graph_port(graph, sw, a)->vls = 1;
 		changed.graph = graph;
@@ -369,7 +369,7 @@ void add_verifier_tests(TCase *tests)
 {
 	tcase_add_test(tests, black_holes_are_named);
 	tcase_add_test(tests, a_forwarding_loop_is_named);
-	tcase_add_test(tests, a_shunned_cable_must_not_be_used);
+	tcase_add_test(tests, an_excluded_cable_must_not_be_used);
 	tcase_add_test(tests, a_credit_loop_is_named);
 	tcase_add_test(tests, lanes_break_a_credit_loop_where_the_cables_have_them);
 	tcase_add_loop_test(tests, the_sl2vl_tables_must_keep_the_lanes_apart, 0, 4);

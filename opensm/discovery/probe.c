@@ -1,5 +1,5 @@
 /* Finds out who is at the far end of a cable, and keeps the model's cables. */
-#include "observe/look.h"
+#include "discovery/private.h"
 
 enum { PROBES_WHEN_SILENT = 3, PROBES_WHEN_CONTRADICTED = 6, QUICK_ATTEMPTS = 2 };
 
@@ -10,7 +10,7 @@ static bool routes_through(const struct port *from, const struct port *to)
 	return end->end && end->end->reachable && port_upstream(end) == from;
 }
 
-static void cut(struct observer *observer, struct port *port)
+static void cut(struct discovery *discovery, struct port *port)
 {
 	struct port *ends[] = { port, port->peer };
 
@@ -19,23 +19,23 @@ static void cut(struct observer *observer, struct port *port)
 
 		if (routes_through(far, near)) {
 			if (near->node->sw)
-				observer->routes_broken = true;
+				discovery->routes_broken = true;
 			else
 				near->end->reachable = false;
 		}
 		if (!near->node->sw)
-			sm_retire_port(observer->sm, near);
+			sm_retire_port(discovery->sm, near);
 		port_forget(near);
 	}
-	fabric_unlink(observer->sm->fabric, port);
+	fabric_unlink(discovery->sm->fabric, port);
 }
 
-static bool is_slow(const struct observer *observer, const struct node *node)
+static bool is_slow(const struct discovery *discovery, const struct node *node)
 {
-	return node->queue.round_trip_us / 1000 >= observer->quick_ms / 2;
+	return node->queue.round_trip_us / 1000 >= discovery->quick_ms / 2;
 }
 
-void link_lost(struct observer *observer, struct port *port)
+void link_lost(struct discovery *discovery, struct port *port)
 {
 	struct port *peer = port->peer;
 
@@ -45,31 +45,31 @@ void link_lost(struct observer *observer, struct port *port)
 	if (!peer)
 		return;
 	if (port->counted)
-		look_record(observer, LINK_WENT_DOWN, port);
-	cut(observer, port);
+		record_change(discovery, LINK_WENT_DOWN, port);
+	cut(discovery, port);
 	/* If the link has only retrained, a quick try would leave out what is behind it. */
-	if (is_slow(observer, port->node) || is_slow(observer, peer->node)) {
+	if (is_slow(discovery, port->node) || is_slow(discovery, peer->node)) {
 		port->failures = MAX(port->failures, 1);
 		peer->failures = MAX(peer->failures, 1);
 	}
 	peer->node->failures = 0;
 	peer->degraded = false;
-	if (peer != observer->sm->fabric->self)
+	if (peer != discovery->sm->fabric->self)
 		wire_set(peer->info, PI_STATE, PORT_DOWN);
-	look_warily(observer, peer);
+	discover_near_fault(discovery, peer);
 	/* A trap from either end may have been lost with the cable, and with it other news. */
-	look_at(observer, port->node, CHECK_SWITCH);
-	look_at(observer, peer->node, CHECK_SWITCH);
+	discover_node(discovery, port->node, CHECK_SWITCH);
+	discover_node(discovery, peer->node, CHECK_SWITCH);
 }
 
-void link_block(struct observer *observer, struct port *port, enum port_block why)
+void link_block(struct discovery *discovery, struct port *port, enum port_block why)
 {
 	struct port *ends[] = { port, port->peer };
 
 	if (port_is_trunk(port))
 		port->left_running = port->peer->left_running = true;
 	if (port->peer)
-		cut(observer, port);
+		cut(discovery, port);
 	for (int i = 0; i < 2 && ends[i]; i++) {
 		ends[i]->blocked = why;
 		ends[i]->probed = true;
@@ -88,10 +88,10 @@ bool node_info_is_sound(const uint8_t *node_info)
 	       wire_get(node_info, NI_NODE_GUID) && wire_get(node_info, NI_PORT_GUID);
 }
 
-struct port *admit_port(struct observer *observer, const uint8_t *node_info, struct port *from,
+struct port *admit_port(struct discovery *discovery, const uint8_t *node_info, struct port *from,
 			uint64_t m_key)
 {
-	struct fabric *fabric = observer->sm->fabric;
+	struct fabric *fabric = discovery->sm->fabric;
 	struct node *node = fabric_node(fabric, wire_get(node_info, NI_NODE_GUID)) ?:
 				    fabric_add_node(fabric, node_info);
 	struct port *end = port_owner(&node->ports[wire_get(node_info, NI_LOCAL_PORT)]);
@@ -104,27 +104,27 @@ struct port *admit_port(struct observer *observer, const uint8_t *node_info, str
 	fabric_name_port(fabric, end, wire_get(node_info, NI_PORT_GUID));
 	end->end->m_key = m_key;
 	route_through(end, from);
-	smp_identify(observer->sm->mad, &end->end->identity, &end->end->route, end->end->guid);
+	smp_identify(discovery->sm->mad, &end->end->identity, &end->end->route, end->end->guid);
 	if (!node->sw)
-		look_at_port(observer, end);
+		discover_port(discovery, end);
 	if (node->sw && node->present) /* what hangs on it can be reached again */
-		observer->routes_broken = true;
-	look_at(observer, node,
+		discovery->routes_broken = true;
+	discover_node(discovery, node,
 		CHECK_DESCRIPTION | (node->sw && !node->present ? CHECK_SWITCH | CHECK_CABLES : 0));
 	return end;
 }
 
-static void probe_in_next_wave(struct observer *observer, struct port *port)
+static void probe_in_next_wave(struct discovery *discovery, struct port *port)
 {
 	port->probed = false;
 	port->deferred = true;
-	look_at(observer, port->node, 0);
+	discover_node(discovery, port->node, 0);
 }
 
-static void doubt(struct observer *observer, struct node *node)
+static void doubt(struct discovery *discovery, struct node *node)
 {
 	if (node->sw && !node->doubted)
-		look_at(observer, node, CHECK_CABLES);
+		discover_node(discovery, node, CHECK_CABLES);
 	node->doubted = true;
 }
 
@@ -132,7 +132,7 @@ static void doubt(struct observer *observer, struct node *node)
  * The model may have the answering port somewhere else: a cable moved, or a GUID is not unique.
  * Returns the port whose own probe will tell, or NULL if the answer can be believed.
  */
-static struct port *witness(struct observer *observer, struct port *port, struct port *far)
+static struct port *witness(struct discovery *discovery, struct port *port, struct port *far)
 {
 	struct port *rival = far->peer;
 
@@ -144,7 +144,7 @@ static struct port *witness(struct observer *observer, struct port *port, struct
 		return NULL;
 	if (!rival && !far->node->doubted)
 		return NULL;
-	doubt(observer, far->node);
+	doubt(discovery, far->node);
 	return far;
 }
 
@@ -166,9 +166,9 @@ static bool is_impostor(struct fabric *fabric, const struct port *port, const ui
 	       (namesake && namesake->end->reachable && (!far || namesake != port_owner(far)));
 }
 
-static void add_cable(struct observer *observer, struct port *port, struct port *far)
+static void add_cable(struct discovery *discovery, struct port *port, struct port *far)
 {
-	struct fabric *fabric = observer->sm->fabric;
+	struct fabric *fabric = discovery->sm->fabric;
 
 	fabric_link(fabric, port, far);
 	port->node->unsettled = far->node->unsettled = true;
@@ -176,45 +176,45 @@ static void add_cable(struct observer *observer, struct port *port, struct port 
 	if (!far->known)
 		return;
 	if (port_state(far) != port_state(port) || far->blocked)
-		look_at_port(observer, far);
-	if (far->node->sw && observer->has_looked) /* it may have restarted */
-		look_at(observer, far->node, CHECK_SWITCH | CHECK_OWN_PORTS);
+		discover_port(discovery, far);
+	if (far->node->sw && discovery->has_run) /* it may have restarted */
+		discover_node(discovery, far->node, CHECK_SWITCH | CHECK_OWN_PORTS);
 	if (far != fabric->self && port_state(far) > port_state(port))
 		wire_set(far->info, PI_STATE, PORT_DOWN); /* so that Init there is no new bounce */
 }
 
 /* Takes in a sound NodeInfo that came from the far end of a port's cable. */
-static void join(struct observer *observer, struct port *port, const uint8_t *info, uint64_t m_key)
+static void join(struct discovery *discovery, struct port *port, const uint8_t *info, uint64_t m_key)
 {
 	uint64_t guid = wire_get(info, NI_NODE_GUID);
 	unsigned number = wire_get(info, NI_LOCAL_PORT);
-	struct port *far = fabric_place(observer->sm->fabric, guid, number);
+	struct port *far = fabric_place(discovery->sm->fabric, guid, number);
 
 	/* A cable to a switch that moved unseen may have carried Sets meant for the old one. */
 	if (port->last_answer != place_digest(guid, number))
-		observer->misdirected |= port->bounced || (port->counted && port->peer->node->sw);
+		discovery->misdirected |= port->bounced || (port->counted && port->peer->node->sw);
 	port->last_answer = place_digest(guid, number);
 	port->claims = true;
 	port->bounced = false;
 	if (port->peer && port->peer != far) {
-		doubt(observer, port->peer->node);
-		link_lost(observer, port);
+		doubt(discovery, port->peer->node);
+		link_lost(discovery, port);
 	}
 
-	struct port *judge = far ? witness(observer, port, far) : NULL;
+	struct port *judge = far ? witness(discovery, port, far) : NULL;
 
 	if (judge) {
 		port->failures -= judge->stale; /* a try that the judge has not seen is free */
 		judge->probed = false;
-		look_at_port(observer, judge);
-		probe_in_next_wave(observer, port);
+		discover_port(discovery, judge);
+		probe_in_next_wave(discovery, port);
 		return;
 	}
 	if (far && far->peer && far->peer != port)
-		link_lost(observer, far);
-	far = &admit_port(observer, info, port, m_key)->node->ports[number];
+		link_lost(discovery, far);
+	far = &admit_port(discovery, info, port, m_key)->node->ports[number];
 	if (port->peer != far)
-		add_cable(observer, port, far);
+		add_cable(discovery, port, far);
 	else
 		port->failures = 0;
 	port->probed = port->prober = true;
@@ -226,27 +226,27 @@ static void join(struct observer *observer, struct port *port, const uint8_t *in
 static void probed(struct pass *pass, struct port *port, const struct smp_request *request,
 		   const struct smp_reply *reply)
 {
-	struct observer *observer = pass->arg;
+	struct discovery *discovery = pass->arg;
 
 	if (reply->outcome == MAD_CANCELLED) {
 		port->failures--;
-		probe_in_next_wave(observer, port);
+		probe_in_next_wave(discovery, port);
 	} else if (reply->outcome == MAD_SILENT) {
 		/* After a quick try the patrol takes over, so that a repair need not wait. */
 		if (request->attempts || port->failures >= PROBES_WHEN_SILENT)
-			link_block(observer, port, BLOCK_SILENT);
+			link_block(discovery, port, BLOCK_SILENT);
 		else /* a slow switch, asked from many sides, may by then have been read itself */
-			probe_in_next_wave(observer, port);
+			probe_in_next_wave(discovery, port);
 		if (!request->attempts && port->blocked)
-			observer_report_block(observer, port);
-		look_at_port(observer, port);
+			discovery_report_block(discovery, port);
+		discover_port(discovery, port);
 	} else if (reply->outcome == MAD_REFUSED || !node_info_is_sound(reply->data) ||
 		   !wire_get(reply->data, NI_LOCAL_PORT)) {
-		link_block(observer, port, BLOCK_MALFORMED);
+		link_block(discovery, port, BLOCK_MALFORMED);
 	} else if (is_impostor(pass->sm->fabric, port, reply->data)) {
-		link_block(observer, port, BLOCK_DUPLICATE_GUID);
+		link_block(discovery, port, BLOCK_DUPLICATE_GUID);
 	} else if (port_state(port) != PORT_DOWN) {
-		join(observer, port, reply->data, request->m_key);
+		join(discovery, port, reply->data, request->m_key);
 	}
 	read_ended(pass, port->node);
 }
@@ -255,10 +255,10 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
  * A link that misses the quick try is blocked until the periodic check has asked in full. That must
  * cost nothing that works: no link that is past Init, and not our own, on which all else hangs.
  */
-static bool may_probe_quickly(const struct observer *observer, const struct port *port)
+static bool may_probe_quickly(const struct discovery *discovery, const struct port *port)
 {
 	return !port->failures && !port->peer && port_state(port) == PORT_INIT &&
-	       port != observer->sm->fabric->self && !is_slow(observer, port->node);
+	       port != discovery->sm->fabric->self && !is_slow(discovery, port->node);
 }
 
 static void probe(struct pass *pass, struct port *port)
@@ -274,7 +274,7 @@ static void probe(struct pass *pass, struct port *port)
 
 bool probe_links(struct pass *pass, struct node *node)
 {
-	struct observer *observer = pass->arg;
+	struct discovery *discovery = pass->arg;
 	/* A level's switches are cabled alike: in one order they would all ask the same node. */
 	unsigned first = node->sw && node->ports[0].end->hops > 1 ? guid_hash(&node->guid) >> 8 : 0;
 
@@ -286,9 +286,9 @@ bool probe_links(struct pass *pass, struct node *node)
 			continue;
 		node->unsettled = true;
 		if (port_owner(port)->end->hops >= SMP_MAX_HOPS)
-			link_block(observer, port, BLOCK_TOO_FAR);
+			link_block(discovery, port, BLOCK_TOO_FAR);
 		else if (port->failures >= PROBES_WHEN_CONTRADICTED)
-			link_block(observer, port, BLOCK_DUPLICATE_GUID);
+			link_block(discovery, port, BLOCK_DUPLICATE_GUID);
 		else
 			probe(pass, port);
 	}

@@ -1,5 +1,5 @@
 /*
- * The desk: what all of the console's clients share. It hands out turns on the loop, one at a
+ * The scheduler: what all of the console's clients share. It hands out turns on the loop, one at a
  * time and in order, so that MADs are handled between any two however many clients there are.
  */
 #pragma once
@@ -12,11 +12,11 @@ struct console_host {
 	unsigned *log_level;   /* enum severity, as the log reads it; `log-level` writes it */
 };
 
-struct desk {
+struct scheduler {
 	struct manager *manager;
 	struct sm *sm;
 	struct console_host host;
-	struct surveyor *surveyor;
+	struct load_cache *load_cache;
 	GBytes *config_text; /* with its NUL; NULL until someone asks, and after a reload */
 
 	GQueue turns;
@@ -30,10 +30,10 @@ struct turn {
 	GList link;
 };
 
-struct desk *desk_new(struct manager *manager, const struct console_host *host);
+struct scheduler *scheduler_new(struct manager *manager, const struct console_host *host);
 /* After every call has been freed. */
-void desk_free(struct desk *desk);
+void scheduler_free(struct scheduler *scheduler);
 
 /* Joins the queue, unless it is in it. */
-void desk_queue(struct desk *desk, struct turn *turn);
-void desk_leave(struct desk *desk, struct turn *turn);
+void scheduler_queue(struct scheduler *scheduler, struct turn *turn);
+void scheduler_leave(struct scheduler *scheduler, struct turn *turn);

@@ -1,5 +1,5 @@
-/* Directed routes, and who is on the fabric once a look has ended. */
-#include "observe/look.h"
+/* Directed routes, and who is on the fabric once a discovery has ended. */
+#include "discovery/private.h"
 
 /* An absent node is remembered for a day, or for a minute once there are too many. */
 enum { ABSENCE_MS = 24 * 3600 * 1000, CROWDED_ABSENCE_MS = 60 * 1000, CROWDED_NODES = 1 << 17 };
@@ -16,12 +16,12 @@ void route_through(struct port *port, struct port *from)
 	end->reachable = true;
 }
 
-void find_routes(struct observer *observer)
+void find_routes(struct discovery *discovery)
 {
-	struct fabric *fabric = observer->sm->fabric;
+	struct fabric *fabric = discovery->sm->fabric;
 	g_autoptr(GPtrArray) frontier = g_ptr_array_new();
 
-	observer->routes_broken = false;
+	discovery->routes_broken = false;
 	for_each_node (node, fabric)
 		for (unsigned number = 0; number <= (node->sw ? 0 : node->port_count); number++)
 			if (node->ports[number].end)
@@ -44,12 +44,12 @@ void find_routes(struct observer *observer)
 }
 
 /* Whatever happens to a port while we cannot reach it, we find it as new when it returns. */
-static void let_go(struct observer *observer, struct port *port)
+static void let_go(struct discovery *discovery, struct port *port)
 {
-	sm_retire_port(observer->sm, port);
+	sm_retire_port(discovery->sm, port);
 	if (port->peer && port_reachable(port->peer))
-		link_block(observer, port->peer, BLOCK_TOO_FAR);
-	fabric_unlink(observer->sm->fabric, port);
+		link_block(discovery, port->peer, BLOCK_TOO_FAR);
+	fabric_unlink(discovery->sm->fabric, port);
 	port_forget(port);
 	wire_set(port->info, PI_STATE, PORT_DOWN);
 	port->known = port->stale = port->probed = port->bounced = port->degraded = false;
@@ -57,7 +57,7 @@ static void let_go(struct observer *observer, struct port *port)
 	port->failures = port->refusals = 0;
 }
 
-static void note_presence(struct observer *observer, struct node *node)
+static void note_presence(struct discovery *discovery, struct node *node)
 {
 	bool present = false;
 
@@ -67,22 +67,22 @@ static void note_presence(struct observer *observer, struct node *node)
 		if (port->end && port->end->reachable)
 			present = true;
 		else if (port->end && !node->sw && (port->known || port->peer))
-			let_go(observer, port);
+			let_go(discovery, port);
 	}
 	node->present = present;
-	if (present == node->stocked)
+	if (present == node->was_present)
 		return;
-	node->stocked = present;
-	observer->sm->fabric->version++;
+	node->was_present = present;
+	discovery->sm->fabric->version++;
 	if (node->sw)
-		look_record(observer, present ? SWITCH_CAME : SWITCH_LEFT, &node->ports[0]);
-	node->left_ms = loop_now_ms(observer->sm->loop);
+		record_change(discovery, present ? SWITCH_CAME : SWITCH_LEFT, &node->ports[0]);
+	node->left_ms = loop_now_ms(discovery->sm->loop);
 }
 
-static void let_switch_go(struct observer *observer, struct node *node)
+static void let_switch_go(struct discovery *discovery, struct node *node)
 {
 	for_each_port (port, node)
-		let_go(observer, port);
+		let_go(discovery, port);
 	node_forget(node);
 	node->doubted = false;
 	node->failures = node->write_failures = 0;
@@ -100,20 +100,20 @@ static void check_mode(struct sm *sm, struct port *port)
 		     link_label(port).text, mode_label(mode).text, mode_label(best).text);
 }
 
-static void note_ports(struct observer *observer, struct node *node)
+static void note_ports(struct discovery *discovery, struct node *node)
 {
 	for_each_port (port, node) {
 		port->failures = 0;
 		port->claims = false;
 		if (port->blocked && port->blocked != BLOCK_SILENT)
-			observer_report_block(observer, port);
+			discovery_report_block(discovery, port);
 		if (!port->peer || port->counted)
 			continue;
 		port->counted = port->peer->counted = true;
 		if (port_state(port) == PORT_INIT && !port->reported_block &&
 		    !port->peer->reported_block)
-			look_record(observer, LINK_CAME_UP, port);
-		check_mode(observer->sm, port);
+			record_change(discovery, LINK_CAME_UP, port);
+		check_mode(discovery->sm, port);
 	}
 	/* With every link retrained it may have restarted, whatever it still shows. */
 	if (node->sw && node->sw->carried && !port_carries_traffic(&node->ports[0]))
@@ -137,24 +137,24 @@ static void forget_the_long_gone(struct sm *sm)
 	}
 }
 
-void take_stock(struct observer *observer)
+void settle_presence(struct discovery *discovery)
 {
-	struct fabric *fabric = observer->sm->fabric;
+	struct fabric *fabric = discovery->sm->fabric;
 
 	for_each_node (node, fabric) {
 		bool was_present = node->present;
 
-		note_presence(observer, node);
+		note_presence(discovery, node);
 		if (node->sw && !node->present && (was_present || node->unsettled))
-			let_switch_go(observer, node);
+			let_switch_go(discovery, node);
 	}
 	for_each_node (node, fabric) {
-		if (node->present && observer->misdirected)
+		if (node->present && discovery->misdirected)
 			node_distrust(node);
 		if (node->present && node->unsettled)
-			note_ports(observer, node);
+			note_ports(discovery, node);
 		node->unsettled &= node->present;
 	}
-	observer->misdirected = false;
-	forget_the_long_gone(observer->sm);
+	discovery->misdirected = false;
+	forget_the_long_gone(discovery->sm);
 }

@@ -1,8 +1,8 @@
-/* What the observer's files share. */
+/* What discovery's files share. */
 #pragma once
 
 #include "core/pass.h"
-#include "observe/observer.h"
+#include "discovery/discovery.h"
 
 /* More bits of node->checks and node->requested. */
 enum {
@@ -11,33 +11,33 @@ enum {
 	CHECK_QUEUED = 1 << 7, /* it is in the list */
 };
 
-struct observer {
+struct discovery {
 	struct sm *sm;
-	GPtrArray *requested, *queued; /* nodes, for the next look and for this one */
+	GPtrArray *requested, *queued; /* nodes, for the next discovery and for this one */
 	struct pass *pass;
 	struct smp_queue own_queue; /* until our own node is known */
 	unsigned waves;
 	unsigned quick_ms;  /* the timeout of a first try in this wave */
 	bool was_too_quick; /* a node that missed its first try has answered in this wave */
-	bool has_looked;
+	bool has_run;
 	bool own_link_down;
 	bool routes_broken;
 	bool misdirected; /* Sets may have reached the wrong switch */
 	void (*changed)(void *arg, struct change *change);
-	loop_fn *looked;
+	loop_fn *finished;
 	void *arg;
 };
 
-/* observer.c */
-/* Has this look read a node, in a later wave. */
-void look_at(struct observer *observer, struct node *node, unsigned checks);
-void look_at_port(struct observer *observer, struct port *port);
+/* discovery.c */
+/* Has this discovery read a node, in a later wave. */
+void discover_node(struct discovery *discovery, struct node *node, unsigned checks);
+void discover_port(struct discovery *discovery, struct port *port);
 /* The same for a port near a fault: a switch that may be dead gets the quick try first. */
-void look_warily(struct observer *observer, struct port *port);
+void discover_near_fault(struct discovery *discovery, struct port *port);
 /* Reports a change of a port's cable or, with port 0, of its switch. */
-void look_record(struct observer *observer, enum change_kind kind, const struct port *port);
+void record_change(struct discovery *discovery, enum change_kind kind, const struct port *port);
 /* Makes a request a brief first try, so that a route through a dead cable costs no full timeout. */
-void try_quickly(const struct observer *observer, struct smp_request *request, unsigned attempts);
+void try_quickly(const struct discovery *discovery, struct smp_request *request, unsigned attempts);
 /* A port through which the node can be reached, if there is one. */
 struct port *way_in(const struct fabric *fabric, struct node *node);
 
@@ -54,17 +54,17 @@ void read_ended(struct pass *pass, struct node *node);
 bool probe_links(struct pass *pass, struct node *node);
 bool node_info_is_sound(const uint8_t *node_info);
 /* Enters the end port that a NodeInfo describes, reached through `from` (NULL: our own). */
-struct port *admit_port(struct observer *observer, const uint8_t *node_info, struct port *from,
+struct port *admit_port(struct discovery *discovery, const uint8_t *node_info, struct port *from,
 			uint64_t m_key);
 /* Takes out the cable of a port that is down, or has retrained. */
-void link_lost(struct observer *observer, struct port *port);
+void link_lost(struct discovery *discovery, struct port *port);
 /* Takes out the cable of a port that is up, and leaves its far end alone until it is unblocked. */
-void link_block(struct observer *observer, struct port *port, enum port_block why);
+void link_block(struct discovery *discovery, struct port *port, enum port_block why);
 
 /* reach.c */
 /* Gives an end port the directed route that leaves by `from`; with NULL it is our own. */
 void route_through(struct port *end, struct port *from);
 /* Finds all directed routes anew, the shortest there are. */
-void find_routes(struct observer *observer);
-/* Ends a look: settles who is present, and reports what came and went. */
-void take_stock(struct observer *observer);
+void find_routes(struct discovery *discovery);
+/* Ends a discovery: settles who is present, and reports what came and went. */
+void settle_presence(struct discovery *discovery);

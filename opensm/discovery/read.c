@@ -1,7 +1,7 @@
 /* Reads one node, in stages: who it is, whether a port changed, its ports, its new links. */
 #include <string.h>
 
-#include "observe/look.h"
+#include "discovery/private.h"
 
 /* Failures in a row, the first being the quick try, after which we give up a link and a node. */
 enum { FAILURES_PER_LINK = 3, FAILURES_PER_NODE = 5 };
@@ -23,19 +23,19 @@ static void get(struct pass *pass, struct port *port, uint16_t attribute, uint32
 }
 
 /* The node may be gone, or a cable on the way to it: ask all who could know. */
-static void doubt_the_way(struct observer *observer, struct port *end)
+static void doubt_the_way(struct discovery *discovery, struct port *end)
 {
 	for (struct port *hop = port_upstream(end); hop; hop = port_upstream(port_owner(hop)))
-		look_warily(observer, hop);
+		discover_near_fault(discovery, hop);
 	if (end->node->sw)
 		for_each_port (port, end->node)
 			if (port_is_trunk(port))
-				look_warily(observer, port->peer);
+				discover_near_fault(discovery, port->peer);
 }
 
 static void give_up_for_now(struct pass *pass, struct port *port, enum port_block why)
 {
-	struct observer *observer = pass->arg;
+	struct discovery *discovery = pass->arg;
 	struct port *end = port_owner(port), *upstream = port_upstream(end);
 	struct node *node = port->node;
 
@@ -46,14 +46,14 @@ static void give_up_for_now(struct pass *pass, struct port *port, enum port_bloc
 	if (++node->failures >= FAILURES_PER_NODE) {
 		node->failures = 0;
 		node->checks &= CHECK_QUEUED;
-		observer_exile(observer, node, why);
+		discovery_leave_out(discovery, node, why);
 		return;
 	}
 	if (node->failures == FAILURES_PER_LINK && upstream && upstream->peer)
-		link_block(observer, upstream, why);
+		link_block(discovery, upstream, why);
 	else
-		doubt_the_way(observer, end);
-	look_at(observer, node, CHECK_IDENTITY);
+		doubt_the_way(discovery, end);
+	discover_node(discovery, node, CHECK_IDENTITY);
 }
 
 /* True if there is data. Otherwise `check` is to be done again. */
@@ -62,7 +62,7 @@ static bool answered(struct pass *pass, struct port *port, const struct smp_requ
 {
 	if (reply->outcome == MAD_OK)
 		return true;
-	look_at(pass->arg, port->node, check);
+	discover_node(pass->arg, port->node, check);
 	if (reply->outcome == MAD_CANCELLED)
 		port->node->halted = true;
 	else if (request->method == METHOD_SET)
@@ -76,11 +76,11 @@ static bool answered(struct pass *pass, struct port *port, const struct smp_requ
 static void got_identity(struct pass *pass, struct port *port, const struct smp_request *request,
 			 const struct smp_reply *reply)
 {
-	struct observer *observer = pass->arg;
+	struct discovery *discovery = pass->arg;
 	struct node *node = port->node;
 
 	if (answered(pass, port, request, reply, CHECK_IDENTITY)) {
-		observer->was_too_quick |= node->failures > 0;
+		discovery->was_too_quick |= node->failures > 0;
 		if (wire_get(reply->data, NI_NODE_GUID) == node->guid) {
 			wire_set(node->info, NI_SYSTEM_GUID, wire_get(reply->data, NI_SYSTEM_GUID));
 		} else {
@@ -183,39 +183,39 @@ static bool may_run_fdr10(const struct port *port)
 }
 
 /* Returns whether the link has just come back. */
-static bool follow_own_link(struct observer *observer, struct port *port)
+static bool follow_own_link(struct discovery *discovery, struct port *port)
 {
 	bool down = port_state(port) == PORT_DOWN;
 
-	if (down == observer->own_link_down)
+	if (down == discovery->own_link_down)
 		return false;
-	observer->own_link_down = down;
+	discovery->own_link_down = down;
 	if (!down)
-		observer_request_all(observer, CHECK_ALL);
-	observer->waves = 0;
-	sm_notify(observer->sm, own_link_changed, !down);
+		discovery_request_all(discovery, CHECK_ALL);
+	discovery->waves = 0;
+	sm_notify(discovery->sm, own_link_changed, !down);
 	return !down;
 }
 
-static void follow_link(struct observer *observer, struct port *port, enum port_state before)
+static void follow_link(struct discovery *discovery, struct port *port, enum port_state before)
 {
 	enum port_state state = port_state(port);
 	bool retrained = state == PORT_INIT && before > PORT_INIT;
 
-	if (port == observer->sm->fabric->self) {
-		retrained |= follow_own_link(observer, port);
-		if (observer->own_link_down)
+	if (port == discovery->sm->fabric->self) {
+		retrained |= follow_own_link(discovery, port);
+		if (discovery->own_link_down)
 			return;
 	}
 	if (state == PORT_DOWN || retrained) {
 		bool led_to_switch = port->peer && port->peer->node->sw;
 
-		link_lost(observer, port);
+		link_lost(discovery, port);
 		port->bounced = retrained && led_to_switch;
 	}
 }
 
-static void learn_port(struct observer *observer, struct port *port, const uint8_t *info)
+static void learn_port(struct discovery *discovery, struct port *port, const uint8_t *info)
 {
 	enum port_state before = port_state(port);
 	struct node *node = port->node;
@@ -228,10 +228,10 @@ static void learn_port(struct observer *observer, struct port *port, const uint8
 		port->written = 0;
 		node->unsettled = true;
 	}
-	port_update(observer->sm->fabric, port, info);
+	port_update(discovery->sm->fabric, port, info);
 	node->unsettled |= port_state(port) != before;
 	if (port->number)
-		follow_link(observer, port, before);
+		follow_link(discovery, port, before);
 }
 
 static void got_port(struct pass *pass, struct port *port, const struct smp_request *request,
@@ -312,6 +312,6 @@ void read_ended(struct pass *pass, struct node *node)
 	if (--node->reads)
 		return;
 	if (node->halted && node->checks)
-		look_at(pass->arg, node, 0);
+		discover_node(pass->arg, node, 0);
 	read_node(pass, node);
 }

@@ -13,8 +13,8 @@ struct flap_status {
 	uint64_t damped_for_ms; /* 0: not damped */
 };
 
-/* Records that the cable between two places dropped or came up, as seen in a round. */
-void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped, uint64_t round);
+/* Records that the cable between two places dropped or came up, as seen in a sweep. */
+void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped, uint64_t sweep);
 struct flap_status flaps_status(const struct sm *sm, const struct port *port);
 
 /* A cable between switches, or with port 0 a whole switch. */
@@ -28,5 +28,5 @@ bool disable_is_set(const struct sm *sm, const struct port *port);
 /* Whether some switch can be reached only over this cable. */
 bool link_is_bridge(const struct fabric *fabric, const struct port *port);
 
-/* Sets `shunned` on the ports. Returns the time in which a damped cable is due back, or 0. */
-uint64_t shun_links(struct sm *sm);
+/* Sets `excluded` on the ports. Returns the time in which a damped cable is due back, or 0. */
+uint64_t exclude_links(struct sm *sm);

@@ -1,4 +1,4 @@
-#include "plan/shun.h"
+#include "plan/exclusion.h"
 
 #include "plan/graph.h"
 
@@ -20,7 +20,7 @@ static const struct event_type drain_event = { "drain", SEVERITY_INFO };
 
 struct flaps {
 	uint64_t hold_ms, damped_until_ms;
-	uint64_t last_drop_ms, last_drop_round;
+	uint64_t last_drop_ms, last_drop_sweep;
 	unsigned drops;
 	uint32_t drop_s[]; /* grows to a ring of DROPS_KEPT: most ports only ever drop once or twice
 			    */
@@ -96,7 +96,7 @@ static void keep_out(struct sm *sm, struct port *ends[2], uint8_t drops, uint64_
 		hold(sm, ends[i], hold_ms);
 }
 
-/* The hold that a cable is under, even if it has run out since the last round; 0 if none. */
+/* The hold that a cable is under, even if it has run out since the last sweep; 0 if none. */
 static uint64_t hold_on(const struct sm *sm, struct port *ends[2])
 {
 	for (int i = 0; i < 2; i++)
@@ -121,30 +121,30 @@ static void damp(struct sm *sm, struct port *ends[2], const struct event_place p
 }
 
 /* Only time spent up counts towards a hold. */
-static void note_return(struct sm *sm, struct port *ends[2], uint64_t round)
+static void note_return(struct sm *sm, struct port *ends[2], uint64_t sweep)
 {
 	const struct flaps *flaps = ends[0]->flaps;
 	uint64_t hold_ms = hold_on(sm, ends);
 
-	if (!hold_ms && flaps && flaps->drops && flaps->last_drop_round != round &&
+	if (!hold_ms && flaps && flaps->drops && flaps->last_drop_sweep != sweep &&
 	    loop_now_ms(sm->loop) - flaps->last_drop_ms < QUICK_RETURN_MS)
 		keep_out(sm, ends, 1, PROBATION_MS);
 	for (int i = 0; i < 2 && hold_ms; i++)
 		hold(sm, ends[i], hold_ms);
 }
 
-static void note_drop(struct sm *sm, struct port *port, uint64_t round)
+static void note_drop(struct sm *sm, struct port *port, uint64_t sweep)
 {
 	size_t kept = MIN(flaps_of(port)->drops + 1, DROPS_KEPT);
 	struct flaps *flaps = port->flaps =
 		g_realloc(port->flaps, sizeof(*flaps) + kept * sizeof(*flaps->drop_s));
 
 	flaps->last_drop_ms = loop_now_ms(sm->loop);
-	flaps->last_drop_round = round;
+	flaps->last_drop_sweep = sweep;
 	flaps->drop_s[flaps->drops++ % DROPS_KEPT] = flaps->last_drop_ms / 1000;
 }
 
-void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped, uint64_t round)
+void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped, uint64_t sweep)
 {
 	struct port *ends[2];
 
@@ -154,14 +154,14 @@ void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped,
 			return;
 	}
 	for (int i = 0; i < 2 && dropped; i++)
-		note_drop(sm, ends[i], round);
+		note_drop(sm, ends[i], sweep);
 	if (!ends[0]->node->sw || !ends[1]->node->sw || !sm->config->flap_damping ||
 	    sm->state != SM_MASTER)
 		return;
 	if (dropped)
 		damp(sm, ends, places);
 	else
-		note_return(sm, ends, round);
+		note_return(sm, ends, sweep);
 }
 
 /* The switches, in sets that cables have joined. */
@@ -193,9 +193,9 @@ static bool touches(const struct port *port, const struct port *place)
 	return place && (place == port || place == port_owner(port));
 }
 
-/* The islands without `place`, a cable or a switch, and without the shunned cables if asked. */
+/* The islands without `place`, a cable or a switch, and without the excluded cables if asked. */
 static struct islands find_islands(const struct fabric *fabric, const struct port *place,
-				   bool without_shunned)
+				   bool without_excluded)
 {
 	g_autoptr(GPtrArray) switches = plan_switches(fabric);
 	struct islands islands = { g_new(int32_t, switches->len), switches->len };
@@ -204,16 +204,16 @@ static struct islands find_islands(const struct fabric *fabric, const struct por
 		islands.leader[i] = (int32_t)i;
 	for (guint i = 0; i < switches->len; i++)
 		for_each_port (port, (struct node *)switches->pdata[i])
-			if (port_is_trunk(port) && !(without_shunned && port->shunned) &&
+			if (port_is_trunk(port) && !(without_excluded && port->excluded) &&
 			    !touches(port, place) && !touches(port->peer, place))
 				bridge(&islands, port);
 	return islands;
 }
 
 static unsigned count_islands(const struct fabric *fabric, const struct port *place,
-			      bool without_shunned)
+			      bool without_excluded)
 {
-	struct islands islands = find_islands(fabric, place, without_shunned);
+	struct islands islands = find_islands(fabric, place, without_excluded);
 
 	g_free(islands.leader);
 	return islands.count;
@@ -248,7 +248,7 @@ bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error)
 	if (drain == drain_is_set(sm, port))
 		return true;
 
-	shun_links(sm); /* no round may have run since the last drain */
+	exclude_links(sm); /* no sweep may have run since the last drain */
 
 	const char *obstacle = drain ? drain_obstacle(sm, port) : NULL;
 
@@ -280,24 +280,24 @@ bool disable_is_set(const struct sm *sm, const struct port *port)
 	return ledger_count(sm->ledger, LEDGER_DISABLED) && has_record(sm, LEDGER_DISABLED, port);
 }
 
-struct shunning {
+struct excluding {
 	struct sm *sm;
 	GPtrArray *cables; /* one end of each */
 	uint64_t next_ms;
 };
 
-static void shun(struct shunning *shunning, struct port *port)
+static void exclude(struct excluding *excluding, struct port *port)
 {
-	if (!port_is_trunk(port) || port->shunned)
+	if (!port_is_trunk(port) || port->excluded)
 		return;
-	port->shunned = port->peer->shunned = true;
-	g_ptr_array_add(shunning->cables, port);
+	port->excluded = port->peer->excluded = true;
+	g_ptr_array_add(excluding->cables, port);
 }
 
-static void shun_damped(void *arg, const struct ledger_record *record)
+static void exclude_damped(void *arg, const struct ledger_record *record)
 {
-	struct shunning *shunning = arg;
-	struct sm *sm = shunning->sm;
+	struct excluding *excluding = arg;
+	struct sm *sm = excluding->sm;
 	struct port *port = port_of(sm, record);
 
 	if (port && !(port->flaps && port->flaps->hold_ms)) { /* an earlier master damped it */
@@ -317,37 +317,37 @@ static void shun_damped(void *arg, const struct ledger_record *record)
 			port->flaps->hold_ms = 0;
 		ledger_delete(sm->ledger, LEDGER_DAMPED, record->key, record->key_size);
 	} else if (port) {
-		shun(shunning, port);
-		shunning->next_ms = MIN(shunning->next_ms ?: left_ms, left_ms);
+		exclude(excluding, port);
+		excluding->next_ms = MIN(excluding->next_ms ?: left_ms, left_ms);
 	}
 }
 
-static void shun_drained(void *arg, const struct ledger_record *record)
+static void exclude_drained(void *arg, const struct ledger_record *record)
 {
-	struct shunning *shunning = arg;
-	struct port *place = port_of(shunning->sm, record);
+	struct excluding *excluding = arg;
+	struct port *place = port_of(excluding->sm, record);
 
 	if (place)
 		for_each_port (port, place->node)
 			if (touches(port, place))
-				shun(shunning, port);
+				exclude(excluding, port);
 }
 
-uint64_t shun_links(struct sm *sm)
+uint64_t exclude_links(struct sm *sm)
 {
 	g_autoptr(GPtrArray) cables = g_ptr_array_new();
-	struct shunning shunning = { sm, cables, 0 };
+	struct excluding excluding = { sm, cables, 0 };
 
-	if (sm->fabric->shunned_count)
+	if (sm->fabric->excluded_count)
 		for_each_node (node, sm->fabric)
 			for_each_port (port, node)
-				port->shunned = false;
-	ledger_each(sm->ledger, LEDGER_DAMPED, shun_damped, &shunning);
-	ledger_each(sm->ledger, LEDGER_DRAINED, shun_drained, &shunning);
-	sm->fabric->version += sm->fabric->shunned_count || cables->len;
-	sm->fabric->shunned_count = cables->len;
+				port->excluded = false;
+	ledger_each(sm->ledger, LEDGER_DAMPED, exclude_damped, &excluding);
+	ledger_each(sm->ledger, LEDGER_DRAINED, exclude_drained, &excluding);
+	sm->fabric->version += sm->fabric->excluded_count || cables->len;
+	sm->fabric->excluded_count = cables->len;
 	if (!cables->len)
-		return shunning.next_ms;
+		return excluding.next_ms;
 
 	struct islands islands = find_islands(sm->fabric, NULL, true);
 
@@ -355,8 +355,8 @@ uint64_t shun_links(struct sm *sm)
 		struct port *port = cables->pdata[i];
 
 		if (bridge(&islands, port))
-			port->shunned = port->peer->shunned = false;
+			port->excluded = port->peer->excluded = false;
 	}
 	g_free(islands.leader);
-	return shunning.next_ms;
+	return excluding.next_ms;
 }

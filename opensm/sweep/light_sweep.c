@@ -1,4 +1,4 @@
-#include "sweep/patrol.h"
+#include "sweep/light_sweep.h"
 
 #include <string.h>
 
@@ -10,8 +10,8 @@ enum { TOURS_PER_AUDIT = 30 }; /* an end port is read on one tour in this many *
 
 enum errand { ERRAND_OWN_LINK, ERRAND_TOUR, ERRAND_BLOCKS, ERRAND_COUNT };
 
-struct patrol {
-	struct sweep *sweep;
+struct light_sweep {
+	struct sweeper *sweeper;
 	struct timer *timer;
 	struct pass *passes[ERRAND_COUNT];
 	uint64_t ticks, tours;
@@ -20,45 +20,45 @@ struct patrol {
 
 static void errand_ended(struct pass *pass)
 {
-	struct patrol *patrol = pass->creator;
+	struct light_sweep *light_sweep = pass->creator;
 
 	for (int errand = 0; errand < ERRAND_COUNT; errand++)
-		if (patrol->passes[errand] == pass)
-			patrol->passes[errand] = NULL;
+		if (light_sweep->passes[errand] == pass)
+			light_sweep->passes[errand] = NULL;
 }
 
-static struct pass *start_errand(struct patrol *patrol, enum errand errand, GPtrArray *nodes,
+static struct pass *start_errand(struct light_sweep *light_sweep, enum errand errand, GPtrArray *nodes,
 				 pass_visit_fn *visit)
 {
 	struct pass *pass =
-		pass_start(patrol->sweep->sm, nodes, visit, errand_ended, patrol->sweep);
+		pass_start(light_sweep->sweeper->sm, nodes, visit, errand_ended, light_sweep->sweeper);
 
 	pass->patient = true;
-	pass->creator = patrol;
-	return patrol->passes[errand] = pass;
+	pass->creator = light_sweep;
+	return light_sweep->passes[errand] = pass;
 }
 
 static void compare_own_link(struct pass *pass, struct port *port,
 			     const struct smp_request *request, const struct smp_reply *reply)
 {
-	struct sweep *sweep = pass->arg;
+	struct sweeper *sweeper = pass->arg;
 
-	/* A round moves the state upwards, and may be ahead of this reply. */
+	/* A sweep moves the state upwards, and may be ahead of this reply. */
 	if (reply->outcome == MAD_OK && wire_get(reply->data, PI_STATE) != port_state(port) &&
-	    (!sweep->status.busy || wire_get(reply->data, PI_STATE) == PORT_DOWN))
-		sweep_suspect(sweep, port->node, CHECK_OWN_PORTS);
+	    (!sweeper->status.busy || wire_get(reply->data, PI_STATE) == PORT_DOWN))
+		sweeper_suspect(sweeper, port->node, CHECK_OWN_PORTS);
 }
 
 static void compare_switch(struct pass *pass, struct port *port, const struct smp_request *request,
 			   const struct smp_reply *reply)
 {
-	struct sweep *sweep = pass->arg;
+	struct sweeper *sweeper = pass->arg;
 
 	if (reply->outcome == MAD_CANCELLED)
 		return;
 	if (reply->outcome != MAD_OK || wire_get(reply->data, SI_PORT_STATE_CHANGE) ||
 	    wire_get(reply->data, SI_LINEAR_TOP) != wire_get(port->node->sw->info, SI_LINEAR_TOP))
-		sweep_suspect(sweep, port->node, CHECK_IDENTITY | CHECK_SWITCH);
+		sweeper_suspect(sweeper, port->node, CHECK_IDENTITY | CHECK_SWITCH);
 }
 
 /* A host that is silent keeps its place: its traffic may well be flowing. */
@@ -69,7 +69,7 @@ static void compare_port(struct pass *pass, struct port *port, const struct smp_
 	    (port_address_differs(port, reply->data) ||
 	     wire_get(reply->data, PI_STATE) != port_state(port) ||
 	     wire_get(reply->data, PI_CAPABILITIES) != wire_get(port->info, PI_CAPABILITIES)))
-		sweep_suspect(pass->arg, port->node, CHECK_OWN_PORTS);
+		sweeper_suspect(pass->arg, port->node, CHECK_OWN_PORTS);
 }
 
 static void compare_description(struct pass *pass, struct port *port,
@@ -77,7 +77,7 @@ static void compare_description(struct pass *pass, struct port *port,
 {
 	if (reply->outcome == MAD_OK &&
 	    memcmp(reply->data, port->node->description, NODE_DESCRIPTION_SIZE) != 0)
-		sweep_suspect(pass->arg, port->node, CHECK_DESCRIPTION);
+		sweeper_suspect(pass->arg, port->node, CHECK_DESCRIPTION);
 }
 
 /*
@@ -111,11 +111,11 @@ static unsigned tours_per_audit(const struct sm *sm)
 
 static void visit(struct pass *pass, struct node *node)
 {
-	const struct patrol *patrol = pass->creator;
+	const struct light_sweep *light_sweep = pass->creator;
 
 	if (node->sw)
 		pass_get(pass, &node->ports[0], ATTR_SWITCH_INFO, 0, compare_switch);
-	if ((patrol->tours + guid_hash(&node->guid)) % tours_per_audit(pass->sm))
+	if ((light_sweep->tours + guid_hash(&node->guid)) % tours_per_audit(pass->sm))
 		return;
 	for_each_port (port, node) {
 		if (!port->end || !port->end->reachable)
@@ -125,52 +125,52 @@ static void visit(struct pass *pass, struct node *node)
 	}
 }
 
-static void tour(struct patrol *patrol)
+static void tour(struct light_sweep *light_sweep)
 {
-	struct sm *sm = patrol->sweep->sm;
+	struct sm *sm = light_sweep->sweeper->sm;
 	GPtrArray *all = sm->fabric->nodes;
 	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
 
-	if (patrol->position >= all->len) {
-		patrol->position = 0;
-		patrol->tours++;
+	if (light_sweep->position >= all->len) {
+		light_sweep->position = 0;
+		light_sweep->tours++;
 	}
 
-	guint next = (guint)patrol->position;
+	guint next = (guint)light_sweep->position;
 
-	patrol->position += (double)all->len * TICK_MS / tour_ms(sm->config);
-	for (; next < all->len && next + 1 <= patrol->position; next++)
+	light_sweep->position += (double)all->len * TICK_MS / tour_ms(sm->config);
+	for (; next < all->len && next + 1 <= light_sweep->position; next++)
 		if (((struct node *)all->pdata[next])->present)
 			g_ptr_array_add(nodes, all->pdata[next]);
 	if (nodes->len)
-		start_errand(patrol, ERRAND_TOUR, nodes, visit);
+		start_errand(light_sweep, ERRAND_TOUR, nodes, visit);
 }
 
-static void retry(struct sweep *sweep, struct port *port)
+static void retry(struct sweeper *sweeper, struct port *port)
 {
-	observer_unblock(sweep->observer, port);
-	sweep_start_soon(sweep);
+	discovery_unblock(sweeper->discovery, port);
+	sweeper_start_soon(sweeper);
 }
 
 static void knocked(struct pass *pass, struct port *port, const struct smp_request *request,
 		    const struct smp_reply *reply)
 {
-	struct sweep *sweep = pass->arg;
+	struct sweeper *sweeper = pass->arg;
 
 	if (port->blocked != BLOCK_SILENT || reply->outcome == MAD_CANCELLED)
 		return;
 	if (reply->outcome != MAD_SILENT) {
-		retry(sweep, port);
+		retry(sweeper, port);
 		return;
 	}
-	/* A round that runs may have found it over another link, and be keeping it busy. */
-	if (port->reported_block != BLOCK_SILENT && !sweep->status.busy) {
-		observer_report_block(sweep->observer, port);
-		sweep_start_soon(sweep); /* for the status */
+	/* A sweep that runs may have found it over another link, and be keeping it busy. */
+	if (port->reported_block != BLOCK_SILENT && !sweeper->status.busy) {
+		discovery_report_block(sweeper->discovery, port);
+		sweeper_start_soon(sweeper); /* for the status */
 	}
 }
 
-/* Trying a node that refuses its settings again costs a round some timeouts, so it is rare. */
+/* Trying a node that refuses its settings again costs a sweep some timeouts, so it is rare. */
 static unsigned retry_period_ms(const struct port *port)
 {
 	if (port->blocked == BLOCK_SILENT)
@@ -178,65 +178,65 @@ static unsigned retry_period_ms(const struct port *port)
 	return port->blocked == BLOCK_REFUSES || port->blocked == BLOCK_NO_ROOM ? 60000 : 10000;
 }
 
-static void retry_blocks(struct patrol *patrol)
+static void retry_blocks(struct light_sweep *light_sweep)
 {
-	struct sweep *sweep = patrol->sweep;
-	const GArray *blocked = report_blocked(sweep->report);
-	bool knocking = patrol->passes[ERRAND_BLOCKS];
+	struct sweeper *sweeper = light_sweep->sweeper;
+	const GArray *blocked = report_blocked(sweeper->report);
+	bool knocking = light_sweep->passes[ERRAND_BLOCKS];
 
 	for (guint i = 0; i < blocked->len; i++) {
 		const struct event_place *place = &g_array_index(blocked, struct event_place, i);
-		struct port *port = fabric_place(sweep->sm->fabric, place->node_guid, place->port);
+		struct port *port = fabric_place(sweeper->sm->fabric, place->node_guid, place->port);
 
 		if (!port || !port->blocked || !port_reachable(port) ||
-		    patrol->ticks % (retry_period_ms(port) / TICK_MS))
+		    light_sweep->ticks % (retry_period_ms(port) / TICK_MS))
 			continue;
 		if (port->blocked != BLOCK_SILENT)
-			retry(sweep, port);
+			retry(sweeper, port);
 		else if (!knocking)
-			pass_probe(patrol->passes[ERRAND_BLOCKS] ?:
-					   start_errand(patrol, ERRAND_BLOCKS, NULL, NULL),
+			pass_probe(light_sweep->passes[ERRAND_BLOCKS] ?:
+					   start_errand(light_sweep, ERRAND_BLOCKS, NULL, NULL),
 				   port, knocked);
 	}
 }
 
 static void tick(void *arg)
 {
-	struct patrol *patrol = arg;
-	struct sweep *sweep = patrol->sweep;
-	struct sm *sm = sweep->sm;
+	struct light_sweep *light_sweep = arg;
+	struct sweeper *sweeper = light_sweep->sweeper;
+	struct sm *sm = sweeper->sm;
 	struct port *own = sm->fabric->self;
 
-	timer_start(patrol->timer, TICK_MS);
-	patrol->ticks++;
-	if (!own || sweep->halted || sweep->status.paused)
+	timer_start(light_sweep->timer, TICK_MS);
+	light_sweep->ticks++;
+	if (!own || sweeper->halted || sweeper->status.paused)
 		return;
-	if (own->number && !patrol->passes[ERRAND_OWN_LINK])
-		pass_get(start_errand(patrol, ERRAND_OWN_LINK, NULL, NULL), own, ATTR_PORT_INFO,
+	if (own->number && !light_sweep->passes[ERRAND_OWN_LINK])
+		pass_get(start_errand(light_sweep, ERRAND_OWN_LINK, NULL, NULL), own, ATTR_PORT_INFO,
 			 port_modifier(own), compare_own_link);
-	if (!observer_connected(sweep->observer))
+	if (!discovery_connected(sweeper->discovery))
 		return;
-	retry_blocks(patrol);
-	if (sm->serving && tour_ms(sm->config) && !sweep->status.busy &&
-	    !patrol->passes[ERRAND_TOUR])
-		tour(patrol);
+	retry_blocks(light_sweep);
+	if (sm->serving && tour_ms(sm->config) && !sweeper->status.busy &&
+	    !light_sweep->passes[ERRAND_TOUR])
+		tour(light_sweep);
 }
 
-struct patrol *patrol_new(struct sweep *sweep)
+struct light_sweep *light_sweep_new(struct sweeper *sweeper)
 {
-	struct patrol *patrol = g_new0(struct patrol, 1);
+	struct light_sweep *light_sweep = g_new0(struct light_sweep, 1);
 
-	patrol->sweep = sweep;
-	patrol->timer = timer_new(sweep->sm->loop, tick, patrol);
-	timer_start(patrol->timer, TICK_MS);
-	return patrol;
+	light_sweep->sweeper = sweeper;
+	light_sweep->timer = timer_new(sweeper->sm->loop, tick, light_sweep);
+	timer_start(light_sweep->timer, TICK_MS);
+	return light_sweep;
 }
 
-void patrol_free(struct patrol *patrol)
+void light_sweep_free(struct light_sweep *light_sweep)
 {
 	for (int errand = 0; errand < ERRAND_COUNT; errand++)
-		if (patrol->passes[errand])
-			pass_abandon(patrol->passes[errand]);
-	timer_free(patrol->timer);
-	g_free(patrol);
+		if (light_sweep->passes[errand])
+			pass_abandon(light_sweep->passes[errand]);
+	timer_free(light_sweep->timer);
+	g_free(light_sweep);
 }

@@ -1,0 +1,1 @@
+sm_sources += files('discovery.c', 'probe.c', 'reach.c', 'read.c')

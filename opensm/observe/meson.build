@@ -1,1 +1,0 @@
-sm_sources += files('observer.c', 'probe.c', 'reach.c', 'read.c')

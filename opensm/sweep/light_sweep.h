@@ -1,0 +1,12 @@
+/*
+ * The periodic check, for what no trap told us: it watches our own link, asks each switch in turn
+ * whether a port has changed, audits end ports slowly, and tries blocked links again. The work is
+ * spread evenly over time and runs beside the sweeps, which never wait for it.
+ */
+#pragma once
+
+struct light_sweep;
+struct sweeper;
+
+struct light_sweep *light_sweep_new(struct sweeper *sweeper);
+void light_sweep_free(struct light_sweep *light_sweep);

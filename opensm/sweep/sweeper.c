@@ -1,0 +1,439 @@
+/* When sweeps run, and what the election and the configuration ask of them. */
+#include "sweep/digests.h"
+#include "sweep/leftovers.h"
+#include "sweep/light_sweep.h"
+#include "sweep/report.h"
+#include "sweep/state.h"
+
+/*
+ * After a calm, a sweep starts at once. While they follow each other closely, each waits twice as
+ * long as the last, so that a burst of changes is repaired in a few sweeps.
+ */
+enum { CALM_MS = 500, LONGEST_HOLD_OFF_MS = 250 };
+/* A sweep that has not ended this long after news of a change may be waiting for the dead. */
+enum { INTERRUPT_AFTER_MS = 50 };
+enum { SWEEPS_WITHOUT_VERDICT = 10 };
+enum { FIRST_RETRY_MS = 100, LONGEST_RETRY_MS = 10 * 1000 };
+
+static const struct event_type sweep_event = { "round", SEVERITY_DEBUG };
+static const struct event_type own_link_down_event = { "own_link_down", SEVERITY_ERROR };
+static const struct event_type own_link_up_event = { "own_link_up", SEVERITY_INFO };
+
+struct waiter {
+	loop_fn *then;
+	void *arg;
+	uint64_t after_sweep;
+};
+
+static void start(void *arg)
+{
+	struct sweeper *sweeper = arg;
+
+	if (sweeper->status.busy || sweeper->claim || sweeper->halted) {
+		sweeper->wanted = true;
+		return;
+	}
+	if (loop_now_ms(sweeper->sm->loop) - sweeper->ended_ms > CALM_MS)
+		sweeper->hold_off_ms = 0;
+	else
+		sweeper->hold_off_ms = MIN(sweeper->hold_off_ms * 2 + 1, LONGEST_HOLD_OFF_MS);
+	sweeper->wanted = false;
+	sweeper->status.busy = true;
+	sweeper->status.rounds++;
+	sweep_start(sweeper);
+}
+
+static void start_in(struct sweeper *sweeper, uint64_t delay_ms)
+{
+	uint64_t at_ms = loop_now_ms(sweeper->sm->loop) + delay_ms;
+
+	if (timer_running(sweeper->starter) && sweeper->start_ms <= at_ms)
+		return;
+	sweeper->start_ms = at_ms;
+	timer_start(sweeper->starter, delay_ms);
+}
+
+void sweeper_start_soon(struct sweeper *sweeper)
+{
+	uint64_t idle_ms = loop_now_ms(sweeper->sm->loop) - sweeper->ended_ms;
+
+	if (sweeper->status.busy)
+		sweeper->wanted = true;
+	else
+		start_in(sweeper, sweeper->hold_off_ms > idle_ms ? sweeper->hold_off_ms - idle_ms : 0);
+}
+
+static void start_soon(void *sweeper)
+{
+	sweeper_start_soon(sweeper);
+}
+
+static void interrupt(void *arg)
+{
+	struct sweeper *sweeper = arg;
+
+	/* Never two in a row, so that a storm cannot keep new ports from coming up. */
+	if (sweeper->interrupted || !sweeper->sweep.as_master ||
+	    !discovery_has_requests(sweeper->discovery))
+		return;
+	sweeper->sweep.interrupted = true;
+	sweep_abort(sweeper);
+}
+
+void sweeper_suspect(struct sweeper *sweeper, struct node *node, enum check checks)
+{
+	discovery_request(sweeper->discovery, node, checks);
+	if (sweeper->status.paused)
+		return;
+	if (!sweeper->status.busy)
+		sweeper_start_soon(sweeper);
+	else if (checks & CHECK_SWITCH && !timer_running(sweeper->interrupter))
+		timer_start(sweeper->interrupter, INTERRUPT_AFTER_MS);
+}
+
+static void wake_waiters(struct sweeper *sweeper)
+{
+	for (guint i = 0; i < sweeper->waiters->len;) {
+		struct waiter waiter = g_array_index(sweeper->waiters, struct waiter, i++);
+
+		if (waiter.after_sweep >= sweeper->status.rounds)
+			continue;
+		g_array_remove_index(sweeper->waiters, i - 1);
+		waiter.then(waiter.arg);
+		i = 0;
+	}
+}
+
+static void conclude_as_master(struct sweeper *sweeper)
+{
+	struct sweep *sweep = &sweeper->sweep;
+	g_autofree char *trouble = NULL;
+
+	if (sweep->published) {
+		announce_ports(sweeper);
+		digests_record(sweeper->digests, sweep->nodes);
+	}
+	report_changes(sweeper->report, sweep->published_us);
+	if (sweep->published && sweeper->recheck) {
+		sweeper->recheck = false;
+		discovery_request_all(sweeper->discovery, CHECK_SWITCH);
+	}
+	if (sweeper->routing_error)
+		trouble = g_strdup_printf("no routes: %s", sweeper->routing_error);
+	else if (sweep->incomplete)
+		trouble = g_strdup("some settings have not been taken yet; still trying");
+
+	/* While more is to come the verdict waits, but not for ever. */
+	bool more = sweep->aborted || sweeper->wanted || discovery_has_requests(sweeper->discovery);
+
+	if (more && ++sweeper->unjudged_sweeps < SWEEPS_WITHOUT_VERDICT) {
+		report_note_blocks(sweeper->report);
+	} else {
+		sweeper->unjudged_sweeps = 0;
+		report_health(sweeper->report, trouble);
+	}
+	if (sweep->published && !sweep->aborted)
+		sm_notify(sweeper->sm, settled);
+}
+
+static void conclude(struct sweeper *sweeper)
+{
+	struct sm *sm = sweeper->sm;
+
+	if (sweeper->sweep.as_master && sm->state == SM_MASTER) {
+		conclude_as_master(sweeper);
+		return;
+	}
+	report_changes(sweeper->report, 0);
+	report_note_blocks(sweeper->report);
+	if (!sm->fabric->self || !sm->fabric->self->known) {
+		report_not_up(sweeper->report,
+			      "our own port does not answer; if it has an M_Key, configure it",
+			      true);
+		sweeper->sweep.incomplete = true;
+		if (sm->fabric->self)
+			discovery_request(sweeper->discovery, sm->fabric->self->node, CHECK_ALL);
+	}
+}
+
+/* A sweep passes over a port that is to be read again, or that cannot come up yet. */
+static bool was_passed_over(const struct node *node)
+{
+	for_each_port (port, node)
+		if ((port->stale && port_reachable(port)) ||
+		    (port->peer && port_state(port) != PORT_ACTIVE))
+			return true;
+	return false;
+}
+
+static void tell_sweep(const struct sweeper *sweeper)
+{
+	const struct mad_counters *now = mad_engine_counters(sweeper->sm->mad);
+	const struct sweep *sweep = &sweeper->sweep;
+
+	emit(sweeper->sm->events, &sweep_event, NULL,
+	     "round %" PRIu64 " %s after %.1f ms: %u nodes to set up, %" PRIu64 " Gets, %" PRIu64
+	     " Sets",
+	     sweeper->status.rounds,
+	     sweep->aborted    ? "was cut short" :
+	     sweep->incomplete ? "left work undone" :
+				 "ended",
+	     (double)sweeper->status.last_sweep_us / 1000, sweep->nodes ? sweep->nodes->len : 0,
+	     now->smp_gets - sweep->before.smp_gets, now->smp_sets - sweep->before.smp_sets);
+}
+
+void sweeper_sweep_ended(struct sweeper *sweeper)
+{
+	struct sweep *sweep = &sweeper->sweep;
+
+	sweep->incomplete |= sweep->aborted;
+	for (guint i = 0; sweep->nodes && i < sweep->nodes->len; i++) {
+		struct node *node = sweep->nodes->pdata[i];
+
+		node->unsettled |= sweep->incomplete || was_passed_over(node);
+	}
+	timer_stop(sweeper->interrupter);
+	sweeper->interrupted = sweep->interrupted;
+	sweeper->ended_ms = loop_now_ms(sweeper->sm->loop);
+	sweeper->status.last_sweep_us = loop_now_us(sweeper->sm->loop) - sweep->started_us;
+	conclude(sweeper);
+	tell_sweep(sweeper);
+
+	bool aborted = sweep->aborted, incomplete = sweep->incomplete;
+
+	sweep_clear(sweep);
+	sweeper->status.busy = false;
+	sweeper->retry_ms =
+		incomplete ? CLAMP(sweeper->retry_ms * 2, FIRST_RETRY_MS, LONGEST_RETRY_MS) : 0;
+	if (incomplete)
+		start_in(sweeper, sweeper->retry_ms);
+	if (sweeper->wanted ||
+	    (discovery_has_requests(sweeper->discovery) && (aborted || !sweeper->status.paused)))
+		sweeper_start_soon(sweeper);
+	if (!aborted)
+		wake_waiters(sweeper);
+}
+
+struct pass *sweeper_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
+			pass_done_fn *done)
+{
+	struct pass *pass = pass_start(sweeper->sm, nodes, visit, done, sweeper);
+
+	g_ptr_array_add(sweeper->passes, pass);
+	return pass;
+}
+
+void sweeper_pass_ended(struct pass *pass)
+{
+	struct sweeper *sweeper = pass->arg;
+
+	g_ptr_array_remove(sweeper->passes, pass);
+}
+
+void sweeper_unsettle_all(struct sweeper *sweeper)
+{
+	for_each_node (node, sweeper->sm->fabric)
+		node->unsettled |= node->present;
+}
+
+/* Whatever was planned in the old role is void. */
+static void change_role(struct sweeper *sweeper)
+{
+	sweep_abort(sweeper);
+	if (sweeper->claim)
+		pass_stop(sweeper->claim);
+	sweeper->hold_off_ms = 0;
+	sweeper->target_void = true;
+	sweeper_start_soon(sweeper);
+}
+
+void sweeper_lead(struct sweeper *sweeper, bool state_whole)
+{
+	struct sm *sm = sweeper->sm;
+
+	change_role(sweeper);
+	sweeper->followed |= sm->serving;
+	sweeper->state_whole = state_whole && (sweeper->state_whole || !sweeper->inheriting);
+	sweeper->inheriting = sweeper->recheck = true;
+	sm_record_policy(sm);
+	report_not_up(sweeper->report, "the fabric is being set up", false);
+	sweeper_unsettle_all(sweeper);
+	if (sweeper->followed) {
+		for_each_node (node, sm->fabric) {
+			if (!node->present)
+				continue;
+			node_distrust(node);
+			if (node->sw)
+				node->sw->info_stale = true;
+		}
+		sweeper_read_all(sweeper);
+	}
+	if (claim_is_possible(sweeper))
+		claim_start(sweeper);
+}
+
+void sweeper_follow(struct sweeper *sweeper)
+{
+	change_role(sweeper);
+	sweeper->followed = true;
+	sweeper->inheriting = false;
+	keys_record(sweeper->sm); /* the master gives it to the ports, and we may be given another */
+	set_serving(sweeper->sm, false);
+	report_not_up(sweeper->report, "this manager is not the master", false);
+}
+
+void sweeper_resume(struct sweeper *sweeper)
+{
+	sweeper_start_soon(sweeper);
+}
+
+void sweeper_pause(struct sweeper *sweeper, bool paused)
+{
+	sweeper->status.paused = paused;
+	if (!paused)
+		sweeper_start_soon(sweeper);
+}
+
+void sweeper_read_all(struct sweeper *sweeper)
+{
+	sweeper->status.full_sweeps++;
+	discovery_request_all(sweeper->discovery, CHECK_ALL);
+	sweeper_start_soon(sweeper);
+}
+
+void sweeper_read_node(struct sweeper *sweeper, struct node *node)
+{
+	discovery_request(sweeper->discovery, node, CHECK_IDENTITY | CHECK_SWITCH | CHECK_OWN_PORTS);
+	sweeper_start_soon(sweeper);
+}
+
+void sweeper_when_settled(struct sweeper *sweeper, loop_fn *then, void *arg)
+{
+	struct waiter waiter = { then, arg, sweeper->status.rounds };
+
+	g_array_append_val(sweeper->waiters, waiter);
+	sweeper->hold_off_ms = 0; /* that is for storms, and here somebody is waiting */
+	sweeper_start_soon(sweeper);
+}
+
+void sweeper_cancel_wait(struct sweeper *sweeper, void *arg)
+{
+	for (guint i = sweeper->waiters->len; i--;)
+		if (g_array_index(sweeper->waiters, struct waiter, i).arg == arg)
+			g_array_remove_index(sweeper->waiters, i);
+}
+
+static void changed(void *arg, struct change *change)
+{
+	struct sweeper *sweeper = arg;
+
+	if (change->kind == LINK_WENT_DOWN || change->kind == LINK_CAME_UP)
+		flaps_note(sweeper->sm, change->places, change->kind == LINK_WENT_DOWN,
+			   sweeper->status.rounds);
+	if (sweeper->sm->state == SM_MASTER)
+		report_change(sweeper->report, change, sweeper->sweep.started_us);
+	else
+		g_free(change->what);
+}
+
+static void in_doubt(void *sweeper, struct node *node)
+{
+	discovery_request(((struct sweeper *)sweeper)->discovery, node, CHECK_IDENTITY | CHECK_SWITCH);
+	sweeper_start_soon(sweeper);
+}
+
+static void own_link_changed(void *arg, bool up)
+{
+	struct sweeper *sweeper = arg;
+	struct port *own = sweeper->sm->fabric->self;
+
+	if (up) {
+		emit(sweeper->sm->events, &own_link_up_event, own, "our own port is up again: %s",
+		     port_label(own).text);
+		report_not_up(sweeper->report, "the fabric is being discovered", false);
+		return;
+	}
+	emit(sweeper->sm->events, &own_link_down_event, own,
+	     "our own port is down: %s; waiting for its link", link_label(own).text);
+	report_not_up(sweeper->report, "our own port is down; check its cable", false);
+}
+
+static void reconfigured(void *arg)
+{
+	struct sweeper *sweeper = arg;
+	struct sm *sm = sweeper->sm;
+
+	keys_refresh(sm);
+	if (sm->state != SM_MASTER && sweeper->followed)
+		keys_record(sm);
+	for_each_node (node, sm->fabric)
+		sm_name_node(sm, node);
+	sweeper_unsettle_all(sweeper);
+	sm->fabric->version++;
+	sweep_abort(sweeper); /* its steps must all work from one policy */
+	sweeper_start_soon(sweeper);
+}
+
+static const struct sm_hooks hooks = {
+	.in_doubt = in_doubt,
+	.own_link_changed = own_link_changed,
+	.reconfigured = reconfigured,
+};
+
+struct sweeper *sweeper_new(struct sm *sm, struct mft *mft)
+{
+	struct sweeper *sweeper = g_new0(struct sweeper, 1);
+
+	sweeper->sm = sm;
+	sweeper->mft = mft;
+	sweeper->discovery = discovery_new(sm, changed, sweep_continue, sweeper);
+	sweeper->report = report_new(sm, &sweeper->status);
+	sweeper->light_sweep = light_sweep_new(sweeper);
+	sweeper->digests = digests_new(sweeper);
+	sweeper->leftovers = leftovers_new(sweeper);
+	sweeper->starter = timer_new(sm->loop, start, sweeper);
+	sweeper->interrupter = timer_new(sm->loop, interrupt, sweeper);
+	sweeper->undamper = timer_new(sm->loop, start_soon, sweeper);
+	sweeper->passes = g_ptr_array_new();
+	sweeper->waiters = g_array_new(false, false, sizeof(struct waiter));
+	sweeper->status.full_sweeps = 1;
+	keys_refresh(sm);
+	sm_listen(sm, &hooks, sweeper);
+	mad_listen(sm->mad, CLASS_SMP_LID, ATTR_NOTICE, handle_trap, sweeper);
+	start_in(sweeper, 0);
+	return sweeper;
+}
+
+void sweeper_halt(struct sweeper *sweeper)
+{
+	sweeper->halted = true;
+}
+
+void sweeper_free(struct sweeper *sweeper)
+{
+	sm_unlisten(sweeper->sm, &hooks, sweeper);
+	ledger_cancel_waits(sweeper->sm->ledger, sweeper);
+	for (guint i = 0; i < sweeper->passes->len; i++)
+		pass_abandon(sweeper->passes->pdata[i]);
+	if (sweeper->sweep.pass)
+		pass_abandon(sweeper->sweep.pass);
+	sweep_clear(&sweeper->sweep);
+	leftovers_free(sweeper->leftovers);
+	digests_free(sweeper->digests);
+	light_sweep_free(sweeper->light_sweep);
+	report_free(sweeper->report);
+	discovery_free(sweeper->discovery);
+	timer_free(sweeper->starter);
+	timer_free(sweeper->interrupter);
+	timer_free(sweeper->undamper);
+	g_ptr_array_unref(sweeper->passes);
+	g_array_unref(sweeper->waiters);
+	g_clear_pointer(&sweeper->target, routes_unref);
+	g_free(sweeper->routing_error);
+	g_free(sweeper);
+}
+
+const struct sweeper_status *sweeper_status(const struct sweeper *sweeper)
+{
+	return &sweeper->status;
+}

@@ -1,0 +1,68 @@
+/*
+ * Drives the sweeps: observe, plan, apply, publish. Cold start, repair, restart, takeover and
+ * reload are the same sweep on a different starting model. Unless we are master, rounds only read.
+ */
+#pragma once
+
+#include "plan/exclusion.h"
+
+struct mft;
+struct sweeper;
+
+struct sweeper_status {
+	bool up; /* every port found is Active and routed, and nothing is missing */
+	bool busy;
+	bool paused;
+	const char *missing; /* when not up: what and why */
+	uint64_t rounds, full_sweeps, repairs, traps, routes_moved;
+	uint64_t last_sweep_us, last_routing_us;
+};
+
+/* Starts discovery on the loop's next turn. */
+struct sweeper *sweeper_new(struct sm *sm, struct mft *mft);
+/* For shutdown: starts nothing more, so that the loop can be drained. */
+void sweeper_halt(struct sweeper *sweeper);
+void sweeper_free(struct sweeper *sweeper);
+const struct sweeper_status *sweeper_status(const struct sweeper *sweeper);
+
+/*
+ * The election's verdicts; it sets sm->state and the MAD engine's lease first.
+ *
+ * sweeper_lead() makes the SA answer from the standby's snapshot if there is one, points all ports
+ * at us, and then reads back whatever the old master may have changed. Unless `state_whole`,
+ * hosts are asked to register again. sweeper_follow() stops serving and writing.
+ */
+void sweeper_lead(struct sweeper *sweeper, bool state_whole);
+void sweeper_follow(struct sweeper *sweeper);
+/* Carries on after the lease had lapsed. Without a lease, a master's sweeps end after observing. */
+void sweeper_resume(struct sweeper *sweeper);
+
+/* While paused, traps and the periodic check start no sweep; what is asked for still runs. */
+void sweeper_pause(struct sweeper *sweeper, bool paused);
+
+/* Reads every node and cable again. */
+void sweeper_read_all(struct sweeper *sweeper);
+/* Reads one node again, and checks the way to it. */
+void sweeper_read_node(struct sweeper *sweeper, struct node *node);
+
+enum rebalance {
+	REBALANCE_NOTHING,
+	REBALANCE_ROUTES,
+	REBALANCE_LANES, /* too; connections that run on their old SLs can then form credit loops */
+};
+
+/* Computes the routes afresh instead of repairing them. */
+void sweeper_rebalance(struct sweeper *sweeper, enum rebalance what);
+
+/* Calls back after the next sweep that starts from now on and runs to its end. */
+void sweeper_when_settled(struct sweeper *sweeper, loop_fn *then, void *arg);
+void sweeper_cancel_wait(struct sweeper *sweeper, void *arg);
+
+/* Moves all routes off a cable between switches, or with port 0 off a whole switch; or back. */
+bool sweeper_drain(struct sweeper *sweeper, struct port *port, bool drain, GError **error);
+
+enum port_action { PORT_ACTION_ENABLE, PORT_ACTION_DISABLE, PORT_ACTION_RESET };
+
+/* Acts on the switch's end of the cable. Refuses what would cut the manager off. */
+bool sweeper_port_action(struct sweeper *sweeper, struct port *port, enum port_action action,
+		       GError **error);
