@@ -7,7 +7,7 @@
 enum { GRAPH_NONE = -1, GRAPH_NAME_SIZE = NODE_DESCRIPTION_SIZE + 1 };
 
 enum link_flag {
-	LINK_EXCLUDED = 1,  /* damped or drained: it forwards, but new tables must not use it */
+	LINK_EXCLUDED = 1, /* damped or drained: it forwards, but new tables must not use it */
 	LINK_PENDING = 2,  /* not Active yet: it drops packets until the rollout activates it */
 	LINK_STRANGER = 4, /* Active towards a node that was left out, and that may still send */
 };

@@ -11,7 +11,7 @@ static bool is_ready(const struct sm *sm, const struct port *port)
 {
 	return port_is_writable(port) &&
 	       (!port->end ||
-		(wire_get(port->info, PI_LID) == port->end->lid && pkeys_loaded(sm, port)));
+		(wire_get(port->info, PI_LID) == port->end->own.lid && pkeys_loaded(sm, port)));
 }
 
 static bool link_is_ready(const struct sm *sm, const struct port *port)
@@ -66,7 +66,7 @@ static bool confirms(const struct sm *sm, const struct port *port)
 static void still_addressed(struct pass *pass, struct port *port, const struct smp_request *request,
 			    const struct smp_reply *reply)
 {
-	if (reply->outcome == MAD_OK && wire_get(reply->data, PI_LID) == port->end->lid)
+	if (reply->outcome == MAD_OK && wire_get(reply->data, PI_LID) == port->end->own.lid)
 		return;
 	port_doubt(pass, port);
 	pass_stop(pass);

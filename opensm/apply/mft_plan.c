@@ -26,11 +26,11 @@ static const struct graph_end *find_end(const struct sm *sm, uint64_t port_guid)
 	const struct graph *graph = sm->routes->graph;
 	const struct port *port = fabric_port(sm->fabric, port_guid);
 
-	if (!port || port->end->lid > graph->top_lid ||
-	    graph->end_of_lid[port->end->lid] == GRAPH_NONE)
+	if (!port || port->end->own.lid > graph->top_lid ||
+	    graph->end_of_lid[port->end->own.lid] == GRAPH_NONE)
 		return NULL;
 
-	const struct graph_end *end = &graph->ends[graph->end_of_lid[port->end->lid]];
+	const struct graph_end *end = &graph->ends[graph->end_of_lid[port->end->own.lid]];
 
 	return end->guid == port_guid && end->sw != GRAPH_NONE ? end : NULL;
 }

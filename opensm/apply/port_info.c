@@ -35,12 +35,12 @@ static void set_address(const struct sm *sm, const struct port *port, uint8_t *i
 	wire_set(info, PI_M_KEY_LEASE, sm->config->m_key_lease_s);
 	wire_set(info, PI_M_KEY_PROTECTION, sm->config->m_key_protection);
 	wire_set(info, PI_PREFIX, sm->policy->subnet_prefix);
-	wire_set(info, PI_LID, port->end->lid);
-	wire_set(info, PI_LMC, port->end->lmc);
-	wire_set(info, PI_SM_LID, sm->fabric->self->end->lid);
+	wire_set(info, PI_LID, port->end->own.lid);
+	wire_set(info, PI_LMC, port->end->own.lmc);
+	wire_set(info, PI_SM_LID, sm->fabric->self->end->own.lid);
 	/* Until there are routes we cannot tell its lane, and a running port may have it right. */
 	if (sm->routes || !port_carries_traffic(port))
-		wire_set(info, PI_SM_SL, sm_address_of(sm, port->end->lid).sl);
+		wire_set(info, PI_SM_SL, sm_address_of(sm, port->end->own.lid).sl);
 	wire_set(info, PI_SUBNET_TIMEOUT, sm->policy->subnet_timeout);
 }
 
@@ -230,5 +230,5 @@ void port_write(struct pass *pass, struct port *port, enum port_state state, boo
 bool port_is_writable(const struct port *port)
 {
 	return port->known && !port->stale && port_reachable(port) &&
-	       (!port->end || port->end->lid);
+	       (!port->end || port->end->own.lid);
 }

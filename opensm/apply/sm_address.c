@@ -110,7 +110,7 @@ void refresh_sm_address(struct pass *pass, struct port *port)
 	end->must_refresh_sm &= !end->must_reregister && port_carries_traffic(port) &&
 				(port->number || wire_get(port->node->sw->info, SI_ENHANCED_PORT0));
 	if (end->must_refresh_sm &&
-	    wire_get(port->info, PI_SM_LID) == pass->sm->fabric->self->end->lid)
+	    wire_get(port->info, PI_SM_LID) == pass->sm->fabric->self->end->own.lid)
 		pass_get(pass, port, ATTR_PKEY_TABLE, (slot_count(port) - 1) / PKEY_BLOCK_SIZE,
 			 got_block);
 }

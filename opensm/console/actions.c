@@ -77,7 +77,8 @@ void await_sweep(struct call *call, char *what)
 	struct sweep *sweep = g_new(struct sweep, 1);
 
 	*sweep = (struct sweep){ .began_us = loop_now_us(call->sm->loop),
-				 .moved_before = sweeper_status(call->manager->sweeper)->routes_moved,
+				 .moved_before =
+					 sweeper_status(call->manager->sweeper)->routes_moved,
 				 .what = what };
 	call->state = sweep;
 	call->free_state = free_round;
@@ -312,7 +313,7 @@ void do_handover(struct call *call)
 	handover->call = call;
 	call->state = handover;
 	call->free_state = abandon_handover;
-	if (ha_handover(call->manager->ha, heir ? port_owner(heir)->end->guid : 0, handed_over,
+	if (ha_handover(call->manager->ha, heir ? port_owner(heir)->end->own.guid : 0, handed_over,
 			handover, &error)) {
 		g_rc_box_acquire(handover);
 		call_sleep(call, 0, report_handover);

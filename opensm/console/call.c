@@ -13,8 +13,8 @@ static const char *const fault_names[] = {
 	[FAULT_REFUSED] = "refused",
 };
 
-struct call *call_new(struct scheduler *scheduler, const char *line, size_t length, bool may_change,
-		      struct turn *turn)
+struct call *call_new(struct console_scheduler *scheduler, const char *line, size_t length,
+		      bool may_change, struct turn *turn)
 {
 	struct call *call = g_new0(struct call, 1);
 	json_error_t flaw;

@@ -21,7 +21,7 @@ typedef void step_fn(struct call *call);
 typedef void visit_fn(struct call *call, struct node *node);
 
 struct call {
-	struct scheduler *scheduler;
+	struct console_scheduler *scheduler;
 	struct manager *manager;
 	struct sm *sm;
 	json_t *request;
@@ -54,8 +54,8 @@ struct call {
 enum call_progress { CALL_MORE, CALL_ASLEEP, CALL_DONE };
 
 /* `turn` is queued whenever the call wakes. A bad request gives a call that reports it. */
-struct call *call_new(struct scheduler *scheduler, const char *line, size_t length, bool may_change,
-		      struct turn *turn);
+struct call *call_new(struct console_scheduler *scheduler, const char *line, size_t length,
+		      bool may_change, struct turn *turn);
 /* Leaves out the framing: only what call_text() is given is written. For HTTP. */
 void call_make_plain(struct call *call);
 /* Appends the next slice of the reply: about a millisecond's worth, and at most about 64 kB. */

@@ -11,7 +11,7 @@
 enum { PRESENCE_CHECK_MS = 1000 };
 
 struct client {
-	struct scheduler *scheduler;
+	struct console_scheduler *scheduler;
 	GQueue *clients;
 	GList link;
 	int fd;
@@ -64,8 +64,8 @@ static void take_request(struct client *client)
 	else if (length > REQUEST_BYTES_MAX)
 		client->ended = true;
 	if (length && (newline || client->ended)) {
-		client->call =
-			call_new(client->scheduler, line, length, client->may_change, &client->turn);
+		client->call = call_new(client->scheduler, line, length, client->may_change,
+					&client->turn);
 		used += length;
 	}
 	client->received -= used;
@@ -142,7 +142,7 @@ static void serve(void *arg)
 		uv_poll_start(&client->poll, UV_READABLE, ready);
 }
 
-void client_open(uv_loop_t *uv, struct scheduler *scheduler, GQueue *clients, int fd)
+void client_open(uv_loop_t *uv, struct console_scheduler *scheduler, GQueue *clients, int fd)
 {
 	struct client *client = g_new0(struct client, 1);
 	struct ucred peer;

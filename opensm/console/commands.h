@@ -32,4 +32,4 @@ void list_membership_changes(struct call *call, const struct policy *next);
 /* False if the call failed. */
 bool parse_severity(struct call *call, const char *name, enum severity *severity);
 /* Ends the call after the next sweep, with a message that opens with `what`, which it frees. */
-void await_round(struct call *call, char *what);
+void await_sweep(struct call *call, char *what);

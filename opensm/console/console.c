@@ -26,7 +26,7 @@ struct group_lookup {
 
 struct console {
 	uv_loop_t *uv;
-	struct scheduler *scheduler;
+	struct console_scheduler *scheduler;
 	struct listener *listener;
 	struct http *http;
 	struct group_lookup *lookup;
@@ -109,7 +109,8 @@ static void open_to_group(struct console *console)
 		return;
 	console->lookup = g_new(struct group_lookup, 1);
 	*console->lookup = (struct group_lookup){ console, g_strdup(console->group) };
-	loop_offload_brief(console->scheduler->sm->loop, look_group_up, admit_group, console->lookup);
+	loop_offload_brief(console->scheduler->sm->loop, look_group_up, admit_group,
+			   console->lookup);
 }
 
 static void open_metrics(struct console *console)
@@ -174,7 +175,7 @@ struct console *console_open(uv_loop_t *uv, struct manager *manager,
 
 	signal(SIGPIPE, SIG_IGN);
 	console->uv = uv;
-	console->scheduler = scheduler_new(manager, host);
+	console->scheduler = console_scheduler_new(manager, host);
 	console->retry = timer_new(manager->sm.loop, retry, console);
 	open_socket(console);
 	reconfigured(console);
@@ -189,7 +190,7 @@ void console_close(struct console *console)
 	timer_free(console->retry);
 	g_clear_pointer(&console->http, http_close);
 	g_clear_pointer(&console->listener, listener_close);
-	scheduler_free(console->scheduler);
+	console_scheduler_free(console->scheduler);
 	g_free(console->group);
 	g_free(console->address);
 	g_free(console->socket_trouble);

@@ -15,7 +15,7 @@
 enum { CONNECTIONS_MAX = 32, IDLE_LIMIT_S = 15, BLOCK_BYTES = 64 * 1024 };
 
 struct http {
-	struct scheduler *scheduler;
+	struct console_scheduler *scheduler;
 	struct MHD_Daemon *daemon;
 	uv_poll_t poll;
 	struct turn turn;
@@ -232,7 +232,8 @@ static int open_socket(const char *address, GError **error)
 	return fd;
 }
 
-struct http *http_open(uv_loop_t *uv, struct scheduler *scheduler, const char *address, GError **error)
+struct http *http_open(uv_loop_t *uv, struct console_scheduler *scheduler, const char *address,
+		       GError **error)
 {
 	int fd = mhd_load(error) ? open_socket(address, error) : -1;
 

@@ -8,5 +8,6 @@
 struct http;
 
 /* `address` is PORT (on loopback), HOST:PORT or [HOST]:PORT. */
-struct http *http_open(uv_loop_t *uv, struct scheduler *scheduler, const char *address, GError **error);
+struct http *http_open(uv_loop_t *uv, struct console_scheduler *scheduler, const char *address,
+		       GError **error);
 void http_close(struct http *http);

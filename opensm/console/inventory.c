@@ -51,8 +51,8 @@ static void write_node(struct call *call, struct node *node)
 	row_text(call->out, "state", !node->present ? "absent" : node->failures ? "silent" : "up");
 	row_number(call->out, "ports", node->port_count);
 	row_number(call->out, "linked", linked);
-	if (first && first->end->lid)
-		row_number(call->out, "lid", first->end->lid);
+	if (first && first->end->own.lid)
+		row_number(call->out, "lid", first->end->own.lid);
 	if (peer)
 		row_peer(call->out, peer);
 	row_end(call->out);
@@ -90,9 +90,9 @@ static void write_ports(struct call *call, struct node *node)
 		row_begin(call->out);
 		row_port(call->out, port);
 		if (port->end)
-			row_guid(call->out, "port_guid", port->end->guid);
-		if (end && end->lid)
-			row_number(call->out, "lid", end->lid);
+			row_guid(call->out, "port_guid", port->end->own.guid);
+		if (end && end->own.lid)
+			row_number(call->out, "lid", end->own.lid);
 		row_text(call->out, "state", port_state_name(port));
 		row_text(call->out, "health", health_name(health));
 		if (port->peer) {

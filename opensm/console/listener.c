@@ -16,7 +16,7 @@ enum { CLIENTS_MAX = 128, BACKLOG = 256, ACCEPT_RETRY_MS = 100 };
 static const struct event_type console_moved = { "console_moved", SEVERITY_WARNING };
 
 struct listener {
-	struct scheduler *scheduler;
+	struct console_scheduler *scheduler;
 	uv_poll_t poll;
 	struct turn turn;
 	struct timer *rest;
@@ -133,7 +133,7 @@ static void release(struct listener *listener)
 	g_free(listener->name);
 }
 
-struct listener *listener_open(uv_loop_t *uv, struct scheduler *scheduler, GError **error)
+struct listener *listener_open(uv_loop_t *uv, struct console_scheduler *scheduler, GError **error)
 {
 	struct listener *listener = g_new(struct listener, 1);
 

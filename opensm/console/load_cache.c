@@ -58,7 +58,7 @@ static struct loads *load_cache_get(struct load_cache *load_cache)
 {
 	if (load_cache->ready)
 		return load_cache->outdated ? g_steal_pointer(&load_cache->ready) :
-					    loads_ref(load_cache->ready);
+					      loads_ref(load_cache->ready);
 	if (!load_cache->routes && load_cache->sm->routes) {
 		load_cache->routes = routes_ref(load_cache->sm->routes);
 		load_cache->outdated = false;

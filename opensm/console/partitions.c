@@ -134,7 +134,7 @@ static void write_members(struct call *call, struct node *node)
 			continue;
 		row_begin(call->out);
 		row_text(call->out, "node", port_label(port).text);
-		row_guid(call->out, "port_guid", port->end->guid);
+		row_guid(call->out, "port_guid", port->end->own.guid);
 		row_text(call->out, "membership", membership_name(membership));
 		row_text(call->out, "state", "up");
 		row_end(call->out);
@@ -214,7 +214,7 @@ static void write_changes_of(struct call *call, const struct port *port)
 			continue;
 		row_begin(call->out);
 		row_text(call->out, "node", port_label(port).text);
-		row_guid(call->out, "port_guid", port->end->guid);
+		row_guid(call->out, "port_guid", port->end->own.guid);
 		row_text(call->out, "change", after > before ? "gains" : "loses");
 		row_foreign_text(call->out, "partition", partition ? partition->name : "");
 		row_hex(call->out, "pkey", base, 4);

@@ -2,9 +2,9 @@
 #include "console/commands.h"
 #include "console/common/naming.h"
 #include "console/health.h"
+#include "console/load_cache.h"
 #include "console/lookup.h"
 #include "console/places.h"
-#include "console/load_cache.h"
 #include "routing/walk.h"
 #include "sa/sa.h"
 
@@ -34,7 +34,7 @@ static void write_route(struct call *call, const struct node *node, unsigned lid
 	row_begin(call->out);
 	row_number(call->out, "lid", lid);
 	row_text(call->out, "destination", port_label(target).text);
-	row_guid(call->out, "destination_guid", target->end->guid);
+	row_guid(call->out, "destination_guid", target->end->own.guid);
 	if (number != NO_ROUTE)
 		row_number(call->out, "port", number);
 	if (number != NO_ROUTE && node->ports[number].peer)
@@ -90,7 +90,8 @@ static void write_balance(struct call *call, struct node *node)
 		row_port(call->out, port);
 		row_peer(call->out, port->peer);
 		row_number(call->out, "lids", lids[port->number]);
-		row_number(call->out, "pairs", loads_of_port(call->state, node->guid, port->number));
+		row_number(call->out, "pairs",
+			   loads_of_port(call->state, node->guid, port->number));
 		row_end(call->out);
 	}
 }
@@ -109,8 +110,8 @@ void show_balance(struct call *call)
 static json_t *describe_end(const struct port *port)
 {
 	return json_pack("{ss so si}", "node", port_label(port).text, "port_guid",
-			 json_guid(port->end ? port->end->guid : 0), "lid",
-			 port->end ? port->end->lid : 0);
+			 json_guid(port->end ? port->end->own.guid : 0), "lid",
+			 port->end ? port->end->own.lid : 0);
 }
 
 static json_t *describe_hop(const struct call *call, const struct port *port)
@@ -217,8 +218,9 @@ static unsigned wanted_lid(const struct call *call, const struct port *to)
 {
 	uint64_t lid = node_number(call_string(call, "to"));
 
-	return lid <= LID_UNICAST_MAX && fabric_port_at(call->sm->fabric, lid) == to ? lid :
-										       to->end->lid;
+	return lid <= LID_UNICAST_MAX && fabric_port_at(call->sm->fabric, lid) == to ?
+		       lid :
+		       to->end->own.lid;
 }
 
 static char *add_terms(struct call *call, struct port *from, struct port *to)

@@ -6,7 +6,7 @@ enum { CROWD = 3, LONG_TURN_US = 100, REST_MS = 1 };
 
 static void give_turn(void *arg)
 {
-	struct scheduler *scheduler = arg;
+	struct console_scheduler *scheduler = arg;
 	struct turn *turn = g_queue_peek_head(&scheduler->turns);
 
 	if (!turn)
@@ -27,16 +27,17 @@ static void give_turn(void *arg)
 
 static void forget_config(void *arg)
 {
-	struct scheduler *scheduler = arg;
+	struct console_scheduler *scheduler = arg;
 
 	g_clear_pointer(&scheduler->config_text, g_bytes_unref);
 }
 
 static const struct sm_hooks hooks = { .reconfigured = forget_config };
 
-struct scheduler *scheduler_new(struct manager *manager, const struct console_host *host)
+struct console_scheduler *console_scheduler_new(struct manager *manager,
+						const struct console_host *host)
 {
-	struct scheduler *scheduler = g_new0(struct scheduler, 1);
+	struct console_scheduler *scheduler = g_new0(struct console_scheduler, 1);
 
 	scheduler->manager = manager;
 	scheduler->sm = &manager->sm;
@@ -47,7 +48,7 @@ struct scheduler *scheduler_new(struct manager *manager, const struct console_ho
 	return scheduler;
 }
 
-void scheduler_free(struct scheduler *scheduler)
+void console_scheduler_free(struct console_scheduler *scheduler)
 {
 	sm_unlisten(scheduler->sm, &hooks, scheduler);
 	forget_config(scheduler);
@@ -56,7 +57,7 @@ void scheduler_free(struct scheduler *scheduler)
 	g_free(scheduler);
 }
 
-void scheduler_queue(struct scheduler *scheduler, struct turn *turn)
+void scheduler_queue(struct console_scheduler *scheduler, struct turn *turn)
 {
 	if (turn->link.data)
 		return;
@@ -66,7 +67,7 @@ void scheduler_queue(struct scheduler *scheduler, struct turn *turn)
 		timer_start(scheduler->timer, 0);
 }
 
-void scheduler_leave(struct scheduler *scheduler, struct turn *turn)
+void scheduler_leave(struct console_scheduler *scheduler, struct turn *turn)
 {
 	if (!turn->link.data)
 		return;

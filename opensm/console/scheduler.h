@@ -12,7 +12,7 @@ struct console_host {
 	unsigned *log_level;   /* enum severity, as the log reads it; `log-level` writes it */
 };
 
-struct scheduler {
+struct console_scheduler {
 	struct manager *manager;
 	struct sm *sm;
 	struct console_host host;
@@ -30,10 +30,11 @@ struct turn {
 	GList link;
 };
 
-struct scheduler *scheduler_new(struct manager *manager, const struct console_host *host);
+struct console_scheduler *console_scheduler_new(struct manager *manager,
+						const struct console_host *host);
 /* After every call has been freed. */
-void scheduler_free(struct scheduler *scheduler);
+void console_scheduler_free(struct console_scheduler *scheduler);
 
 /* Joins the queue, unless it is in it. */
-void scheduler_queue(struct scheduler *scheduler, struct turn *turn);
-void scheduler_leave(struct scheduler *scheduler, struct turn *turn);
+void scheduler_queue(struct console_scheduler *scheduler, struct turn *turn);
+void scheduler_leave(struct console_scheduler *scheduler, struct turn *turn);

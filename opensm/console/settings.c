@@ -77,7 +77,7 @@ void do_reload(struct call *call)
 	}
 	call->result = json_pack("{so}", "warnings", json_lines(call->sm->config->warnings));
 	if (call->sm->serving)
-		await_round(call, g_strdup("reloaded"));
+		await_sweep(call, g_strdup("reloaded"));
 	else
 		call_say(call, "reloaded");
 }

@@ -31,7 +31,7 @@ static json_t *describe_manager(const struct sm *sm, const struct manager_info *
 
 	return json_pack("{ss so si ss si sb sb ss sb sI ss sI sI sb}", "node",
 			 port ? port_label(port).text : "", "port_guid", json_guid(info->guid),
-			 "lid", port ? port->end->lid : 0, "state",
+			 "lid", port ? port->end->own.lid : 0, "state",
 			 info->answered ? sm_state_name(info->state) : "silent", "priority",
 			 info->priority, "self", info->is_self, "ibsmd", info->is_ibsmd, "trust",
 			 trusts[info->trust], "unknown", info->unknown, "silent_ms",
@@ -161,7 +161,7 @@ static void write_status(struct call *call)
 		{ "missing", json_foreign_text(up ? NULL : sweeper->missing) },
 		{ "port", json_foreign_text(call->scheduler->host.port_name) },
 		{ "port_guid", json_guid(sm->transport->port_guid) },
-		{ "lid", json_integer(sm->fabric->self ? sm->fabric->self->end->lid : 0) },
+		{ "lid", json_integer(sm->fabric->self ? sm->fabric->self->end->own.lid : 0) },
 		{ "priority", json_integer(self.priority) },
 		{ "fabric", describe_fabric(&count->census) },
 		{ "routing", describe_routing(sm) },

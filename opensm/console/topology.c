@@ -10,7 +10,7 @@ static struct port_address address_of(const struct port *port)
 {
 	const struct end_port *end = port->end;
 
-	return end ? (struct port_address){ end->guid, end->lid, end->lmc, true } :
+	return end ? (struct port_address){ end->own.guid, end->own.lid, end->own.lmc, true } :
 		     (struct port_address){ 0 };
 }
 

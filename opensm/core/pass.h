@@ -36,8 +36,8 @@ struct pass {
 
 /*
  * Starts on the loop's next turn. `nodes` is referenced, and may be NULL for a pass that only
- * carries what its creator sends now. They must be present: a discovery may free an absent one. Those
- * that leave before their turn are skipped.
+ * carries what its creator sends now. They must be present: a discovery may free an absent one.
+ * Those that leave before their turn are skipped.
  */
 struct pass *pass_start(struct sm *sm, GPtrArray *nodes, pass_visit_fn *visit, pass_done_fn *done,
 			void *arg);

@@ -21,7 +21,7 @@ void sm_unlisten(struct sm *sm, const struct sm_hooks *hooks, void *arg)
 
 struct policy_port sm_policy_port(const struct sm *sm, const struct port *port)
 {
-	return (struct policy_port){ .guid = port->end->guid,
+	return (struct policy_port){ .guid = port->end->own.guid,
 				     .node_type = port->node->type,
 				     .is_manager = port == sm->fabric->self,
 				     .name = port->node->name,
@@ -32,7 +32,7 @@ bool sm_port_has_strayed(const struct sm *sm, const struct port *port)
 {
 	unsigned sm_lid = wire_get(port->info, PI_SM_LID);
 
-	return lid_is_unicast(sm_lid) && sm_lid != sm->fabric->self->end->lid &&
+	return lid_is_unicast(sm_lid) && sm_lid != sm->fabric->self->end->own.lid &&
 	       sm_lid != sm->predecessor_lid;
 }
 
@@ -66,7 +66,8 @@ struct mad_address sm_address_of(const struct sm *sm, uint16_t lid)
 			to.pkey_index = i;
 
 	/* Where routes need lanes, a packet on another SL could close a credit loop. */
-	if (sm->routes && sm->sl_stride > 1 && routes_path(sm->routes, self->end->lid, lid, &path))
+	if (sm->routes && sm->sl_stride > 1 &&
+	    routes_path(sm->routes, self->end->own.lid, lid, &path))
 		to.sl = policy_lane_sl(to.sl, path.lane, sm->sl_stride);
 	return to;
 }

@@ -34,7 +34,8 @@ struct sm {
 
 /* Any hook may be NULL. They run in the order in which they were added. */
 struct sm_hooks {
-	/* A discovery at the fabric has finished, in any role. No Set of this sweep has been planned. */
+	/* A discovery at the fabric has finished, in any role. No Set of this sweep has been
+	 * planned. */
 	void (*discovered)(void *arg);
 	/* The master's sweep has read the P_Key tables, and is about to write them. */
 	void (*pkeys_known)(void *arg);

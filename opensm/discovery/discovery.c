@@ -1,7 +1,8 @@
 /* The waves of a discovery. */
 #include "discovery/private.h"
 
-/* Requests that arrive later than this wait for the next discovery, so that a storm cannot hold one. */
+/* Requests that arrive later than this wait for the next discovery, so that a storm cannot hold
+ * one. */
 enum { WAVES_OPEN_TO_REQUESTS = 12 };
 enum { QUICK_TIMEOUT_MS = 20 };
 enum { REFUSALS_TOLERATED = 3, WRITE_FAILURES_TOLERATED = 6 };
@@ -300,7 +301,7 @@ void discovery_start(struct discovery *discovery)
 }
 
 struct discovery *discovery_new(struct sm *sm, void (*changed)(void *arg, struct change *change),
-			      loop_fn *finished, void *arg)
+				loop_fn *finished, void *arg)
 {
 	struct discovery *discovery = g_new0(struct discovery, 1);
 

@@ -1,8 +1,8 @@
 /*
  * Discovery brings the model up to date, reading only what may have changed.
  *
- * A discovery runs in waves. Each wave reads the nodes that are in doubt and whose directed route is
- * not, and probes their new links; that may put further nodes in doubt. The only thing that it
+ * A discovery runs in waves. Each wave reads the nodes that are in doubt and whose directed route
+ * is not, and probes their new links; that may put further nodes in doubt. The only thing that it
  * ever writes is the clearing of PortStateChange, and only with the right to write.
  */
 #pragma once
@@ -32,7 +32,7 @@ struct discovery;
 
 /* `changed` takes over `change->what`. Nothing is reported of the first discovery. */
 struct discovery *discovery_new(struct sm *sm, void (*changed)(void *arg, struct change *change),
-			      loop_fn *finished, void *arg);
+				loop_fn *finished, void *arg);
 void discovery_free(struct discovery *discovery);
 
 /* Notes what the next discovery is to read; ports flagged `stale` are read too. */

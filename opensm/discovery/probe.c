@@ -104,13 +104,14 @@ struct port *admit_port(struct discovery *discovery, const uint8_t *node_info, s
 	fabric_name_port(fabric, end, wire_get(node_info, NI_PORT_GUID));
 	end->end->m_key = m_key;
 	route_through(end, from);
-	smp_identify(discovery->sm->mad, &end->end->identity, &end->end->route, end->end->guid);
+	smp_identify(discovery->sm->mad, &end->end->identity, &end->end->route, end->end->own.guid);
 	if (!node->sw)
 		discover_port(discovery, end);
 	if (node->sw && node->present) /* what hangs on it can be reached again */
 		discovery->routes_broken = true;
 	discover_node(discovery, node,
-		CHECK_DESCRIPTION | (node->sw && !node->present ? CHECK_SWITCH | CHECK_CABLES : 0));
+		      CHECK_DESCRIPTION |
+			      (node->sw && !node->present ? CHECK_SWITCH | CHECK_CABLES : 0));
 	return end;
 }
 
@@ -184,7 +185,8 @@ static void add_cable(struct discovery *discovery, struct port *port, struct por
 }
 
 /* Takes in a sound NodeInfo that came from the far end of a port's cable. */
-static void join(struct discovery *discovery, struct port *port, const uint8_t *info, uint64_t m_key)
+static void join(struct discovery *discovery, struct port *port, const uint8_t *info,
+		 uint64_t m_key)
 {
 	uint64_t guid = wire_get(info, NI_NODE_GUID);
 	unsigned number = wire_get(info, NI_LOCAL_PORT);

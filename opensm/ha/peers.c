@@ -474,7 +474,7 @@ void peers_take_from_model(struct ha *ha)
 			const struct port *port = &node->ports[number];
 
 			if (port->end && port->known && port_can(port, CAP_IS_SM))
-				peer_meet(ha, port->end->guid);
+				peer_meet(ha, port->end->own.guid);
 		}
 }
 

@@ -24,7 +24,7 @@ static uint64_t take_heartbeat(struct peer *peer, const struct sm_info *caller)
 	peer->info.flags = caller->flags & (SM_HAS_COPY | SM_CONFIG_DIFFERS | SM_HAS_ROUTES);
 	if (!port || !port->end->in_service || !ha->sm->serving)
 		return 0;
-	sender_serve(peer->sender, port->end->lid, caller->ticket);
+	sender_serve(peer->sender, port->end->own.lid, caller->ticket);
 	return ha->contested ? 0 : sender_vouch(peer->sender);
 }
 
@@ -124,7 +124,7 @@ static bool take_command(struct ha *ha, unsigned control, const struct sm_info *
 			 const struct port *origin)
 {
 	struct sm *sm = ha->sm;
-	enum manager_trust trust = origin && is_left_out(ha, origin->end->guid) ?
+	enum manager_trust trust = origin && is_left_out(ha, origin->end->own.guid) ?
 					   MANAGER_NOT_ALLOWED :
 					   trust_in(sm->config, caller);
 
@@ -143,13 +143,13 @@ static uint64_t sm_key_to_show(const struct ha *ha, const struct sm_info *caller
 {
 	if (!origin && caller->key == ha->sm->config->sm_key)
 		return caller->key;
-	return sm_key_for(ha, origin ? origin->end->guid : 0);
+	return sm_key_for(ha, origin ? origin->end->own.guid : 0);
 }
 
 static void answer(struct ha *ha, const struct mad_message *request)
 {
 	const struct port *origin = request_origin(ha, request);
-	const struct peer *peer = origin ? peer_find(ha, origin->end->guid) : NULL;
+	const struct peer *peer = origin ? peer_find(ha, origin->end->own.guid) : NULL;
 	bool admitted = secrets_admit(ha, request->mad, origin) == ADMIT;
 	struct sm_info caller = sm_info_read(request->mad + SMP_DATA, SM_INFO_REQUEST);
 	unsigned status = 0;
@@ -205,7 +205,7 @@ static bool hold_back(struct ha *ha, const struct mad_message *poll, const struc
 	    sm_info_read(poll->mad + SMP_DATA, SM_INFO_REQUEST).is_ibsmd)
 		return false;
 	if (ha->held_poll.mad)
-		return sm_key_for(ha, origin ? origin->end->guid : 0) != ha->sm->config->sm_key;
+		return sm_key_for(ha, origin ? origin->end->own.guid : 0) != ha->sm->config->sm_key;
 	ha->held_poll = *poll;
 	ha->held_poll.mad = memcpy(ha->held_bytes, poll->mad, MAD_SIZE);
 	return true;

@@ -10,7 +10,7 @@
 
 static bool is_listed(const struct sm *sm, const struct port *port)
 {
-	uint64_t key = GUINT64_TO_BE(port->end->guid);
+	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
 
 	return ledger_get(sm->ledger, LEDGER_ROSTER, &key, sizeof(key), NULL);
 }
@@ -18,7 +18,7 @@ static bool is_listed(const struct sm *sm, const struct port *port)
 void roster_note_arrival(void *arg, struct port *port)
 {
 	struct ha *ha = arg;
-	uint64_t key = GUINT64_TO_BE(port->end->guid);
+	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
 
 	if (port->end->must_reregister || ha->contested)
 		ha->roster_outdated = true;
@@ -29,7 +29,7 @@ void roster_note_arrival(void *arg, struct port *port)
 void roster_note_departure(void *arg, struct port *port)
 {
 	struct ha *ha = arg;
-	uint64_t key = GUINT64_TO_BE(port->end->guid);
+	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
 
 	ledger_delete(ha->sm->ledger, LEDGER_ROSTER, &key, sizeof(key));
 }

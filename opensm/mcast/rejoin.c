@@ -23,7 +23,7 @@ void groups_await_rejoins(struct groups *groups)
 		for_each_port (port, node)
 			if (port->end && port->end->must_reregister &&
 			    port_can(port, CAP_CLIENT_REREGISTER))
-				groups_each_membership(groups, port->end->guid, await_rejoin,
+				groups_each_membership(groups, port->end->own.guid, await_rejoin,
 						       groups);
 }
 
@@ -37,5 +37,5 @@ void groups_expel_unrenewed(struct groups *groups)
 	for_each_node (node, groups->sm->fabric)
 		for_each_port (port, node)
 			if (port->end)
-				groups_expel_if(groups, port->end->guid, is_unrenewed, groups);
+				groups_expel_if(groups, port->end->own.guid, is_unrenewed, groups);
 }

@@ -205,7 +205,7 @@ static void settled(void *arg)
 
 static void port_left(void *groups, struct port *port)
 {
-	groups_expel(groups, port->end->guid, 0);
+	groups_expel(groups, port->end->own.guid, 0);
 }
 
 static void reconfigured(void *arg)

@@ -97,8 +97,8 @@ struct node *fabric_add_node(struct fabric *fabric, const uint8_t *node_info)
 static void unname_port(struct fabric *fabric, struct port *port)
 {
 	fabric_set_lid(fabric, port, 0, 0);
-	if (fabric_port(fabric, port->end->guid) == port)
-		g_hash_table_remove(fabric->by_port_guid, &port->end->guid);
+	if (fabric_port(fabric, port->end->own.guid) == port)
+		g_hash_table_remove(fabric->by_port_guid, &port->end->own.guid);
 }
 
 void fabric_remove_node(struct fabric *fabric, guint index)
@@ -119,23 +119,23 @@ void fabric_name_port(struct fabric *fabric, struct port *port, uint64_t port_gu
 {
 	if (!port->end)
 		port->end = g_new0(struct end_port, 1);
-	else if (port->end->guid != port_guid)
+	else if (port->end->own.guid != port_guid)
 		unname_port(fabric, port);
 	port->end->port = port;
-	port->end->guid = port_guid;
-	g_hash_table_replace(fabric->by_port_guid, &port->end->guid, port);
+	port->end->own.guid = port_guid;
+	g_hash_table_replace(fabric->by_port_guid, &port->end->own.guid, port);
 }
 
 void fabric_set_lid(struct fabric *fabric, struct port *port, uint16_t lid, uint8_t lmc)
 {
 	struct end_port *end = port->end;
 
-	if (end->lid == lid && end->lmc == lmc)
+	if (end->own.lid == lid && end->own.lmc == lmc)
 		return;
-	for (unsigned i = 0; end->lid && i < 1U << end->lmc; i++)
-		fabric->by_lid[end->lid + i] = NULL;
-	end->lid = lid;
-	end->lmc = lmc;
+	for (unsigned i = 0; end->own.lid && i < 1U << end->own.lmc; i++)
+		fabric->by_lid[end->own.lid + i] = NULL;
+	end->own.lid = lid;
+	end->own.lmc = lmc;
 	for (unsigned i = 0; lid && i < 1U << lmc; i++) {
 		fabric->by_lid[lid + i] = port;
 		fabric->top_lid = MAX(fabric->top_lid, lid + i);

@@ -13,18 +13,23 @@
 #include "ib/rate.h"
 #include "mad_engine.h"
 
+/* What has an address on the subnet. */
+struct endpoint {
+	uint64_t guid;
+	uint16_t lid; /* the base LID that it has or is about to get; 0 if none */
+	uint8_t lmc;
+};
+
 /* What only a port with a LID has: a port of an adapter or router, or a switch's port 0. */
 struct end_port {
 	struct smp_route route; /* first, so that a route's `via` leads to its port */
 	struct smp_identity identity;
 	struct port *port;
-	uint64_t guid;
+	struct endpoint own;
 	uint64_t m_key;		   /* the one that it accepts, as far as we know */
 	uint64_t last_switch_guid; /* where it was cabled when last seen */
 	uint8_t last_switch_port;
 	uint8_t hops;
-	uint16_t lid; /* the base LID that it has or is about to get; 0 if none */
-	uint8_t lmc;
 	bool reachable : 1;  /* by directed route */
 	bool in_service : 1; /* has its LID and routes and is Active: the SA shows it */
 	bool announced : 1;  /* its arrival was notified */
@@ -50,7 +55,7 @@ struct port {
 	/* Its cable. */
 	bool counted : 1;      /* its arrival has been reported, so its loss will be */
 	bool confirmed : 1;    /* the far end was checked once more after both were armed */
-	bool excluded : 1;      /* routes avoid it */
+	bool excluded : 1;     /* routes avoid it */
 	bool degraded : 1;     /* it was reported as slower than both ends can run */
 	bool left_running : 1; /* it leads to a switch that is left out, and may still forward */
 	uint8_t blocked : 4;   /* enum port_block */

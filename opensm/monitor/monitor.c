@@ -136,7 +136,7 @@ static bool ask_from(struct monitor *monitor, struct agent *agent, const struct 
 	if (question == QUESTIONS)
 		return false;
 
-	struct mad_address to = sm_address_of(sm, port_owner(port)->end->lid);
+	struct mad_address to = sm_address_of(sm, port_owner(port)->end->own.lid);
 	uint8_t mad[MAD_SIZE];
 
 	agent->question = question;

@@ -127,11 +127,11 @@ static struct graph_end describe_end(const struct port *port, const struct port 
 {
 	const char *whole;
 	struct graph_end end = {
-		.guid = port->end->guid,
+		.guid = port->end->own.guid,
 		.node_guid = port->node->guid,
 		.sw = on && on->node->sw ? on->node->sw->index : GRAPH_NONE,
-		.lid = port->end->lid,
-		.lmc = port->end->lmc,
+		.lid = port->end->own.lid,
+		.lmc = port->end->own.lmc,
 		.sw_port = on ? on->number : 0,
 		.kind = plan_end_kind(port->node),
 		.absent = !port->end->reachable,
@@ -148,7 +148,7 @@ static struct graph_end describe_end(const struct port *port, const struct port 
 /* Whether a port that has LIDs is among the graph's ends. */
 static bool is_routed(const struct fabric *fabric, struct port *port, unsigned limit)
 {
-	return port->end->reachable || (port->end->lid <= limit && seat(fabric, port));
+	return port->end->reachable || (port->end->own.lid <= limit && seat(fabric, port));
 }
 
 struct virtual_lid_list {
@@ -162,10 +162,10 @@ static void add_virtual_lid(void *arg, unsigned lid, uint64_t owner_guid)
 	const struct virtual_lid_list *list = arg;
 	struct port *owner = fabric_port(list->fabric, owner_guid);
 
-	if (owner && owner->end->lid && is_routed(list->fabric, owner, list->limit) &&
+	if (owner && owner->end->own.lid && is_routed(list->fabric, owner, list->limit) &&
 	    lid <= list->limit && !fabric_port_at(list->fabric, lid))
 		list->graph->virtual_lids[list->graph->virtual_lid_count++] =
-			(struct virtual_lid){ lid, owner->end->lid };
+			(struct virtual_lid){ lid, owner->end->own.lid };
 }
 
 const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
@@ -180,7 +180,7 @@ const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 	for (unsigned lid = 1; lid <= fabric->top_lid; lid++) {
 		struct port *port = fabric->by_lid[lid];
 
-		if (port && port->end->lid == lid && is_routed(fabric, port, limit))
+		if (port && port->end->own.lid == lid && is_routed(fabric, port, limit))
 			g_ptr_array_add(seated, port);
 	}
 

@@ -81,7 +81,7 @@ static void set_lid(struct fabric *fabric, struct port *port, unsigned lid, unsi
 
 static unsigned recorded_lid(const struct assignment *assignment, const struct port *port)
 {
-	uint64_t key = GUINT64_TO_BE(port->end->guid);
+	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
 	size_t size;
 	const void *record =
 		ledger_get(assignment->sm->ledger, LEDGER_LID, &key, sizeof(key), &size);
@@ -107,7 +107,7 @@ static bool is_promised(const struct assignment *assignment, const struct port *
 {
 	for (unsigned i = 0; i < 1U << wanted_lmc(assignment->sm, port); i++)
 		if (lid + i <= LID_UNICAST_MAX && assignment->promised[lid + i] &&
-		    assignment->promised[lid + i] != port->end->guid)
+		    assignment->promised[lid + i] != port->end->own.guid)
 			return true;
 	return false;
 }
@@ -118,7 +118,7 @@ static void break_promise(struct assignment *assignment, unsigned lid)
 	uint64_t guid = assignment->promised[lid], key = GUINT64_TO_BE(guid);
 	const struct port *other = fabric_port(assignment->sm->fabric, guid);
 
-	if (guid && !(other && other->end->lid))
+	if (guid && !(other && other->end->own.lid))
 		ledger_delete(assignment->sm->ledger, LEDGER_LID, &key, sizeof(key));
 }
 
@@ -126,14 +126,14 @@ static void grant(struct assignment *assignment, struct port *port, unsigned lid
 {
 	struct sm *sm = assignment->sm;
 	unsigned lmc = wanted_lmc(sm, port), shown = shown_lid(port);
-	uint64_t key = GUINT64_TO_BE(port->end->guid);
+	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
 	uint8_t record[LID_RECORD_SIZE] = { 0 };
 
 	set_lid(sm->fabric, port, lid, lmc);
 	for (unsigned i = 0; i < 1U << lmc; i++) {
 		break_promise(assignment, lid + i);
 		virtual_lid_release(sm, lid + i);
-		assignment->promised[lid + i] = port->end->guid;
+		assignment->promised[lid + i] = port->end->own.guid;
 	}
 	wire_set(record, LID_RECORD_BASE, lid);
 	wire_set(record, LID_RECORD_LMC, lmc);
@@ -177,7 +177,7 @@ static void drop_served(GPtrArray *waiting)
 	guint kept = 0;
 
 	for (guint i = 0; i < waiting->len; i++)
-		if (!((struct port *)waiting->pdata[i])->end->lid)
+		if (!((struct port *)waiting->pdata[i])->end->own.lid)
 			waiting->pdata[kept++] = waiting->pdata[i];
 	g_ptr_array_set_size(waiting, (gint)kept);
 }
@@ -251,7 +251,8 @@ static void grant_free(struct assignment *assignment, bool keep_promises)
 
 static int by_name(const struct port *a, const struct port *b)
 {
-	return strverscmp(a->node->name, b->node->name) ?: guid_order(a->end->guid, b->end->guid);
+	return strverscmp(a->node->name, b->node->name) ?:
+		       guid_order(a->end->own.guid, b->end->own.guid);
 }
 
 struct candidate {
@@ -304,9 +305,9 @@ static bool keeps_its_lid(const struct assignment *assignment, const struct port
 	const struct end_port *end = port->end;
 	unsigned running = active(assignment, port);
 
-	return end->lid && end->lmc == wanted_lmc(assignment->sm, port) &&
-	       end->lid == recorded_lid(assignment, port) &&
-	       (running ? running == end->lid : end->lid <= assignment->limit);
+	return end->own.lid && end->own.lmc == wanted_lmc(assignment->sm, port) &&
+	       end->own.lid == recorded_lid(assignment, port) &&
+	       (running ? running == end->own.lid : end->own.lid <= assignment->limit);
 }
 
 unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh)
@@ -346,7 +347,7 @@ void lids_observe(struct sm *sm, GPtrArray *nodes)
 			unsigned lid = shown_lid(port), lmc = wire_get(port->info, PI_LMC);
 
 			if (!port->end || !port->end->reachable ||
-			    (port->end->lid == lid && port->end->lmc == lmc))
+			    (port->end->own.lid == lid && port->end->own.lmc == lmc))
 				continue;
 			fabric_set_lid(sm->fabric, port, 0, 0);
 			if (is_free(sm->fabric, lid, lmc, false))

@@ -16,7 +16,7 @@ bool virtual_lid_reserve(struct sm *sm, unsigned lid, const struct port *owner)
 {
 	struct port *holder = fabric_port_at(sm->fabric, lid);
 	uint16_t key = GUINT16_TO_BE(lid);
-	uint64_t value = GUINT64_TO_BE(owner->end->guid);
+	uint64_t value = GUINT64_TO_BE(owner->end->own.guid);
 
 	if (virtual_lid_owner(sm, lid) ||
 	    (holder && holder->end->reachable && port_carries_traffic(holder)))

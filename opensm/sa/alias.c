@@ -145,7 +145,7 @@ static void write_next(struct aliases *aliases)
 		if (!port || !port->end->reachable)
 			continue;
 		wire_set(record, GIR_BLOCK, block);
-		overlay(aliases, port->end->guid, record);
+		overlay(aliases, port->end->own.guid, record);
 		pass_set(aliases->pass, port, ATTR_GUID_INFO, block, record + RECORD_BLOCK,
 			 written);
 		return;
@@ -158,14 +158,14 @@ static void written(struct pass *pass, struct port *port, const struct smp_reque
 	struct aliases *aliases = pass->arg;
 
 	if (reply->outcome == MAD_OK && pass->sm->serving)
-		confirm_vacated(aliases, port->end->guid, request->modifier, reply->data);
+		confirm_vacated(aliases, port->end->own.guid, request->modifier, reply->data);
 	else if (reply->outcome == MAD_REFUSED)
 		emit_limited(
 			pass->sm->events, &alias_refused, port,
 			"%s refused block %u of its alias GUIDs (status 0x%x); traffic to them will not arrive",
 			port_label(port).text, request->modifier, reply->status);
 	else if (pass->sm->serving)
-		note_block(aliases->lost, port->end->guid, request->modifier * GUID_BLOCK_SIZE);
+		note_block(aliases->lost, port->end->own.guid, request->modifier * GUID_BLOCK_SIZE);
 	write_next(aliases);
 }
 
@@ -263,10 +263,10 @@ static void revoke_alias(struct aliases *aliases, struct alias *alias)
 /* With a GUID of 0 the SA chooses. False if it is another port's. */
 static bool assign(struct aliases *aliases, const struct port *port, unsigned index, uint64_t guid)
 {
-	struct alias *old = alias_at(aliases, port->end->guid, index), *moved;
+	struct alias *old = alias_at(aliases, port->end->own.guid, index), *moved;
 	uint8_t slot[SLOT_SIZE], value[STORED_SIZE] = {};
 
-	make_slot(slot, port->end->guid, index);
+	make_slot(slot, port->end->own.guid, index);
 	if (old && (!guid || guid == old->guid)) {
 		note_slot(aliases, slot);
 		return true;
@@ -324,7 +324,7 @@ static enum sa_status change_block(const struct request *request, uint8_t *recor
 	if (status)
 		return status;
 	for (unsigned i = 0; i < GUID_BLOCK_SIZE; i++) {
-		struct alias *old = alias_at(aliases, port->end->guid, first + i);
+		struct alias *old = alias_at(aliases, port->end->own.guid, first + i);
 		uint64_t guid = wire_get(wanted, GIR_GUID(i));
 
 		if (!pattern_has(&request->pattern, GIR_GUID_BIT + i))
@@ -342,7 +342,7 @@ static enum sa_status change_block(const struct request *request, uint8_t *recor
 	}
 	start_writing(aliases);
 	memcpy(record, wanted, wire_offset(GIR_BLOCK) + 1);
-	overlay(aliases, port->end->guid, record);
+	overlay(aliases, port->end->own.guid, record);
 	for (unsigned i = 0; i < GUID_BLOCK_SIZE; i++)
 		if (refused >> i & 1)
 			wire_set(record, GIR_GUID(i), 0);
@@ -367,7 +367,7 @@ static void list_blocks(struct query *query, struct port *port)
 {
 	uint8_t record[BLOCK_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, port->end->lid);
+	wire_set(record, RECORD_LID, port->end->own.lid);
 	for (unsigned first = 0; first < wire_get(port->info, PI_GUID_CAP);
 	     first += GUID_BLOCK_SIZE) {
 		wire_set(record, GIR_BLOCK, first / GUID_BLOCK_SIZE);
@@ -388,7 +388,7 @@ static void amend_block(struct sa *sa, uint8_t *record)
 	const struct port *port = record_port(sa, record, 0);
 
 	if (port)
-		overlay(sa->aliases, port->end->guid, record);
+		overlay(sa->aliases, port->end->own.guid, record);
 }
 
 const struct record_type guid_info_records = {
@@ -402,13 +402,13 @@ const struct record_type guid_info_records = {
 
 void aliases_port_arrived(struct aliases *aliases, const struct port *port)
 {
-	struct alias *duplicate = g_hash_table_lookup(aliases->by_guid, &port->end->guid);
+	struct alias *duplicate = g_hash_table_lookup(aliases->by_guid, &port->end->own.guid);
 
 	if (duplicate)
 		revoke_alias(aliases, duplicate);
-	for_each_indexed (at, index_at(aliases->vacated, port->end->guid))
+	for_each_indexed (at, index_at(aliases->vacated, port->end->own.guid))
 		note_slot(aliases, g_tree_node_key(at));
-	for_each_indexed (at, index_at(aliases->by_slot, port->end->guid)) {
+	for_each_indexed (at, index_at(aliases->by_slot, port->end->own.guid)) {
 		const struct alias *alias = g_tree_node_value(at);
 
 		note_slot(aliases, alias->slot);
@@ -419,7 +419,7 @@ void aliases_port_arrived(struct aliases *aliases, const struct port *port)
 
 void aliases_port_left(struct aliases *aliases, const struct port *port)
 {
-	for_each_indexed (at, index_at(aliases->by_slot, port->end->guid)) {
+	for_each_indexed (at, index_at(aliases->by_slot, port->end->own.guid)) {
 		const struct alias *alias = g_tree_node_value(at);
 
 		services_drop(aliases->sa->services, alias->guid);

@@ -46,7 +46,7 @@ static void list_lft(struct query *query, struct port *port)
 
 	unsigned top = MIN(wire_get(sw->info, SI_LINEAR_TOP), LID_UNICAST_MAX);
 
-	wire_set(record, RECORD_LID, port->end->lid);
+	wire_set(record, RECORD_LID, port->end->own.lid);
 	for (unsigned block = 0; block <= top / LFT_BLOCK_SIZE; block++) {
 		unsigned first = block * LFT_BLOCK_SIZE;
 
@@ -94,7 +94,7 @@ static void list_mft(struct query *query, struct port *port)
 	unsigned blocks = node->sw ? mft_blocks_used(query->request.sa, node) : 0;
 	uint8_t record[BLOCK_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, port->end->lid);
+	wire_set(record, RECORD_LID, port->end->own.lid);
 	for (unsigned block = 0; block < blocks; block++)
 		for (unsigned position = 0; position < mft_positions(node); position++) {
 			wire_set(record, MFTR_POSITION, position);
@@ -120,7 +120,7 @@ static void list_pkey_tables(struct query *query, struct port *end)
 	const struct node *node = end->node;
 	uint8_t record[BLOCK_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, end->end->lid);
+	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, node) {
 		if (port_owner(port) != end || (port != end && !port->peer))
 			continue;
@@ -185,7 +185,7 @@ static void list_sl2vl(struct query *query, struct port *end)
 	const struct node *node = end->node;
 	uint8_t record[SL2VL_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, end->end->lid);
+	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, node) {
 		if (port_owner(port) != end)
 			continue;
@@ -224,7 +224,7 @@ static void list_vl_arbitration(struct query *query, struct port *end)
 {
 	uint8_t record[BLOCK_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, end->end->lid);
+	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, end->node) {
 		if (port_owner(port) != end)
 			continue;

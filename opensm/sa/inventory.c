@@ -68,9 +68,9 @@ static void list_node(struct query *query, struct port *port)
 {
 	uint8_t record[NODE_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, port->end->lid);
+	wire_set(record, RECORD_LID, port->end->own.lid);
 	memcpy(record + RECORD_INFO, port->node->info, NODE_INFO_SIZE);
-	wire_set(record, INFO(NI_PORT_GUID), port->end->guid);
+	wire_set(record, INFO(NI_PORT_GUID), port->end->own.guid);
 	wire_set(record, INFO(NI_LOCAL_PORT), port->number);
 	memcpy(record + NR_DESCRIPTION, port->node->description, NODE_DESCRIPTION_SIZE);
 	query_offer(query, record);
@@ -154,7 +154,7 @@ static void list_port_info(struct query *query, struct port *end)
 		      wire_get(pattern->wanted, PIR_KNOWS_EXTENDED_SPEEDS);
 	uint8_t record[PORT_INFO_RECORD_SIZE] = {}, *info = record + RECORD_INFO;
 
-	wire_set(record, RECORD_LID, end->end->lid);
+	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, end->node) {
 		if (port_owner(port) != end || !port->known)
 			continue;
@@ -185,14 +185,14 @@ static void list_links(struct query *query, struct port *end)
 {
 	uint8_t record[LINK_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, end->end->lid);
+	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, end->node) {
 		if (port_owner(port) != end || !port->peer ||
 		    !request_sees(&query->request, port_owner(port->peer)))
 			continue;
 		wire_set(record, LR_PORT, port->number);
 		wire_set(record, LR_TO_PORT, port->peer->number);
-		wire_set(record, LR_TO_LID, port_owner(port->peer)->end->lid);
+		wire_set(record, LR_TO_LID, port_owner(port->peer)->end->own.lid);
 		query_offer(query, record);
 	}
 }
@@ -230,7 +230,7 @@ static void list_switch_info(struct query *query, struct port *port)
 
 	if (!port->node->sw)
 		return;
-	wire_set(record, RECORD_LID, port->end->lid);
+	wire_set(record, RECORD_LID, port->end->own.lid);
 	memcpy(record + RECORD_INFO, port->node->sw->info, SWITCH_INFO_SIZE);
 	query_offer(query, record);
 }
@@ -266,7 +266,7 @@ static bool list_sm_info(struct query *query)
 
 		if (!request_sees(&query->request, port))
 			continue;
-		wire_set(record, RECORD_LID, port->end->lid);
+		wire_set(record, RECORD_LID, port->end->own.lid);
 		wire_set(record, INFO(SMI_GUID), manager->port_guid);
 		wire_set(record, INFO(SMI_ACTIVITY), manager->activity);
 		wire_set(record, INFO(SMI_PRIORITY), manager->priority);

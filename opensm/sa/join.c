@@ -66,10 +66,10 @@ static enum sa_status identify(const struct request *request, struct join_reques
 	join->port = port;
 	join->asked = (struct member){ groups_find(join->groups, join->mgid),
 				       wire_get(gid, GID_GUID),
-				       port->end->guid,
+				       port->end->own.guid,
 				       wire_get(wanted, MCM_JOIN_STATE),
 				       port != request->port,
-				       request->port->end->guid };
+				       request->port->end->own.guid };
 	if (!join->asked.join_state)
 		return deny(join, SA_INVALID, "gave JoinState 0 for %s",
 			    gid_label(join->mgid).text);

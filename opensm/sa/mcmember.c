@@ -118,7 +118,7 @@ static void offer_memberships(struct query *query)
 	const struct port *port = sa_port_by_guid(request->sa, wire_get(gid, GID_GUID));
 
 	if (port && gid_is_local(request->sm, gid))
-		groups_each_membership(request->sa->groups, port->end->guid, offer_membership,
+		groups_each_membership(request->sa->groups, port->end->own.guid, offer_membership,
 				       query);
 }
 

@@ -81,7 +81,7 @@ const char *sa_path(struct sa *sa, struct port *source, struct port *destination
 	if (!source->end->in_service || !destination->end->in_service)
 		return source->end->in_service ? "the destination is not in service" :
 						 "the source is not in service";
-	*path = (struct sa_path){ source->end->lid, destination->end->lid, pkey };
+	*path = (struct sa_path){ source->end->own.lid, destination->end->own.lid, pkey };
 	return trace(sa->sm, source, destination, &asked, path);
 }
 
@@ -149,7 +149,7 @@ static bool next_alias(const struct query *query, struct path_end *end, unsigned
 
 	if (!end->with_aliases || !sa->counters.aliases || query_is_over(query))
 		return false;
-	end->guid = alias_after(sa->aliases, end->port->end->guid, index);
+	end->guid = alias_after(sa->aliases, end->port->end->own.guid, index);
 	return end->guid;
 }
 
@@ -171,8 +171,8 @@ static void offer_ports(struct query *query, const struct path_end *source,
 
 static struct path_end whole_port(const struct sm *sm, struct port *port)
 {
-	return (struct path_end){ port, port->end->lid, 1U << port->end->lmc,
-				  sm->policy->subnet_prefix, port->end->guid };
+	return (struct path_end){ port, port->end->own.lid, 1U << port->end->own.lmc,
+				  sm->policy->subnet_prefix, port->end->own.guid };
 }
 
 bool path_end_by_gid(const struct request *request, const uint8_t *gid, struct path_end *end)

@@ -78,7 +78,7 @@ static void narrow_to(struct query *query, uint32_t first_lid, uint32_t last_lid
 
 void query_narrow(struct query *query, const struct port *port)
 {
-	uint16_t lid = port ? port->end->lid : 0;
+	uint16_t lid = port ? port->end->own.lid : 0;
 
 	narrow_to(query, lid, lid);
 }
@@ -90,9 +90,9 @@ void query_narrow_to_node(struct query *query, const struct node *node)
 	for (unsigned number = 0; node && number <= node->port_count; number++) {
 		const struct end_port *end = node->ports[number].end;
 
-		if (end && end->lid) {
-			first_lid = MIN(first_lid, end->lid);
-			last_lid = MAX(last_lid, end->lid);
+		if (end && end->own.lid) {
+			first_lid = MIN(first_lid, end->own.lid);
+			last_lid = MAX(last_lid, end->own.lid);
 		}
 	}
 	narrow_to(query, first_lid, last_lid);
@@ -107,7 +107,7 @@ struct port *query_next_port(struct query *query, struct lid_cursor *cursor)
 		struct port *port = fabric->by_lid[lid];
 
 		query->request.sa->work += !!port;
-		if (port && port->end->lid == lid && request_sees(&query->request, port))
+		if (port && port->end->own.lid == lid && request_sees(&query->request, port))
 			return port;
 	}
 	return NULL;

@@ -76,7 +76,7 @@ static bool *mute_mark(const struct report_reader *reader)
 {
 	const struct port *port = subscriber_of(reader);
 
-	return &reader->reports->is_mute[port ? port->end->lid : 0];
+	return &reader->reports->is_mute[port ? port->end->own.lid : 0];
 }
 
 /* Also puts the reader's port in turn, or takes it out. */
@@ -207,7 +207,7 @@ static struct mad_address address_of(const struct sm *sm, const struct subscript
 	struct mad_address to = {
 		.qpn = wire_get(subscription->key + SUBSCRIPTION_INFO, II_QPN),
 		.qkey = GSI_QKEY,
-		.lid = subscriber->end->lid,
+		.lid = subscriber->end->own.lid,
 		.sl = wire_get(address, ADDRESS_SL),
 		.has_grh = wire_get(address, ADDRESS_HAS_GRH),
 		.hop_limit = wire_get(address, ADDRESS_HOP_LIMIT),
@@ -286,7 +286,7 @@ static unsigned report_next(struct report_reader *reader)
 	const struct port *subscriber = subscriber_of(reader);
 	unsigned work = 0;
 
-	if (!subscriber || !subscriber->end->lid)
+	if (!subscriber || !subscriber->end->own.lid)
 		reader->next = log->end;
 	for (unsigned at = notice_log_find(log, reader->next);
 	     at < log->entries->len && work < SLICE_WORK; at++, work++) {
@@ -351,9 +351,9 @@ static void append(struct reports *reports, struct topic *topic, struct log_entr
 static void post(struct reports *reports, struct log_entry *entry, const struct port *issuer)
 {
 	entry->cause_guid = reports->sa->changer_guid ?: entry->port_guid;
-	wire_set(entry->notice, NOTICE_ISSUER_LID, issuer->end->lid);
+	wire_set(entry->notice, NOTICE_ISSUER_LID, issuer->end->own.lid);
 	gid_set(entry->notice + NOTICE_ISSUER_GID, reports->sa->sm->policy->subnet_prefix,
-		issuer->end->guid);
+		issuer->end->own.guid);
 	append(reports, &reports->topics[notice_topic(entry->notice)], entry);
 	append(reports, &reports->topics[TOPIC_ALL], entry);
 }
@@ -369,7 +369,7 @@ static void post_own(struct reports *reports, struct log_entry *entry, enum trap
 
 void report_port(struct reports *reports, const struct port *port, uint64_t guid, bool arrived)
 {
-	struct log_entry entry = { .port_guid = port->end->guid, .lid = port->end->lid };
+	struct log_entry entry = { .port_guid = port->end->own.guid, .lid = port->end->own.lid };
 
 	gid_set(entry.notice + wire_offset(NOTICE_GID), reports->sa->sm->policy->subnet_prefix,
 		guid);
@@ -387,7 +387,7 @@ static void report_group(void *reports, const struct group *group, bool created)
 void report_trap(struct reports *reports, const struct port *issuer, const uint8_t *notice)
 {
 	const struct port *end = port_owner(issuer);
-	struct log_entry entry = { .port_guid = end->end->guid };
+	struct log_entry entry = { .port_guid = end->end->own.guid };
 	unsigned trap = wire_get(notice, NOTICE_GENERIC) ? wire_get(notice, NOTICE_TRAP) : 0;
 
 	/* Only the SA speaks of ports and groups coming and going. */

@@ -109,7 +109,7 @@ static void change(const struct request *request, change_fn *apply)
 		return;
 	}
 
-	request->sa->changer_guid = request->port->end->guid;
+	request->sa->changer_guid = request->port->end->own.guid;
 
 	enum sa_status status = apply(request, record);
 
@@ -216,7 +216,7 @@ static void receive(void *arg, const struct mad_message *message)
 	}
 	packet.from = message->address;
 	packet.from.qkey = GSI_QKEY;
-	packet.requester_lid = sender->end->lid;
+	packet.requester_lid = sender->end->own.lid;
 	packet.received_us = message->received_us;
 	memcpy(packet.mad, message->mad, MAD_SIZE);
 	if (sa->counters.waiting || in_doubt(sa) ||
@@ -258,7 +258,7 @@ static void port_arrived(void *arg, struct port *port)
 {
 	struct sa *sa = arg;
 
-	report_port(sa->reports, port, port->end->guid, true);
+	report_port(sa->reports, port, port->end->own.guid, true);
 	aliases_port_arrived(sa->aliases, port);
 }
 
@@ -266,10 +266,10 @@ static void port_left(void *arg, struct port *port)
 {
 	struct sa *sa = arg;
 
-	subscriptions_drop(sa->subscriptions, port->end->guid);
-	services_drop(sa->services, port->end->guid);
+	subscriptions_drop(sa->subscriptions, port->end->own.guid);
+	services_drop(sa->services, port->end->own.guid);
 	aliases_port_left(sa->aliases, port);
-	report_port(sa->reports, port, port->end->guid, false);
+	report_port(sa->reports, port, port->end->own.guid, false);
 }
 
 static void trapped(void *arg, struct port *issuer, const uint8_t *notice)

@@ -318,7 +318,7 @@ static bool list_services(struct query *query)
 
 static bool may_alter(const struct request *request, const struct service *service)
 {
-	if (request->port->end->guid == owner_of(service) ||
+	if (request->port->end->own.guid == owner_of(service) ||
 	    request->port ==
 		    sa_port_by_guid(request->sa, wire_get(identity_at(service), IDENTITY_GUID)))
 		return true;
@@ -349,8 +349,8 @@ static void make_stored(const struct request *request, const struct port *owner,
 		wire_set(stored, SR_PKEY, 0);
 	if (!pattern_has(pattern, SR_LEASE_BIT))
 		wire_set(stored, SR_LEASE, SR_FOREVER);
-	wire_set(stored, STORED_OWNER, owner->end->guid);
-	wire_set(stored, STORED_REGISTRAR, request->port->end->guid);
+	wire_set(stored, STORED_OWNER, owner->end->own.guid);
+	wire_set(stored, STORED_REGISTRAR, request->port->end->own.guid);
 	if (wire_get(stored, SR_LEASE) != SR_FOREVER)
 		wire_set(stored, STORED_EXPIRY_MS,
 			 loop_wall_ms(loop) + wire_get(stored, SR_LEASE) * 1000);

@@ -55,7 +55,7 @@ static void make_key(const struct request *request, uint32_t qpn, uint8_t *key)
 	const uint8_t *wanted = request->pattern.wanted;
 	uint8_t *info = key + SUBSCRIPTION_INFO;
 
-	wire_set(key, SUBSCRIBER_GUID, request->port->end->guid);
+	wire_set(key, SUBSCRIBER_GUID, request->port->end->own.guid);
 	memcpy(info + II_GID, wanted + II_GID, GID_SIZE);
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
 		wire_set(info, fields[i], wire_get(wanted, fields[i]));
@@ -97,7 +97,7 @@ static enum sa_status subscribe(const struct request *request)
 			      port_label(request->port).text, trap);
 	make_key(request, request->packet->from.qpn, key);
 	if (!g_tree_lookup(subscriptions->index, key) &&
-	    index_count(index_at(subscriptions->index, request->port->end->guid)) >=
+	    index_count(index_at(subscriptions->index, request->port->end->own.guid)) >=
 		    SUBSCRIPTIONS_PER_PORT)
 		return refuse(
 			request, SA_NO_RESOURCES, &sa_refused, request->port,

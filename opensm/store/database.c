@@ -186,7 +186,8 @@ static void note_files(struct database *database)
 bool database_is_in_place(const struct database *database)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(database->files); i++) {
-		struct stat now = discover_node(&database->files[i]), then = database->files[i].about;
+		struct stat now = discover_node(&database->files[i]),
+			    then = database->files[i].about;
 
 		if (now.st_dev != then.st_dev || now.st_ino != then.st_ino ||
 		    now.st_size != then.st_size || now.st_mtim.tv_sec != then.st_mtim.tv_sec ||

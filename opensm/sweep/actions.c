@@ -78,7 +78,7 @@ static void lift_order(struct sweeper *sweeper, struct port *port)
 }
 
 bool sweeper_port_action(struct sweeper *sweeper, struct port *port, enum port_action action,
-		       GError **error)
+			 GError **error)
 {
 	static const struct {
 		const char *verb, *doing;

@@ -20,11 +20,11 @@ static void claimed(struct pass *pass, struct port *port, const struct smp_reque
 static void claim(struct pass *pass, struct port *port, const struct smp_request *request,
 		  const struct smp_reply *reply)
 {
-	uint16_t own_lid = pass->sm->fabric->self->end->lid;
+	uint16_t own_lid = pass->sm->fabric->self->end->own.lid;
 	uint8_t info[PORT_INFO_SIZE];
 
 	/* The model may be old: a route that leads to the right LID leads to the right port. */
-	if (reply->outcome != MAD_OK || wire_get(reply->data, PI_LID) != port->end->lid ||
+	if (reply->outcome != MAD_OK || wire_get(reply->data, PI_LID) != port->end->own.lid ||
 	    wire_get(reply->data, PI_STATE) != port_state(port) ||
 	    wire_get(reply->data, PI_SM_LID) == own_lid)
 		return;
@@ -34,7 +34,7 @@ static void claim(struct pass *pass, struct port *port, const struct smp_request
 	port->end->must_reregister |= sm_port_has_strayed(pass->sm, port);
 	port_info_start(port, info);
 	wire_set(info, PI_SM_LID, own_lid);
-	wire_set(info, PI_SM_SL, sm_address_of(pass->sm, port->end->lid).sl);
+	wire_set(info, PI_SM_SL, sm_address_of(pass->sm, port->end->own.lid).sl);
 	pass_set(pass, port, ATTR_PORT_INFO, port_modifier(port), info, claimed);
 }
 

@@ -122,7 +122,8 @@ static void read_cables_again(struct sweeper *sweeper, struct node *node)
 
 		if (!end || !end->end)
 			continue;
-		discovery_request(sweeper->discovery, end->node, CHECK_OWN_PORTS | CHECK_DESCRIPTION);
+		discovery_request(sweeper->discovery, end->node,
+				  CHECK_OWN_PORTS | CHECK_DESCRIPTION);
 		end->pkeys_stale = end->pkeys;
 		end->node->unsettled = true;
 	}

@@ -27,11 +27,11 @@ static void errand_ended(struct pass *pass)
 			light_sweep->passes[errand] = NULL;
 }
 
-static struct pass *start_errand(struct light_sweep *light_sweep, enum errand errand, GPtrArray *nodes,
-				 pass_visit_fn *visit)
+static struct pass *start_errand(struct light_sweep *light_sweep, enum errand errand,
+				 GPtrArray *nodes, pass_visit_fn *visit)
 {
-	struct pass *pass =
-		pass_start(light_sweep->sweeper->sm, nodes, visit, errand_ended, light_sweep->sweeper);
+	struct pass *pass = pass_start(light_sweep->sweeper->sm, nodes, visit, errand_ended,
+				       light_sweep->sweeper);
 
 	pass->patient = true;
 	pass->creator = light_sweep;
@@ -186,7 +186,8 @@ static void retry_blocks(struct light_sweep *light_sweep)
 
 	for (guint i = 0; i < blocked->len; i++) {
 		const struct event_place *place = &g_array_index(blocked, struct event_place, i);
-		struct port *port = fabric_place(sweeper->sm->fabric, place->node_guid, place->port);
+		struct port *port =
+			fabric_place(sweeper->sm->fabric, place->node_guid, place->port);
 
 		if (!port || !port->blocked || !port_reachable(port) ||
 		    light_sweep->ticks % (retry_period_ms(port) / TICK_MS))
@@ -212,8 +213,8 @@ static void tick(void *arg)
 	if (!own || sweeper->halted || sweeper->status.paused)
 		return;
 	if (own->number && !light_sweep->passes[ERRAND_OWN_LINK])
-		pass_get(start_errand(light_sweep, ERRAND_OWN_LINK, NULL, NULL), own, ATTR_PORT_INFO,
-			 port_modifier(own), compare_own_link);
+		pass_get(start_errand(light_sweep, ERRAND_OWN_LINK, NULL, NULL), own,
+			 ATTR_PORT_INFO, port_modifier(own), compare_own_link);
 	if (!discovery_connected(sweeper->discovery))
 		return;
 	retry_blocks(light_sweep);

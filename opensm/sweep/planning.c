@@ -27,7 +27,7 @@ static bool leave_out_cramped_switches(struct sweeper *sweeper)
 		top--;
 	for_each_node (node, fabric) {
 		if (!node->sw || !node->present || node == fabric->self->node ||
-		    (node->ports[0].end->lid && top < wire_get(node->sw->info, SI_LINEAR_CAP)))
+		    (node->ports[0].end->own.lid && top < wire_get(node->sw->info, SI_LINEAR_CAP)))
 			continue;
 		discovery_leave_out(sweeper->discovery, node, BLOCK_NO_ROOM);
 		any = true;
@@ -46,8 +46,8 @@ static bool assign_lids(struct sweeper *sweeper)
 		sweeper->wanted = true;
 		return false;
 	}
-	if (sweeper->own_lid != sm->fabric->self->end->lid) { /* every port holds it */
-		sweeper->own_lid = sm->fabric->self->end->lid;
+	if (sweeper->own_lid != sm->fabric->self->end->own.lid) { /* every port holds it */
+		sweeper->own_lid = sm->fabric->self->end->own.lid;
 		sweeper_unsettle_all(sweeper);
 		g_ptr_array_unref(sweeper->sweep.nodes);
 		sweeper->sweep.nodes = take_unsettled(sm->fabric);
@@ -65,7 +65,7 @@ static bool observe_lids(struct sweeper *sweeper)
 		return false;
 	lids_observe(sm, sweeper->sweep.nodes);
 	for_each_node (node, sm->fabric)
-		if (node->present && node->sw && !node->ports[0].end->lid)
+		if (node->present && node->sw && !node->ports[0].end->own.lid)
 			return false;
 	return true;
 }
@@ -150,7 +150,8 @@ static void computed(void *arg)
 	struct routing_job *job = &sweep->job;
 
 	sweep->routing = false;
-	sweeper->status.last_routing_us = loop_now_us(sweeper->sm->loop) - sweep->routing_started_us;
+	sweeper->status.last_routing_us =
+		loop_now_us(sweeper->sm->loop) - sweep->routing_started_us;
 	g_clear_pointer(&sweeper->routing_error, g_free);
 	if (!job->routes) {
 		sweeper->routing_error = g_strdup(job->error->message);

@@ -163,7 +163,7 @@ static void examine(struct report *report, struct census *census, struct port *p
 			count(census, BLOCKED, port);
 		else
 			census->undecided++;
-	} else if (port->end && !port->end->lid) {
+	} else if (port->end && !port->end->own.lid) {
 		count(census, WITHOUT_LID, port);
 	} else if (port->peer && port_state(port) != PORT_ACTIVE) {
 		count(census, NOT_ACTIVE, port);
@@ -229,7 +229,7 @@ void report_health(struct report *report, const char *trouble)
 	struct census census = take_census(report);
 	g_autofree char *ailment = describe(sm, &census);
 
-	if (sm->fabric->self->end->lid && trouble && (!ailment || !sm->serving))
+	if (sm->fabric->self->end->own.lid && trouble && (!ailment || !sm->serving))
 		report_not_up(report, trouble, true);
 	else if (ailment)
 		report_not_up(report, ailment, true);

@@ -27,9 +27,10 @@ void note_reregistration(struct sweeper *sweeper)
 	for_each_end_port (port, sweeper->sweep.nodes) {
 		unsigned sm_lid = wire_get(port->info, PI_SM_LID);
 		bool elsewhere = sm_lid != sweeper->own_lid;
-		bool unknown = sweeper->inheriting ?
-				       !sweeper->state_whole || sm_port_has_strayed(sweeper->sm, port) :
-				       !port->end->in_service || elsewhere;
+		bool unknown =
+			sweeper->inheriting ?
+				!sweeper->state_whole || sm_port_has_strayed(sweeper->sm, port) :
+				!port->end->in_service || elsewhere;
 
 		if (!lid_is_unicast(sm_lid) || !port_carries_traffic(port))
 			continue;
@@ -42,7 +43,7 @@ void note_reregistration(struct sweeper *sweeper)
 
 static bool is_usable(const struct port *port)
 {
-	return port->end->lid && wire_get(port->info, PI_LID) == port->end->lid &&
+	return port->end->own.lid && wire_get(port->info, PI_LID) == port->end->own.lid &&
 	       (port->node->sw || port_state(port) == PORT_ACTIVE);
 }
 

@@ -99,9 +99,10 @@ void sweeper_unsettle_all(struct sweeper *sweeper);
 /* Something was seen to change: look at a node soon, cutting a long sweep short. */
 void sweeper_suspect(struct sweeper *sweeper, struct node *node, enum check checks);
 void sweeper_sweep_ended(struct sweeper *sweeper);
-/* A pass outside the sweeps, whose `arg` is the sweep. Its `done` must call sweeper_pass_ended(). */
+/* A pass outside the sweeps, whose `arg` is the sweep. Its `done` must call sweeper_pass_ended().
+ */
 struct pass *sweeper_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
-			pass_done_fn *done);
+			  pass_done_fn *done);
 pass_done_fn sweeper_pass_ended;
 
 /* sweep.c */

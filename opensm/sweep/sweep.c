@@ -257,7 +257,8 @@ void sweep_continue(void *arg)
 		if (progress == STEP_WAITS || progress == STEP_WAITS_AGAIN)
 			return;
 	}
-	sweep->awaiting = sweep->routing; /* the worker reads the tables that a discovery may free */
+	sweep->awaiting =
+		sweep->routing; /* the worker reads the tables that a discovery may free */
 	if (!sweep->awaiting)
 		sweeper_sweep_ended(sweeper);
 }

@@ -60,7 +60,8 @@ void sweeper_start_soon(struct sweeper *sweeper)
 	if (sweeper->status.busy)
 		sweeper->wanted = true;
 	else
-		start_in(sweeper, sweeper->hold_off_ms > idle_ms ? sweeper->hold_off_ms - idle_ms : 0);
+		start_in(sweeper,
+			 sweeper->hold_off_ms > idle_ms ? sweeper->hold_off_ms - idle_ms : 0);
 }
 
 static void start_soon(void *sweeper)
@@ -215,7 +216,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 }
 
 struct pass *sweeper_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
-			pass_done_fn *done)
+			  pass_done_fn *done)
 {
 	struct pass *pass = pass_start(sweeper->sm, nodes, visit, done, sweeper);
 
@@ -277,7 +278,8 @@ void sweeper_follow(struct sweeper *sweeper)
 	change_role(sweeper);
 	sweeper->followed = true;
 	sweeper->inheriting = false;
-	keys_record(sweeper->sm); /* the master gives it to the ports, and we may be given another */
+	keys_record(
+		sweeper->sm); /* the master gives it to the ports, and we may be given another */
 	set_serving(sweeper->sm, false);
 	report_not_up(sweeper->report, "this manager is not the master", false);
 }
@@ -303,7 +305,8 @@ void sweeper_read_all(struct sweeper *sweeper)
 
 void sweeper_read_node(struct sweeper *sweeper, struct node *node)
 {
-	discovery_request(sweeper->discovery, node, CHECK_IDENTITY | CHECK_SWITCH | CHECK_OWN_PORTS);
+	discovery_request(sweeper->discovery, node,
+			  CHECK_IDENTITY | CHECK_SWITCH | CHECK_OWN_PORTS);
 	sweeper_start_soon(sweeper);
 }
 
@@ -338,7 +341,8 @@ static void changed(void *arg, struct change *change)
 
 static void in_doubt(void *sweeper, struct node *node)
 {
-	discovery_request(((struct sweeper *)sweeper)->discovery, node, CHECK_IDENTITY | CHECK_SWITCH);
+	discovery_request(((struct sweeper *)sweeper)->discovery, node,
+			  CHECK_IDENTITY | CHECK_SWITCH);
 	sweeper_start_soon(sweeper);
 }
 

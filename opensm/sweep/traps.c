@@ -130,7 +130,7 @@ static void repress(struct sm *sm, const struct mad_message *trap, const struct 
 	wire_set(mad, MAD_STATUS, 0);
 	wire_set(mad, SMP_M_KEY, issuer ? issuer->end->m_key : sm->config->m_key);
 	if (!to.lid && issuer)
-		to.lid = issuer->end->lid;
+		to.lid = issuer->end->own.lid;
 	mad_answer(sm->mad, &to, mad, MAD_SIZE);
 }
 

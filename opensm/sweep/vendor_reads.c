@@ -123,7 +123,7 @@ static void got_vport(struct pass *pass, struct port *port, const struct smp_req
 
 	struct reading *reading = reading_of(pass, port);
 
-	if (reply->outcome == MAD_OK && wire_get(reply->data, VPI_GUID) != port->end->guid) {
+	if (reply->outcome == MAD_OK && wire_get(reply->data, VPI_GUID) != port->end->own.guid) {
 		uint16_t lid = wire_get(reply->data, VPI_LID);
 
 		if (wire_get(reply->data, VPI_NEEDS_LID) && lid_is_unicast(lid))
@@ -161,7 +161,7 @@ static void got_own_vport(struct pass *pass, struct port *port, const struct smp
 	struct reading *reading = reading_of(pass, port);
 
 	reading->unreadable =
-		reply->outcome != MAD_OK || wire_get(reply->data, VPI_GUID) != port->end->guid;
+		reply->outcome != MAD_OK || wire_get(reply->data, VPI_GUID) != port->end->own.guid;
 	for (unsigned block = 0;
 	     !reading->unreadable && block * VPORT_STATES_PER_BLOCK <= reading->top_index; block++)
 		ask(pass, port, ATTR_VPORT_STATE, block, got_states);

@@ -44,7 +44,7 @@ static bool refuse_entry(const struct check *check, uint32_t sw, unsigned lid)
 			    end->name, lid);
 
 	bool excluded = out <= graph->switches[sw].port_count &&
-		       graph_port(graph, sw, out)->flags & LINK_EXCLUDED;
+			graph_port(graph, sw, out)->flags & LINK_EXCLUDED;
 
 	return fail(check, excluded ? VERIFY_EXCLUDED : VERIFY_NO_ROUTE,
 		    "%s sends LID %u to port %u, which %s %s", name.text, lid, out,

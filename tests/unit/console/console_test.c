@@ -28,7 +28,7 @@ void bounce(struct sim_port *port)
 }
 
 struct exchange {
-	struct scheduler *scheduler;
+	struct console_scheduler *scheduler;
 	struct call *call;
 	struct turn turn;
 	json_t *lines;
@@ -54,16 +54,18 @@ json_t *ask_as(struct sim_manager *manager, bool may_change, const char *request
 {
 	g_autofree char *line = g_strdelimit(g_strdup(request), "'", '"');
 	struct exchange exchange = {
-		.scheduler = scheduler_new(manager->manager, &(struct console_host){ "test0", &log_level }),
+		.scheduler = console_scheduler_new(manager->manager,
+						   &(struct console_host){ "test0", &log_level }),
 		.turn = { take_turn, &exchange },
 		.lines = json_array(),
 	};
 
-	exchange.call = call_new(exchange.scheduler, line, strlen(line), may_change, &exchange.turn);
+	exchange.call =
+		call_new(exchange.scheduler, line, strlen(line), may_change, &exchange.turn);
 	scheduler_queue(exchange.scheduler, &exchange.turn);
 	ck_assert_msg(sim_wait(sim, PATIENCE_MS, exchange.done), "no answer to %s", request);
 	call_free(exchange.call);
-	scheduler_free(exchange.scheduler);
+	console_scheduler_free(exchange.scheduler);
 
 	size_t last = json_array_size(exchange.lines) - 1;
 	json_t *reply = json_array_get(exchange.lines, last);

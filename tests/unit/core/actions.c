@@ -58,8 +58,8 @@ START_TEST(a_drain_gives_way_to_reachability)
 
 	assert_drain_refused(master, sim_host(sim, 1), "only a switch");
 	assert_drain_refused(master, sim_port(sim, "s1", 0), "hosts are cabled");
-	ck_assert(sweeper_drain(master->manager->sweeper, seen(master, sim_port(sim, "s1", 3)), true,
-			      NULL));
+	ck_assert(sweeper_drain(master->manager->sweeper, seen(master, sim_port(sim, "s1", 3)),
+				true, NULL));
 	assert_drain_refused(master, sim_port(sim, "s1", 4), "no other cable");
 	sim_run(sim, 500);
 
@@ -74,7 +74,8 @@ START_TEST(a_drain_gives_way_to_reachability)
 
 static bool act(struct sim_manager *master, struct sim_port *port, enum port_action action)
 {
-	bool accepted = sweeper_port_action(master->manager->sweeper, seen(master, port), action, NULL);
+	bool accepted =
+		sweeper_port_action(master->manager->sweeper, seen(master, port), action, NULL);
 
 	sim_run(port->node->sim, 3000);
 	return accepted;
