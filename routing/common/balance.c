@@ -9,6 +9,8 @@
 
 /* The unit of cost is one flow that shares a link. This is the worth of line rate in a shift. */
 #define SHIFT_WORTH 1.25F
+/* Routes that one lane has lengthened have more choices, which cost random traffic little. */
+#define ONE_LANE_SHIFT_WORTH 3.25F
 /* A flow is sure to slow down the others on a link only when they are about this many. */
 #define SHIFT_CROWD 12.0F
 #define OVERLOAD_WEIGHT 100.0F
@@ -24,6 +26,7 @@ enum {
 	ROUNDS_MAX = 4,
 	PEAK_ROUNDS = 2,
 	/* Without D-mod-K to start from, a round gains more. */
+	NON_TREE_ENTRIES_PER_SEARCH = 200000,
 	NON_TREE_ENTRIES_MAX = 1000000,
 	SHIFT_COMPUTE_NODES_MAX = 2048,
 	ON_TREE_SHIFT_COMPUTE_NODES_MAX = 200,
@@ -302,6 +305,7 @@ static bool set_limit(struct search *search)
 static void follow_shifts(struct search *search)
 {
 	const struct network *net = search->net;
+	float worth = search->cdg && search->cdg->lanes == 1 ? ONE_LANE_SHIFT_WORTH : SHIFT_WORTH;
 
 	search->shifts = g_malloc0_n(net->link_count, net->compute_count);
 	search->first_compute = g_new0(uint32_t, net->size + 1);
@@ -311,7 +315,7 @@ static void follow_shifts(struct search *search)
 	for (uint32_t host = net->compute_count; host--;)
 		search->compute_nodes[--search->first_compute[net->hosts[host]->sw]] = host;
 	for (unsigned met = 0; met <= UINT8_MAX; met++) {
-		search->worth[met] = SHIFT_WORTH / (float)(met + 1);
+		search->worth[met] = worth / (float)(met + 1);
 		search->penalty[met] = search->worth[met] * MIN(1, (float)met / SHIFT_CROWD);
 	}
 }
@@ -319,7 +323,8 @@ static void follow_shifts(struct search *search)
 static void run(struct search *search, uint64_t entries)
 {
 	bool on_tree = search->solution->levels;
-	unsigned rounds = MIN(ROUNDS_MAX, ENTRIES_PER_SEARCH / entries);
+	unsigned rounds = MIN(
+		ROUNDS_MAX, (on_tree ? ENTRIES_PER_SEARCH : NON_TREE_ENTRIES_PER_SEARCH) / entries);
 
 	if (!on_tree && entries <= NON_TREE_ENTRIES_MAX)
 		rounds = MAX(rounds, 1);
@@ -329,11 +334,6 @@ static void run(struct search *search, uint64_t entries)
 	count_loads(search);
 	for (unsigned round = 0; round < rounds; round++)
 		improve(search, true);
-	/*
-	 * Routes will move again when cycles are broken, so the busiest links are left until then.
-	 */
-	if (!search->cdg && search->solution->method == METHOD_LANES)
-		return;
 	for (unsigned round = 0; round < PEAK_ROUNDS && set_limit(search); round++)
 		improve(search, false);
 }

@@ -4,6 +4,7 @@
 #include "adopt.h"
 #include "general/dor.h"
 #include "general/lanes.h"
+#include "general/search.h"
 #include "tree/levels.h"
 #include "tree/updown.h"
 
@@ -15,9 +16,10 @@ enum { STRETCHED_SHARE = 20, STRETCH_SAMPLES = 16 };
 struct attempt {
 	const struct network *net;
 	const struct routing_options *options;
-	struct lanes_terms terms;
-	struct solution *tree; /* an outline, if it is one */
-	struct grid *grid;     /* if it is one, and no tree */
+	unsigned lanes;			 /* on offer */
+	const struct fixed_lanes *fixed; /* may be NULL */
+	struct solution *tree;		 /* an outline, if it is one */
+	struct grid *grid;		 /* if it is one, and no tree */
 };
 
 static bool keeps_shortest_routes(const struct network *net, const struct distances *distances)
@@ -113,73 +115,29 @@ static struct solution *route_up_down(struct attempt *attempt, GError **error)
 			       NULL, error);
 }
 
-static struct solution *route_grid(struct attempt *attempt, GError **error)
-{
-	if (!attempt->grid)
-		return refuse(error, "the fabric is not a mesh, torus or hypercube");
-	if (dor_lanes_needed(attempt->grid) > attempt->terms.lanes)
-		return refuse(
-			error,
-			"the rings of this torus need more VLs than max_lanes or its cables allow");
-
-	struct solution *solution = lanes_route_grid(attempt->net, attempt->grid, attempt->terms);
-
-	if (!solution)
-		return refuse(
-			error,
-			"the detours round the missing parts need more VLs than max_lanes or the cables allow");
-	return solution_verify(named(solution, "grid",
-				     "the switches form a grid, so routes go in dimension order"),
-			       NULL, error);
-}
-
-static struct solution *route_on_lanes(struct attempt *attempt)
-{
-	struct solution *solution = route_grid(attempt, NULL);
-
-	if (solution || attempt->terms.lanes == 1)
-		return solution;
-	return solution_verify(named(lanes_route_any(attempt->net, attempt->terms), "lanes",
-				     "shortest routes are spread over the VLs"),
-			       NULL, NULL);
-}
-
-static struct solution *route_with_escapes(const struct attempt *attempt)
-{
-	struct attempt escaping = *attempt;
-
-	escaping.terms.escapes = true;
-
-	struct solution *solution = attempt->terms.lanes > 1 ? route_on_lanes(&escaping) : NULL;
-
-	if (solution)
-		solution_explain(
-			solution, solution->engine, NULL,
-			"routes are spread over the VLs, and those that fit none take a longer way");
-	return solution;
-}
-
 static struct solution *route_auto(struct attempt *attempt, GError **error)
 {
 	if (attempt->tree)
 		return route_tree(attempt, error);
 
-	struct solution *solution = route_on_lanes(attempt);
+	struct solution *solution =
+		search_routes(attempt->net, attempt->grid, attempt->lanes, attempt->fixed);
 
-	if (solution)
-		return solution;
+	if (attempt->grid)
+		named(solution, "grid",
+		      "the switches form a grid, so routes go in dimension order where they can");
+	else if (solution->routes.lanes > 1)
+		named(solution, "lanes", "short routes are spread over the VLs");
+	else
+		named(solution, "graph", "routes keep to one order of the links, chosen for load");
+	return solution_verify(solution, NULL, error);
+}
 
-	/*
-	 * Escapes overload the spanning tree, at times more than up/down routes overload their
-	 * root.
-	 */
-	struct solution *plain = route_up_down(attempt, error);
-	struct solution *escaping = plain ? route_with_escapes(attempt) : NULL;
-	bool better =
-		escaping && !solution_is_worse(escaping, plain, (struct tolerance){ 1, 1, 1 });
-
-	solution_unref(better ? plain : escaping);
-	return better ? escaping : plain;
+static struct solution *route_grid(struct attempt *attempt, GError **error)
+{
+	if (!attempt->grid)
+		return refuse(error, "the fabric is not a mesh, torus or hypercube");
+	return route_auto(attempt, error);
 }
 
 static struct solution *route_file(struct attempt *attempt, GError **error)
@@ -273,7 +231,7 @@ static struct solution *try_listed(struct attempt *attempt, GString *notes)
 /* Takes routes that may have fewer lanes than the running connections use. */
 static struct solution *keep_lanes(const struct attempt *attempt, struct solution *solution)
 {
-	const struct fixed_lanes *fixed = attempt->terms.fixed;
+	const struct fixed_lanes *fixed = attempt->fixed;
 
 	if (!fixed || solution->routes.lanes >= fixed->lanes)
 		return solution;
@@ -297,7 +255,8 @@ static void explain_sls(GString *reason, const struct attempt *attempt,
 	}
 	if (attempt->net->size > 1)
 		g_string_append(reason, "; no credit loop on any SL");
-	if (solution->method != METHOD_UP_DOWN || solution->levels)
+	if (solution->levels || solution->foreign ||
+	    (attempt->grid && attempt->grid->whole && dor_lanes_needed(attempt->grid) == 1))
 		return;
 	if (held_by_old_lanes)
 		g_string_append(
@@ -316,9 +275,8 @@ struct solution *engines_route(struct network *net, const struct routing_options
 	/* Only routes on one lane are safe whatever SLs the running connections have. */
 	bool unknown_sls = fixed && (fixed->lanes > lanes || has_unknown_sls(fixed, net->graph));
 	unsigned allowed = fixed && options->no_more_lanes ? fixed->lanes : lanes;
-	struct attempt attempt = { net,
-				   options,
-				   { unknown_sls ? 1 : allowed, unknown_sls ? NULL : fixed } };
+	struct attempt attempt = { net, options, unknown_sls ? 1 : allowed,
+				   unknown_sls ? NULL : fixed };
 	g_autoptr(GString) reason = g_string_new(NULL);
 
 	network_list_hosts(net, options);
@@ -328,11 +286,13 @@ struct solution *engines_route(struct network *net, const struct routing_options
 	struct solution *solution = try_listed(&attempt, reason) ?: route_auto(&attempt, error);
 
 	solution_unref(attempt.tree);
+	if (solution) {
+		g_string_append(reason, solution->reason);
+		explain_sls(reason, &attempt, solution, fixed && lanes > 1);
+	}
 	grid_free(attempt.grid);
 	if (!solution)
 		return NULL;
-	g_string_append(reason, solution->reason);
-	explain_sls(reason, &attempt, solution, fixed && lanes > 1);
 	solution_explain(solution, solution->engine, structure, reason->str);
 	solution->unknown_sls = unknown_sls;
 	return keep_lanes(&attempt, solution);

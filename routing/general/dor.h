@@ -1,20 +1,23 @@
-/* Dimension-order routing (DOR) on a grid, and the lanes that break the cycles of its rings. */
+/* Dimension-order routing (DOR) on a grid, as an order of the links for each lane. */
 #pragma once
 
 #include "common/cdg.h"
-#include "common/distances.h"
 #include "grid.h"
 
+struct dor {
+	const struct grid *grid;
+	unsigned lanes;
+	bool escapes; /* every lane must suit the spanning tree, and not only lane 0 */
+};
+
+/* With so many, every pair of switches of a whole grid has a lane for its shortest routes. */
 unsigned dor_lanes_needed(const struct grid *grid);
 
-/* Shortest routes for all base LIDs, in the order of dimensions wherever the cables allow. */
-void dor_fill(const struct grid *grid, const struct network *net, const struct distances *distances,
-	      uint8_t *const *tables);
+/* Returns the ports that the spanning tree should prefer, for g_free(). */
+bool *dor_order(const struct dor *dor, struct cdg *cdg);
 
-/* On a whole grid, every pair of switches then has a lane on which its routes go forward. */
-void dor_order_lanes(const struct grid *grid, struct cdg *cdg);
+/* The heading of a whole grid's route from a switch, or -1 at the target. */
+int dor_heading(const struct grid *grid, uint32_t sw, uint32_t target);
 
-/*
- * For spanning_tree_grow(): a comb, which closes no cycle with those routes. The caller frees it.
- */
-bool *dor_spanning_tree(const struct grid *grid, const struct network *net);
+/* The lane with the fewest datelines in the way between two switches. */
+unsigned dor_lane(const struct dor *dor, uint32_t a, uint32_t b);

@@ -1,25 +1,12 @@
 /*
- * The engines for fabrics that are not trees: shortest routes, spread over lanes so that no lane
- * has a cycle. This is layered routing, as in LASH (Skeie, Lysne and Theiss, 2002) and DFSSSP
- * (Domke, Hoefler and Nagel, 2011). Escape paths on a spanning tree are as in Nue (Domke, Hoefler
- * and Matsuoka, 2016).
+ * Repairs and adopts routes that need not go up and down. Each pair of switches has a lane whose
+ * turns have no cycle: layered routing, as in LASH (Skeie, Lysne and Theiss, 2002).
  */
 #pragma once
 
 #include "fixed_lanes.h"
-#include "grid.h"
 
-struct lanes_terms {
-	unsigned lanes;			 /* on offer */
-	const struct fixed_lanes *fixed; /* lanes that pairs of switches must keep; may be NULL */
-	/* Every lane allows the spanning tree. That lengthens some routes, but cannot fail. */
-	bool escapes;
-};
-
-/* All of these return routes that are not verified yet, or NULL if they find none. */
-struct solution *lanes_route_grid(const struct network *net, const struct grid *grid,
-				  struct lanes_terms terms);
-struct solution *lanes_route_any(const struct network *net, struct lanes_terms terms);
+/* Routes that these return are not verified yet, and NULL if they find none. */
 
 /* Keeps the routes and lanes of `start` that still work. */
 struct solution *lanes_repair(const struct network *net, const struct solution *start,

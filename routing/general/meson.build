@@ -1,9 +1,10 @@
 routing_sources += files(
-  'assign_lanes.c',
-  'break_cycles.c',
+  'channel_order.c',
   'dor.c',
   'fixed_lanes.c',
   'grid.c',
   'lanes.c',
+  'router.c',
+  'search.c',
   'spanning_tree.c',
 )

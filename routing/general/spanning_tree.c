@@ -49,6 +49,25 @@ static bool join_any(struct growth *growth, const uint8_t *preferred)
 	return false;
 }
 
+/* The switch at which most of the preferred ways end. They may have loops. */
+static uint32_t find_root(const struct network *net, const uint8_t *preferred)
+{
+	g_autofree uint32_t *ways = g_new0(uint32_t, net->size);
+	uint32_t root = 0;
+
+	for (uint32_t first = 0; first < net->size; first++) {
+		const struct link *link;
+		uint32_t sw = first;
+
+		for (uint32_t hops = 0;
+		     hops < net->size && (link = network_link(net, sw, preferred[sw])); hops++)
+			sw = link->peer;
+		if (++ways[sw] > ways[root])
+			root = sw;
+	}
+	return root;
+}
+
 bool *spanning_tree_grow(struct cdg *cdg, const bool *preferred_flags, unsigned lanes)
 {
 	const struct network *net = cdg->net;
@@ -61,8 +80,8 @@ bool *spanning_tree_grow(struct cdg *cdg, const bool *preferred_flags, unsigned 
 
 	for (uint32_t sw = net->size; sw--;) {
 		preferred[sw] = spanning_tree_port(net->graph, preferred_flags, sw);
-		queue[0] = preferred[sw] ? queue[0] : sw;
 	}
+	queue[0] = find_root(net, preferred);
 	joined[queue[0]] = true;
 	for (uint32_t i = 0; growth.count < net->size; i++) {
 		if (i == growth.count && !join_any(&growth, preferred))
@@ -72,6 +91,32 @@ bool *spanning_tree_grow(struct cdg *cdg, const bool *preferred_flags, unsigned 
 				join(&growth, link);
 	}
 	return g_steal_pointer(&upward);
+}
+
+static bool is_in_tree(const struct network *net, const bool *upward, const struct link *link)
+{
+	const struct link *back = &net->links[link->back];
+
+	return upward[net->graph->switches[back->peer].first_port + link->port] ||
+	       upward[net->graph->switches[link->peer].first_port + back->port];
+}
+
+bool spanning_tree_add(struct cdg *cdg, const bool *upward)
+{
+	const struct network *net = cdg->net;
+
+	for (const struct link *in = net->links; in < net->links + net->link_count; in++) {
+		if (!is_in_tree(net, upward, in))
+			continue;
+		for_each_link (out, net, in->peer) {
+			if (out == &net->links[in->back] || !is_in_tree(net, upward, out))
+				continue;
+			for (unsigned lane = 0; lane < cdg->lanes; lane++)
+				if (!cdg_add(cdg, lane, in, out, true))
+					return cdg_end_trial(cdg, false);
+		}
+	}
+	return cdg_end_trial(cdg, true);
 }
 
 uint8_t spanning_tree_port(const struct graph *graph, const bool *upward, uint32_t sw)
@@ -86,4 +131,28 @@ void spanning_tree_flag(const struct graph *graph, bool *upward, uint32_t sw, un
 {
 	if (port && port <= graph->switches[sw].port_count)
 		upward[graph->switches[sw].first_port + port] = true;
+}
+
+/* Lists the links from a switch to the root, and returns how many. */
+static uint32_t climb(const struct network *net, const bool *upward, uint32_t sw,
+		      const struct link **path)
+{
+	uint32_t count = 0;
+
+	while ((path[count] = network_link(net, sw, spanning_tree_port(net->graph, upward, sw))))
+		sw = path[count++]->peer;
+	return count;
+}
+
+uint32_t spanning_tree_path(const struct network *net, const bool *upward, uint32_t from,
+			    uint32_t to, const struct link **path)
+{
+	const struct link **back = path + net->size;
+	uint32_t up = climb(net, upward, from, path), down = climb(net, upward, to, back);
+
+	for (; up && down && path[up - 1] == back[down - 1]; up--)
+		down--;
+	while (down--)
+		path[up++] = &net->links[back[down]->back];
+	return up;
 }

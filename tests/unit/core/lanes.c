@@ -20,6 +20,20 @@ static unsigned assert_hosts_ask_on_their_lane(struct sim *sim)
 	return others;
 }
 
+/* Some switches of a torus reach all others on lane 0. Returns a host of another. */
+static struct sim_port *host_on_lanes(struct sim *sim)
+{
+	const struct routes *routes = sim_master(sim)->manager->sm.routes;
+	struct route_path path;
+
+	for (unsigned i = 1;; i++)
+		for (unsigned other = 0; other < sim->hosts->len; other++)
+			if (routes_path(routes, sim_host(sim, i)->lid, sim_host(sim, other)->lid,
+					&path) &&
+			    path.lane)
+				return sim_host(sim, i);
+}
+
 START_TEST(the_sm_sl_follows_the_master_round_a_torus)
 {
 	struct sim *sim = sim_from_shape("torus:5,5,1,1", _i + 1);
@@ -36,7 +50,7 @@ START_TEST(the_sm_sl_follows_the_master_round_a_torus)
 	ck_assert_uint_eq(sim->counts.sets_of[ATTR_PKEY_TABLE], 0);
 	assert_hosts_ask_on_their_lane(sim);
 
-	sim_start(sim_host(sim, 13), "max_lanes: 8");
+	sim_start(host_on_lanes(sim), "max_lanes: 8");
 	sim_run(sim, 5000);
 	sim_kill(first);
 	sim_assert_settles(sim);
@@ -95,7 +109,7 @@ static int note_sl(struct transport *transport, const struct mad_address *to, co
 START_TEST(replication_keeps_to_its_lane)
 {
 	struct sim *sim = sim_from_shape("torus:5,5,1,1", 1);
-	struct sim_manager *master = sim_start(sim_host(sim, 4), "priority: 5\nmax_lanes: 8");
+	struct sim_manager *master = sim_start(sim_host(sim, 3), "priority: 5\nmax_lanes: 8");
 	struct sim_port *host = NULL;
 	struct route_path path = { 0 };
 

@@ -57,7 +57,7 @@ static const struct {
 	{ "ft2:18,6,12,2", 3, 0.90, 0.66, 330 },
 	{ "torus:6,6,6,2", 2, 0.24, 0.33, 1500 },
 	{ "random:64,8,8", 0, 0.185, 0.305, 1500 },
-	/* These need escapes, without which they fall back to up/down routes and fail. */
+	/* These have long paths, which lanes must share. */
 	{ "random:100,4,2", 0, 0.20, 0.26, 1600 },
 	{ "torus:6,6,6,2", 10, 0.19, 0.26, 3000 },
 };

@@ -130,7 +130,7 @@ START_TEST(routes_with_escapes_are_repaired_locally)
 	const struct routes *whole = route(shape("random:100,4,2"));
 	const struct graph *graph = whole->graph;
 
-	ck_assert(strstr(whole->reason, "longer way"));
+	ck_assert(solution_of(whole)->escapes && whole->lanes > 1);
 	for (uint32_t sw = 0; sw < graph->switch_count; sw += 37) {
 		struct graph_place place = { sw, graph->switches[sw].port_count };
 		const struct routes *cut = repair(whole, graph_without(graph, &place, 1));
