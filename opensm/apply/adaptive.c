@@ -4,8 +4,10 @@
 
 #include "ib/nvidia.h"
 
-static const struct event_type stopped_event = { "adaptive_routing_stopped", SEVERITY_WARNING };
-static const struct event_type stuck_event = { "adaptive_routing_stuck", SEVERITY_ERROR };
+static const struct event_type stopped_event = { "adaptive_routing_stopped", SEVERITY_WARNING,
+						 RATE_LIMITED };
+static const struct event_type stuck_event = { "adaptive_routing_stuck", SEVERITY_ERROR,
+					       RATE_LIMITED };
 
 enum {
 	ALL_FLAGS = AR_ON | AR_FAST_RECOVERY_ON | AR_NOTIFICATIONS_ON,
@@ -104,20 +106,18 @@ static void got_settings(struct pass *pass, struct port *port, const struct smp_
 		sm_notify(pass->sm, in_doubt, node);
 	if (ok && !is_on(reply->data)) {
 		adaptive_note(pass->sm, node, reply->data);
-		emit_limited(
-			pass->sm->events, &stopped_event, port,
-			"adaptive routing stopped: another manager left it on at %s, which forwards by static routes from here on",
-			node->name);
+		emit(pass->sm->events, &stopped_event, port,
+		     "adaptive routing stopped: another manager left it on at %s, which forwards by static routes from here on",
+		     node->name);
 	} else if (ok && request->tag < G_N_ELEMENTS(attempts)) {
 		clear_bits(pass, port, reply->data, request->tag);
 	} else if (reply->outcome == MAD_SILENT && request->tag < G_N_ELEMENTS(attempts)) {
 		read_settings(pass, port, request->tag + 1);
 	} else {
 		node->sw->adaptive = ADAPTIVE_STUCK;
-		emit_limited(
-			pass->sm->events, &stuck_event, port,
-			"adaptive routing stuck: %s will not turn it off, and may forward by another manager's tables, which nobody repairs; restart that switch",
-			node->name);
+		emit(pass->sm->events, &stuck_event, port,
+		     "adaptive routing stuck: %s will not turn it off, and may forward by another manager's tables, which nobody repairs; restart that switch",
+		     node->name);
 	}
 }
 

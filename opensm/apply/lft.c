@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const struct event_type refused_event = { "table_refused", SEVERITY_ERROR };
+static const struct event_type refused_event = { "table_refused", SEVERITY_ERROR, RATE_LIMITED };
 
 static unsigned block_count(const struct graph *graph)
 {
@@ -53,9 +53,9 @@ static void refused(struct pass *pass, struct port *port, const struct smp_reque
 		sw->adaptive = ADAPTIVE_BARS_LFT;
 		return;
 	}
-	emit_limited(pass->sm->events, &refused_event, port,
-		     "%s did not take attribute 0x%02x, modifier %u (status 0x%04x)",
-		     port->node->name, request->attribute, request->modifier, reply->status);
+	emit(pass->sm->events, &refused_event, port,
+	     "%s did not take attribute 0x%02x, modifier %u (status 0x%04x)", port->node->name,
+	     request->attribute, request->modifier, reply->status);
 	port->node->write_failures += port->node->write_failures < UINT8_MAX;
 	sm_notify(pass->sm, in_doubt, port->node);
 }

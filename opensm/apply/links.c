@@ -4,7 +4,8 @@
 #include "apply/pkeys.h"
 #include "apply/port_info.h"
 
-static const struct event_type fence_refused_event = { "port_refused", SEVERITY_WARNING };
+static const struct event_type fence_refused_event = { "port_refused", SEVERITY_WARNING,
+						       RATE_LIMITED };
 
 /* Nothing goes Active without its address, or before its partitions are in force. */
 static bool is_ready(const struct sm *sm, const struct port *port)
@@ -136,10 +137,9 @@ static void fenced(struct pass *pass, struct port *port, const struct smp_reques
 	if (reply->outcome == MAD_OK)
 		port->left_running = false;
 	else if (reply->outcome == MAD_REFUSED)
-		emit_limited(
-			pass->sm->events, &fence_refused_event, port,
-			"%s will not take its link down, so the switch that is left out behind it may still forward; pull that cable",
-			port_label(port).text);
+		emit(pass->sm->events, &fence_refused_event, port,
+		     "%s will not take its link down, so the switch that is left out behind it may still forward; pull that cable",
+		     port_label(port).text);
 }
 
 /* Nobody answered behind it, yet its table sends LIDs there that we know elsewhere. */

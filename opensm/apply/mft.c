@@ -22,7 +22,8 @@ enum {
 	INHERIT_MS = 30000,
 };
 
-static const struct event_type refused_event = { "multicast_table_refused", SEVERITY_WARNING };
+static const struct event_type refused_event = { "multicast_table_refused", SEVERITY_WARNING,
+						 RATE_LIMITED };
 
 struct waiter {
 	loop_fn *then;
@@ -110,10 +111,9 @@ static void note_failure(struct mft *mft, const struct port *port, const struct 
 {
 	mft->failed = true;
 	if (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)
-		emit_limited(
-			mft->sm->events, &refused_event, port,
-			"multicast table refused: %s did not take it (status 0x%04x); trying again",
-			port->node->name, reply->status);
+		emit(mft->sm->events, &refused_event, port,
+		     "multicast table refused: %s did not take it (status 0x%04x); trying again",
+		     port->node->name, reply->status);
 }
 
 /* A table that cannot be read is taken as empty, for it must not hold up every other switch. */

@@ -9,8 +9,10 @@
 #include <string.h>
 
 static const struct event_type table_full = { "pkey_table_full", SEVERITY_ERROR };
-static const struct event_type pair_refused = { "pkey_pair_refused", SEVERITY_WARNING };
-static const struct event_type table_refused = { "pkey_table_refused", SEVERITY_ERROR };
+static const struct event_type pair_refused = { "pkey_pair_refused", SEVERITY_WARNING,
+						RATE_LIMITED };
+static const struct event_type table_refused = { "pkey_table_refused", SEVERITY_ERROR,
+						 RATE_LIMITED };
 
 enum { MODIFIER_PORT_SHIFT = 16 };
 
@@ -92,11 +94,10 @@ static void store_block(const struct port *port, struct pkey_table **table, unsi
 static void report_refusal(struct pass *pass, const struct port *port,
 			   const struct smp_request *request, const struct smp_reply *reply)
 {
-	emit_limited(
-		pass->sm->events, &table_refused, port,
-		"%s will not %s block %u of its P_Key table (status 0x%04x); a new link there stays down until it does",
-		port_label(port).text, request->method == METHOD_SET ? "take" : "show",
-		block_of(request), reply->status);
+	emit(pass->sm->events, &table_refused, port,
+	     "%s will not %s block %u of its P_Key table (status 0x%04x); a new link there stays down until it does",
+	     port_label(port).text, request->method == METHOD_SET ? "take" : "show",
+	     block_of(request), reply->status);
 }
 
 static void block_read(struct pass *pass, struct port *port, const struct smp_request *request,
@@ -285,10 +286,9 @@ static void block_written(struct pass *pass, struct port *port, const struct smp
 	if (reply->outcome == MAD_OK && !port->one_membership &&
 	    dropped_half_a_pair(port, first, request->data, reply->data)) {
 		port->one_membership = true;
-		emit_limited(
-			pass->sm->events, &pair_refused, port,
-			"%s cannot hold a partition's full and limited P_Keys together, so it gets the full one",
-			port_label(port).text);
+		emit(pass->sm->events, &pair_refused, port,
+		     "%s cannot hold a partition's full and limited P_Keys together, so it gets the full one",
+		     port_label(port).text);
 	} else if (!taken && (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)) {
 		report_refusal(pass, port, request, reply);
 	}

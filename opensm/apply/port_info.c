@@ -8,7 +8,7 @@
 
 enum { ALL_WIDTHS = 255, ALL_SPEEDS = 15, ALL_EXTENDED_SPEEDS = 31, NO_EXTENDED_SPEEDS = 30 };
 
-static const struct event_type refused_event = { "port_refused", SEVERITY_WARNING };
+static const struct event_type refused_event = { "port_refused", SEVERITY_WARNING, RATE_LIMITED };
 
 void port_info_start(const struct port *port, uint8_t *info)
 {
@@ -163,8 +163,8 @@ static bool took_effect(const struct port *port, const uint8_t *sent, const uint
 static void note_refusal(struct pass *pass, struct port *port)
 {
 	port->refusals++;
-	emit_limited(pass->sm->events, &refused_event, port, "%s did not accept its settings",
-		     port_label(port).text);
+	emit(pass->sm->events, &refused_event, port, "%s did not accept its settings",
+	     port_label(port).text);
 	port_doubt(pass, port);
 }
 

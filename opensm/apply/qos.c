@@ -12,7 +12,8 @@
 #include "apply/port_info.h"
 #include "routing/verify.h"
 
-static const struct event_type table_refused = { "qos_table_refused", SEVERITY_WARNING };
+static const struct event_type table_refused = { "qos_table_refused", SEVERITY_WARNING,
+						 RATE_LIMITED };
 
 enum {
 	SL2VL_SIZE = SL_COUNT / 2,
@@ -179,11 +180,10 @@ static bool settled(struct pass *pass, struct port *port, const struct smp_reque
 	bool refused = ignored || reply->outcome == MAD_REFUSED;
 
 	if (refused)
-		emit_limited(pass->sm->events, &table_refused, port,
-			     "%s refuses its %s table (status 0x%04x)%s", port_label(port).text,
-			     request->attribute == ATTR_SL2VL ? "SL2VL" : "VL arbitration",
-			     reply->status,
-			     vital ? "; set max_lanes to 1 to route without it" : "");
+		emit(pass->sm->events, &table_refused, port,
+		     "%s refuses its %s table (status 0x%04x)%s", port_label(port).text,
+		     request->attribute == ATTR_SL2VL ? "SL2VL" : "VL arbitration", reply->status,
+		     vital ? "; set max_lanes to 1 to route without it" : "");
 	if (refused ? !vital : reply->outcome == MAD_OK)
 		return port->qos != NULL;
 	if (refused) { /* the cable stays down, and is soon left out */

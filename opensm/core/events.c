@@ -87,10 +87,14 @@ static void sum_up_storms(void *arg)
 	for (guint i = 0; i < events->storms->len; i++) {
 		const struct storm *storm = events->storms->pdata[i];
 
-		if (storm->latest)
-			emit_at(events, storm->type, storm->places,
-				"%s [the last of %u more in a minute]", storm->latest,
-				storm->count - STORM_ALLOWANCE);
+		if (!storm->latest)
+			continue;
+
+		g_autofree char *text =
+			g_strdup_printf("%s [the last of %u more in a minute]", storm->latest,
+					storm->count - STORM_ALLOWANCE);
+
+		deliver(events, storm->type, storm->places, text);
 	}
 	g_hash_table_remove_all(events->storm_index);
 	g_ptr_array_set_size(events->storms, 0);
@@ -101,7 +105,8 @@ static void deliver_limited(struct events *events, const struct event_type *type
 {
 	struct storm key = { .type = type };
 
-	if (events->storms->len < STORMS_TRACKED) /* past that, all ports share one allowance */
+	/* Past STORMS_TRACKED, all further ports share one allowance. */
+	if (places && events->storms->len < STORMS_TRACKED)
 		memcpy(key.places, places, sizeof(key.places));
 
 	struct storm *storm = g_hash_table_lookup(events->storm_index, &key);
@@ -169,43 +174,36 @@ void event_places(const struct port *about, struct event_place places[2])
 	}
 }
 
-/* Declares `text`, formatted from the arguments of the function that it stands in. */
-#define FORMAT_TEXT(text, format)                                      \
-	va_list arguments;                                             \
-	va_start(arguments, format);                                   \
-	g_autofree char *(text) = g_strdup_vprintf(format, arguments); \
-	va_end(arguments)
+G_GNUC_PRINTF(4, 0)
+static void emit_list(struct events *events, const struct event_type *type,
+		      const struct event_place places[2], const char *format, va_list arguments)
+{
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+
+	if (type->rate == RATE_LIMITED)
+		deliver_limited(events, type, places, text);
+	else
+		deliver(events, type, places, text);
+}
 
 void emit(struct events *events, const struct event_type *type, const struct port *about,
 	  const char *format, ...)
 {
 	struct event_place places[2];
+	va_list arguments;
 
-	FORMAT_TEXT(text, format);
 	event_places(about, places);
-	deliver(events, type, places, text);
+	va_start(arguments, format);
+	emit_list(events, type, places, format, arguments);
+	va_end(arguments);
 }
 
 void emit_at(struct events *events, const struct event_type *type,
 	     const struct event_place places[2], const char *format, ...)
 {
-	FORMAT_TEXT(text, format);
-	deliver(events, type, places, text);
-}
+	va_list arguments;
 
-void emit_limited(struct events *events, const struct event_type *type, const struct port *about,
-		  const char *format, ...)
-{
-	struct event_place places[2];
-
-	FORMAT_TEXT(text, format);
-	event_places(about, places);
-	deliver_limited(events, type, places, text);
-}
-
-void emit_limited_at(struct events *events, const struct event_type *type,
-		     const struct event_place places[2], const char *format, ...)
-{
-	FORMAT_TEXT(text, format);
-	deliver_limited(events, type, places, text);
+	va_start(arguments, format);
+	emit_list(events, type, places, format, arguments);
+	va_end(arguments);
 }

@@ -11,10 +11,17 @@
 
 enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_INFO, SEVERITY_DEBUG };
 
+/*
+ * RATE_LIMITED is for what a port can cause at will. The first few events of the type about one
+ * port are emitted and the rest are summed up once a minute, so a storm hides nothing elsewhere.
+ */
+enum event_rate { UNLIMITED, RATE_LIMITED };
+
 /* Each module defines its own, as static constants. The name is public: `link_down`. */
 struct event_type {
 	const char *name;
 	enum severity severity;
+	enum event_rate rate;
 };
 
 struct event_place {
@@ -43,17 +50,6 @@ void emit(struct events *events, const struct event_type *type, const struct por
 	  const char *format, ...) G_GNUC_PRINTF(4, 5);
 void emit_at(struct events *events, const struct event_type *type,
 	     const struct event_place places[2], const char *format, ...) G_GNUC_PRINTF(4, 5);
-
-/*
- * For what a port can cause at will. The first few of a type about one port are emitted, and the
- * rest are summed up once a minute, so a storm hides nothing that happens elsewhere.
- */
-void emit_limited(struct events *events, const struct event_type *type, const struct port *about,
-		  const char *format, ...) G_GNUC_PRINTF(4, 5);
-
-void emit_limited_at(struct events *events, const struct event_type *type,
-		     const struct event_place places[2], const char *format, ...)
-	G_GNUC_PRINTF(4, 5);
 
 /* A port and the far end of its cable; either may be missing. */
 void event_places(const struct port *about, struct event_place places[2]);

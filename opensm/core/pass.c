@@ -5,7 +5,7 @@
 /* This many silent hosts point to a break on the way to them, not to the hosts. */
 enum { SILENCES_TOLERATED = 16 };
 
-static const struct event_type timeout_event = { "timeout", SEVERITY_WARNING };
+static const struct event_type timeout_event = { "timeout", SEVERITY_WARNING, RATE_LIMITED };
 
 static void free_pass(struct pass *pass)
 {
@@ -97,11 +97,10 @@ static void note_silence(struct pass *pass, struct port *port, const struct smp_
 	if (pass->patient)
 		return;
 	if (!request->beyond) {
-		emit_limited(
-			pass->sm->events, &timeout_event, port_owner(port),
-			"timeout: %s did not answer a %s of attribute 0x%02x; checking the way to it",
-			port_label(port_owner(port)).text,
-			request->method == METHOD_SET ? "Set" : "Get", request->attribute);
+		emit(pass->sm->events, &timeout_event, port_owner(port),
+		     "timeout: %s did not answer a %s of attribute 0x%02x; checking the way to it",
+		     port_label(port_owner(port)).text,
+		     request->method == METHOD_SET ? "Set" : "Get", request->attribute);
 		smp_flush(pass->sm->mad, &node->queue);
 	}
 	if (node->sw || ++pass->silences >= SILENCES_TOLERATED)

@@ -7,7 +7,7 @@ enum { WAVES_OPEN_TO_REQUESTS = 12 };
 enum { QUICK_TIMEOUT_MS = 20 };
 enum { REFUSALS_TOLERATED = 3, WRITE_FAILURES_TOLERATED = 6 };
 
-static const struct event_type blocked_event = { "node_blocked", SEVERITY_ERROR };
+static const struct event_type blocked_event = { "node_blocked", SEVERITY_ERROR, RATE_LIMITED };
 
 static void next_wave(struct discovery *discovery);
 
@@ -88,8 +88,8 @@ void discovery_report_block(struct discovery *discovery, struct port *port)
 	if (port->reported_block == port->blocked)
 		return;
 	port->reported_block = port->blocked;
-	emit_limited(discovery->sm->events, &blocked_event, port, "left out: the node behind %s %s",
-		     port_label(port).text, block_reason(port->blocked));
+	emit(discovery->sm->events, &blocked_event, port, "left out: the node behind %s %s",
+	     port_label(port).text, block_reason(port->blocked));
 }
 
 void discovery_unblock(struct discovery *discovery, struct port *port)
@@ -105,8 +105,8 @@ void discovery_leave_out(struct discovery *discovery, struct node *node, enum po
 {
 	if (node == discovery->sm->fabric->self->node)
 		return;
-	emit_limited(discovery->sm->events, &blocked_event, &node->ports[0], "left out: %s %s",
-		     node->name, block_reason(why));
+	emit(discovery->sm->events, &blocked_event, &node->ports[0], "left out: %s %s", node->name,
+	     block_reason(why));
 	for_each_port (port, node)
 		if (port->peer)
 			link_block(discovery, port->peer, why);

@@ -4,7 +4,7 @@
 /* An absent node is remembered for a day, or for a minute once there are too many. */
 enum { ABSENCE_MS = 24 * 3600 * 1000, CROWDED_ABSENCE_MS = 60 * 1000, CROWDED_NODES = 1 << 17 };
 
-static const struct event_type degraded_event = { "link_degraded", SEVERITY_WARNING };
+static const struct event_type degraded_event = { "link_degraded", SEVERITY_WARNING, RATE_LIMITED };
 
 void route_through(struct port *port, struct port *from)
 {
@@ -95,9 +95,9 @@ static void check_mode(struct sm *sm, struct port *port)
 	if (link_usable_mbps(mode) >= link_usable_mbps(best))
 		return;
 	port->degraded = port->peer->degraded = true;
-	emit_limited(sm->events, &degraded_event, port,
-		     "link degraded: %s runs at %s, though both ends can run %s; check its cable",
-		     link_label(port).text, mode_label(mode).text, mode_label(best).text);
+	emit(sm->events, &degraded_event, port,
+	     "link degraded: %s runs at %s, though both ends can run %s; check its cable",
+	     link_label(port).text, mode_label(mode).text, mode_label(best).text);
 }
 
 static void note_ports(struct discovery *discovery, struct node *node)

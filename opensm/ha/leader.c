@@ -11,8 +11,9 @@ static const struct event_type stepped_down = { "stepped_down", SEVERITY_WARNING
 static const struct event_type long_outage = { "long_outage", SEVERITY_WARNING };
 static const struct event_type store_outdated = { "store_outdated", SEVERITY_WARNING };
 static const struct event_type two_masters = { "two_masters", SEVERITY_WARNING };
-static const struct event_type standby_in_step = { "standby_in_step", SEVERITY_INFO };
-static const struct event_type standby_behind = { "standby_behind", SEVERITY_WARNING };
+static const struct event_type standby_in_step = { "standby_in_step", SEVERITY_INFO, RATE_LIMITED };
+static const struct event_type standby_behind = { "standby_behind", SEVERITY_WARNING,
+						  RATE_LIMITED };
 
 static void set_lease(struct ha *ha)
 {
@@ -277,13 +278,13 @@ void leader_sender_changed(void *arg)
 	if (peer->gone || sm->state != SM_MASTER)
 		return;
 	if (peer->in_step && !was_in_step)
-		emit_limited(sm->events, &standby_in_step, peer_port(peer),
-			     "the standby on %s is in step", peer_label(peer).text);
+		emit(sm->events, &standby_in_step, peer_port(peer), "the standby on %s is in step",
+		     peer_label(peer).text);
 	else if (was_in_step && !peer->in_step)
-		emit_limited(sm->events, &standby_behind, peer_port(peer),
-			     "the standby on %s has fallen behind; should it take over now, hosts "
-			     "will have to register again",
-			     peer_label(peer).text);
+		emit(sm->events, &standby_behind, peer_port(peer),
+		     "the standby on %s has fallen behind; should it take over now, hosts "
+		     "will have to register again",
+		     peer_label(peer).text);
 	else if (!peer->asking)
 		peer_ask(peer); /* it may have died, and then nothing need wait for it */
 	ha_decide_soon(peer->ha);

@@ -15,7 +15,7 @@ enum { IBSMD_PATIENCE_MS = 3500, UNREACHED_PATIENCE_MS = 10000, CUSTOMARY_PATIEN
 enum { SEEK_PAUSE_MS = 10000 };
 enum { NOTICE_TYPE_INFO = 4 };
 
-static const struct event_type manager_left = { "manager_left", SEVERITY_INFO };
+static const struct event_type manager_left = { "manager_left", SEVERITY_INFO, RATE_LIMITED };
 
 struct peer *peer_find(const struct ha *ha, uint64_t guid)
 {
@@ -90,8 +90,8 @@ static void let_go(struct peer *peer, const char *how)
 	struct ha *ha = peer->ha;
 
 	if (peer->answered)
-		emit_limited(ha->sm->events, &manager_left, fabric_port(ha->sm->fabric, peer->guid),
-			     "the manager on %s %s", peer_label(peer).text, how);
+		emit(ha->sm->events, &manager_left, fabric_port(ha->sm->fabric, peer->guid),
+		     "the manager on %s %s", peer_label(peer).text, how);
 	proof_note_loss(ha, peer);
 	peer->gone = true;
 	timer_stop(peer->timer);

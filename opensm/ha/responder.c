@@ -7,8 +7,10 @@
 enum { REPEAT_MS = 2000 };
 
 static const struct event_type disabled = { "manager_disabled", SEVERITY_WARNING };
-static const struct event_type command_refused = { "command_refused", SEVERITY_WARNING };
-static const struct event_type standby_differs = { "standby_config_differs", SEVERITY_WARNING };
+static const struct event_type command_refused = { "command_refused", SEVERITY_WARNING,
+						   RATE_LIMITED };
+static const struct event_type standby_differs = { "standby_config_differs", SEVERITY_WARNING,
+						   RATE_LIMITED };
 
 /* Returns the stream to vouch for, or 0. */
 static uint64_t take_heartbeat(struct peer *peer, const struct sm_info *caller)
@@ -17,10 +19,10 @@ static uint64_t take_heartbeat(struct peer *peer, const struct sm_info *caller)
 	const struct port *port = peer_port(peer);
 
 	if (caller->flags & ~peer->info.flags & SM_CONFIG_DIFFERS)
-		emit_limited(ha->sm->events, &standby_differs, port,
-			     "the standby on %s has other partitions, QoS or routing in its files "
-			     "than are in force; copy the files and reload it",
-			     peer_label(peer).text);
+		emit(ha->sm->events, &standby_differs, port,
+		     "the standby on %s has other partitions, QoS or routing in its files "
+		     "than are in force; copy the files and reload it",
+		     peer_label(peer).text);
 	peer->info.flags = caller->flags & (SM_HAS_COPY | SM_CONFIG_DIFFERS | SM_HAS_ROUTES);
 	if (!port || !port->end->in_service || !ha->sm->serving)
 		return 0;
@@ -130,11 +132,10 @@ static bool take_command(struct ha *ha, unsigned control, const struct sm_info *
 
 	if (trust == MANAGER_TRUSTED)
 		return obey(ha, control, caller);
-	emit_limited(sm->events, &command_refused, fabric_port(sm->fabric, caller->guid),
-		     "refused an SMInfo Set in the name of port GUID 0x%016" PRIx64 ": %s",
-		     caller->guid,
-		     trust == MANAGER_WRONG_KEY ? "it has another SM_Key" :
-						  "it is not among the allowed_managers");
+	emit(sm->events, &command_refused, fabric_port(sm->fabric, caller->guid),
+	     "refused an SMInfo Set in the name of port GUID 0x%016" PRIx64 ": %s", caller->guid,
+	     trust == MANAGER_WRONG_KEY ? "it has another SM_Key" :
+					  "it is not among the allowed_managers");
 	return false;
 }
 
@@ -213,10 +214,10 @@ static bool hold_back(struct ha *ha, const struct mad_message *poll, const struc
 
 static void tell_wrong_m_key(struct ha *ha, unsigned method, const struct port *origin)
 {
-	emit_limited(ha->sm->events, &command_refused, origin,
-		     "refused an SMInfo %s from %s: it lacks the M_Key",
-		     method == METHOD_SET ? "Set" : "Get",
-		     origin ? port_label(origin).text : "an unknown port");
+	emit(ha->sm->events, &command_refused, origin,
+	     "refused an SMInfo %s from %s: it lacks the M_Key",
+	     method == METHOD_SET ? "Set" : "Get",
+	     origin ? port_label(origin).text : "an unknown port");
 }
 
 void responder_take(void *arg, const struct mad_message *request)

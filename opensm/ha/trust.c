@@ -1,8 +1,9 @@
 /* Which managers may have the subnet, and what is said when one appears. */
 #include "ha/internal.h"
 
-static const struct event_type manager_found = { "manager_found", SEVERITY_INFO };
-static const struct event_type unknown_manager = { "unknown_manager", SEVERITY_WARNING };
+static const struct event_type manager_found = { "manager_found", SEVERITY_INFO, RATE_LIMITED };
+static const struct event_type unknown_manager = { "unknown_manager", SEVERITY_WARNING,
+						   RATE_LIMITED };
 
 static bool is_allowed(const struct config *config, uint64_t guid)
 {
@@ -45,12 +46,11 @@ void peer_judge(struct peer *peer, bool is_new)
 		return;
 	peer->trust = trust;
 	if (peer_is_unknown(peer))
-		emit_limited(sm->events, &unknown_manager, peer_port(peer),
-			     "unknown manager: the one on %s, priority %u, %s",
-			     peer_label(peer).text, peer->info.priority, verdicts[trust]);
+		emit(sm->events, &unknown_manager, peer_port(peer),
+		     "unknown manager: the one on %s, priority %u, %s", peer_label(peer).text,
+		     peer->info.priority, verdicts[trust]);
 	else
-		emit_limited(sm->events, &manager_found, peer_port(peer),
-			     "found %s on %s, priority %u",
-			     peer->info.is_ibsmd ? "ibsmd" : "a manager", peer_label(peer).text,
-			     peer->info.priority);
+		emit(sm->events, &manager_found, peer_port(peer), "found %s on %s, priority %u",
+		     peer->info.is_ibsmd ? "ibsmd" : "a manager", peer_label(peer).text,
+		     peer->info.priority);
 }

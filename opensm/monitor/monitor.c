@@ -19,7 +19,7 @@ enum {
 /* When a fabric with something missing is polled all the same. */
 enum { INCOMPLETE_FABRIC_MS = 30 * 1000 };
 
-static const struct event_type port_errors = { "port_errors", SEVERITY_WARNING };
+static const struct event_type port_errors = { "port_errors", SEVERITY_WARNING, RATE_LIMITED };
 
 /* What a port may be asked, in this order. */
 enum question { ASK_ABILITIES, ASK_NARROW, ASK_WIDE, ASK_CLEAR_NARROW, ASK_CLEAR_WIDE, QUESTIONS };
@@ -171,10 +171,9 @@ static void report_errors(struct monitor *monitor, struct agent *agent, const st
 	struct charge charge = monitor_charge(monitor, port, 1U << first);
 
 	agent->reported_ms = now_ms;
-	emit_limited(sm->events, &port_errors, port,
-		     "link errors: %s: %" PRIu64 " %s at %s; see `ibsmctl doctor`",
-		     link_label(port).text, charge.count, counter_facts(first)->phrase,
-		     port_label(port).text);
+	emit(sm->events, &port_errors, port,
+	     "link errors: %s: %" PRIu64 " %s at %s; see `ibsmctl doctor`", link_label(port).text,
+	     charge.count, counter_facts(first)->phrase, port_label(port).text);
 }
 
 /* The answer to a clearing is a reading like any other. */

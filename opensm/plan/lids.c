@@ -4,7 +4,7 @@
 
 #include "plan/virtual_lids.h"
 
-static const struct event_type lid_moved_event = { "lid_moved", SEVERITY_WARNING };
+static const struct event_type lid_moved_event = { "lid_moved", SEVERITY_WARNING, RATE_LIMITED };
 
 struct assignment {
 	struct sm *sm;
@@ -139,11 +139,10 @@ static void grant(struct assignment *assignment, struct port *port, unsigned lid
 	wire_set(record, LID_RECORD_LMC, lmc);
 	ledger_put(sm->ledger, LEDGER_LID, &key, sizeof(key), record, sizeof(record));
 	if (shown && shown != lid && port_carries_traffic(port))
-		emit_limited(sm->events, &lid_moved_event, port,
-			     "LID moved: %s gets %u in place of %u, %s", port_label(port).text, lid,
-			     shown,
-			     assignment->afresh ? "as reassign_lids asks" :
-						  "which is taken or does not suit its LMC");
+		emit(sm->events, &lid_moved_event, port, "LID moved: %s gets %u in place of %u, %s",
+		     port_label(port).text, lid, shown,
+		     assignment->afresh ? "as reassign_lids asks" :
+					  "which is taken or does not suit its LMC");
 }
 
 static unsigned active_and_recorded(const struct assignment *assignment, const struct port *port)

@@ -22,7 +22,8 @@ enum { WRITE_WINDOW = 16 };
 /* GUIDs that the SA chooses are locally administered EUI-64s. */
 #define CHOSEN_GUID_BASE 0x0200000000000000ULL
 
-static const struct event_type alias_refused = { "alias_guids_refused", SEVERITY_WARNING };
+static const struct event_type alias_refused = { "alias_guids_refused", SEVERITY_WARNING,
+						 RATE_LIMITED };
 
 struct alias {
 	uint64_t guid;
@@ -160,10 +161,9 @@ static void written(struct pass *pass, struct port *port, const struct smp_reque
 	if (reply->outcome == MAD_OK && pass->sm->serving)
 		confirm_vacated(aliases, port->end->own.guid, request->modifier, reply->data);
 	else if (reply->outcome == MAD_REFUSED)
-		emit_limited(
-			pass->sm->events, &alias_refused, port,
-			"%s refused block %u of its alias GUIDs (status 0x%x); traffic to them will not arrive",
-			port_label(port).text, request->modifier, reply->status);
+		emit(pass->sm->events, &alias_refused, port,
+		     "%s refused block %u of its alias GUIDs (status 0x%x); traffic to them will not arrive",
+		     port_label(port).text, request->modifier, reply->status);
 	else if (pass->sm->serving)
 		note_block(aliases->lost, port->end->own.guid, request->modifier * GUID_BLOCK_SIZE);
 	write_next(aliases);
@@ -334,10 +334,9 @@ static enum sa_status change_block(const struct request *request, uint8_t *recor
 		} else if (request->method == METHOD_SET &&
 			   !assign(aliases, port, first + i, guid)) {
 			refused |= 1U << i;
-			emit_limited(request->sm->events, &sa_refused, port,
-				     "alias GUID refused: %s asked for 0x%016" PRIx64
-				     ", which is in use",
-				     port_label(port).text, guid);
+			emit(request->sm->events, &sa_refused, port,
+			     "alias GUID refused: %s asked for 0x%016" PRIx64 ", which is in use",
+			     port_label(port).text, guid);
 		}
 	}
 	start_writing(aliases);

@@ -10,8 +10,8 @@
 #define AGREEING_BITS \
 	(CREATING_BITS | SA_BIT(MCM_MTU_BIT) | SA_BIT(MCM_RATE_BIT) | SA_BIT(MCM_HOP_LIMIT_BIT))
 
-static const struct event_type join_refused = { "join_refused", SEVERITY_WARNING };
-static const struct event_type leave_refused = { "leave_refused", SEVERITY_INFO };
+static const struct event_type join_refused = { "join_refused", SEVERITY_WARNING, RATE_LIMITED };
+static const struct event_type leave_refused = { "leave_refused", SEVERITY_INFO, RATE_LIMITED };
 
 /* One join or leave. */
 struct join_request {

@@ -113,7 +113,7 @@ extern const struct event_type sa_refused;
 
 /* Emits an event that explains a refusal, and evaluates to `status`. */
 #define refuse(request, status, event, about, ...) \
-	(emit_limited((request)->sm->events, event, about, __VA_ARGS__), (status))
+	(emit((request)->sm->events, event, about, __VA_ARGS__), (status))
 
 /* sa.c */
 enum { STALE_MS = 5000 }; /* by then every client has given up or asked again */

@@ -15,7 +15,8 @@ enum { SLICE_WORK = 8192 };
 enum { MUTE_IN_FLIGHT = 4 };
 enum { REPORT_TIMEOUT_MS = 1000, REPORT_RETRIES = 4 };
 
-static const struct event_type subscriber_dropped = { "subscriber_dropped", SEVERITY_INFO };
+static const struct event_type subscriber_dropped = { "subscriber_dropped", SEVERITY_INFO,
+						      RATE_LIMITED };
 
 /* The SA's own four traps come first, in the order of their numbers. */
 enum { TOPIC_DEVICES = TRAP_GROUP_DELETED - TRAP_PORT_ARRIVED + 1, TOPIC_ALL, TOPIC_COUNT };
@@ -253,11 +254,10 @@ static void delivered(void *owner, void *subject, enum mad_outcome outcome,
 
 	sa->counters.reports_lost++;
 	if (port)
-		emit_limited(
-			sa->sm->events, &subscriber_dropped, port,
-			"subscription dropped: QP 0x%x on %s did not answer a Report in %u attempts",
-			(unsigned)wire_get(reader->subscription->key + SUBSCRIPTION_INFO, II_QPN),
-			port_label(port).text, REPORT_RETRIES + 1);
+		emit(sa->sm->events, &subscriber_dropped, port,
+		     "subscription dropped: QP 0x%x on %s did not answer a Report in %u attempts",
+		     (unsigned)wire_get(reader->subscription->key + SUBSCRIPTION_INFO, II_QPN),
+		     port_label(port).text, REPORT_RETRIES + 1);
 	subscription_drop(sa->subscriptions, reader->subscription);
 }
 

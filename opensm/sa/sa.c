@@ -7,9 +7,9 @@
 
 enum { PROMPT_US = 2000, WAITING_PER_PORT = 4096, TURN_WORK = 1024, DOUBT_POLL_MS = 5 };
 
-const struct event_type sa_refused = { "sa_refused", SEVERITY_WARNING };
-static const struct event_type sa_wrong_key = { "sa_wrong_key", SEVERITY_WARNING };
-static const struct event_type sa_flooded = { "sa_flooded", SEVERITY_WARNING };
+const struct event_type sa_refused = { "sa_refused", SEVERITY_WARNING, RATE_LIMITED };
+static const struct event_type sa_wrong_key = { "sa_wrong_key", SEVERITY_WARNING, RATE_LIMITED };
+static const struct event_type sa_flooded = { "sa_flooded", SEVERITY_WARNING, RATE_LIMITED };
 
 /* Searched in this order, so the most frequent come first. */
 static const struct record_type *const types[SA_ATTRIBUTE_COUNT] = {
@@ -37,9 +37,9 @@ static bool check_sa_key(struct request *request, uint64_t key)
 	const struct sm *sm = request->sm;
 
 	if (key && key != sm->config->sa_key) {
-		emit_limited(sm->events, &sa_wrong_key, request->port,
-			     "request ignored: %s sent an SA key that is not ours",
-			     port_label(request->port).text);
+		emit(sm->events, &sa_wrong_key, request->port,
+		     "request ignored: %s sent an SA key that is not ours",
+		     port_label(request->port).text);
 		return false;
 	}
 	request->trusted = key && (key != SA_WELL_KNOWN_KEY ||
@@ -189,10 +189,9 @@ static void enqueue(struct sa *sa, const struct sa_packet *packet, const struct 
 {
 	if (!backlog_add(sa->backlog, packet)) {
 		sa->counters.shed++;
-		emit_limited(
-			sa->sm->events, &sa_flooded, sender,
-			"%s sends SA requests faster than they can be answered; its excess is dropped",
-			port_label(sender).text);
+		emit(sa->sm->events, &sa_flooded, sender,
+		     "%s sends SA requests faster than they can be answered; its excess is dropped",
+		     port_label(sender).text);
 	}
 	sa->counters.waiting = backlog_length(sa->backlog);
 	sa_wake(sa);

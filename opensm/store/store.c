@@ -20,7 +20,8 @@ enum { CHECK_MS = 1000 };
 enum { SLOWEST_BYTES_PER_MS = 1000 };
 
 static const struct event_type store_damaged = { "store_damaged", SEVERITY_WARNING };
-static const struct event_type store_replaced = { "store_replaced", SEVERITY_WARNING };
+static const struct event_type store_replaced = { "store_replaced", SEVERITY_WARNING,
+						  RATE_LIMITED };
 static const struct event_type store_failing = { "store_failing", SEVERITY_WARNING };
 static const struct event_type store_recovered = { "store_recovered", SEVERITY_INFO };
 
@@ -139,10 +140,9 @@ static void write_next(void *arg);
 static void begin_anew(struct store *store)
 {
 	break_seal(store);
-	emit_limited(
-		store->events, &store_replaced, NULL,
-		"%s was deleted or changed by another program, and is written anew; stop the manager before restoring a backup",
-		store->path);
+	emit(store->events, &store_replaced, NULL,
+	     "%s was deleted or changed by another program, and is written anew; stop the manager before restoring a backup",
+	     store->path);
 	feed_restart(store->feed);
 }
 

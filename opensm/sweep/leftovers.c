@@ -6,8 +6,10 @@
 
 enum { RECHECK_MS = 5 * 60 * 1000 };
 
-static const struct event_type found_event = { "virtual_lids_found", SEVERITY_WARNING };
-static const struct event_type unreadable_event = { "virtual_ports_unreadable", SEVERITY_ERROR };
+static const struct event_type found_event = { "virtual_lids_found", SEVERITY_WARNING,
+					       RATE_LIMITED };
+static const struct event_type unreadable_event = { "virtual_ports_unreadable", SEVERITY_ERROR,
+						    RATE_LIMITED };
 
 struct leftovers {
 	struct sweeper *sweeper;
@@ -144,15 +146,13 @@ static void take_in(struct sm *sm, struct port *port, const struct reading *read
 		reserved +=
 			virtual_lid_reserve(sm, g_array_index(reading->lids, uint16_t, i), port);
 	if (reserved)
-		emit_limited(
-			sm->events, &found_event, port,
-			"virtual LIDs found: %s has %u from another manager; they stay reserved and routed, but the SA does not serve virtual ports",
-			port_label(port).text, reserved);
+		emit(sm->events, &found_event, port,
+		     "virtual LIDs found: %s has %u from another manager; they stay reserved and routed, but the SA does not serve virtual ports",
+		     port_label(port).text, reserved);
 	if (reading->unreadable)
-		emit_limited(
-			sm->events, &unreadable_event, port,
-			"virtual ports unreadable: %s has some, whose LIDs may lose their routes or go to other ports; stop its guests",
-			port_label(port).text);
+		emit(sm->events, &unreadable_event, port,
+		     "virtual ports unreadable: %s has some, whose LIDs may lose their routes or go to other ports; stop its guests",
+		     port_label(port).text);
 	port->leftovers_known = !reading->unreachable;
 	if (reading->unreachable)
 		sm_notify(sm, in_doubt, port->node);

@@ -5,14 +5,15 @@
 enum { OVERDUE_US = 2 * 1000 * 1000 };
 
 static const struct event_type change_events[] = {
-	[LINK_WENT_DOWN] = { "link_down", SEVERITY_WARNING },
-	[LINK_CAME_UP] = { "link_up", SEVERITY_INFO },
-	[SWITCH_LEFT] = { "switch_down", SEVERITY_WARNING },
-	[SWITCH_CAME] = { "switch_up", SEVERITY_INFO },
+	[LINK_WENT_DOWN] = { "link_down", SEVERITY_WARNING, RATE_LIMITED },
+	[LINK_CAME_UP] = { "link_up", SEVERITY_INFO, RATE_LIMITED },
+	[SWITCH_LEFT] = { "switch_down", SEVERITY_WARNING, RATE_LIMITED },
+	[SWITCH_CAME] = { "switch_up", SEVERITY_INFO, RATE_LIMITED },
 };
 static const struct event_type up_event = { "subnet_up", SEVERITY_INFO };
-static const struct event_type incomplete_event = { "subnet_incomplete", SEVERITY_WARNING };
-static const struct event_type back_event = { "node_back", SEVERITY_INFO };
+static const struct event_type incomplete_event = { "subnet_incomplete", SEVERITY_WARNING,
+						    RATE_LIMITED };
+static const struct event_type back_event = { "node_back", SEVERITY_INFO, RATE_LIMITED };
 static const struct event_type rerouted_event = { "rerouted", SEVERITY_INFO };
 
 struct report {
@@ -91,7 +92,7 @@ static void tell_change(struct report *report, const struct change *change, cons
 		g_string_append(text, "; kept out of routing");
 	else if (!far || far->sw)
 		g_string_append(text, outcome);
-	emit_limited_at(sm->events, &change_events[change->kind], places, "%s", text->str);
+	emit_at(sm->events, &change_events[change->kind], places, "%s", text->str);
 }
 
 void report_changes(struct report *report, uint64_t repaired_us)
@@ -134,8 +135,7 @@ void report_not_up(struct report *report, const char *missing, bool say)
 	report->status->missing = report->missing = g_strdup(missing);
 	report->status->up = false;
 	if (say && changed)
-		emit_limited(report->sm->events, &incomplete_event, NULL, "subnet incomplete: %s",
-			     missing);
+		emit(report->sm->events, &incomplete_event, NULL, "subnet incomplete: %s", missing);
 }
 
 enum ailment { WITHOUT_LID, BLOCKED, NOT_ACTIVE, AILMENT_COUNT };
@@ -169,8 +169,8 @@ static void examine(struct report *report, struct census *census, struct port *p
 		count(census, NOT_ACTIVE, port);
 	} else if (port->peer && port->reported_block) {
 		port->reported_block = BLOCK_NONE;
-		emit_limited(report->sm->events, &back_event, port, "back in use: %s",
-			     link_label(port).text);
+		emit(report->sm->events, &back_event, port, "back in use: %s",
+		     link_label(port).text);
 	}
 	census->end_ports += port->end && port->number;
 }

@@ -19,9 +19,11 @@ enum {
 };
 enum { STRANGER_PAUSE_MS = 10 * 1000 };
 
-static const struct event_type link_errors_event = { "link_errors", SEVERITY_WARNING };
-static const struct event_type violation_event = { "key_violation", SEVERITY_WARNING };
-static const struct event_type trap_event = { "trap", SEVERITY_INFO };
+static const struct event_type link_errors_event = { "link_errors", SEVERITY_WARNING,
+						     RATE_LIMITED };
+static const struct event_type violation_event = { "key_violation", SEVERITY_WARNING,
+						   RATE_LIMITED };
+static const struct event_type trap_event = { "trap", SEVERITY_INFO, RATE_LIMITED };
 
 static struct label lid_label(const struct sm *sm, unsigned lid)
 {
@@ -54,19 +56,17 @@ static void tell_link_errors(struct sm *sm, struct port *issuer, const uint8_t *
 	};
 	struct port *port = named_port(issuer, wire_get(notice, NOTICE_PORT));
 
-	emit_limited(sm->events, &link_errors_event, port, "link errors: %s: %s",
-		     link_label(port).text,
-		     causes[wire_get(notice, NOTICE_TRAP) - TRAP_LINK_INTEGRITY]);
+	emit(sm->events, &link_errors_event, port, "link errors: %s: %s", link_label(port).text,
+	     causes[wire_get(notice, NOTICE_TRAP) - TRAP_LINK_INTEGRITY]);
 }
 
 static void tell_bad_m_key(struct sm *sm, struct port *issuer, const uint8_t *notice)
 {
-	emit_limited(sm->events, &violation_event, issuer,
-		     "wrong M_Key: %s refused a %s of attribute 0x%02x from %s",
-		     port_label(issuer).text,
-		     wire_get(notice, VIOLATION_M_KEY_METHOD) == METHOD_SET ? "Set" : "Get",
-		     (unsigned)wire_get(notice, VIOLATION_M_KEY_ATTRIBUTE),
-		     lid_label(sm, wire_get(notice, NOTICE_LID)).text);
+	emit(sm->events, &violation_event, issuer,
+	     "wrong M_Key: %s refused a %s of attribute 0x%02x from %s", port_label(issuer).text,
+	     wire_get(notice, VIOLATION_M_KEY_METHOD) == METHOD_SET ? "Set" : "Get",
+	     (unsigned)wire_get(notice, VIOLATION_M_KEY_ATTRIBUTE),
+	     lid_label(sm, wire_get(notice, NOTICE_LID)).text);
 }
 
 static void tell_bad_key(struct sm *sm, struct port *issuer, const uint8_t *notice)
@@ -77,12 +77,12 @@ static void tell_bad_key(struct sm *sm, struct port *issuer, const uint8_t *noti
 		at_switch ? named_port(issuer, wire_get(notice, VIOLATION_SWITCH_PORT)) : issuer;
 	wire_field key = at_switch ? VIOLATION_SWITCH_PKEY : VIOLATION_PKEY;
 
-	emit_limited(sm->events, &violation_event, port,
-		     "wrong %s 0x%04x: %s dropped a packet from %s to %s",
-		     trap == TRAP_BAD_QKEY ? "Q_Key" : "P_Key",
-		     (unsigned)wire_get(notice, trap == TRAP_BAD_QKEY ? VIOLATION_QKEY : key),
-		     port_label(port).text, lid_label(sm, wire_get(notice, NOTICE_LID)).text,
-		     lid_label(sm, wire_get(notice, VIOLATION_SECOND_LID)).text);
+	emit(sm->events, &violation_event, port,
+	     "wrong %s 0x%04x: %s dropped a packet from %s to %s",
+	     trap == TRAP_BAD_QKEY ? "Q_Key" : "P_Key",
+	     (unsigned)wire_get(notice, trap == TRAP_BAD_QKEY ? VIOLATION_QKEY : key),
+	     port_label(port).text, lid_label(sm, wire_get(notice, NOTICE_LID)).text,
+	     lid_label(sm, wire_get(notice, VIOLATION_SECOND_LID)).text);
 }
 
 static const struct reaction {
@@ -182,10 +182,9 @@ void handle_trap(void *arg, const struct mad_message *message)
 	if (is_repeat(issuer, message->mad))
 		return;
 	if (!reaction)
-		emit_limited(sm->events, &trap_event, issuer, "%s sent %s trap %u",
-			     port_label(issuer).text,
-			     wire_get(notice, NOTICE_GENERIC) ? "generic" : "vendor",
-			     (unsigned)wire_get(notice, NOTICE_TRAP));
+		emit(sm->events, &trap_event, issuer, "%s sent %s trap %u", port_label(issuer).text,
+		     wire_get(notice, NOTICE_GENERIC) ? "generic" : "vendor",
+		     (unsigned)wire_get(notice, NOTICE_TRAP));
 	else if (reaction->tell)
 		reaction->tell(sm, issuer, notice);
 	sm_notify(sm, trapped, issuer, notice);
