@@ -106,7 +106,7 @@ static void activate(struct pass *pass, struct node *node, bool trunks)
 			continue;
 		/* Its first request to the SA may overtake the reply. */
 		if (port->end)
-			port->end->in_service = true;
+			port->end->own.in_service = true;
 		port_write(pass, port, PORT_ACTIVE, false);
 	}
 }

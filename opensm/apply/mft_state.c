@@ -77,7 +77,7 @@ struct port *mft_surplus_receiver(const struct node *node)
 	for (unsigned p = 1; p <= node->port_count; p++) {
 		struct port *far = node->ports[p].peer;
 
-		if (far && far->end && far->end->in_service && !far->end->must_reregister &&
+		if (far && far->end && far->end->own.in_service && !far->end->must_reregister &&
 		    delivers_surplus(node, p))
 			return far;
 	}

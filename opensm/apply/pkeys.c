@@ -372,7 +372,7 @@ void pkeys_write(struct pass *pass, struct node *node)
 			continue;
 
 		g_autoptr(GArray) keys = g_array_new(false, false, sizeof(uint16_t));
-		struct policy_port member = sm_policy_port(pass->sm, port);
+		struct policy_port member = sm_policy_port(pass->sm, port_endpoint(port));
 		struct port *facing = guard(pass->sm, port);
 
 		policy_pkeys(pass->sm->policy, &member, keys);

@@ -30,7 +30,7 @@ void ports_configure(struct pass *pass, struct node *node)
 void ports_reregister(struct pass *pass, struct node *node)
 {
 	for_each_port (port, node) {
-		if (!port->end || !port->end->must_reregister || !port->end->in_service ||
+		if (!port->end || !port->end->must_reregister || !port->end->own.in_service ||
 		    !port_is_writable(port))
 			continue;
 		if (port_can(port, CAP_CLIENT_REREGISTER))

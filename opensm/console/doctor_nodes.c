@@ -143,7 +143,7 @@ static uint64_t weigh_mute(const struct patient *patient)
 {
 	const struct port *port = patient->port;
 
-	return port->end && port->end->in_service &&
+	return port->end && port->end->own.in_service &&
 	       monitor_is_unanswered(patient->exam->manager->monitor, port);
 }
 

@@ -126,7 +126,7 @@ static void write_members(struct call *call, struct node *node)
 		if (!port->end || !port->end->reachable)
 			continue;
 
-		struct policy_port who = sm_policy_port(call->sm, port);
+		struct policy_port who = sm_policy_port(call->sm, port_endpoint(port));
 		enum membership membership =
 			policy_membership(listing->policy, listing->partition, &who);
 
@@ -198,7 +198,7 @@ static enum membership take_membership(const uint16_t **keys, unsigned base)
 static void write_changes_of(struct call *call, const struct port *port)
 {
 	const struct listing *listing = call->state;
-	struct policy_port who = sm_policy_port(call->sm, port);
+	struct policy_port who = sm_policy_port(call->sm, port_endpoint(port));
 	g_autoptr(GArray) old_keys = sorted_keys(listing->policy, &who);
 	g_autoptr(GArray) new_keys = sorted_keys(listing->next, &who);
 	const uint16_t *old = (const void *)old_keys->data, *new = (const void *)new_keys->data;

@@ -203,7 +203,7 @@ static char *unusable(const struct fabric *fabric, const struct port *port)
 	const struct end_port *end = port->end;
 	const struct port *last = fabric_last_place(fabric, port);
 
-	if (end && end->in_service)
+	if (end && end->own.in_service)
 		return NULL;
 	if (end && end->reachable)
 		return g_strdup_printf("%s is not in service: its state is %s",

@@ -19,11 +19,14 @@ void sm_unlisten(struct sm *sm, const struct sm_hooks *hooks, void *arg)
 	}
 }
 
-struct policy_port sm_policy_port(const struct sm *sm, const struct port *port)
+struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *endpoint)
 {
-	return (struct policy_port){ .guid = port->end->own.guid,
+	const struct port *port = endpoint->port;
+
+	return (struct policy_port){ .guid = endpoint->guid,
 				     .node_type = port->node->type,
-				     .is_manager = port == sm->fabric->self,
+				     .is_manager = port == sm->fabric->self &&
+						   endpoint->kind == ENDPOINT_OWN,
 				     .name = port->node->name,
 				     .number = port->number };
 }
@@ -74,9 +77,9 @@ struct mad_address sm_address_of(const struct sm *sm, uint16_t lid)
 
 void sm_retire_port(struct sm *sm, struct port *port)
 {
-	if (!port->end || !port->end->in_service)
+	if (!port->end || !port->end->own.in_service)
 		return;
-	port->end->in_service = port->end->announced = false;
+	port->end->own.in_service = port->end->announced = false;
 	if (sm->serving)
 		sm_notify(sm, port_left, port);
 }

@@ -79,8 +79,8 @@ void sm_unlisten(struct sm *sm, const struct sm_hooks *hooks, void *arg);
 		}                                                                        \
 	} while (0)
 
-/* An end port as the policy sees it. The name is the node's own string. */
-struct policy_port sm_policy_port(const struct sm *sm, const struct port *port);
+/* An endpoint as the policy sees it. The name is the node's own string. */
+struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *endpoint);
 /* Whether a port names a master that is neither this one nor the one whose state it holds. */
 bool sm_port_has_strayed(const struct sm *sm, const struct port *port);
 /* Names a node after the name map, or else its description. */

@@ -100,7 +100,7 @@ struct port *admit_port(struct discovery *discovery, const uint8_t *node_info, s
 	if (end->end && end->end->reachable)
 		return end;
 	if (namesake && namesake != end)
-		fabric_set_lid(fabric, namesake, 0, 0);
+		fabric_set_lid(fabric, port_endpoint(namesake), 0, 0);
 	fabric_name_port(fabric, end, wire_get(node_info, NI_PORT_GUID));
 	end->end->m_key = m_key;
 	route_through(end, from);

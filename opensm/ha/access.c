@@ -120,7 +120,7 @@ static GArray *list_holders(const struct sm *sm)
 			if (!port->end)
 				continue;
 
-			struct key_holder holder = { sm_policy_port(sm, port) };
+			struct key_holder holder = { sm_policy_port(sm, port_endpoint(port)) };
 
 			if (table_tells_access(sm, port)) {
 				holder.keys = port->pkeys->keys;

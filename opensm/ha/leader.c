@@ -140,7 +140,8 @@ void leader_note_port(struct ha *ha, const struct peer *peer, const uint8_t *por
 	unsigned sm_lid = wire_get(port_info, PI_SM_LID);
 
 	if (ha->sm->state == SM_MASTER && !ha->roster_outdated && peer->trust == MANAGER_TRUSTED &&
-	    port->end->in_service && sm_lid == port->end->own.lid && !peer_is(peer, SM_MASTER)) {
+	    port->end->own.in_service && sm_lid == port->end->own.lid &&
+	    !peer_is(peer, SM_MASTER)) {
 		ha->contested = true;
 		ha_decide_soon(ha);
 	}

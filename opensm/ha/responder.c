@@ -24,7 +24,7 @@ static uint64_t take_heartbeat(struct peer *peer, const struct sm_info *caller)
 		     "than are in force; copy the files and reload it",
 		     peer_label(peer).text);
 	peer->info.flags = caller->flags & (SM_HAS_COPY | SM_CONFIG_DIFFERS | SM_HAS_ROUTES);
-	if (!port || !port->end->in_service || !ha->sm->serving)
+	if (!port || !port->end->own.in_service || !ha->sm->serving)
 		return 0;
 	sender_serve(peer->sender, port->end->own.lid, caller->ticket);
 	return ha->contested ? 0 : sender_vouch(peer->sender);

@@ -68,7 +68,7 @@ static void drop_if_absent(void *arg, const struct ledger_record *record)
 
 	if (record->key_size == sizeof(uint64_t))
 		port = fabric_port(sm->fabric, wire_get(record->key, WIRE_BYTES(0, 8)));
-	if (!port || !port->end->in_service)
+	if (!port || !port->end->own.in_service)
 		ledger_delete(sm->ledger, LEDGER_ROSTER, record->key, record->key_size);
 }
 
@@ -80,6 +80,6 @@ void roster_update(struct ha *ha)
 	ledger_each(ha->sm->ledger, LEDGER_ROSTER, drop_if_absent, ha->sm);
 	for_each_node (node, ha->sm->fabric)
 		for_each_port (port, node)
-			if (port->end && port->end->in_service)
+			if (port->end && port->end->own.in_service)
 				roster_note_arrival(ha, port);
 }

@@ -19,7 +19,7 @@ bool tie_raises_priority(const struct peer *peer)
 bool tie_is_possible(const struct ha *ha, const struct port *origin)
 {
 	return ha->sm->serving && ha->priority < SM_PRIORITY_MAX &&
-	       !(origin && origin->end->in_service);
+	       !(origin && origin->end->own.in_service);
 }
 
 /* Of two subnets that were joined, the smaller is the newcomer. */
@@ -30,7 +30,7 @@ static bool serves_most_ports(const struct fabric *fabric)
 	for_each_node (node, fabric)
 		for_each_port (port, node)
 			if (port->end && port->end->reachable)
-				lead += port->end->in_service ? 1 : -1;
+				lead += port->end->own.in_service ? 1 : -1;
 	return lead > 0;
 }
 

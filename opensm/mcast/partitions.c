@@ -9,7 +9,7 @@ struct keys {
 
 static struct keys planned_keys(const struct sm *sm, const struct port *port)
 {
-	struct policy_port subject = sm_policy_port(sm, port);
+	struct policy_port subject = sm_policy_port(sm, port_endpoint(port));
 	GArray *planned = g_array_new(false, false, sizeof(uint16_t));
 
 	policy_pkeys(sm->policy, &subject, planned);

@@ -155,7 +155,7 @@ static void review_members(struct groups *groups, bool after_sweep)
 	g_hash_table_iter_init(&each, groups->ports);
 	while (g_hash_table_iter_next(&each, (void **)&holder, NULL)) {
 		const struct port *port = fabric_port(sm->fabric, holder->port_guid);
-		uint32_t digest = port && port->end->in_service ? pkeys_digest(port) : 0;
+		uint32_t digest = port && port->end->own.in_service ? pkeys_digest(port) : 0;
 
 		if (!after_sweep || !digest || digest != holder->pkeys_digest)
 			g_array_append_val(suspects, holder->port_guid);
@@ -165,7 +165,7 @@ static void review_members(struct groups *groups, bool after_sweep)
 		uint64_t guid = g_array_index(suspects, uint64_t, i);
 		const struct port *port = fabric_port(sm->fabric, guid);
 
-		if (!after_sweep || (port && port->end->in_service))
+		if (!after_sweep || (port && port->end->own.in_service))
 			groups_expel_if(groups, guid, lost_partition, sm);
 		else
 			groups_expel(groups, guid, 0);

@@ -8,8 +8,7 @@ struct fabric *fabric_new(void)
 
 	fabric->nodes = g_ptr_array_new();
 	fabric->by_guid = g_hash_table_new(guid_hash, g_int64_equal);
-	fabric->by_port_guid = g_hash_table_new(guid_hash, g_int64_equal);
-	fabric->by_lid = g_new0(struct port *, LID_UNICAST_MAX + 1);
+	endpoints_init(fabric);
 	return fabric;
 }
 
@@ -31,19 +30,13 @@ void fabric_free(struct fabric *fabric)
 		free_node(node);
 	g_ptr_array_unref(fabric->nodes);
 	g_hash_table_unref(fabric->by_guid);
-	g_hash_table_unref(fabric->by_port_guid);
-	g_free(fabric->by_lid);
+	endpoints_clear(fabric);
 	g_free(fabric);
 }
 
 struct node *fabric_node(const struct fabric *fabric, uint64_t node_guid)
 {
 	return g_hash_table_lookup(fabric->by_guid, &node_guid);
-}
-
-struct port *fabric_port(const struct fabric *fabric, uint64_t port_guid)
-{
-	return g_hash_table_lookup(fabric->by_port_guid, &port_guid);
 }
 
 GPtrArray *fabric_present_nodes(const struct fabric *fabric)
@@ -94,13 +87,6 @@ struct node *fabric_add_node(struct fabric *fabric, const uint8_t *node_info)
 	return node;
 }
 
-static void unname_port(struct fabric *fabric, struct port *port)
-{
-	fabric_set_lid(fabric, port, 0, 0);
-	if (fabric_port(fabric, port->end->own.guid) == port)
-		g_hash_table_remove(fabric->by_port_guid, &port->end->own.guid);
-}
-
 void fabric_remove_node(struct fabric *fabric, guint index)
 {
 	struct node *node = g_ptr_array_steal_index_fast(fabric->nodes, index);
@@ -108,7 +94,7 @@ void fabric_remove_node(struct fabric *fabric, guint index)
 	for_each_port (port, node) {
 		fabric_unlink(fabric, port);
 		if (port->end)
-			unname_port(fabric, port);
+			endpoints_detach(fabric, port);
 	}
 	g_hash_table_remove(fabric->by_guid, &node->guid);
 	free_node(node);
@@ -120,27 +106,8 @@ void fabric_name_port(struct fabric *fabric, struct port *port, uint64_t port_gu
 	if (!port->end)
 		port->end = g_new0(struct end_port, 1);
 	else if (port->end->own.guid != port_guid)
-		unname_port(fabric, port);
-	port->end->port = port;
-	port->end->own.guid = port_guid;
-	g_hash_table_replace(fabric->by_port_guid, &port->end->own.guid, port);
-}
-
-void fabric_set_lid(struct fabric *fabric, struct port *port, uint16_t lid, uint8_t lmc)
-{
-	struct end_port *end = port->end;
-
-	if (end->own.lid == lid && end->own.lmc == lmc)
-		return;
-	for (unsigned i = 0; end->own.lid && i < 1U << end->own.lmc; i++)
-		fabric->by_lid[end->own.lid + i] = NULL;
-	end->own.lid = lid;
-	end->own.lmc = lmc;
-	for (unsigned i = 0; lid && i < 1U << lmc; i++) {
-		fabric->by_lid[lid + i] = port;
-		fabric->top_lid = MAX(fabric->top_lid, lid + i);
-	}
-	fabric->version++;
+		endpoints_detach(fabric, port);
+	endpoints_attach(fabric, port, port_guid);
 }
 
 static void remember_place(struct port *port)

@@ -12,28 +12,20 @@
 #include "ib/guid.h"
 #include "ib/rate.h"
 #include "mad_engine.h"
-
-/* What has an address on the subnet. */
-struct endpoint {
-	uint64_t guid;
-	uint16_t lid; /* the base LID that it has or is about to get; 0 if none */
-	uint8_t lmc;
-};
+#include "model/endpoint.h"
 
 /* What only a port with a LID has: a port of an adapter or router, or a switch's port 0. */
 struct end_port {
 	struct smp_route route; /* first, so that a route's `via` leads to its port */
 	struct smp_identity identity;
-	struct port *port;
 	struct endpoint own;
 	uint64_t m_key;		   /* the one that it accepts, as far as we know */
 	uint64_t last_switch_guid; /* where it was cabled when last seen */
 	uint8_t last_switch_port;
 	uint8_t hops;
-	bool reachable : 1;  /* by directed route */
-	bool in_service : 1; /* has its LID and routes and is Active: the SA shows it */
-	bool announced : 1;  /* its arrival was notified */
-	bool unseated : 1;   /* it is away, and no routes are kept for its return */
+	bool reachable : 1; /* by directed route */
+	bool announced : 1; /* its arrival was notified */
+	bool unseated : 1;  /* it is away, and no routes are kept for its return */
 	bool must_reregister : 1;
 	bool must_refresh_sm : 1; /* its host may still use the last manager's address */
 	uint32_t last_trap;	  /* digest, to tell a repeat */
@@ -159,11 +151,13 @@ struct node {
 };
 
 struct fabric {
-	GPtrArray *nodes; /* present and absent, in no particular order */
-	GHashTable *by_guid, *by_port_guid;
-	struct port **by_lid; /* every LID of every port, absent ones too */
-	uint16_t top_lid;     /* no LID above it is assigned */
-	struct port *self;    /* ours; NULL until first read */
+	GPtrArray *nodes;			  /* present and absent, in no particular order */
+	GHashTable *by_guid;			  /* of nodes */
+	GHashTable *by_port_guid, *by_guest_guid; /* of endpoints */
+	GTree *guests;
+	struct endpoint **by_lid; /* every LID of every endpoint, absent ones too */
+	uint16_t top_lid;	  /* no LID above it is assigned */
+	struct port *self;	  /* ours; NULL until first read */
 	unsigned excluded_count;
 	uint64_t version; /* rises when a cable, a link's state or a name changes */
 };
@@ -188,9 +182,30 @@ struct port *fabric_port(const struct fabric *fabric, uint64_t port_guid);
 /* A new array of the nodes that are present. */
 GPtrArray *fabric_present_nodes(const struct fabric *fabric);
 
-static inline struct port *fabric_port_at(const struct fabric *fabric, unsigned lid)
+static inline struct endpoint *fabric_endpoint_at(const struct fabric *fabric, unsigned lid)
 {
 	return lid <= LID_UNICAST_MAX ? fabric->by_lid[lid] : NULL;
+}
+
+/* NULL for a guest's LID, so that a guest is never taken for its hypervisor. */
+static inline struct port *fabric_port_at(const struct fabric *fabric, unsigned lid)
+{
+	const struct endpoint *endpoint = fabric_endpoint_at(fabric, lid);
+
+	return endpoint && endpoint->kind == ENDPOINT_OWN ? endpoint->port : NULL;
+}
+
+/* A port's own endpoint; NULL for NULL, and for a switch's external port. */
+static inline struct endpoint *port_endpoint(const struct port *port)
+{
+	return port && port->end ? &port->end->own : NULL;
+}
+
+/* The endpoint whose LIDs and P_Keys this one uses: itself, or for an alias its port's own. */
+static inline struct endpoint *endpoint_base(const struct endpoint *endpoint)
+{
+	return endpoint && endpoint->kind == ENDPOINT_ALIAS ? port_endpoint(endpoint->port) :
+							      (struct endpoint *)endpoint;
 }
 
 /* Adds the node that a NodeInfo describes, absent and without cables. */
@@ -198,8 +213,6 @@ struct node *fabric_add_node(struct fabric *fabric, const uint8_t *node_info);
 /* Frees the node at an index of `nodes`. The last one takes its place. */
 void fabric_remove_node(struct fabric *fabric, guint index);
 void fabric_name_port(struct fabric *fabric, struct port *port, uint64_t port_guid);
-/* Gives an end port its LIDs in the model, or with 0 takes them away. */
-void fabric_set_lid(struct fabric *fabric, struct port *port, uint16_t lid, uint8_t lmc);
 void fabric_link(struct fabric *fabric, struct port *a, struct port *b);
 void fabric_unlink(struct fabric *fabric, struct port *port);
 
@@ -277,7 +290,7 @@ static inline struct port *port_upstream(const struct port *port)
 {
 	const struct end_port *via = (const struct end_port *)port->end->route.via;
 
-	return via ? &via->port->node->ports[port->end->route.exit_port] : NULL;
+	return via ? &via->own.port->node->ports[port->end->route.exit_port] : NULL;
 }
 
 /* Whether traffic can pass: for a switch's port 0, through any port of the switch. */

@@ -1,1 +1,1 @@
-sm_sources += files('fabric.c', 'link.c', 'tables.c')
+sm_sources += files('endpoint.c', 'fabric.c', 'link.c', 'tables.c')

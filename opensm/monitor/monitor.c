@@ -77,7 +77,7 @@ static bool is_polled(const struct port *port)
 {
 	const struct end_port *end = port_owner(port)->end;
 
-	return port->peer && port_state(port) == PORT_ACTIVE && end && end->in_service;
+	return port->peer && port_state(port) == PORT_ACTIVE && end && end->own.in_service;
 }
 
 /* NULL if the port has gone since it was asked, or we are no longer to ask. */

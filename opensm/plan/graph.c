@@ -178,7 +178,7 @@ const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 	for (guint i = 0; i < switches->len; i++)
 		port_count += ((const struct node *)switches->pdata[i])->port_count + 1;
 	for (unsigned lid = 1; lid <= fabric->top_lid; lid++) {
-		struct port *port = fabric->by_lid[lid];
+		struct port *port = fabric_port_at(fabric, lid);
 
 		if (port && port->end->own.lid == lid && is_routed(fabric, port, limit))
 			g_ptr_array_add(seated, port);

@@ -55,7 +55,7 @@ static bool is_free(const struct fabric *fabric, unsigned lid, unsigned lmc, boo
 	if (!lid || lid % (1U << lmc) || lid + (1U << lmc) - 1 > LID_UNICAST_MAX)
 		return false;
 	for (unsigned i = 0; i < 1U << lmc; i++) {
-		const struct port *holder = fabric->by_lid[lid + i];
+		const struct port *holder = fabric_port_at(fabric, lid + i);
 
 		if (holder && (of_absent_ports || holder->end->reachable))
 			return false;
@@ -69,14 +69,6 @@ static bool has_virtual_lid(const struct sm *sm, unsigned lid, unsigned lmc)
 		if (virtual_lid_owner(sm, lid + i))
 			return true;
 	return false;
-}
-
-static void set_lid(struct fabric *fabric, struct port *port, unsigned lid, unsigned lmc)
-{
-	for (unsigned i = 0; i < 1U << lmc; i++)
-		if (fabric->by_lid[lid + i])
-			fabric_set_lid(fabric, fabric->by_lid[lid + i], 0, 0);
-	fabric_set_lid(fabric, port, lid, lmc);
 }
 
 static unsigned recorded_lid(const struct assignment *assignment, const struct port *port)
@@ -129,7 +121,7 @@ static void grant(struct assignment *assignment, struct port *port, unsigned lid
 	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
 	uint8_t record[LID_RECORD_SIZE] = { 0 };
 
-	set_lid(sm->fabric, port, lid, lmc);
+	fabric_set_lid(sm->fabric, port_endpoint(port), lid, lmc);
 	for (unsigned i = 0; i < 1U << lmc; i++) {
 		break_promise(assignment, lid + i);
 		virtual_lid_release(sm, lid + i);
@@ -322,7 +314,7 @@ unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh)
 			if (!port->end || !port->end->reachable || !port->known ||
 			    keeps_its_lid(&assignment, port))
 				continue;
-			fabric_set_lid(sm->fabric, port, 0, 0);
+			fabric_set_lid(sm->fabric, port_endpoint(port), 0, 0);
 			g_ptr_array_add(waiting, port);
 		}
 	if (!waiting->len)
@@ -348,8 +340,8 @@ void lids_observe(struct sm *sm, GPtrArray *nodes)
 			if (!port->end || !port->end->reachable ||
 			    (port->end->own.lid == lid && port->end->own.lmc == lmc))
 				continue;
-			fabric_set_lid(sm->fabric, port, 0, 0);
+			fabric_set_lid(sm->fabric, port_endpoint(port), 0, 0);
 			if (is_free(sm->fabric, lid, lmc, false))
-				set_lid(sm->fabric, port, lid, lmc);
+				fabric_set_lid(sm->fabric, port_endpoint(port), lid, lmc);
 		}
 }

@@ -22,7 +22,7 @@ bool virtual_lid_reserve(struct sm *sm, unsigned lid, const struct port *owner)
 	    (holder && holder->end->reachable && port_carries_traffic(holder)))
 		return false;
 	if (holder) {
-		fabric_set_lid(sm->fabric, holder, 0, 0);
+		fabric_set_lid(sm->fabric, port_endpoint(holder), 0, 0);
 		holder->node->unsettled = true;
 	}
 	ledger_put(sm->ledger, LEDGER_VIRTUAL_LID, &key, KEY_SIZE, &value, VALUE_SIZE);

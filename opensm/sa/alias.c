@@ -249,7 +249,7 @@ static void revoke_alias(struct aliases *aliases, struct alias *alias)
 
 	groups_expel(sa->groups, port_guid, alias->guid);
 	services_drop(sa->services, alias->guid);
-	if (port && port->end->in_service)
+	if (port && port->end->own.in_service)
 		report_port(sa->reports, port, alias->guid, false);
 	wire_set(value, STORED_ALIAS, choose_guid(aliases));
 	wire_set(value, STORED_VACATED, 1);

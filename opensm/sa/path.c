@@ -52,8 +52,8 @@ static const char *trace(const struct sm *sm, const struct port *source,
 				    "they share no partition with one as a full member";
 	if (!routes_path(sm->routes, path->slid, path->dlid, &route))
 		return "the tables in force hold no route between them";
-	asked->source = sm_policy_port(sm, source);
-	asked->destination = sm_policy_port(sm, destination);
+	asked->source = sm_policy_port(sm, port_endpoint(source));
+	asked->destination = sm_policy_port(sm, port_endpoint(destination));
 	asked->lane = route.lane;
 	asked->lanes = sm->sl_stride;
 	while (!policy_path(sm->policy, asked, &terms)) {
@@ -78,9 +78,9 @@ const char *sa_path(struct sa *sa, struct port *source, struct port *destination
 
 	if (!sa->sm->serving)
 		return "this manager is not serving";
-	if (!source->end->in_service || !destination->end->in_service)
-		return source->end->in_service ? "the destination is not in service" :
-						 "the source is not in service";
+	if (!source->end->own.in_service || !destination->end->own.in_service)
+		return source->end->own.in_service ? "the destination is not in service" :
+						     "the source is not in service";
 	*path = (struct sa_path){ source->end->own.lid, destination->end->own.lid, pkey };
 	return trace(sa->sm, source, destination, &asked, path);
 }

@@ -5,13 +5,13 @@ struct port *sa_sender(const struct sa *sa, unsigned lid)
 {
 	struct port *port = fabric_port_at(sa->sm->fabric, lid);
 
-	return port && (port->end->in_service || port->end->reachable) ? port : NULL;
+	return port && (port->end->own.in_service || port->end->reachable) ? port : NULL;
 }
 
 bool request_sees(const struct request *request, const struct port *port)
 {
 	return port &&
-	       (port == request->port || (port->end && port->end->in_service &&
+	       (port == request->port || (port->end && port->end->own.in_service &&
 					  ports_share(request->sm, request->port, port, 0)));
 }
 
@@ -32,12 +32,12 @@ bool gid_is_local(const struct sm *sm, const uint8_t *gid)
 
 void sa_note_registration(struct sa *sa, const struct port *port)
 {
-	sa->unreviewed |= !port->end->in_service;
+	sa->unreviewed |= !port->end->own.in_service;
 }
 
 bool sa_port_is_present(const struct sa *sa, uint64_t port_guid)
 {
 	const struct port *port = fabric_port(sa->sm->fabric, port_guid);
 
-	return port && port->end->in_service;
+	return port && port->end->own.in_service;
 }

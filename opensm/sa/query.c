@@ -104,7 +104,7 @@ struct port *query_next_port(struct query *query, struct lid_cursor *cursor)
 
 	while (cursor->next <= cursor->last) {
 		uint32_t lid = cursor->next++;
-		struct port *port = fabric->by_lid[lid];
+		struct port *port = fabric_port_at(fabric, lid);
 
 		query->request.sa->work += !!port;
 		if (port && port->end->own.lid == lid && request_sees(&query->request, port))

@@ -473,7 +473,7 @@ static bool is_orphan(struct services *services, const struct service *service)
 		sa_port_by_guid(services->sa, wire_get(identity_at(service), IDENTITY_GUID));
 
 	return !sa_port_is_present(services->sa, owner_of(service)) ||
-	       (host && !host->end->in_service);
+	       (host && !host->end->own.in_service);
 }
 
 void services_review(struct services *services)

@@ -42,7 +42,7 @@ static void claim(struct pass *pass, struct port *port, const struct smp_request
 static void claim_ports(struct pass *pass, struct node *node)
 {
 	for_each_port (port, node)
-		if (port->end && port->end->in_service && port_is_writable(port))
+		if (port->end && port->end->own.in_service && port_is_writable(port))
 			pass_get(pass, port, ATTR_PORT_INFO, port_modifier(port), claim);
 }
 
@@ -84,7 +84,7 @@ bool claim_is_possible(const struct sweeper *sweeper)
 
 	return sweeper->followed && sweeper->state_whole && !sweeper->claim && !sm->serving &&
 	       sm->routes && !sm->config->reregister_on_takeover &&
-	       sm->fabric->self->end->in_service;
+	       sm->fabric->self->end->own.in_service;
 }
 
 void claim_start(struct sweeper *sweeper)

@@ -64,7 +64,7 @@ static bool may_have_had_another_manager(const struct sweeper *sweeper, const st
 		return false;
 	if (!sweeper->inheriting)
 		return !port->leftovers_known ||
-		       (port->end->in_service && sm_lid != sweeper->own_lid);
+		       (port->end->own.in_service && sm_lid != sweeper->own_lid);
 	return !port->leftovers_known &&
 	       (!sweeper->state_whole || (sm_lid != wire_get(sm->fabric->self->info, PI_LID) &&
 					  sm_lid != sm->predecessor_lid));

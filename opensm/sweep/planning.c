@@ -23,7 +23,7 @@ static bool leave_out_cramped_switches(struct sweeper *sweeper)
 	unsigned top = fabric->top_lid;
 	bool any = false;
 
-	while (top && !(fabric->by_lid[top] && fabric->by_lid[top]->end->reachable))
+	while (top && !(fabric_port_at(fabric, top) && port_reachable(fabric_port_at(fabric, top))))
 		top--;
 	for_each_node (node, fabric) {
 		if (!node->sw || !node->present || node == fabric->self->node ||

@@ -30,7 +30,7 @@ void note_reregistration(struct sweeper *sweeper)
 		bool unknown =
 			sweeper->inheriting ?
 				!sweeper->state_whole || sm_port_has_strayed(sweeper->sm, port) :
-				!port->end->in_service || elsewhere;
+				!port->end->own.in_service || elsewhere;
 
 		if (!lid_is_unicast(sm_lid) || !port_carries_traffic(port))
 			continue;
@@ -51,7 +51,7 @@ static bool is_usable(const struct port *port)
 static void retire_retrained_ports(struct sweeper *sweeper)
 {
 	for_each_end_port (port, sweeper->sweep.nodes)
-		if (!port->end->in_service)
+		if (!port->end->own.in_service)
 			sm_notify(sweeper->sm, port_left, port);
 }
 
@@ -66,7 +66,7 @@ enum progress publish(struct sweeper *sweeper)
 			sm_retire_port(sm, port);
 			continue;
 		}
-		port->end->in_service = true;
+		port->end->own.in_service = true;
 		port->end->announced |=
 			(inheriting || !sweep->as_master) && port_carries_traffic(port);
 		waits_for_joins |= port->end->must_reregister;
@@ -116,7 +116,7 @@ enum progress follow_lanes(struct sweeper *sweeper)
 void announce_ports(struct sweeper *sweeper)
 {
 	for_each_end_port (port, sweeper->sweep.nodes) {
-		if (!port->end->in_service || port->end->announced || !is_usable(port))
+		if (!port->end->own.in_service || port->end->announced || !is_usable(port))
 			continue;
 		port->end->announced = true;
 		sm_notify(sweeper->sm, port_arrived, port);

@@ -108,7 +108,7 @@ void sim_thaw(struct sim_manager *manager)
 static void connect_host(struct sim_port *port, const struct sm *sm, const struct port *known)
 {
 	GByteArray **sls = &inner_of(port)->sls;
-	struct path_query query = { sm_policy_port(sm, known), .pkey = PKEY_DEFAULT,
+	struct path_query query = { sm_policy_port(sm, port_endpoint(known)), .pkey = PKEY_DEFAULT,
 				    .lanes = sm->sl_stride };
 	struct route_path path;
 	struct path_terms terms;
@@ -124,7 +124,7 @@ static void connect_host(struct sim_port *port, const struct sm *sm, const struc
 
 		if (!to || !port_reachable(to) || !routes_path(sm->routes, port->lid, lid, &path))
 			continue;
-		query.destination = sm_policy_port(sm, to);
+		query.destination = sm_policy_port(sm, port_endpoint(to));
 		query.lane = path.lane;
 		if (policy_path(sm->policy, &query, &terms))
 			(*sls)->data[lid] = terms.sl;
