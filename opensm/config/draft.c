@@ -291,9 +291,10 @@ static void settle_qos(struct draft *draft)
 
 	unsigned lanes = routing_default_lanes(policy->routing.engines);
 
-	/* Lanes would change what the SLs and VLs of a QoS policy mean. */
-	if (lanes > 1 && !(assigns && policy->qos) &&
-	    draft_origin(draft, "max_lanes")->source == FROM_DEFAULT)
+	/* Lanes would change what a QoS policy means, unless it has torus-2QoS's two classes. */
+	if (assigns && policy->qos)
+		lanes = draft_routes_with(draft, "torus-2QoS") ? ROUTES_MAX_LANES / 2 : 1;
+	if (lanes > 1 && draft_origin(draft, "max_lanes")->source == FROM_DEFAULT)
 		imply(draft, "max_lanes", lanes, "routing_engine");
 }
 

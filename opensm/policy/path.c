@@ -190,9 +190,10 @@ static const struct qos_rule *find_rule(const struct policy *policy, const struc
 	return &no_rule;
 }
 
+/* SLs from 8 on move up by one, since a policy for torus-2QoS has its two classes on 0 and 8. */
 uint8_t policy_lane_sl(unsigned sl, unsigned lane, unsigned lanes)
 {
-	return lanes > 1 ? sl % (SL_COUNT / lanes) * lanes + lane : sl;
+	return lanes > 1 ? (sl + sl / 8) % (SL_COUNT / lanes) * lanes + lane : sl;
 }
 
 static bool drops(const struct policy *policy, enum qos_port_kind kind, unsigned sl)

@@ -39,6 +39,8 @@ static void clear_solution(void *memory)
 	g_free(solution->levels);
 	g_free(solution->off_rank);
 	g_free(solution->pair_lanes);
+	if (solution->known_lanes)
+		g_atomic_rc_box_release(solution->known_lanes);
 }
 
 void solution_unref(struct solution *solution)

@@ -31,6 +31,7 @@ struct solution {
 	bool *off_rank; /* by LID: some entry for it disobeys the ranks; may be NULL */
 
 	uint8_t *pair_lanes;
+	struct known_lanes *known_lanes; /* reference-counted; NULL on one lane */
 	bool escapes; /* the spanning tree is allowed on every lane, also after repairs */
 	/* Connections may be running on SLs that we did not give out, so one lane must do. */
 	bool unknown_sls;

@@ -161,6 +161,8 @@ static struct solution *adopt(struct network *net, const struct routing_request 
 		solution = adopt_with_record(net, request, record, error);
 	else
 		solution = route_on_record_lanes(net, request, record, error);
+	if (solution && record)
+		known_lanes_update(solution, record_known_lanes(record));
 	record_free(record);
 	return solution;
 }
@@ -250,5 +252,7 @@ const struct routes *routes_compute(const struct routing_request *request, GErro
 	if (!solution)
 		return NULL;
 	solution->options_digest = digest;
+	known_lanes_update(solution,
+			   request->previous ? solution_of(request->previous)->known_lanes : NULL);
 	return &solution->routes;
 }

@@ -10,7 +10,7 @@
 /*
  * Version, digest of the options, method, foreign, unknown SLs, lanes, late hosts, usable links,
  * engine, reason, structure; by switch its GUID, rank or multicast port, and level; lanes by pair
- * of switches.
+ * of switches. With lanes, switches that are cut off are listed too.
  */
 #define RECORD_TYPE "(ytybbyuusssatauayay)"
 #define RECORD_FORMAT "(ytybbyuu&s&s&s@at@au@ay@ay)"
@@ -25,15 +25,11 @@ struct routes_record {
 	uint8_t method, lane_count;
 	gboolean foreign, unknown_sls;
 	const uint32_t *places;
-	const uint8_t *levels, *lanes;
+	const uint8_t *levels;
+	struct known_lanes *known;
 	int32_t *was;  /* by switch: its place in the arrays, or GRAPH_NONE */
 	bool complete; /* it knows all switches, and had no fewer cables */
 };
-
-static size_t pair_index(size_t a, size_t b)
-{
-	return MAX(a, b) * (MAX(a, b) - 1) / 2 + MIN(a, b);
-}
 
 static GVariant *little_endian(GVariant *value)
 {
@@ -51,19 +47,21 @@ GBytes *routes_record(const struct routes *routes)
 {
 	const struct solution *solution = solution_of(routes);
 	const struct graph *graph = routes->graph;
-	size_t size = graph->switch_count, pairs = routes->lanes > 1 ? pair_index(size, 0) : 0;
+	const struct known_lanes *known = solution->known_lanes;
+	size_t size = known ? known->count : graph->switch_count;
 	g_autofree uint64_t *guids = g_new(uint64_t, size);
-	g_autofree uint32_t *places = g_new(uint32_t, size);
-	g_autofree uint8_t *lanes = g_new(uint8_t, pairs);
+	g_autofree uint32_t *places = g_new0(uint32_t, size);
 	uint32_t links = 0;
 
-	for (uint32_t sw = 0; sw < size; sw++) {
-		guids[sw] = graph->switches[sw].guid;
-		places[sw] = solution->method == METHOD_UP_DOWN ?
-				     solution->distances->ranks[sw] :
-				     spanning_tree_port(graph, solution->upward, sw);
-		for (uint32_t other = 0; pairs && other < sw; other++)
-			lanes[pair_index(sw, other)] = routes_lane(routes, sw, other);
+	for (size_t i = 0; i < size; i++) {
+		guids[i] = known ? known->guids[i] : graph->switches[i].guid;
+
+		int32_t sw = graph_find_switch(graph, guids[i]);
+
+		if (sw != GRAPH_NONE)
+			places[i] = solution->method == METHOD_UP_DOWN ?
+					    solution->distances->ranks[sw] :
+					    spanning_tree_port(graph, solution->upward, sw);
 	}
 	for (uint32_t port = 0; port < graph->port_count; port++)
 		links += port_is_usable(&graph->ports[port]);
@@ -75,7 +73,8 @@ GBytes *routes_record(const struct routes *routes)
 		links, routes->engine, reason, routes->structure,
 		array_of("t", guids, size, sizeof(*guids)),
 		array_of("u", places, size, sizeof(*places)),
-		array_of("y", routes->levels, size, 1), array_of("y", lanes, pairs, 1)));
+		array_of("y", routes->levels, size, 1),
+		array_of("y", known ? known->of_pair : NULL, known_pair(size, 0), 1)));
 
 	return g_variant_get_data_as_bytes(record);
 }
@@ -125,13 +124,19 @@ struct routes_record *record_read(GBytes *bytes, const struct network *net)
 
 	record->places = g_variant_get_fixed_array(arrays[1], &places, sizeof(*record->places));
 	record->levels = g_variant_get_fixed_array(arrays[2], &levels, 1);
-	record->lanes = g_variant_get_fixed_array(arrays[3], &pairs, 1);
-	if (version != RECORD_VERSION || places != switches || (levels && levels != switches) ||
-	    !record->lane_count || record->lane_count > ROUTES_MAX_LANES ||
-	    pairs != (record->lane_count > 1 ? pair_index(switches, 0) : 0)) {
+
+	const uint8_t *lanes = g_variant_get_fixed_array(arrays[3], &pairs, 1);
+
+	if (version != RECORD_VERSION || !switches || places != switches ||
+	    (levels && levels != switches) || !record->lane_count ||
+	    record->lane_count > ROUTES_MAX_LANES ||
+	    pairs != (record->lane_count > 1 ? known_pair(switches, 0) : 0)) {
 		record_free(record);
 		return NULL;
 	}
+	record->known = known_lanes_new(guids, switches);
+	if (pairs)
+		memcpy(record->known->of_pair, lanes, pairs);
 	match_switches(record, net, guids, switches);
 	return record;
 }
@@ -143,6 +148,8 @@ void record_free(struct routes_record *record)
 	for (size_t i = 0; i < G_N_ELEMENTS(record->arrays); i++)
 		g_variant_unref(record->arrays[i]);
 	g_variant_unref(record->value);
+	if (record->known)
+		g_atomic_rc_box_release(record->known);
 	g_free(record->was);
 	g_free(record);
 }
@@ -157,21 +164,18 @@ unsigned record_lanes(const struct routes_record *record)
 	return record->lane_count;
 }
 
+struct known_lanes *record_known_lanes(const struct routes_record *record)
+{
+	return record->known;
+}
+
 struct fixed_lanes *record_fixed_lanes(const struct routes_record *record,
 				       const struct network *net)
 {
 	struct fixed_lanes *fixed = fixed_lanes_new(net->graph, record->lane_count);
-	const int32_t *was = record->was;
 
 	fixed->unknown_sls = record->unknown_sls;
-	for (size_t a = 0; a < net->size; a++)
-		for (size_t b = 0; was[a] != GRAPH_NONE && b < net->size; b++)
-			if (was[b] != GRAPH_NONE)
-				fixed->of_pair[a * net->size + b] =
-					a == b || !record->lanes ?
-						0 :
-						record->lanes[pair_index(was[a], was[b])] %
-							fixed->lanes;
+	fixed_lanes_add(fixed, record->known, net->graph);
 	return fixed;
 }
 

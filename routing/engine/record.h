@@ -9,6 +9,7 @@ void record_free(struct routes_record *record);
 
 uint64_t record_options_digest(const struct routes_record *record);
 unsigned record_lanes(const struct routes_record *record);
+struct known_lanes *record_known_lanes(const struct routes_record *record);
 struct fixed_lanes *record_fixed_lanes(const struct routes_record *record,
 				       const struct network *net);
 

@@ -89,6 +89,12 @@ START_TEST(an_sl_carries_the_lane)
 
 		ck_assert(sl >= 0 && sl < 16 && sl % lanes == lanes - 1);
 	}
+
+	const struct config *torus =
+		from_yaml("routing_engine: torus-2QoS\nqos: {rules: [{sl: 8}]}");
+
+	ck_assert_uint_eq(torus->policy->routing.max_lanes, 4);
+	ck_assert_int_eq(sl_of(torus, .lane = 2, .lanes = 4), 6);
 }
 END_TEST
 

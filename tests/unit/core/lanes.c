@@ -213,6 +213,7 @@ static const struct {
 	{ "routing_engine: dfsssp", true },
 	{ "routing_engine: ftree,lash", true },
 	{ "routing_engine: torus-2QoS", true },
+	{ "routing_engine: torus-2QoS\nqos: {rules: [{sl: 8}]}", true },
 	{ "max_lanes: 2", true },
 };
 

@@ -94,6 +94,32 @@ START_TEST(lanes_are_not_assigned_anew_when_most_switches_are_blank)
 	graph_unref(graph);
 }
 
+/* Its host ran on meanwhile, with the SLs that it had. The manager restarts once or twice. */
+START_TEST(a_switch_that_is_cut_off_during_a_restart_keeps_its_lanes)
+{
+	const struct routes *whole = route(shape(_i % 2 ? "torus:6,6,1,2" : "random:24,5,2"));
+	struct graph_place place = whole_switch(whole->graph, 20);
+	const struct routes *routes = repair(whole, graph_without(whole->graph, &place, 1));
+
+	for (int restart = 0; restart <= _i / 2; restart++) {
+		g_autoptr(GBytes) record = routes_record(routes);
+		const struct routes *next = adopt(routes->graph, routes->tables, record);
+
+		ck_assert_uint_eq(next->moved, 0);
+		routes_unref(routes);
+		routes = next;
+	}
+
+	const struct routes *back = repair(routes, graph_ref(whole->graph));
+
+	ck_assert_uint_eq(back->lanes, whole->lanes);
+	assert_same_lanes(whole, back);
+	ck_assert_double_ge(figures_of(back).random, 0.97 * figures_of(whole).random);
+	routes_unref(back);
+	routes_unref(routes);
+	routes_unref(whole);
+}
+
 /* The verifier stands behind every outcome, so it is enough that there are routes. */
 START_TEST(a_damaged_record_or_table_does_no_harm)
 {
@@ -250,6 +276,7 @@ void add_adoption_tests(TCase *tests)
 	tcase_add_test(tests, tables_on_one_lane_outlast_a_lower_max_lanes);
 	tcase_add_loop_test(tests, our_own_fresh_tables_need_no_record, 0, G_N_ELEMENTS(shapes));
 	tcase_add_loop_test(tests, lanes_are_not_assigned_anew_when_most_switches_are_blank, 0, 2);
+	tcase_add_loop_test(tests, a_switch_that_is_cut_off_during_a_restart_keeps_its_lanes, 0, 4);
 	tcase_add_loop_test(tests, a_damaged_record_or_table_does_no_harm, 0, 2);
 	tcase_add_test(tests, good_foreign_tables_are_kept_and_repaired_locally);
 	tcase_add_test(tests, poor_foreign_tables_are_replaced);

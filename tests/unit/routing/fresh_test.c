@@ -74,6 +74,55 @@ START_TEST(routes_are_balanced)
 	routes_unref(routes);
 }
 
+/* The first three are above the best of OpenSM's routes that are safe on SL 0. */
+static const struct {
+	const char *shape;
+	double cut_percent, shift, random;
+	uint64_t busiest;
+} one_lane_floors[] = {
+	{ "torus:6,6,6,2", 0, 0.27, 0.31, 1100 },
+	{ "torus:6,6,6,2", 2, 0.25, 0.31, 2000 },
+	{ "random:64,8,8", 0, 0.19, 0.285, 2000 },
+	{ "random:100,4,2", 0, 0.18, 0.23, 1800 },
+	/* Too damaged for dimension order. Up/down routes get 0.129, 0.134 and 4,934. */
+	{ "torus:16,16,1,1", 10, 0.13, 0.15, 3500 },
+};
+
+START_TEST(routes_on_one_lane_are_balanced)
+{
+	const struct routes *routes = route_on(
+		shape(one_lane_floors[_i].shape, .cut_percent = one_lane_floors[_i].cut_percent),
+		NULL, 1);
+	struct figures figures = figures_of(routes);
+
+	ck_assert_uint_eq(routes->lanes, 1);
+	ck_assert_double_ge(figures.shift, one_lane_floors[_i].shift);
+	ck_assert_double_ge(figures.random, one_lane_floors[_i].random);
+	ck_assert_uint_le(figures.busiest, one_lane_floors[_i].busiest);
+	routes_unref(routes);
+}
+
+START_TEST(a_torus_keeps_its_lanes_with_a_tenth_of_its_cables_gone)
+{
+	static const char *const tori[] = { "torus:5,5,1,1", "torus:14,14,1,1", "torus:7,7,5,1" };
+	const struct routes *routes = route(shape(tori[_i], .cut_percent = 10, .seed = _i + 2));
+	const struct routes *plain = route_on((struct graph *)graph_ref(routes->graph), NULL, 1);
+
+	ck_assert_uint_gt(routes->lanes, 1);
+	ck_assert_double_ge(figures_of(routes).random, figures_of(plain).random);
+	routes_unref(plain);
+	routes_unref(routes);
+}
+
+/* Half of the VLs are then left for a second class of service. */
+START_TEST(four_lanes_give_a_small_torus_its_shortest_routes)
+{
+	const struct routes *routes = route_on(shape("torus:5,5,5,1"), NULL, 4);
+
+	ck_assert_uint_eq(figures_of(routes).busiest, 75);
+	routes_unref(routes);
+}
+
 START_TEST(adapters_of_a_host_on_different_leaves_get_line_rate)
 {
 	struct graph *graph = shape("ft2:8,4,4");
@@ -295,6 +344,10 @@ void add_fresh_tests(TCase *tests)
 	tcase_add_loop_test(tests, structures_are_recognised, 0, G_N_ELEMENTS(kinds));
 	tcase_add_loop_test(tests, lanes_stay_within_what_is_offered, 0, G_N_ELEMENTS(kinds));
 	tcase_add_loop_test(tests, routes_are_balanced, 0, G_N_ELEMENTS(floors));
+	tcase_add_loop_test(tests, routes_on_one_lane_are_balanced, 0,
+			    G_N_ELEMENTS(one_lane_floors));
+	tcase_add_loop_test(tests, a_torus_keeps_its_lanes_with_a_tenth_of_its_cables_gone, 0, 3);
+	tcase_add_test(tests, four_lanes_give_a_small_torus_its_shortest_routes);
 	tcase_add_test(tests, adapters_of_a_host_on_different_leaves_get_line_rate);
 	tcase_add_test(tests, an_empty_leaf_and_a_host_on_a_spine_keep_their_levels);
 	tcase_add_test(tests, top_switches_that_reach_all_spines_of_a_pod_use_all_ways_down);
