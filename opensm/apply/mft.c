@@ -25,11 +25,6 @@ enum {
 static const struct event_type refused_event = { "multicast_table_refused", SEVERITY_WARNING,
 						 RATE_LIMITED };
 
-struct waiter {
-	loop_fn *then;
-	void *arg;
-};
-
 typedef void step_fn(struct mft *mft);
 
 struct mft {
@@ -44,7 +39,7 @@ struct mft {
 	bool must_plan;	 /* patches will not do for the next sweep */
 	bool unchecked;	 /* the tables that a restart found may show members that the store lacks */
 	GArray *patched; /* of uint64_t: the GUIDs of switches */
-	GArray *waiters;
+	struct waiters waiters;
 
 	/* Sets of MLIDs, a word for each block. */
 	uint32_t dirty[MFT_BLOCKS_MAX];	  /* for the next sweep */
@@ -55,7 +50,7 @@ struct mft {
 	/* The sweep. */
 	bool running, again, failed;
 	step_fn *const *step; /* the next; a list ends with NULL */
-	guint served;	      /* the waiters that came before it */
+	uint64_t number;      /* counts from 1 */
 	struct pass *pass;
 };
 
@@ -340,16 +335,6 @@ static void set_tops(struct mft *mft)
 	each_switch(mft, set_top);
 }
 
-static void call_waiters(struct mft *mft, guint count)
-{
-	while (count--) {
-		struct waiter waiter = g_array_index(mft->waiters, struct waiter, 0);
-
-		g_array_remove_index(mft->waiters, 0);
-		waiter.then(waiter.arg);
-	}
-}
-
 static void end_round(struct mft *mft)
 {
 	bool failed = mft->failed && mft->sm->serving;
@@ -361,7 +346,7 @@ static void end_round(struct mft *mft)
 	mft->retry_ms = failed ? CLAMP(2 * mft->retry_ms, RETRY_MIN_MS, RETRY_MAX_MS) : 0;
 
 	/* Whoever is called may ask for the next sweep, which must not start inside this one. */
-	call_waiters(mft, mft->served);
+	waiters_wake(&mft->waiters, mft->number, true);
 	mft->running = false;
 	if (mft->again)
 		timer_start(mft->starter, 0);
@@ -394,7 +379,7 @@ static void start_round(void *arg)
 	mft->failed = false;
 	mft->step = mft->must_plan || mft->must_cut ? planning : patching;
 	mft->must_plan = false;
-	mft->served = mft->waiters->len;
+	mft->number++;
 	advance(mft);
 }
 
@@ -420,13 +405,12 @@ static bool patch(struct mft *mft, unsigned index, uint64_t port_guid, bool rece
 	return node;
 }
 
-static void role_changed(void *arg, uint16_t mlid, uint64_t port_guid, enum mlid_role role)
+void mft_on_mlid_changed(struct mft *mft, uint16_t mlid, uint64_t port_guid, bool receives)
 {
-	struct mft *mft = arg;
 	uint64_t now_ms = loop_now_ms(mft->sm->loop);
 
 	mlids_add(mft->dirty, mlid - LID_MULTICAST_MIN);
-	mft->must_plan = !patch(mft, mlid - LID_MULTICAST_MIN, port_guid, role == MLID_RECEIVES);
+	mft->must_plan = !patch(mft, mlid - LID_MULTICAST_MIN, port_guid, receives);
 	if (!mft->batch_started_ms)
 		mft->batch_started_ms = now_ms;
 	if (now_ms - mft->batch_started_ms < BATCH_MAX_MS || !timer_running(mft->starter))
@@ -449,19 +433,15 @@ static void find_rewired(struct mft *mft, struct node *node)
 			mft_bar_rewired(node, mft->sm->routes->graph, mft->blocks, mft->dirty);
 }
 
-static void discovered(void *arg)
+void mft_on_discovered(struct mft *mft)
 {
-	struct mft *mft = arg;
-
 	if (mft->sm->serving)
 		each_switch(mft, find_rewired);
 }
 
 /* A switch outside the routes misses our writes, so it is read again if it returns. */
-static void published(void *arg)
+void mft_on_published(struct mft *mft)
 {
-	struct mft *mft = arg;
-
 	mft->must_cut = false;
 	for_each_node (node, mft->sm->fabric) {
 		if (!node->sw || !node->sw->mft)
@@ -480,10 +460,8 @@ static void published(void *arg)
 }
 
 /* Another master may write, or has written. */
-static void serving_changed(void *arg)
+void mft_on_serving_changed(struct mft *mft)
 {
-	struct mft *mft = arg;
-
 	for_each_node (node, mft->sm->fabric)
 		if (node->sw)
 			g_clear_pointer(&node->sw->mft, g_free);
@@ -496,12 +474,6 @@ static void serving_changed(void *arg)
 	start_soon(mft);
 }
 
-static const struct sm_hooks hooks = {
-	.discovered = discovered,
-	.serving_changed = serving_changed,
-	.published = published,
-};
-
 struct mft *mft_new(struct sm *sm, struct groups *groups)
 {
 	struct mft *mft = g_new0(struct mft, 1);
@@ -510,32 +482,25 @@ struct mft *mft_new(struct sm *sm, struct groups *groups)
 	mft->groups = groups;
 	mft->starter = timer_new(sm->loop, start_round, mft);
 	mft->inheritance = timer_new(sm->loop, inheritance_ended, mft);
-	mft->waiters = g_array_new(false, false, sizeof(struct waiter));
 	mft->patched = g_array_new(false, false, sizeof(uint64_t));
-	groups_watch(groups, role_changed, mft);
-	sm_listen(sm, &hooks, mft);
 	return mft;
 }
 
 void mft_free(struct mft *mft)
 {
-	sm_unlisten(mft->sm, &hooks, mft);
-	groups_watch(mft->groups, NULL, NULL);
 	if (mft->pass)
 		pass_abandon(mft->pass);
 	timer_free(mft->starter);
 	timer_free(mft->inheritance);
 	routes_unref(mft->routes);
 	g_array_unref(mft->patched);
-	g_array_unref(mft->waiters);
+	waiters_clear(&mft->waiters);
 	g_free(mft);
 }
 
-void mft_when_written(struct mft *mft, loop_fn *then, void *arg)
+void mft_when_written(struct mft *mft, waiter_fn *then, void *arg)
 {
-	struct waiter waiter = { then, arg };
-
-	g_array_append_val(mft->waiters, waiter);
+	waiters_add(&mft->waiters, mft->number + 1, then, arg);
 	mft->must_plan = true;
 	start_round(mft);
 }

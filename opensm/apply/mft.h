@@ -6,12 +6,18 @@
 struct groups;
 struct mft;
 
-/* Follows the groups and sm's hooks by itself. It also owns MulticastFDBTop. */
+/* It also owns MulticastFDBTop. */
 struct mft *mft_new(struct sm *sm, struct groups *groups);
 void mft_free(struct mft *mft);
 
+/* Called by manager/order.c; core/sm.h says when. */
+void mft_on_discovered(struct mft *mft);
+void mft_on_serving_changed(struct mft *mft);
+void mft_on_published(struct mft *mft);
+void mft_on_mlid_changed(struct mft *mft, uint16_t mlid, uint64_t port_guid, bool receives);
+
 /* Calls back, at once if it can, when the writes for all changes so far have ended. */
-void mft_when_written(struct mft *mft, loop_fn *then, void *arg);
+void mft_when_written(struct mft *mft, waiter_fn *then, void *arg);
 
 /* Keeps trees off a rollout's barred ports, if it has any, until the next routes are published. */
 void mft_bar(struct mft *mft, const struct graph *graph, const bool *barred);

@@ -26,7 +26,7 @@ static void free_round(void *arg)
 	g_free(sweep);
 }
 
-static void sweep_settled(void *arg)
+static void sweep_settled(void *arg, bool reached)
 {
 	struct call *call = arg;
 	struct sweep *sweep = call->state;

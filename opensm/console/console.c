@@ -166,7 +166,7 @@ static void reconfigured(void *arg)
 	}
 }
 
-static const struct sm_hooks hooks = { .reconfigured = reconfigured };
+static const struct sm_observer observer = { .reconfigured = reconfigured };
 
 struct console *console_open(uv_loop_t *uv, struct manager *manager,
 			     const struct console_host *host)
@@ -179,13 +179,13 @@ struct console *console_open(uv_loop_t *uv, struct manager *manager,
 	console->retry = timer_new(manager->sm.loop, retry, console);
 	open_socket(console);
 	reconfigured(console);
-	sm_listen(&manager->sm, &hooks, console);
+	sm_observe(&manager->sm, &observer, console);
 	return console;
 }
 
 void console_close(struct console *console)
 {
-	sm_unlisten(console->scheduler->sm, &hooks, console);
+	sm_unobserve(console->scheduler->sm, console);
 	abandon_lookup(console);
 	timer_free(console->retry);
 	g_clear_pointer(&console->http, http_close);

@@ -33,14 +33,14 @@ static void published(void *arg)
 	load_cache->outdated = load_cache->routes != NULL;
 }
 
-static const struct sm_hooks hooks = { .published = published };
+static const struct sm_observer observer = { .published = published };
 
 struct load_cache *load_cache_new(struct sm *sm)
 {
 	struct load_cache *load_cache = g_new0(struct load_cache, 1);
 
 	load_cache->sm = sm;
-	sm_listen(sm, &hooks, load_cache);
+	sm_observe(sm, &observer, load_cache);
 	return load_cache;
 }
 
@@ -48,7 +48,7 @@ void load_cache_free(struct load_cache *load_cache)
 {
 	if (load_cache->routes)
 		loop_drain(load_cache->sm->loop);
-	sm_unlisten(load_cache->sm, &hooks, load_cache);
+	sm_unobserve(load_cache->sm, load_cache);
 	loads_unref(load_cache->ready);
 	g_free(load_cache);
 }

@@ -32,7 +32,7 @@ static void forget_config(void *arg)
 	g_clear_pointer(&scheduler->config_text, g_bytes_unref);
 }
 
-static const struct sm_hooks hooks = { .reconfigured = forget_config };
+static const struct sm_observer observer = { .reconfigured = forget_config };
 
 struct console_scheduler *console_scheduler_new(struct manager *manager,
 						const struct console_host *host)
@@ -44,13 +44,13 @@ struct console_scheduler *console_scheduler_new(struct manager *manager,
 	scheduler->host = *host;
 	scheduler->load_cache = load_cache_new(scheduler->sm);
 	scheduler->timer = timer_new(scheduler->sm->loop, give_turn, scheduler);
-	sm_listen(scheduler->sm, &hooks, scheduler);
+	sm_observe(scheduler->sm, &observer, scheduler);
 	return scheduler;
 }
 
 void console_scheduler_free(struct console_scheduler *scheduler)
 {
-	sm_unlisten(scheduler->sm, &hooks, scheduler);
+	sm_unobserve(scheduler->sm, scheduler);
 	forget_config(scheduler);
 	load_cache_free(scheduler->load_cache);
 	timer_free(scheduler->timer);

@@ -2,21 +2,19 @@
 
 #include <string.h>
 
-void sm_listen(struct sm *sm, const struct sm_hooks *hooks, void *arg)
+void sm_observe(struct sm *sm, const struct sm_observer *observer, void *arg)
 {
-	struct sm_listener listener = { hooks, arg };
+	struct sm_observer entry = *observer;
 
-	g_array_append_val(sm->listeners, listener);
+	entry.arg = arg;
+	g_array_append_val(sm->observers, entry);
 }
 
-void sm_unlisten(struct sm *sm, const struct sm_hooks *hooks, void *arg)
+void sm_unobserve(struct sm *sm, void *arg)
 {
-	for (guint i = sm->listeners->len; i--;) {
-		const struct sm_listener *to = &g_array_index(sm->listeners, struct sm_listener, i);
-
-		if (to->hooks == hooks && to->arg == arg)
-			g_array_remove_index(sm->listeners, i);
-	}
+	for (guint i = sm->observers->len; i--;)
+		if (g_array_index(sm->observers, struct sm_observer, i).arg == arg)
+			g_array_remove_index(sm->observers, i);
 }
 
 struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *endpoint)

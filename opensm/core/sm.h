@@ -10,6 +10,8 @@
 
 #define SM_ERROR g_quark_from_static_string("ibsmd")
 
+struct group;
+
 struct sm {
 	struct loop *loop;
 	struct transport *transport;
@@ -29,55 +31,60 @@ struct sm {
 	uint16_t predecessor_lid; /* of the master that we last stood by for; 0 if none */
 	bool serving;		  /* master, with routes: the SA answers */
 
-	GArray *listeners;
+	const struct sm_hooks *hooks; /* NULL while the manager is built or freed */
+	GArray *observers;
 };
 
-/* Any hook may be NULL. They run in the order in which they were added. */
+/* How a lower part tells the higher ones. manager/order.c says who is called, in which order. */
 struct sm_hooks {
-	/* A discovery at the fabric has finished, in any role. No Set of this sweep has been
-	 * planned. */
-	void (*discovered)(void *arg);
+	/* Discovery has finished, in any role. No Set of this sweep has been planned. */
+	void (*discovered)(struct sm *sm);
 	/* The master's sweep has read the P_Key tables, and is about to write them. */
-	void (*pkeys_known)(void *arg);
+	void (*pkeys_known)(struct sm *sm);
 	/* sm->serving changed. On becoming true: load state from the ledger. On false: drop it. */
-	void (*serving_changed)(void *arg);
+	void (*serving_changed)(struct sm *sm);
 	/* sm->routes was replaced. */
-	void (*published)(void *arg);
+	void (*published)(struct sm *sm);
 	/* The master finished a sweep. Ports not in_service now are not on the fabric. */
-	void (*settled)(void *arg);
+	void (*settled)(struct sm *sm);
 	/* Only while serving: an end port became usable, or left (a bounce is both). */
-	void (*port_arrived)(void *arg, struct port *port);
-	void (*port_left)(void *arg, struct port *port);
+	void (*port_arrived)(struct sm *sm, struct port *port);
+	void (*port_left)(struct sm *sm, struct port *port);
 	/* A trap, already repressed, repeats left out. `notice` has NOTICE_SIZE bytes. */
-	void (*trapped)(void *arg, struct port *issuer, const uint8_t *notice);
+	void (*trapped)(struct sm *sm, struct port *issuer, const uint8_t *notice);
 	/* A node did not answer, or not as the model says that it should. */
-	void (*in_doubt)(void *arg, struct node *node);
+	void (*in_doubt)(struct sm *sm, struct node *node);
 	/* The switches that we found deliver multicast to a port that the ledger has as no member.
 	 */
-	void (*unknown_member)(void *arg, struct port *port);
+	void (*unknown_member)(struct sm *sm, struct port *port);
 	/* Our own port lost its link or got it back. */
-	void (*own_link_changed)(void *arg, bool up);
+	void (*own_link_changed)(struct sm *sm, bool up);
 	/* sm->config or sm->policy was replaced. */
-	void (*reconfigured)(void *arg);
+	void (*reconfigured)(struct sm *sm);
+	/* A multicast group was created or deleted. */
+	void (*group_changed)(struct sm *sm, const struct group *group, bool created);
+	/*
+	 * A port's role in an MLID has changed, in the middle of a join or leave: note it and act
+	 * later. An MLID loses all its ports before it is given to another group.
+	 */
+	void (*mlid_changed)(struct sm *sm, uint16_t mlid, uint64_t port_guid, bool receives);
+	/* Appends a struct sa_manager for each manager that answers, ourselves included. */
+	void (*list_managers)(struct sm *sm, GArray *managers);
 };
 
-struct sm_listener {
-	const struct sm_hooks *hooks;
-	void *arg;
+#define sm_notify(sm, hook, ...) ((sm)->hooks ? (sm)->hooks->hook(sm, ##__VA_ARGS__) : (void)0)
+
+/*
+ * For what stands outside the manager, such as the console. Observers are called after its parts,
+ * and change nothing in it, so their order does not matter. Any function may be NULL.
+ */
+struct sm_observer {
+	loop_fn *published, *settled, *reconfigured;
+	void *arg; /* set by sm_observe() */
 };
 
-void sm_listen(struct sm *sm, const struct sm_hooks *hooks, void *arg);
-void sm_unlisten(struct sm *sm, const struct sm_hooks *hooks, void *arg);
-
-#define sm_notify(sm, hook, ...)                                                         \
-	do {                                                                             \
-		for (guint at = 0; at < (sm)->listeners->len; at++) {                    \
-			struct sm_listener *to =                                         \
-				&g_array_index((sm)->listeners, struct sm_listener, at); \
-			if (to->hooks->hook)                                             \
-				to->hooks->hook(to->arg, ##__VA_ARGS__);                 \
-		}                                                                        \
-	} while (0)
+void sm_observe(struct sm *sm, const struct sm_observer *observer, void *arg);
+void sm_unobserve(struct sm *sm, void *arg);
 
 /* An endpoint as the policy sees it. The name is the node's own string. */
 struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *endpoint);

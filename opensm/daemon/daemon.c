@@ -105,7 +105,8 @@ static void on_reconfigured(void *arg)
 	config_unref(before);
 }
 
-static const struct sm_hooks hooks = { .settled = on_settled, .reconfigured = on_reconfigured };
+static const struct sm_observer observer = { .settled = on_settled,
+					     .reconfigured = on_reconfigured };
 
 /* Standard error is about to lead nowhere, so syslog stands in if the log file cannot be opened. */
 static void detach(struct daemon *daemon, int parent)
@@ -129,7 +130,7 @@ static bool start_manager(struct daemon *daemon, GError **error)
 					   .log_level = log_level(daemon->log) };
 
 	daemon->console = console_open(loop_uv(daemon->loop), daemon->manager, &host);
-	sm_listen(&daemon->manager->sm, &hooks, daemon);
+	sm_observe(&daemon->manager->sm, &observer, daemon);
 	if (daemon->reload_due)
 		manager_reload(daemon->manager, NULL);
 	daemon->reload_due = false;
@@ -140,7 +141,7 @@ static void end_manager(struct daemon *daemon)
 {
 	if (!daemon->manager)
 		return;
-	sm_unlisten(&daemon->manager->sm, &hooks, daemon);
+	sm_unobserve(&daemon->manager->sm, daemon);
 	timer_stop(daemon->once);
 	g_clear_pointer(&daemon->console, console_close);
 	g_clear_pointer(&daemon->manager, manager_free);

@@ -132,9 +132,8 @@ static GArray *list_holders(const struct sm *sm)
 	return open ? NULL : g_steal_pointer(&holders);
 }
 
-void access_check_tables(void *arg)
+void ha_on_pkeys_known(struct ha *ha)
 {
-	struct ha *ha = arg;
 	struct sm *sm = ha->sm;
 
 	if (!ha->tables_check_due)

@@ -14,5 +14,3 @@ void access_record_files(struct ha *ha);
 void access_note_config(struct ha *ha);
 /* For a new master, before it records its policy. */
 void access_take_over(struct ha *ha, bool whole);
-/* A hook: takes from the policy what the last master has taken from the ports. */
-void access_check_tables(void *ha);

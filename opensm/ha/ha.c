@@ -2,7 +2,6 @@
 #include "ha/access.h"
 #include "ha/tie.h"
 #include "ledger/feed.h"
-#include "sa/sa.h"
 #include "store/store.h"
 #include "sweep/sweeper.h"
 
@@ -28,10 +27,8 @@ struct sm_info ha_own_info(struct ha *ha)
 	};
 }
 
-static enum ledger_standing standing(void *arg)
+enum ledger_standing ha_standing(const struct ha *ha)
 {
-	const struct ha *ha = arg;
-
 	if (ha->sm->state != SM_MASTER)
 		return LEDGER_FOLLOWS;
 	if (ha->doubt || loop_now_ms(ha->sm->loop) - ha->awake_ms >= LEASE_MS)
@@ -130,9 +127,8 @@ static bool own_link_retrained(struct ha *ha)
 	return was_active && !ha->link_active && ha->sees_fabric;
 }
 
-static void discovered(void *arg)
+void ha_on_discovered(struct ha *ha)
 {
-	struct ha *ha = arg;
 	const struct port *self = ha->sm->fabric->self;
 
 	if (!self || ha->link_down)
@@ -155,26 +151,21 @@ static void discovered(void *arg)
 	roster_check(ha);
 }
 
-static void settled(void *arg)
+void ha_on_settled(struct ha *ha)
 {
-	struct ha *ha = arg;
-
 	ha->link_active |= port_carries_traffic(ha->sm->fabric->self);
 	roster_update(ha);
 	leader_note_settled(ha);
 }
 
-static void own_link_changed(void *arg, bool up)
+void ha_on_own_link_changed(struct ha *ha, bool up)
 {
-	struct ha *ha = arg;
-
 	ha->link_down = !up;
 	lose_touch(ha, "cut off");
 }
 
-static void reconfigured(void *arg)
+void ha_on_reconfigured(struct ha *ha)
 {
-	struct ha *ha = arg;
 	unsigned priority = ha->sm->config->priority;
 
 	inherit_note_config(ha);
@@ -187,18 +178,6 @@ static void reconfigured(void *arg)
 			peer_judge(peer, false);
 	ha_decide_soon(ha);
 }
-
-static const struct sm_hooks hooks = {
-	.discovered = discovered,
-	.pkeys_known = access_check_tables,
-	.published = roster_note_routes,
-	.settled = settled,
-	.port_arrived = roster_note_arrival,
-	.port_left = roster_note_departure,
-	.unknown_member = leader_note_unknown_member,
-	.own_link_changed = own_link_changed,
-	.reconfigured = reconfigured,
-};
 
 static void listen_for_mads(struct ha *ha, bool on)
 {
@@ -234,9 +213,6 @@ struct ha *ha_new(struct sm *sm, struct sweeper *sweeper, struct store *store)
 	sm->state = SM_DISCOVERING;
 	access_start(ha);
 	inherit_note_config(ha);
-	ledger_watch(sm->ledger, inherit_note_record, ha);
-	ledger_set_judge(sm->ledger, standing, ha);
-	sm_listen(sm, &hooks, ha);
 	listen_for_mads(ha, true);
 	own_port_check(ha);
 	timer_start(ha->ticker, TICK_MS);
@@ -249,10 +225,8 @@ void ha_free(struct ha *ha)
 
 	handover_end(ha, "this manager is ending");
 	mad_engine_lease(sm->mad, 0);
-	listen_for_mads(ha, false);
-	sm_unlisten(sm, &hooks, ha);
 	ledger_resign(sm->ledger);
-	ledger_unwatch(sm->ledger, inherit_note_record, ha);
+	listen_for_mads(ha, false);
 	g_clear_pointer(&ha->old_promises, feed_free);
 	g_hash_table_unref(ha->peers_by_guid);
 	g_ptr_array_unref(ha->peers);
@@ -271,7 +245,7 @@ void ha_stop(struct ha *ha, loop_fn *then, void *arg)
 	/* After a restart, a stray manager that wins a tie would not give the subnet back. */
 	if (to && peer_is_unknown(to) && tie_with(to))
 		to = NULL;
-	if (to && !ha->handover.to && standing(ha) == LEDGER_LEADS)
+	if (to && !ha->handover.to && ha_standing(ha) == LEDGER_LEADS)
 		handover_begin(ha, to, false);
 	ha->stopping = true;
 	ha->stopped = then;
@@ -321,18 +295,4 @@ GArray *ha_managers(const struct ha *ha)
 		g_array_append_val(managers, info);
 	}
 	return managers;
-}
-
-void ha_list_for_sa(void *ha, GArray *records)
-{
-	g_autoptr(GArray) managers = ha_managers(ha);
-
-	for (guint i = 0; i < managers->len; i++) {
-		const struct manager_info *info = &g_array_index(managers, struct manager_info, i);
-		struct sa_manager record = { info->guid, info->activity, info->priority,
-					     info->state };
-
-		if (info->answered && !info->silent_ms)
-			g_array_append_val(records, record);
-	}
 }

@@ -48,10 +48,21 @@ void ha_free(struct ha *ha);
 /* Hands over if it can, leaves the election and calls back, within about a second. */
 void ha_stop(struct ha *ha, loop_fn *then, void *arg);
 
+/* Called by manager/order.c; core/sm.h says when. */
+void ha_on_discovered(struct ha *ha);
+void ha_on_pkeys_known(struct ha *ha);
+void ha_on_published(struct ha *ha);
+void ha_on_settled(struct ha *ha);
+void ha_on_port_arrived(struct ha *ha, struct port *port);
+void ha_on_port_left(struct ha *ha, struct port *port);
+void ha_on_unknown_member(struct ha *ha, struct port *port);
+void ha_on_own_link_changed(struct ha *ha, bool up);
+void ha_on_reconfigured(struct ha *ha);
+void ha_on_record_changed(struct ha *ha, const struct ledger_record *record);
+enum ledger_standing ha_standing(const struct ha *ha);
+
 /* Of struct manager_info: ourselves, then the others by GUID. The caller unrefs it. */
 GArray *ha_managers(const struct ha *ha);
-/* For sa_set_managers(). */
-void ha_list_for_sa(void *ha, GArray *records);
 /* Ourselves alone. */
 struct manager_info ha_self(const struct ha *ha);
 

@@ -22,10 +22,8 @@ void inherit_note_config(struct ha *ha)
 	ha->policy_changed = true;
 }
 
-void inherit_note_record(void *arg, const struct ledger_record *record)
+void ha_on_record_changed(struct ha *ha, const struct ledger_record *record)
 {
-	struct ha *ha = arg;
-
 	ha->policy_changed |= record->kind == LEDGER_POLICY;
 	ha->files_record_due |= record->kind == LEDGER_POLICY && record->value;
 }

@@ -201,13 +201,10 @@ bool outage_is_long(const struct ha *ha);
 void outage_note_served(struct ha *ha);
 bool fabric_points_at_us(const struct fabric *fabric);
 
-/* roster.c; those that take `void *ha` are hooks. */
+/* roster.c */
 void roster_inherit(struct ha *ha, bool whole);
 /* After each look: flags the running ports that an inherited roster lacks. */
 void roster_check(struct ha *ha);
-void roster_note_routes(void *ha);
-void roster_note_arrival(void *ha, struct port *port);
-void roster_note_departure(void *ha, struct port *port);
 void roster_update(struct ha *ha);
 
 /* leader.c */
@@ -216,7 +213,6 @@ void leader_begin(struct ha *ha, bool whole, const char *why);
 void leader_end(struct ha *ha);
 void leader_decide(struct ha *ha);
 void leader_note_port(struct ha *ha, const struct peer *peer, const uint8_t *port_info);
-void leader_note_unknown_member(void *ha, struct port *port); /* a hook */
 void leader_renew_lease(struct ha *ha);
 void leader_doubt(struct ha *ha, const char *doubt);
 void leader_sender_changed(void *peer);
@@ -230,6 +226,5 @@ struct peer *handover_candidate(const struct ha *ha);
 
 /* inherit.c: the policy that outlives a master. */
 void inherit_note_config(struct ha *ha);
-void inherit_note_record(void *ha, const struct ledger_record *record);
 void inherit_compare(struct ha *ha);
 void inherit_policy(struct ha *ha);

@@ -148,10 +148,8 @@ void leader_note_port(struct ha *ha, const struct peer *peer, const uint8_t *por
 }
 
 /* Another manager on our own port leaves our LID in every port, but its joins in the switches. */
-void leader_note_unknown_member(void *arg, struct port *port)
+void ha_on_unknown_member(struct ha *ha, struct port *port)
 {
-	struct ha *ha = arg;
-
 	if (!ha->began_whole)
 		return;
 	emit(ha->sm->events, &store_outdated, port,

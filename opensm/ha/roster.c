@@ -15,9 +15,8 @@ static bool is_listed(const struct sm *sm, const struct port *port)
 	return ledger_get(sm->ledger, LEDGER_ROSTER, &key, sizeof(key), NULL);
 }
 
-void roster_note_arrival(void *arg, struct port *port)
+void ha_on_port_arrived(struct ha *ha, struct port *port)
 {
-	struct ha *ha = arg;
 	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
 
 	if (port->end->must_reregister || ha->contested)
@@ -26,9 +25,8 @@ void roster_note_arrival(void *arg, struct port *port)
 		ledger_put(ha->sm->ledger, LEDGER_ROSTER, &key, sizeof(key), "", 0);
 }
 
-void roster_note_departure(void *arg, struct port *port)
+void ha_on_port_left(struct ha *ha, struct port *port)
 {
-	struct ha *ha = arg;
 	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
 
 	ledger_delete(ha->sm->ledger, LEDGER_ROSTER, &key, sizeof(key));
@@ -54,10 +52,8 @@ void roster_check(struct ha *ha)
 }
 
 /* From here on the sweeps themselves ask each port that they meet running. */
-void roster_note_routes(void *arg)
+void ha_on_published(struct ha *ha)
 {
-	struct ha *ha = arg;
-
 	ha->roster_unchecked = false;
 }
 
@@ -81,5 +77,5 @@ void roster_update(struct ha *ha)
 	for_each_node (node, ha->sm->fabric)
 		for_each_port (port, node)
 			if (port->end && port->end->own.in_service)
-				roster_note_arrival(ha, port);
+				ha_on_port_arrived(ha, port);
 }

@@ -20,21 +20,13 @@ struct feed {
 	bool taken, awaited;
 };
 
-struct wait {
-	uint64_t sequence;
-	void (*then)(void *arg, bool safe);
-	void *arg;
-};
-
 static bool carries(const struct feed *feed, enum ledger_kind kind)
 {
 	return !ledger_kind_is_local(kind) || feed->flags & FEED_SECRETS;
 }
 
-static void note_change(void *arg, const struct ledger_record *record)
+static void note_change(struct feed *feed, const struct ledger_record *record)
 {
-	struct feed *feed = arg;
-
 	if (!carries(feed, record->kind))
 		return;
 	if (feed->changes && feed->changes->len > feed->ledger->copy_size + SLACK_BYTES)
@@ -43,6 +35,12 @@ static void note_change(void *arg, const struct ledger_record *record)
 		batch_append(feed->changes, record);
 	if (!feed->change_count++)
 		feed->changed(feed->arg);
+}
+
+void feeds_note_change(struct ledger *ledger, const struct ledger_record *record)
+{
+	for (guint i = 0; i < ledger->feeds->len; i++)
+		note_change(ledger->feeds->pdata[i], record);
 }
 
 struct feed *feed_new(struct ledger *ledger, enum feed_flags flags, void (*changed)(void *arg),
@@ -56,7 +54,6 @@ struct feed *feed_new(struct ledger *ledger, enum feed_flags flags, void (*chang
 		feed->confirmed_sequence = ledger->sequence;
 	}
 	g_ptr_array_add(ledger->feeds, feed);
-	ledger_watch(ledger, note_change, feed);
 	return feed;
 }
 
@@ -64,7 +61,6 @@ void feed_free(struct feed *feed)
 {
 	struct ledger *ledger = feed->ledger;
 
-	ledger_unwatch(ledger, note_change, feed);
 	g_ptr_array_remove(ledger->feeds, feed);
 	g_clear_pointer(&feed->changes, g_byte_array_unref);
 	g_free(feed);
@@ -138,13 +134,13 @@ uint64_t feed_lag(const struct feed *feed)
 
 enum ledger_standing ledger_standing(const struct ledger *ledger)
 {
-	return ledger->judge ? ledger->judge(ledger->judge_arg) : LEDGER_LEADS;
+	return ledger->ask_standing ? ledger->ask_standing(ledger->standing_arg) : LEDGER_LEADS;
 }
 
-void ledger_set_judge(struct ledger *ledger, enum ledger_standing (*judge)(void *arg), void *arg)
+void ledger_ask_standing(struct ledger *ledger, enum ledger_standing (*ask)(void *arg), void *arg)
 {
-	ledger->judge = judge;
-	ledger->judge_arg = arg;
+	ledger->ask_standing = ask;
+	ledger->standing_arg = arg;
 	ledger_review(ledger);
 }
 
@@ -155,52 +151,43 @@ static enum ledger_standing resigned(void *unused)
 
 void ledger_resign(struct ledger *ledger)
 {
-	ledger_set_judge(ledger, resigned, NULL);
+	ledger_ask_standing(ledger, resigned, NULL);
 }
 
-static bool is_everywhere(const struct ledger *ledger, uint64_t sequence)
+/* The last change that every awaited feed has confirmed. */
+static uint64_t safe_sequence(const struct ledger *ledger)
 {
+	uint64_t sequence = ledger->sequence;
+
 	for (guint i = 0; i < ledger->feeds->len; i++) {
 		const struct feed *feed = ledger->feeds->pdata[i];
 
-		if (feed->awaited && feed->confirmed_sequence < sequence && !feed_is_drained(feed))
-			return false;
+		if (feed->awaited && !feed_is_drained(feed))
+			sequence = MIN(sequence, feed->confirmed_sequence);
 	}
-	return true;
+	return sequence;
 }
 
+/* The standing is asked for each waiter, because the one before may have changed it. */
 void ledger_review(struct ledger *ledger)
 {
-	for (struct wait *wait; (wait = g_queue_peek_head(&ledger->waits));) {
-		enum ledger_standing standing = ledger_standing(ledger);
-		bool safe = standing == LEDGER_LEADS && is_everywhere(ledger, wait->sequence);
+	for (enum ledger_standing standing;
+	     (standing = ledger_standing(ledger)) != LEDGER_IN_DOUBT;) {
+		bool leads = standing == LEDGER_LEADS;
 
-		if (!safe && standing != LEDGER_FOLLOWS)
+		if (!waiters_wake_one(&ledger->waiters, leads ? safe_sequence(ledger) : UINT64_MAX,
+				      leads))
 			return;
-		g_queue_pop_head(&ledger->waits);
-		wait->then(wait->arg, safe);
-		g_free(wait);
 	}
 }
 
-void ledger_when_safe(struct ledger *ledger, void (*then)(void *arg, bool safe), void *arg)
+void ledger_when_safe(struct ledger *ledger, waiter_fn *then, void *arg)
 {
-	struct wait *wait = g_new(struct wait, 1);
-
-	*wait = (struct wait){ ledger->sequence, then, arg };
-	g_queue_push_tail(&ledger->waits, wait);
+	waiters_add(&ledger->waiters, ledger->sequence, then, arg);
 	ledger_review(ledger);
 }
 
 void ledger_cancel_waits(struct ledger *ledger, void *arg)
 {
-	for (GList *link = ledger->waits.head, *next; link; link = next) {
-		struct wait *wait = link->data;
-
-		next = link->next;
-		if (wait->arg == arg) {
-			g_queue_delete_link(&ledger->waits, link);
-			g_free(wait);
-		}
-	}
+	waiters_cancel(&ledger->waiters, arg);
 }

@@ -1,13 +1,8 @@
-/* The ledger's records: a sorted tree for each kind, and those who watch them change. */
+/* The ledger's records: a sorted tree for each kind. */
 #include <string.h>
 
 #include "ledger/batch.h"
 #include "ledger/private.h"
-
-struct watcher {
-	ledger_record_fn *changed;
-	void *arg;
-};
 
 static int by_key(const void *left, const void *right, void *unused)
 {
@@ -45,11 +40,9 @@ static struct ledger_record *find(const struct ledger *ledger, enum ledger_kind 
 static void announce(struct ledger *ledger, const struct ledger_record *record)
 {
 	ledger->sequence++;
-	for (guint i = 0; i < ledger->watchers->len; i++) {
-		struct watcher *watcher = &g_array_index(ledger->watchers, struct watcher, i);
-
-		watcher->changed(watcher->arg, record);
-	}
+	feeds_note_change(ledger, record);
+	if (ledger->watcher)
+		ledger->watcher(ledger->watcher_arg, record);
 }
 
 struct ledger *ledger_new(void)
@@ -58,7 +51,6 @@ struct ledger *ledger_new(void)
 
 	for (int kind = LEDGER_LID; kind < LEDGER_KIND_END; kind++)
 		ledger->records[kind] = g_tree_new_full(by_key, NULL, NULL, g_rc_box_release);
-	ledger->watchers = g_array_new(false, false, sizeof(struct watcher));
 	ledger->feeds = g_ptr_array_new();
 	return ledger;
 }
@@ -70,7 +62,6 @@ void ledger_free(struct ledger *ledger)
 	ledger_resign(ledger);
 	for (int kind = LEDGER_LID; kind < LEDGER_KIND_END; kind++)
 		g_tree_unref(ledger->records[kind]);
-	g_array_unref(ledger->watchers);
 	g_ptr_array_unref(ledger->feeds);
 	g_free(ledger);
 }
@@ -145,15 +136,6 @@ void ledger_clear(struct ledger *ledger, enum ledger_kind kind)
 
 void ledger_watch(struct ledger *ledger, ledger_record_fn *changed, void *arg)
 {
-	g_array_append_vals(ledger->watchers, &(struct watcher){ changed, arg }, 1);
-}
-
-void ledger_unwatch(struct ledger *ledger, ledger_record_fn *changed, void *arg)
-{
-	for (guint i = ledger->watchers->len; i-- > 0;) {
-		struct watcher *watcher = &g_array_index(ledger->watchers, struct watcher, i);
-
-		if (watcher->changed == changed && watcher->arg == arg)
-			g_array_remove_index(ledger->watchers, i);
-	}
+	ledger->watcher = changed;
+	ledger->watcher_arg = arg;
 }

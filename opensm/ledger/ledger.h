@@ -12,6 +12,7 @@
 #include <stdint.h>
 
 #include "ib/wire.h"
+#include "ledger/waiters.h"
 
 /* These numbers are stored and sent: never reuse one. */
 enum ledger_kind {
@@ -75,18 +76,17 @@ const void *ledger_get(const struct ledger *ledger, enum ledger_kind kind, const
 /* In a repeatable order. `visit` may change or delete the record that it is given. */
 void ledger_each(struct ledger *ledger, enum ledger_kind kind, ledger_record_fn *visit, void *arg);
 
-/* Reports every change from now on. */
+/* Reports every change from now on. There is one watcher; NULL removes it. */
 void ledger_watch(struct ledger *ledger, ledger_record_fn *changed, void *arg);
-void ledger_unwatch(struct ledger *ledger, ledger_record_fn *changed, void *arg);
 size_t ledger_count(const struct ledger *ledger, enum ledger_kind kind);
 void ledger_clear(struct ledger *ledger, enum ledger_kind kind);
 
 /*
  * Calls back, at once if it can, when all changes so far would survive our death: they are in the
  * store and on every standby that is in step. A follower that fails or lags is given up on within
- * a bounded time. `safe` is false if we stopped being master first; acknowledge nothing then.
+ * a bounded time. `reached` is false if we stopped being master first; acknowledge nothing then.
  */
-void ledger_when_safe(struct ledger *ledger, void (*then)(void *arg, bool safe), void *arg);
+void ledger_when_safe(struct ledger *ledger, waiter_fn *then, void *arg);
 /* Ends the waits that have this `arg` without a call. */
 void ledger_cancel_waits(struct ledger *ledger, void *arg);
 
@@ -99,8 +99,8 @@ enum ledger_standing {
 
 /* Asked afresh at each call, so it is right on the first MAD after a freeze. */
 enum ledger_standing ledger_standing(const struct ledger *ledger);
-void ledger_set_judge(struct ledger *ledger, enum ledger_standing (*judge)(void *arg), void *arg);
+void ledger_ask_standing(struct ledger *ledger, enum ledger_standing (*ask)(void *arg), void *arg);
 /* Ends all waits, now and later, as not safe. ledger_free() does this too. */
 void ledger_resign(struct ledger *ledger);
-/* Ends the waits that can end. To be called when the judge's answer has changed. */
+/* Ends the waits that can end. To be called when the standing has changed. */
 void ledger_review(struct ledger *ledger);

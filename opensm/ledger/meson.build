@@ -1,1 +1,1 @@
-sm_sources += files('batch.c', 'feed.c', 'ledger.c', 'update.c')
+sm_sources += files('batch.c', 'feed.c', 'ledger.c', 'update.c', 'waiters.c')

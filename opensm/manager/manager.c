@@ -2,6 +2,7 @@
 
 #include "apply/mft.h"
 #include "ha/ha.h"
+#include "manager/order.h"
 #include "mcast/groups.h"
 #include "monitor/history.h"
 #include "monitor/monitor.h"
@@ -49,7 +50,7 @@ static void open_core(struct manager *manager, const struct config *config)
 	sm->config = config_ref(config);
 	sm->policy = policy_ref(config->policy);
 	sm->state = SM_DISCOVERING;
-	sm->listeners = g_array_new(false, false, sizeof(struct sm_listener));
+	sm->observers = g_array_new(false, false, sizeof(struct sm_observer));
 	sm->m_keys = g_array_new(false, false, sizeof(uint64_t));
 	sm->fabric = fabric_new();
 	sm->ledger = ledger_new();
@@ -71,7 +72,7 @@ static void close_core(struct manager *manager)
 	fabric_free(sm->fabric);
 	g_clear_pointer(&sm->routes, routes_unref);
 	g_array_unref(sm->m_keys);
-	g_array_unref(sm->listeners);
+	g_array_unref(sm->observers);
 	policy_unref(sm->policy);
 	config_unref(sm->config);
 	g_clear_error(&manager->reload_error);
@@ -99,8 +100,8 @@ struct manager *manager_new(struct loop *loop, struct transport *transport, stru
 	manager->sweeper = sweeper_new(sm, manager->mft);
 	manager->sa = sa_new(sm, manager->groups);
 	manager->ha = ha_new(sm, manager->sweeper, manager->store);
-	sa_set_managers(manager->sa, ha_list_for_sa, manager->ha);
 	manager->monitor = monitor_new(sm, manager->sweeper);
+	manager_connect(manager);
 	return manager;
 }
 
@@ -151,10 +152,10 @@ void manager_stop(struct manager *manager, loop_fn *stopped, void *arg)
 
 void manager_free(struct manager *manager)
 {
+	manager_disconnect(manager);
 	sweeper_halt(manager->sweeper);
 	mad_engine_lease(manager->sm.mad, 0);
 	monitor_free(manager->monitor);
-	sa_set_managers(manager->sa, NULL, NULL);
 	ha_free(manager->ha);
 	loop_drain(manager->sm.loop);
 	sa_free(manager->sa);

@@ -1,1 +1,1 @@
-sm_sources += files('manager.c')
+sm_sources += files('manager.c', 'order.c')

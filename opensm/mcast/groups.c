@@ -32,7 +32,6 @@ struct groups *groups_new(struct sm *sm)
 	groups->mlids = mlids_new();
 	groups->mlid_quota = quota_new();
 	groups->membership_quota = quota_new();
-	sm_listen(sm, &groups_hooks, groups);
 	return groups;
 }
 
@@ -46,7 +45,6 @@ void groups_clear(struct groups *groups)
 
 void groups_free(struct groups *groups)
 {
-	sm_unlisten(groups->sm, &groups_hooks, groups);
 	groups_clear(groups);
 	quota_free(groups->membership_quota);
 	quota_free(groups->mlid_quota);
@@ -118,14 +116,7 @@ static void publish_group(struct groups *groups, const struct group *group, bool
 	if (groups->quiet)
 		return;
 	store_group(groups, group, exists);
-	if (groups->announce)
-		groups->announce(groups->announce_arg, group, exists);
-}
-
-void groups_announce(struct groups *groups, group_lifecycle_fn *announce, void *arg)
-{
-	groups->announce = announce;
-	groups->announce_arg = arg;
+	sm_notify(groups->sm, group_changed, group, exists);
 }
 
 struct group *group_add(struct groups *groups, const struct group *like)

@@ -2,8 +2,8 @@
  * Multicast groups, their members and their MLIDs. The SA decides who may join; this keeps the
  * result, in memory and in the ledger, and tells the trees which ports each MLID has.
  *
- * There are groups only while sm->serving. They are loaded and dropped in the serving_changed
- * hook, with no call to a watcher: whoever listens after groups_new() finds them in place.
+ * There are groups only while sm->serving. groups_on_serving_changed() loads and drops them
+ * without calling a hook for each.
  */
 #pragma once
 
@@ -48,6 +48,13 @@ struct groups;
 struct groups *groups_new(struct sm *sm);
 void groups_free(struct groups *groups);
 
+/* Called by manager/order.c; core/sm.h says when. */
+void groups_on_serving_changed(struct groups *groups);
+void groups_on_published(struct groups *groups);
+void groups_on_settled(struct groups *groups);
+void groups_on_port_left(struct groups *groups, struct port *port);
+void groups_on_reconfigured(struct groups *groups);
+
 /* Groups and members. A visitor changes nothing. */
 
 typedef void group_fn(void *arg, const struct group *group);
@@ -78,13 +85,6 @@ uint16_t groups_top_mlid(const struct groups *groups);
 unsigned groups_mlid_capacity(const struct groups *groups);
 /* Each port once, in a repeatable order; none if the MLID is free. */
 void groups_each_port(const struct groups *groups, uint16_t mlid, mlid_port_fn *visit, void *arg);
-
-/*
- * `changed` is called when a port's role in an MLID has changed, in the middle of a join or
- * leave: note it and act later. An MLID loses all its ports before it is given to another group.
- * There is one watcher; NULL removes it.
- */
-void groups_watch(struct groups *groups, mlid_port_fn *changed, void *arg);
 
 /* Changes, for the SA. It has checked the request against the group and the partitions. */
 
@@ -130,11 +130,6 @@ void groups_expel(struct groups *groups, uint64_t port_guid, uint64_t guid);
 void groups_await_rejoins(struct groups *groups);
 /* They have had time to: ends the memberships that they did not renew. */
 void groups_expel_unrenewed(struct groups *groups);
-
-typedef void group_lifecycle_fn(void *arg, const struct group *group, bool created);
-
-/* Told of groups that are created or deleted. There is one; NULL removes it. */
-void groups_announce(struct groups *groups, group_lifecycle_fn *announce, void *arg);
 
 /* MGIDs */
 

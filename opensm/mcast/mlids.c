@@ -160,8 +160,8 @@ void mlid_update(struct groups *groups, const struct member *member, unsigned be
 
 	if (role == MLID_NONE)
 		g_hash_table_remove(ports, port);
-	if (role != old_role && groups->changed && !groups->quiet)
-		groups->changed(groups->changed_arg, mlid, member->port_guid, role);
+	if (role != old_role && !groups->quiet)
+		sm_notify(groups->sm, mlid_changed, mlid, member->port_guid, role == MLID_RECEIVES);
 }
 
 struct group *groups_at(const struct groups *groups, uint16_t mlid)
@@ -187,10 +187,4 @@ void groups_each_port(const struct groups *groups, uint16_t mlid, mlid_port_fn *
 	g_hash_table_iter_init(&each, slot->ports);
 	while (g_hash_table_iter_next(&each, (void **)&port, NULL))
 		visit(arg, mlid, port->guid, role_of(port));
-}
-
-void groups_watch(struct groups *groups, mlid_port_fn *changed, void *arg)
-{
-	groups->changed = changed;
-	groups->changed_arg = arg;
 }

@@ -24,13 +24,8 @@ struct groups {
 	struct quota *mlid_quota, *membership_quota;
 	uint32_t mgid_serial;
 	unsigned sl_stride; /* the one in force when the groups got their SLs; 0 unless serving */
-	bool quiet;	    /* loading or dropping: the ledger and the watchers hear nothing */
+	bool quiet;	    /* loading or dropping: neither the ledger nor a hook is told */
 	bool incomplete;    /* a group of the policy found no MLID */
-
-	mlid_port_fn *changed;
-	void *changed_arg;
-	group_lifecycle_fn *announce;
-	void *announce_arg;
 };
 
 /* NULL if the port is in no group. */
@@ -78,6 +73,3 @@ void store_group(struct groups *groups, const struct group *group, bool exists);
 void store_member(struct groups *groups, const struct member *member);
 bool member_is_stored(const struct groups *groups, const struct member *member);
 void load_groups(struct groups *groups);
-
-/* review.c */
-extern const struct sm_hooks groups_hooks;

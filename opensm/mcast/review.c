@@ -173,29 +173,19 @@ static void review_members(struct groups *groups, bool after_sweep)
 	g_array_unref(suspects);
 }
 
-static void serving_changed(void *arg)
+void groups_on_serving_changed(struct groups *groups)
 {
-	struct groups *groups = arg;
-
 	groups_clear(groups);
 	groups->incomplete = false;
 	groups->sl_stride = 0;
 	if (!groups->sm->serving)
 		return;
 	load_groups(groups);
-
-	/* These changes are stored, but not told to the watcher: it reads all groups afterwards. */
-	mlid_port_fn *changed = groups->changed;
-
-	groups->changed = NULL;
 	follow_policy(groups);
-	groups->changed = changed;
 }
 
-static void settled(void *arg)
+void groups_on_settled(struct groups *groups)
 {
-	struct groups *groups = arg;
-
 	if (!groups->sm->serving)
 		return;
 	review_members(groups, true);
@@ -203,33 +193,21 @@ static void settled(void *arg)
 		create_configured(groups);
 }
 
-static void port_left(void *groups, struct port *port)
+void groups_on_port_left(struct groups *groups, struct port *port)
 {
 	groups_expel(groups, port->end->own.guid, 0);
 }
 
-static void reconfigured(void *arg)
+void groups_on_reconfigured(struct groups *groups)
 {
-	struct groups *groups = arg;
-
 	if (!groups->sm->serving)
 		return;
 	review_members(groups, false);
 	follow_policy(groups);
 }
 
-static void published(void *arg)
+void groups_on_published(struct groups *groups)
 {
-	struct groups *groups = arg;
-
 	if (groups->sl_stride && groups->sl_stride != groups->sm->sl_stride)
 		follow_policy(groups);
 }
-
-const struct sm_hooks groups_hooks = {
-	.published = published,
-	.serving_changed = serving_changed,
-	.settled = settled,
-	.port_left = port_left,
-	.reconfigured = reconfigured,
-};

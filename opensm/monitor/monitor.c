@@ -400,10 +400,8 @@ static void answered(void *owner, void *subject, enum mad_outcome outcome,
 		proceed(monitor);
 }
 
-static void settled(void *arg)
+void monitor_on_settled(struct monitor *monitor)
 {
-	struct monitor *monitor = arg;
-
 	if (monitor->status.polling)
 		return;
 	if (sweeper_status(monitor->sweeper)->up) {
@@ -414,10 +412,8 @@ static void settled(void *arg)
 	}
 }
 
-static void serving_changed(void *arg)
+void monitor_on_serving_changed(struct monitor *monitor)
 {
-	struct monitor *monitor = arg;
-
 	monitor->status.polling = false;
 	monitor->began_ms = 0;
 	monitor->hurry_next = false;
@@ -425,21 +421,13 @@ static void serving_changed(void *arg)
 	timer_stop(monitor->timer);
 }
 
-static void reconfigured(void *arg)
+void monitor_on_reconfigured(struct monitor *monitor)
 {
-	struct monitor *monitor = arg;
-
 	if (monitor->configured_ms == monitor->sm->config->counter_interval_ms)
 		return;
 	monitor->configured_ms = monitor->sm->config->counter_interval_ms;
 	monitor_set_interval(monitor, monitor->configured_ms);
 }
-
-static const struct sm_hooks hooks = {
-	.settled = settled,
-	.serving_changed = serving_changed,
-	.reconfigured = reconfigured,
-};
 
 struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper)
 {
@@ -452,13 +440,11 @@ struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper)
 	monitor->agents = g_hash_table_new_full(guid_hash, g_int64_equal, NULL, free_agent);
 	monitor->erring = g_hash_table_new(guid_hash, g_int64_equal);
 	monitor->timer = timer_new(sm->loop, proceed, monitor);
-	sm_listen(sm, &hooks, monitor);
 	return monitor;
 }
 
 void monitor_free(struct monitor *monitor)
 {
-	sm_unlisten(monitor->sm, &hooks, monitor);
 	timer_free(monitor->timer);
 	drop_round(monitor);
 	g_queue_clear(&monitor->to_clear);

@@ -82,6 +82,11 @@ struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper);
 /* Sends nothing. The MAD engine must go too, before the loop turns again. */
 void monitor_free(struct monitor *monitor);
 
+/* Called by manager/order.c; core/sm.h says when. */
+void monitor_on_settled(struct monitor *monitor);
+void monitor_on_serving_changed(struct monitor *monitor);
+void monitor_on_reconfigured(struct monitor *monitor);
+
 const struct monitor_status *monitor_status(const struct monitor *monitor);
 /* NULL until the port has been read. */
 const struct port_counters *monitor_counters(const struct monitor *monitor,

@@ -251,14 +251,10 @@ static const struct component sm_info_components[] = {
 static bool list_sm_info(struct query *query)
 {
 	const struct sa *sa = query->request.sa;
-	const struct sm *sm = sa->sm;
+	struct sm *sm = sa->sm;
 	GArray *managers = g_array_new(false, false, sizeof(struct sa_manager));
-	struct sa_manager self = { sm->transport->port_guid, 0, sm->config->priority, sm->state };
 
-	if (sa->list_managers)
-		sa->list_managers(sa->managers_arg, managers);
-	else
-		g_array_append_val(managers, self);
+	sm_notify(sm, list_managers, managers);
 	for (guint i = 0; i < managers->len; i++) {
 		const struct sa_manager *manager = &g_array_index(managers, struct sa_manager, i);
 		const struct port *port = fabric_port(sm->fabric, manager->port_guid);

@@ -28,9 +28,6 @@ struct sa {
 	struct reports *reports;
 	struct aliases *aliases;
 	bool unreviewed; /* a registration may be of a port that is not in service */
-
-	sa_managers_fn *list_managers;
-	void *managers_arg;
 };
 
 /* A request as it arrived. */
@@ -248,6 +245,7 @@ void subscriptions_drop(struct subscriptions *subscriptions, uint64_t port_guid)
 struct reports *reports_new(struct sa *sa);
 void reports_free(struct reports *reports);
 /* Traps 64 and 65, for a port under its own GUID or an alias. */
+void report_group(struct reports *reports, const struct group *group, bool created);
 void report_port(struct reports *reports, const struct port *port, uint64_t guid, bool arrived);
 void report_trap(struct reports *reports, const struct port *issuer, const uint8_t *notice);
 

@@ -376,7 +376,7 @@ void report_port(struct reports *reports, const struct port *port, uint64_t guid
 	post_own(reports, &entry, arrived ? TRAP_PORT_ARRIVED : TRAP_PORT_LEFT);
 }
 
-static void report_group(void *reports, const struct group *group, bool created)
+void report_group(struct reports *reports, const struct group *group, bool created)
 {
 	struct log_entry entry = { .pkey = group->terms.pkey };
 
@@ -409,13 +409,11 @@ struct reports *reports_new(struct sa *sa)
 		reports->topics[i].log.entries =
 			g_array_new(false, false, sizeof(struct log_entry));
 	reports->dispatch = timer_new(sa->sm->loop, dispatch, reports);
-	groups_announce(sa->groups, report_group, reports);
 	return reports;
 }
 
 void reports_free(struct reports *reports)
 {
-	groups_announce(reports->sa->groups, NULL, NULL);
 	while (reports->in_flight.length)
 		discard(reports->in_flight.head->data);
 	while (reports->mute_in_flight.length)

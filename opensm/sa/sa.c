@@ -225,10 +225,8 @@ static void receive(void *arg, const struct mad_message *message)
 		serve(sa, &packet);
 }
 
-static void serving_changed(void *arg)
+void sa_on_serving_changed(struct sa *sa)
 {
-	struct sa *sa = arg;
-
 	timer_stop(sa->turn);
 	backlog_clear(sa->backlog);
 	sa->counters.waiting = 0;
@@ -239,10 +237,8 @@ static void serving_changed(void *arg)
 	sa->unreviewed = sa->sm->serving;
 }
 
-static void settled(void *arg)
+void sa_on_settled(struct sa *sa)
 {
-	struct sa *sa = arg;
-
 	if (!sa->sm->serving)
 		return;
 	if (sa->unreviewed) {
@@ -253,36 +249,29 @@ static void settled(void *arg)
 	aliases_retry(sa->aliases);
 }
 
-static void port_arrived(void *arg, struct port *port)
+void sa_on_port_arrived(struct sa *sa, struct port *port)
 {
-	struct sa *sa = arg;
-
 	report_port(sa->reports, port, port->end->own.guid, true);
 	aliases_port_arrived(sa->aliases, port);
 }
 
-static void port_left(void *arg, struct port *port)
+void sa_on_port_left(struct sa *sa, struct port *port)
 {
-	struct sa *sa = arg;
-
 	subscriptions_drop(sa->subscriptions, port->end->own.guid);
 	services_drop(sa->services, port->end->own.guid);
 	aliases_port_left(sa->aliases, port);
 	report_port(sa->reports, port, port->end->own.guid, false);
 }
 
-static void trapped(void *arg, struct port *issuer, const uint8_t *notice)
+void sa_on_trapped(struct sa *sa, struct port *issuer, const uint8_t *notice)
 {
-	report_trap(((struct sa *)arg)->reports, issuer, notice);
+	report_trap(sa->reports, issuer, notice);
 }
 
-static const struct sm_hooks hooks = {
-	.serving_changed = serving_changed,
-	.settled = settled,
-	.port_arrived = port_arrived,
-	.port_left = port_left,
-	.trapped = trapped,
-};
+void sa_on_group_changed(struct sa *sa, const struct group *group, bool created)
+{
+	report_group(sa->reports, group, created);
+}
 
 struct sa *sa_new(struct sm *sm, struct groups *groups)
 {
@@ -300,7 +289,6 @@ struct sa *sa_new(struct sm *sm, struct groups *groups)
 	sa->reports = reports_new(sa);
 	sa->subscriptions = subscriptions_new(sa);
 	sa->aliases = aliases_new(sa);
-	sm_listen(sm, &hooks, sa);
 	mad_listen(sm->mad, CLASS_SA, 0, receive, sa);
 	return sa;
 }
@@ -308,7 +296,6 @@ struct sa *sa_new(struct sm *sm, struct groups *groups)
 void sa_free(struct sa *sa)
 {
 	mad_listen(sa->sm->mad, CLASS_SA, 0, NULL, NULL);
-	sm_unlisten(sa->sm, &hooks, sa);
 	aliases_free(sa->aliases);
 	subscriptions_free(sa->subscriptions);
 	reports_free(sa->reports);
@@ -318,12 +305,6 @@ void sa_free(struct sa *sa)
 	backlog_free(sa->backlog);
 	timer_free(sa->turn);
 	g_free(sa);
-}
-
-void sa_set_managers(struct sa *sa, sa_managers_fn *list, void *arg)
-{
-	sa->list_managers = list;
-	sa->managers_arg = arg;
 }
 
 const struct sa_counters *sa_counters(const struct sa *sa)

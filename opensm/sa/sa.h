@@ -1,14 +1,23 @@
-/* The subnet administrator. It answers while sm->serving, and follows sm's hooks by itself. */
+/* The subnet administrator. It answers while sm->serving. */
 #pragma once
 
 #include "core/sm.h"
 
+struct group;
 struct groups;
 struct sa;
 
 struct sa *sa_new(struct sm *sm, struct groups *groups);
 /* Sends nothing. Free it before the groups, the ledger and the MAD engine. */
 void sa_free(struct sa *sa);
+
+/* Called by manager/order.c; core/sm.h says when. */
+void sa_on_serving_changed(struct sa *sa);
+void sa_on_settled(struct sa *sa);
+void sa_on_port_arrived(struct sa *sa, struct port *port);
+void sa_on_port_left(struct sa *sa, struct port *port);
+void sa_on_trapped(struct sa *sa, struct port *issuer, const uint8_t *notice);
+void sa_on_group_changed(struct sa *sa, const struct group *group, bool created);
 
 /* Managers, for SMInfoRecords. The SA never reveals an SM_Key, so none is given. */
 struct sa_manager {
@@ -17,12 +26,6 @@ struct sa_manager {
 	uint8_t priority;
 	enum sm_state state;
 };
-
-/* Appends a struct sa_manager for each manager known, ourselves included. */
-typedef void sa_managers_fn(void *arg, GArray *managers);
-
-/* Without this, or after NULL, the SA lists only ourselves, with the configured priority. */
-void sa_set_managers(struct sa *sa, sa_managers_fn *list, void *arg);
 
 /* What the console shows. */
 

@@ -264,9 +264,8 @@ static void catch_up(void *arg)
 		sweeper_start_soon(sweeper);
 }
 
-static void ledger_changed(void *arg, const struct ledger_record *record)
+void digests_note_record(struct digests *digests, const struct ledger_record *record)
 {
-	struct digests *digests = arg;
 	struct sm *sm = digests->sweeper->sm;
 
 	if (sm->state == SM_MASTER || !record->value)
@@ -291,13 +290,11 @@ struct digests *digests_new(struct sweeper *sweeper)
 	digests->sweeper = sweeper;
 	digests->changed = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
 	digests->timer = timer_new(sweeper->sm->loop, catch_up, digests);
-	ledger_watch(sweeper->sm->ledger, ledger_changed, digests);
 	return digests;
 }
 
 void digests_free(struct digests *digests)
 {
-	ledger_unwatch(digests->sweeper->sm->ledger, ledger_changed, digests);
 	g_hash_table_unref(digests->changed);
 	timer_free(digests->timer);
 	g_free(digests);

@@ -11,6 +11,7 @@ struct sweeper;
 
 struct digests *digests_new(struct sweeper *sweeper);
 void digests_free(struct digests *digests);
+void digests_note_record(struct digests *digests, const struct ledger_record *record);
 
 /* For the master, after a sweep that dealt with these nodes. */
 void digests_record(struct digests *digests, const GPtrArray *nodes);

@@ -70,14 +70,16 @@ static bool observe_lids(struct sweeper *sweeper)
 	return true;
 }
 
-static bool may_plan(struct sweeper *sweeper)
+/* The election decides on what discovery found. A change of role aborts the sweep. */
+enum progress hold_election(struct sweeper *sweeper)
 {
 	struct sm *sm = sweeper->sm;
 
 	if (!discovery_connected(sweeper->discovery) || !sm->fabric->self->known)
-		return false;
+		return STEP_ENDS_SWEEP;
 	sm_notify(sm, discovered);
-	return !sweeper->sweep.aborted && (sm->state != SM_MASTER || mad_engine_may_write(sm->mad));
+	return sm->state != SM_MASTER || mad_engine_may_write(sm->mad) ? STEP_DONE :
+									 STEP_ENDS_SWEEP;
 }
 
 enum progress plan_sweep(struct sweeper *sweeper)
@@ -85,8 +87,6 @@ enum progress plan_sweep(struct sweeper *sweeper)
 	struct sweep *sweep = &sweeper->sweep;
 	struct sm *sm = sweeper->sm;
 
-	if (!may_plan(sweeper))
-		return STEP_ENDS_SWEEP;
 	if (sweeper->target_void)
 		g_clear_pointer(&sweeper->target, routes_unref);
 	sweeper->target_void = false;

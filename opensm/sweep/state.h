@@ -90,7 +90,7 @@ struct sweeper {
 	GPtrArray *passes;	     /* those outside sweeps */
 	struct pass *claim;
 	unsigned claim_stage;
-	GArray *waiters;
+	struct waiters waiters;
 };
 
 /* sweeper.c */
@@ -114,7 +114,7 @@ void sweep_clear(struct sweep *sweep);
 typedef enum progress step_fn(struct sweeper *sweeper);
 
 /* planning.c */
-step_fn plan_sweep, start_routing, await_routing;
+step_fn hold_election, plan_sweep, start_routing, await_routing;
 void record_routing_state(struct sm *sm);
 
 /* service.c */

@@ -68,11 +68,11 @@ static enum progress discover(struct sweeper *sweeper)
 	return STEP_WAITS;
 }
 
-static void key_stored(void *arg, bool safe)
+static void wait_ended(void *arg, bool reached)
 {
 	struct sweeper *sweeper = arg;
 
-	sweeper->sweep.aborted |= !safe;
+	sweeper->sweep.aborted |= !reached;
 	sweep_continue(sweeper);
 }
 
@@ -81,7 +81,7 @@ static enum progress store_key(struct sweeper *sweeper)
 {
 	if (!keys_record(sweeper->sm))
 		return STEP_DONE;
-	ledger_when_safe(sweeper->sm->ledger, key_stored, sweeper);
+	ledger_when_safe(sweeper->sm->ledger, wait_ended, sweeper);
 	return STEP_WAITS;
 }
 
@@ -127,7 +127,7 @@ static enum progress require_trunks(struct sweeper *sweeper)
 
 static enum progress write_multicast(struct sweeper *sweeper)
 {
-	mft_when_written(sweeper->mft, sweep_continue, sweeper);
+	mft_when_written(sweeper->mft, wait_ended, sweeper);
 	return STEP_WAITS;
 }
 
@@ -172,6 +172,7 @@ static enum progress cut_multicast(struct sweeper *sweeper)
 static const struct step steps[] = {
 	{ .run = discover, .flags = READS },
 	{ .run = leftovers_read, .flags = READS },
+	{ .run = hold_election, .flags = READS },
 	{ .run = plan_sweep, .flags = READS },
 	{ adaptive_stop_early, SWITCHES | VITAL },
 	{ ports_keep_disabled, VITAL },

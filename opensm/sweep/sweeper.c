@@ -19,12 +19,6 @@ static const struct event_type sweep_event = { "round", SEVERITY_DEBUG };
 static const struct event_type own_link_down_event = { "own_link_down", SEVERITY_ERROR };
 static const struct event_type own_link_up_event = { "own_link_up", SEVERITY_INFO };
 
-struct waiter {
-	loop_fn *then;
-	void *arg;
-	uint64_t after_sweep;
-};
-
 static void start(void *arg)
 {
 	struct sweeper *sweeper = arg;
@@ -90,19 +84,6 @@ void sweeper_suspect(struct sweeper *sweeper, struct node *node, enum check chec
 		sweeper_start_soon(sweeper);
 	else if (checks & CHECK_SWITCH && !timer_running(sweeper->interrupter))
 		timer_start(sweeper->interrupter, INTERRUPT_AFTER_MS);
-}
-
-static void wake_waiters(struct sweeper *sweeper)
-{
-	for (guint i = 0; i < sweeper->waiters->len;) {
-		struct waiter waiter = g_array_index(sweeper->waiters, struct waiter, i++);
-
-		if (waiter.after_sweep >= sweeper->status.rounds)
-			continue;
-		g_array_remove_index(sweeper->waiters, i - 1);
-		waiter.then(waiter.arg);
-		i = 0;
-	}
 }
 
 static void conclude_as_master(struct sweeper *sweeper)
@@ -212,7 +193,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 	    (discovery_has_requests(sweeper->discovery) && (aborted || !sweeper->status.paused)))
 		sweeper_start_soon(sweeper);
 	if (!aborted)
-		wake_waiters(sweeper);
+		waiters_wake(&sweeper->waiters, sweeper->status.rounds, true);
 }
 
 struct pass *sweeper_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
@@ -310,20 +291,16 @@ void sweeper_read_node(struct sweeper *sweeper, struct node *node)
 	sweeper_start_soon(sweeper);
 }
 
-void sweeper_when_settled(struct sweeper *sweeper, loop_fn *then, void *arg)
+void sweeper_when_settled(struct sweeper *sweeper, waiter_fn *then, void *arg)
 {
-	struct waiter waiter = { then, arg, sweeper->status.rounds };
-
-	g_array_append_val(sweeper->waiters, waiter);
+	waiters_add(&sweeper->waiters, sweeper->status.rounds + 1, then, arg);
 	sweeper->hold_off_ms = 0; /* that is for storms, and here somebody is waiting */
 	sweeper_start_soon(sweeper);
 }
 
 void sweeper_cancel_wait(struct sweeper *sweeper, void *arg)
 {
-	for (guint i = sweeper->waiters->len; i--;)
-		if (g_array_index(sweeper->waiters, struct waiter, i).arg == arg)
-			g_array_remove_index(sweeper->waiters, i);
+	waiters_cancel(&sweeper->waiters, arg);
 }
 
 static void changed(void *arg, struct change *change)
@@ -339,16 +316,14 @@ static void changed(void *arg, struct change *change)
 		g_free(change->what);
 }
 
-static void in_doubt(void *sweeper, struct node *node)
+void sweeper_on_in_doubt(struct sweeper *sweeper, struct node *node)
 {
-	discovery_request(((struct sweeper *)sweeper)->discovery, node,
-			  CHECK_IDENTITY | CHECK_SWITCH);
+	discovery_request(sweeper->discovery, node, CHECK_IDENTITY | CHECK_SWITCH);
 	sweeper_start_soon(sweeper);
 }
 
-static void own_link_changed(void *arg, bool up)
+void sweeper_on_own_link_changed(struct sweeper *sweeper, bool up)
 {
-	struct sweeper *sweeper = arg;
 	struct port *own = sweeper->sm->fabric->self;
 
 	if (up) {
@@ -362,9 +337,8 @@ static void own_link_changed(void *arg, bool up)
 	report_not_up(sweeper->report, "our own port is down; check its cable", false);
 }
 
-static void reconfigured(void *arg)
+void sweeper_on_reconfigured(struct sweeper *sweeper)
 {
-	struct sweeper *sweeper = arg;
 	struct sm *sm = sweeper->sm;
 
 	keys_refresh(sm);
@@ -378,11 +352,10 @@ static void reconfigured(void *arg)
 	sweeper_start_soon(sweeper);
 }
 
-static const struct sm_hooks hooks = {
-	.in_doubt = in_doubt,
-	.own_link_changed = own_link_changed,
-	.reconfigured = reconfigured,
-};
+void sweeper_on_record_changed(struct sweeper *sweeper, const struct ledger_record *record)
+{
+	digests_note_record(sweeper->digests, record);
+}
 
 struct sweeper *sweeper_new(struct sm *sm, struct mft *mft)
 {
@@ -399,10 +372,8 @@ struct sweeper *sweeper_new(struct sm *sm, struct mft *mft)
 	sweeper->interrupter = timer_new(sm->loop, interrupt, sweeper);
 	sweeper->undamper = timer_new(sm->loop, start_soon, sweeper);
 	sweeper->passes = g_ptr_array_new();
-	sweeper->waiters = g_array_new(false, false, sizeof(struct waiter));
 	sweeper->status.full_sweeps = 1;
 	keys_refresh(sm);
-	sm_listen(sm, &hooks, sweeper);
 	mad_listen(sm->mad, CLASS_SMP_LID, ATTR_NOTICE, handle_trap, sweeper);
 	start_in(sweeper, 0);
 	return sweeper;
@@ -415,7 +386,6 @@ void sweeper_halt(struct sweeper *sweeper)
 
 void sweeper_free(struct sweeper *sweeper)
 {
-	sm_unlisten(sweeper->sm, &hooks, sweeper);
 	ledger_cancel_waits(sweeper->sm->ledger, sweeper);
 	for (guint i = 0; i < sweeper->passes->len; i++)
 		pass_abandon(sweeper->passes->pdata[i]);
@@ -431,7 +401,7 @@ void sweeper_free(struct sweeper *sweeper)
 	timer_free(sweeper->interrupter);
 	timer_free(sweeper->undamper);
 	g_ptr_array_unref(sweeper->passes);
-	g_array_unref(sweeper->waiters);
+	waiters_clear(&sweeper->waiters);
 	g_clear_pointer(&sweeper->target, routes_unref);
 	g_free(sweeper->routing_error);
 	g_free(sweeper);

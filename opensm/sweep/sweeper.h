@@ -25,6 +25,12 @@ void sweeper_halt(struct sweeper *sweeper);
 void sweeper_free(struct sweeper *sweeper);
 const struct sweeper_status *sweeper_status(const struct sweeper *sweeper);
 
+/* Called by manager/order.c; core/sm.h says when. */
+void sweeper_on_in_doubt(struct sweeper *sweeper, struct node *node);
+void sweeper_on_own_link_changed(struct sweeper *sweeper, bool up);
+void sweeper_on_reconfigured(struct sweeper *sweeper);
+void sweeper_on_record_changed(struct sweeper *sweeper, const struct ledger_record *record);
+
 /*
  * The election's verdicts; it sets sm->state and the MAD engine's lease first.
  *
@@ -55,7 +61,7 @@ enum rebalance {
 void sweeper_rebalance(struct sweeper *sweeper, enum rebalance what);
 
 /* Calls back after the next sweep that starts from now on and runs to its end. */
-void sweeper_when_settled(struct sweeper *sweeper, loop_fn *then, void *arg);
+void sweeper_when_settled(struct sweeper *sweeper, waiter_fn *then, void *arg);
 void sweeper_cancel_wait(struct sweeper *sweeper, void *arg);
 
 /* Moves all routes off a cable between switches, or with port 0 off a whole switch; or back. */

@@ -160,7 +160,7 @@ static void connect_hosts(void *arg)
 	}
 }
 
-static const struct sm_hooks hooks = { .published = connect_hosts, .settled = connect_hosts };
+static const struct sm_observer observer = { .published = connect_hosts, .settled = connect_hosts };
 
 void sim_restart(struct sim_manager *manager)
 {
@@ -179,7 +179,7 @@ void sim_restart(struct sim_manager *manager)
 				       manager->config, &error);
 	if (!manager->manager)
 		g_error("the manager does not start: %s", error->message);
-	sm_listen(&manager->manager->sm, &hooks, manager->manager);
+	sm_observe(&manager->manager->sm, &observer, manager->manager);
 }
 
 static void configure(struct sim_manager *manager, const char *yaml)

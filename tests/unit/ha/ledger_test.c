@@ -186,7 +186,7 @@ START_TEST(an_answer_waits_for_awaited_feeds_and_for_doubt_to_end)
 	enum ledger_standing standing = LEDGER_LEADS;
 	enum verdict first = WAITING, second = WAITING, third = WAITING;
 
-	ledger_set_judge(ledger, judge, &standing);
+	ledger_ask_standing(ledger, judge, &standing);
 	feed_set_awaited(feed, true);
 	put(ledger, LEDGER_MEMBER, "a", "");
 	ledger_when_safe(ledger, note_verdict, &first);
