@@ -9,7 +9,7 @@
 #define DRAFT(field) HOME_DRAFT, offsetof(struct draft, field)
 #define CHOICES(...) .choices = ((const char *const[]){ __VA_ARGS__, NULL })
 
-enum { DAY_MS = 24 * 3600 * 1000, WINDOW_MAX = 128, LANES_MAX = 8 };
+enum { DAY_MS = 24 * 3600 * 1000, WINDOW_MAX = 128 };
 
 static char *from_vls_code(const char *text, GError **error)
 {
@@ -174,7 +174,7 @@ const struct option_row option_rows[] = {
 	  .key = "routing_engine", .letter = 'R' },
 	{ "max_lanes", &type_number, POLICY(routing.max_lanes), "1",
 	  "The most VLs that routing may use to shorten paths on fabrics that are not trees. With more than 1, programs that do not take their SL from the SA, such as MPI and NCCL, can deadlock. Unless given, it is 8 with the engines dfsssp, lash and torus-2QoS, if QoS assigns no SLs or VLs.",
-	  1, LANES_MAX },
+	  1, ROUTES_MAX_LANES },
 	{ "nue_max_num_vls", &type_number, DRAFT(nue_lanes), "0", NULL, 0, UINT8_MAX, .key = "nue_max_num_vls" },
 	{ "root_guids", &type_guids, POLICY(routing.root_guids), NULL, "The switches at the top of a tree." },
 	{ "root_guid_file", &type_path, DRAFT(root_guid_file), NULL,

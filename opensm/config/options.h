@@ -57,6 +57,8 @@ extern const size_t option_count;
 	for (const struct option_row *row = option_rows; row < option_rows + option_count; row++)
 
 const struct option_row *option_named(const char *name);
+/* For the types whose field is a bool or an unsigned. */
+bool option_in_range(const struct option_row *row, unsigned value);
 
 /* The words of a list of routing engines; some may be empty. */
 char **split_engines(const char *list);

@@ -11,6 +11,15 @@
 
 enum { ENGINES_MAX = 32, GUIDS_PER_LINE = 4 };
 
+bool option_in_range(const struct option_row *row, unsigned value)
+{
+	if (row->type == &type_choice)
+		return value < g_strv_length((char **)row->choices);
+	if (row->type == &type_time_code)
+		return value <= TIME_CODE_MAX;
+	return row->type == &type_bool ? value <= 1 : value >= row->min && value <= row->max;
+}
+
 static bool read_bool(const struct option_row *row, const char *text, void *field, GError **error)
 {
 	return parse_bool(text, field, error);
@@ -37,7 +46,7 @@ static void print_number(const struct option_row *row, const void *field, GStrin
 {
 	unsigned value = *(const unsigned *)field;
 
-	if (value >= row->min && value <= row->max)
+	if (option_in_range(row, value))
 		g_string_append_printf(out, "%u", value);
 }
 

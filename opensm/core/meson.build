@@ -1,1 +1,1 @@
-sm_sources += files('events.c', 'pass.c', 'sm.c')
+sm_sources += files('events.c', 'pass.c', 'policy_record.c', 'sm.c')

@@ -81,32 +81,3 @@ void sm_retire_port(struct sm *sm, struct port *port)
 	if (sm->serving)
 		sm_notify(sm, port_left, port);
 }
-
-/* LEDGER_POLICY: one record. Key: a zero byte. Value: policy_encode(). */
-void sm_record_policy(struct sm *sm)
-{
-	g_autoptr(GBytes) bytes = policy_encode(sm->policy);
-
-	ledger_put(sm->ledger, LEDGER_POLICY, "", 1, g_bytes_get_data(bytes, NULL),
-		   g_bytes_get_size(bytes));
-}
-
-const struct policy *sm_recorded_policy(const struct sm *sm)
-{
-	size_t size;
-	const void *record = ledger_get(sm->ledger, LEDGER_POLICY, "", 1, &size);
-	g_autoptr(GBytes) bytes = record ? g_bytes_new(record, size) : NULL;
-
-	return bytes ? policy_inherit(bytes, sm->config->policy, NULL) : NULL;
-}
-
-void sm_set_policy(struct sm *sm, const struct policy *policy)
-{
-	const struct policy *old = sm->policy;
-
-	sm->policy = policy_ref(policy);
-	if (sm->state == SM_MASTER)
-		sm_record_policy(sm);
-	sm_notify(sm, reconfigured);
-	policy_unref(old);
-}

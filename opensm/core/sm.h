@@ -22,6 +22,7 @@ struct sm {
 
 	const struct config *config; /* from our own files */
 	const struct policy *policy; /* in force: after a takeover, the old master's */
+	bool policy_whole;	     /* see sm_record_policy_whole() */
 	const struct routes
 		*routes;    /* the snapshot of the tables in force; NULL before the first */
 	unsigned sl_stride; /* of the routes: SL = QoS level * sl_stride + lane */
@@ -96,10 +97,3 @@ void sm_name_node(struct sm *sm, struct node *node);
 struct mad_address sm_address_of(const struct sm *sm, uint16_t lid);
 /* Takes an end port out of service, if it was in. */
 void sm_retire_port(struct sm *sm, struct port *port);
-
-/* Takes a reference, records the policy in the ledger if we are master, and notifies. */
-void sm_set_policy(struct sm *sm, const struct policy *policy);
-/* For a new master. */
-void sm_record_policy(struct sm *sm);
-/* A reference to the policy in the ledger; NULL if there is none that can be read. */
-const struct policy *sm_recorded_policy(const struct sm *sm);

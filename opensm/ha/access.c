@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "config/codec.h"
+#include "core/policy_record.h"
 #include "policy/access.h"
 
 enum { FILES_WALL_MS = WIRE_BYTES(0, 8), FILES_DIGEST = 8 };
@@ -85,11 +87,10 @@ void access_start(struct ha *ha)
 void access_take_over(struct ha *ha, bool whole)
 {
 	const uint8_t *record = files_record(ha->sm);
-	g_autoptr(GBytes) in_force = policy_encode(ha->sm->policy);
 
 	ha->tables_check_due =
 		!whole && (ha->has_copy || (record && !files_have_changed(ha->sm, record)));
-	ha->config_differs = !g_bytes_equal(in_force, ha->own_policy);
+	ha->config_differs = !policy_equal(ha->sm->policy, ha->sm->config->policy);
 	ha->files_record_due |= !ha->config_differs;
 }
 

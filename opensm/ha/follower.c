@@ -15,8 +15,9 @@ static const struct event_type master_left_out = { "master_not_allowed", SEVERIT
 
 /* Nothing that we hold of these is true of a subnet that another vendor's manager runs. */
 static const enum ledger_kind outdated_by_others[] = {
-	LEDGER_SWITCH,	LEDGER_ROUTING,	     LEDGER_DAMPED, LEDGER_GROUP,  LEDGER_MEMBER,
-	LEDGER_SERVICE, LEDGER_SUBSCRIPTION, LEDGER_ALIAS,  LEDGER_POLICY, LEDGER_ROSTER,
+	LEDGER_SWITCH,	  LEDGER_ROUTING,      LEDGER_DAMPED, LEDGER_GROUP,  LEDGER_MEMBER,
+	LEDGER_SERVICE,	  LEDGER_SUBSCRIPTION, LEDGER_ALIAS,  LEDGER_POLICY, LEDGER_POLICY_INDEX,
+	LEDGER_PARTITION, LEDGER_TABLE_DUMP,   LEDGER_ROSTER,
 };
 
 static void leave_master(struct ha *ha)

@@ -21,7 +21,7 @@ struct sm_info ha_own_info(struct ha *ha)
 		.is_ibsmd = true,
 		.flags = (paused ? SM_PAUSED : 0) | (ha->has_copy ? SM_HAS_COPY : 0) |
 			 (ha->config_differs ? SM_CONFIG_DIFFERS : 0) |
-			 (sm->routes ? SM_HAS_ROUTES : 0),
+			 (sm->routes ? SM_HAS_ROUTES : 0) | SM_READS_POLICY_PARTS,
 		.lid = sm->fabric->self ? wire_get(sm->fabric->self->info, PI_LID) : 0,
 		.instance = ha->instance,
 	};
@@ -231,7 +231,6 @@ void ha_free(struct ha *ha)
 	g_hash_table_unref(ha->peers_by_guid);
 	g_ptr_array_unref(ha->peers);
 	receiver_reset(&ha->receiver, 0);
-	g_bytes_unref(ha->own_policy);
 	timer_free(ha->ticker);
 	timer_free(ha->decider);
 	timer_free(ha->handover.timer);
@@ -289,7 +288,7 @@ GArray *ha_managers(const struct ha *ha)
 			.answered = peer->answered,
 			.unknown = peer_is_unknown(peer),
 			.silent_ms = peer->silent_ms,
-			.config_differs = peer->info.flags & SM_CONFIG_DIFFERS,
+			.config_differs = peer_files_differ(peer),
 		};
 		sender_describe(peer->sender, &info);
 		g_array_append_val(managers, info);

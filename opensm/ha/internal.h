@@ -106,7 +106,6 @@ struct ha {
 	uint8_t held_bytes[MAD_SIZE];
 
 	/* The policy */
-	GBytes *own_policy;
 	bool config_differs, policy_changed;
 	bool files_record_due, tables_check_due; /* see access.c */
 
@@ -172,6 +171,10 @@ void own_port_watch(struct ha *ha); /* now and then */
 
 /* standbys.c */
 void standbys_update(struct ha *ha);
+/* Records the policy in a form that every standby can read. */
+void standbys_suit_policy(struct ha *ha);
+/* Whether the peer says that its files differ from the policy in force, and is able to tell. */
+bool peer_files_differ(const struct peer *peer);
 /* On leading after a restart: keeps the promises that the last run may have made. */
 void standbys_honour_last_run(struct ha *ha);
 /* Looks for those that the master lists. True if we know them all. */

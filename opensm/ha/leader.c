@@ -1,4 +1,5 @@
 /* Decides for a master: when it may write, what to do about other masters, and when to yield. */
+#include "core/policy_record.h"
 #include "ha/access.h"
 #include "ha/tie.h"
 #include "store/store.h"

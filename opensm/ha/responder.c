@@ -12,20 +12,36 @@ static const struct event_type command_refused = { "command_refused", SEVERITY_W
 static const struct event_type standby_differs = { "standby_config_differs", SEVERITY_WARNING,
 						   RATE_LIMITED };
 
+static void tell_of_files(const struct peer *peer)
+{
+	static const struct event_type uncompared = { "standby_config_unknown", SEVERITY_INFO,
+						      RATE_LIMITED };
+
+	if (peer_files_differ(peer))
+		emit(peer->ha->sm->events, &standby_differs, peer_port(peer),
+		     "the standby on %s has other partitions, QoS or routing in its files "
+		     "than are in force; copy the files and reload it",
+		     peer_label(peer).text);
+	else
+		emit(peer->ha->sm->events, &uncompared, peer_port(peer),
+		     "the standby on %s runs version 0.2.0, whose warning about its files may be "
+		     "only about its default for max_lanes; upgrade it, or set max_lanes: 1 on both",
+		     peer_label(peer).text);
+}
+
 /* Returns the stream to vouch for, or 0. */
 static uint64_t take_heartbeat(struct peer *peer, const struct sm_info *caller)
 {
 	struct ha *ha = peer->ha;
 	const struct port *port = peer_port(peer);
+	bool began_to_differ = caller->flags & ~peer->info.flags & SM_CONFIG_DIFFERS;
 
-	if (caller->flags & ~peer->info.flags & SM_CONFIG_DIFFERS)
-		emit(ha->sm->events, &standby_differs, port,
-		     "the standby on %s has other partitions, QoS or routing in its files "
-		     "than are in force; copy the files and reload it",
-		     peer_label(peer).text);
-	peer->info.flags = caller->flags & (SM_HAS_COPY | SM_CONFIG_DIFFERS | SM_HAS_ROUTES);
+	peer->info.flags = caller->flags & ~(SM_PAUSED | SM_CHOSEN);
+	if (began_to_differ)
+		tell_of_files(peer);
 	if (!port || !port->end->own.in_service || !ha->sm->serving)
 		return 0;
+	standbys_suit_policy(ha);
 	sender_serve(peer->sender, port->end->own.lid, caller->ticket);
 	return ha->contested ? 0 : sender_vouch(peer->sender);
 }

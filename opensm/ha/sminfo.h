@@ -9,8 +9,9 @@ enum sm_flags {
 	SM_PAUSED = 1 << 0,   /* a master, shown as discovering while it checks or hands over */
 	SM_HAS_COPY = 1 << 1, /* holds a running master's ledger, its policy included */
 	SM_CONFIG_DIFFERS = 1 << 2,
-	SM_CHOSEN = 1 << 3,	/* a HANDOVER that the administrator asked for */
-	SM_HAS_ROUTES = 1 << 4, /* its SA could answer at once */
+	SM_CHOSEN = 1 << 3,		/* a HANDOVER that the administrator asked for */
+	SM_HAS_ROUTES = 1 << 4,		/* its SA could answer at once */
+	SM_READS_POLICY_PARTS = 1 << 5, /* unlike 0.2.0 */
 };
 
 struct sm_info {

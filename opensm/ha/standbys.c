@@ -5,6 +5,8 @@
  * LEDGER_STANDBY. Key: the port GUID. Value: a byte, 1, or 0 for one that is out of reach but may
  * still rely on a promise.
  */
+#include "config/codec.h"
+#include "core/policy_record.h"
 #include "ha/internal.h"
 #include "ledger/feed.h"
 
@@ -42,8 +44,31 @@ static void warn_if_stuck(struct peer *peer)
 		     peer_label(peer).text);
 }
 
+static bool is_version_0_2_0(const struct peer *peer)
+{
+	return peer->info.is_ibsmd && !(peer->info.flags & SM_READS_POLICY_PARTS);
+}
+
+void standbys_suit_policy(struct ha *ha)
+{
+	bool whole = false;
+
+	for_each_peer (peer, ha)
+		whole |= is_version_0_2_0(peer) &&
+			 (is_standby(peer) || !sender_is_idle(peer->sender));
+	sm_record_policy_whole(ha->sm, whole);
+}
+
+/* 0.2.0 compares bytes, and has another default for max_lanes. */
+bool peer_files_differ(const struct peer *peer)
+{
+	return peer->info.flags & SM_CONFIG_DIFFERS &&
+	       (!is_version_0_2_0(peer) || lanes_encode_as_in_0_2_0(peer->ha->sm->config));
+}
+
 void standbys_update(struct ha *ha)
 {
+	standbys_suit_policy(ha);
 	if (loop_now_ms(ha->sm->loop) > ha->started_ms + PROMISE_MS)
 		g_clear_pointer(&ha->old_promises, feed_free);
 	ledger_each(ha->sm->ledger, LEDGER_STANDBY, revise, ha);

@@ -1,6 +1,7 @@
 #include "manager/manager.h"
 
 #include "apply/mft.h"
+#include "core/policy_record.h"
 #include "ha/ha.h"
 #include "manager/order.h"
 #include "mcast/groups.h"

@@ -102,7 +102,6 @@ static void restrict_partition(struct partition *partition, const struct policy 
 	const struct partition *stated = policy_partition(policy, partition->pkey);
 	bool is_default = partition->pkey == PKEY_DEFAULT;
 
-	g_array_set_size(partition->members, 0);
 	for (guint i = 0; i < stated->members->len; i++) {
 		const struct partition_member *member =
 			&g_array_index(stated->members, struct partition_member, i);
@@ -143,13 +142,6 @@ static bool find_lacking(const struct policy *policy, const struct key_holder *h
 	return any;
 }
 
-static struct policy *policy_copy(const struct policy *policy)
-{
-	g_autoptr(GBytes) bytes = policy_encode(policy);
-
-	return (struct policy *)policy_decode(bytes, NULL);
-}
-
 const struct policy *access_restrict(const struct policy *policy, const GArray *holders,
 				     const struct key_holder **first)
 {
@@ -166,17 +158,22 @@ const struct policy *access_restrict(const struct policy *policy, const GArray *
 	if (!g_hash_table_size(lacking))
 		return NULL;
 
-	struct policy *draft = policy_copy(policy);
+	struct policy *restricted = policy_derive(policy);
 
-	for (guint i = 0; i < draft->partitions->len; i++) {
-		struct partition *partition = draft->partitions->pdata[i];
+	for (guint i = 0; i < policy->partitions->len; i++) {
+		const struct partition *stated = policy->partitions->pdata[i];
+		struct partition *copy =
+			policy_add_partition(restricted, stated->name, stated->pkey);
 
-		if (g_hash_table_contains(lacking, GUINT_TO_POINTER(partition->pkey)))
-			restrict_partition(partition, policy, holders, guids);
+		copy->sl = stated->sl;
+		copy->goes_first = stated->goes_first;
+		g_array_append_vals(copy->groups, stated->groups->data, stated->groups->len);
+		if (g_hash_table_contains(lacking, GUINT_TO_POINTER(stated->pkey)))
+			restrict_partition(copy, policy, holders, guids);
+		else
+			g_array_append_vals(copy->members, stated->members->data,
+					    stated->members->len);
 	}
-
-	const struct policy *restricted = policy_copy(draft); /* which indexes the new lists */
-
-	policy_unref(draft);
+	policy_finalise(restricted);
 	return restricted;
 }

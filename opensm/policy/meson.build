@@ -1,1 +1,1 @@
-sm_sources += files('access.c', 'codec.c', 'partition.c', 'path.c', 'policy.c')
+sm_sources += files('access.c', 'partition.c', 'path.c', 'policy.c')

@@ -1,4 +1,4 @@
-/* The life of a policy: made, sealed, shared and freed. */
+/* The life of a policy: made, finalised, shared and freed. */
 #include "policy/internal.h"
 
 struct policy *policy_new(void)
@@ -13,16 +13,36 @@ struct policy *policy_new(void)
 	return policy;
 }
 
+struct policy *policy_derive(const struct policy *base)
+{
+	struct policy *policy = g_atomic_rc_box_new(struct policy);
+
+	*policy = *base;
+	policy->base = policy_ref(base);
+	policy->partitions = g_ptr_array_new_with_free_func(partition_free);
+	policy->groups = g_array_new(false, false, sizeof(struct policy_group));
+	policy->index = NULL;
+	return policy;
+}
+
 void policy_finalise(struct policy *policy)
 {
 	partitions_finalise(policy);
-	qos_rules_finalise(policy);
+	if (!policy->base)
+		qos_rules_finalise(policy);
 }
 
 static void clear_policy(void *data)
 {
 	struct policy *policy = data;
 
+	g_ptr_array_unref(policy->partitions);
+	g_array_unref(policy->groups);
+	g_clear_pointer(&policy->index, partition_index_free);
+	if (policy->base) {
+		policy_unref(policy->base);
+		return;
+	}
 	g_strfreev(policy->routing.engines);
 	g_clear_pointer(&policy->routing.root_guids, g_array_unref);
 	g_clear_pointer(&policy->routing.compute_guids, g_array_unref);
@@ -33,10 +53,7 @@ static void clear_policy(void *data)
 		g_bytes_unref(policy->vls[kind].vlarb_high);
 		g_bytes_unref(policy->vls[kind].vlarb_low);
 	}
-	g_ptr_array_unref(policy->partitions);
 	g_ptr_array_unref(policy->qos_rules);
-	g_array_unref(policy->groups);
-	g_clear_pointer(&policy->index, partition_index_free);
 }
 
 const struct policy *policy_ref(const struct policy *policy)

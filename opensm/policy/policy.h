@@ -53,6 +53,7 @@ struct policy {
 	/* Private: derived by policy_finalise(). */
 	struct partition_index *index;
 	GArray *groups;
+	const struct policy *base; /* after policy_derive(): owns all but the partitions */
 };
 
 /* A multicast group that the policy creates: the IPoIB broadcast groups, and any that it lists. */
@@ -115,9 +116,3 @@ bool policy_path(const struct policy *policy, const struct path_query *query,
 uint8_t policy_lane_sl(unsigned sl, unsigned lane, unsigned lanes);
 /* What applies to a kind of port: nothing if QoS is off. The tables are the policy's. */
 struct vl_settings policy_vl_settings(const struct policy *policy, enum qos_port_kind kind);
-
-/* For the ledger. Equal policies give equal bytes. */
-GBytes *policy_encode(const struct policy *policy);
-const struct policy *policy_decode(GBytes *bytes, GError **error);
-/* Likewise, but lanes that may be 0.2.0's default stay allowed if `own` asks for lanes too. */
-const struct policy *policy_inherit(GBytes *bytes, const struct policy *own, GError **error);

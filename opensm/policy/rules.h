@@ -60,6 +60,8 @@ enum { IPOIB_QKEY = 0x0b1b, IPOIB_RATE = 3 };
 
 /* All zero, with no partitions. */
 struct policy *policy_new(void);
+/* With the settings and QoS rules of `base`, and no partitions. */
+struct policy *policy_derive(const struct policy *base);
 /* Adds the default partition if it is missing, puts lists in their canonical order and indexes. */
 void policy_finalise(struct policy *policy);
 

@@ -1,4 +1,5 @@
 /* When sweeps run, and what the election and the configuration ask of them. */
+#include "core/policy_record.h"
 #include "sweep/digests.h"
 #include "sweep/leftovers.h"
 #include "sweep/light_sweep.h"

@@ -10,6 +10,7 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "config/codec.h"
 #include "config/draft.h"
 #include "config/show.h"
 #include "sim/sim.h"
@@ -83,7 +84,7 @@ static void measure_policy(unsigned partitions, unsigned hosts)
 
 	g_autoptr(GBytes) bytes = policy_encode(config->policy);
 
-	policy_unref(policy_decode(bytes, NULL));
+	policy_unref(policy_decode(bytes));
 	lap("encode and decode", &since_us);
 	printf("%u keys, %zu KiB in memory, %zu KiB encoded\n", keys->len, heap >> 10,
 	       g_bytes_get_size(bytes) >> 10);

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "config/codec.h"
 #include "config/draft.h"
 #include "config/show.h"
 
@@ -29,7 +30,7 @@ static inline void check_outcome(const struct config *config, GError *error)
 
 	g_autofree char *yaml = config_to_yaml(config);
 	g_autoptr(GBytes) bytes = policy_encode(config->policy);
-	const struct policy *decoded = policy_decode(bytes, &error);
+	const struct policy *decoded = policy_decode(bytes);
 	const struct config *again = decoded ? config_from_yaml(yaml, &error) : NULL;
 
 	g_assert_no_error(error);

@@ -1,13 +1,14 @@
 /* A policy as a standby or the store hands it over. */
 #include "fuzz/config_fuzz.h"
 
+#include "config/codec.h"
 #include "config/print_policy.h"
 #include "ib/smp.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	g_autoptr(GBytes) bytes = g_bytes_new(data, size);
-	const struct policy *policy = policy_decode(bytes, NULL);
+	const struct policy *policy = policy_decode(bytes);
 
 	if (!policy)
 		return 0;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/codec.h"
 #include "config/show.h"
 
 #define CLOSED "Default=0x7fff: ALL=limited;"
@@ -245,7 +246,7 @@ START_TEST(a_damaged_policy_is_refused)
 	for (size_t size = 0; size < g_bytes_get_size(whole); size++) {
 		g_autoptr(GBytes) cut = g_bytes_new_from_bytes(whole, 0, size);
 
-		ck_assert_ptr_null(policy_decode(cut, NULL));
+		ck_assert_ptr_null(policy_decode(cut));
 	}
 
 	struct policy *wild = policy_new();
@@ -255,7 +256,7 @@ START_TEST(a_damaged_policy_is_refused)
 
 	g_autoptr(GBytes) bytes = policy_encode(wild);
 
-	ck_assert_ptr_null(policy_decode(bytes, NULL));
+	ck_assert_ptr_null(policy_decode(bytes));
 	policy_unref(wild);
 }
 END_TEST

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "config/codec.h"
 #include "config/show.h"
 
 static struct {
@@ -164,7 +165,7 @@ void assert_same_policy(const struct policy *a, const struct policy *b)
 void assert_round_trips(const struct config *config)
 {
 	g_autoptr(GBytes) bytes = policy_encode(config->policy);
-	const struct policy *decoded = policy_decode(bytes, NULL);
+	const struct policy *decoded = policy_decode(bytes);
 
 	ck_assert_ptr_nonnull(decoded);
 	assert_same_policy(config->policy, decoded);

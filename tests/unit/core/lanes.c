@@ -1,4 +1,5 @@
 /* Where routes need lanes, the switches must map them, and requests to the SA keep to theirs. */
+#include "config/codec.h"
 #include "core_test.h"
 
 /* Returns how many hosts use an SL other than 0. */

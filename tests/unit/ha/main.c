@@ -14,6 +14,7 @@ void add_tests(TCase *tests)
 	add_outage_tests(tests);
 	add_copy_tests(tests);
 	add_secret_tests(tests);
+	add_policy_record_tests(tests);
 	add_access_tests(tests);
 	add_random_tests(tests);
 }

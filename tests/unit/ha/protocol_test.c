@@ -33,6 +33,7 @@ static bool overhear(void *heard, struct sim_port *from, struct sim_port *to, co
 	if (mad[1] == CLASS_SMP_DIRECTED && wire_get(mad, MAD_ATTRIBUTE) == ATTR_SM_INFO) {
 		g_string_append_printf(heard, "%02x%02x", mad[3], mad[23]);
 		wire_set(mad + SMP_DATA, SMI_ACTIVITY, 0);
+		mad[SMP_DATA + 31] &= ~SM_READS_POLICY_PARTS; /* a flag that releases ignore */
 		first = SMP_DATA;
 		end = SMP_DATA + SMP_DATA_SIZE;
 	} else if (mad[1] != 0x0d) {

@@ -14,5 +14,6 @@ void add_stranger_tests(TCase *tests);
 void add_outage_tests(TCase *tests);
 void add_copy_tests(TCase *tests);
 void add_secret_tests(TCase *tests);
+void add_policy_record_tests(TCase *tests);
 void add_access_tests(TCase *tests);
 void add_random_tests(TCase *tests);

@@ -2,10 +2,11 @@
  * A policy as bytes, for the store and for standbys: a little-endian GVariant. What is decoded
  * came from a disk or another host, so every value is checked.
  */
-#include "policy/internal.h"
+#include "config/codec.h"
 
 #include <string.h>
 
+#include "config/draft.h"
 #include "ib/rate.h"
 
 #define NUMBERS_TYPE "a{su}"
@@ -13,46 +14,76 @@
 #define GROUP_TYPE "(ayuuyyyy)"
 #define PARTITION_TYPE "(sqybatayaya" GROUP_TYPE ")"
 #define VLS_TYPE "(uumaymaymay)"
-#define SET_TYPE "(uatatas)"
-#define RULE_TYPE "(am" SET_TYPE "amatuuuu)"
+#define SELECTION_TYPE "(uatatas)"
+#define RULE_TYPE "(am" SELECTION_TYPE "amatuuuu)"
 #define POLICY_TYPE \
 	"(yt" NUMBERS_TYPE ROUTING_TYPE "a" PARTITION_TYPE "a" VLS_TYPE "a" RULE_TYPE ")"
 
 enum { FORMAT_VERSION = 1 };
 
-#define NUMBER(field, min, max)                                                                  \
-	{                                                                                        \
-#field, offsetof(struct policy, field), sizeof((struct policy){ 0 }.field), min, \
-			max                                                                      \
-	}
-
-/* These travel by name, so that versions which know different ones can still work together. */
-static const struct number {
-	const char *name;
-	size_t offset, size;
-	unsigned min, max;
-} numbers[] = {
-	NUMBER(lmc, 0, 7),
-	NUMBER(lmc_on_switches, 0, 1),
-	NUMBER(reassign_lids, 0, 1),
-	NUMBER(sm_sl, 0, SL_COUNT - 1),
-	NUMBER(max_vls, 1, DATA_VLS_MAX),
-	NUMBER(subnet_timeout, 0, TIME_CODE_MAX),
-	NUMBER(packet_lifetime, 0, TIME_CODE_MAX),
-	NUMBER(hoq_life, 0, TIME_CODE_MAX),
-	NUMBER(leaf_hoq_life, 0, TIME_CODE_MAX),
-	NUMBER(vl_stall_count, 0, 7),
-	NUMBER(leaf_vl_stall_count, 0, 7),
-	NUMBER(phy_errors_threshold, 0, 15),
-	NUMBER(overrun_errors_threshold, 0, 15),
-	NUMBER(link_width, 0, 255),
-	NUMBER(link_speed, 0, 15),
-	NUMBER(link_speed_ext, 0, 31),
-	NUMBER(routing.max_lanes, 1, DATA_VLS_MAX),
-	NUMBER(enforcement, 0, ENFORCE_BOTH),
-	NUMBER(allow_both_pkeys, 0, 1),
-	NUMBER(qos, 0, 1),
+/*
+ * Options that are numbers travel by name, so that versions which know different ones can work
+ * together. One that is missing has its default. These are always written, in this order, because
+ * 0.2.0 compares bytes. Any other is written under its own name, unless it has its default.
+ */
+static const struct {
+	const char *option, *stored_as;
+} always_written[] = {
+	{ "lmc" },
+	{ "lmc_on_switches" },
+	{ "reassign_lids" },
+	{ "sm_sl" },
+	{ "max_vls" },
+	{ "subnet_timeout" },
+	{ "packet_lifetime" },
+	{ "hoq_lifetime", "hoq_life" },
+	{ "leaf_hoq_lifetime", "leaf_hoq_life" },
+	{ "vl_stall_count" },
+	{ "leaf_vl_stall_count" },
+	{ "phy_errors_threshold" },
+	{ "overrun_errors_threshold" },
+	{ "link_width" },
+	{ "link_speed" },
+	{ "link_speed_ext" },
+	{ "max_lanes", "routing.max_lanes" },
+	{ "partition_enforcement", "enforcement" },
+	{ "allow_both_pkeys" },
+	{ "qos.enabled", "qos" },
 };
+
+/* NULL unless the option is always written. */
+static const char *fixed_name(const struct option_row *row)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(always_written); i++)
+		if (g_str_equal(always_written[i].option, row->name))
+			return always_written[i].stored_as ?: row->name;
+	return NULL;
+}
+
+static bool is_policy_number(const struct option_row *row)
+{
+	return row->home == HOME_POLICY && row->type->size <= sizeof(unsigned);
+}
+
+/* The VL settings have a structure of their own in the encoding. */
+static bool travels_by_name(const struct option_row *row)
+{
+	return is_policy_number(row) &&
+	       row->offset - offsetof(struct policy, vls) >= sizeof((struct policy){ 0 }.vls);
+}
+
+static unsigned number_in(const struct option_row *row, const void *field)
+{
+	return row->type == &type_bool ? *(const bool *)field : *(const unsigned *)field;
+}
+
+static unsigned default_number(const struct option_row *row)
+{
+	unsigned field = 0;
+
+	row->type->parse(row, row->fallback ?: "", &field, NULL);
+	return number_in(row, &field);
+}
 
 /*
  * Version 0.2.0 records ROUTES_MAX_LANES by default. Where that value was asked for, and no engine
@@ -64,6 +95,15 @@ static bool looks_like_old_default(const struct routing_options *routing)
 {
 	return routing->max_lanes == ROUTES_MAX_LANES &&
 	       routing_default_lanes(routing->engines) == 1;
+}
+
+bool lanes_encode_as_in_0_2_0(const struct config *config)
+{
+	const struct routing_options *routing = &config->policy->routing;
+
+	if (config->provenance->origins[option_named("max_lanes") - option_rows].source)
+		return !looks_like_old_default(routing);
+	return routing->max_lanes == ROUTES_MAX_LANES;
 }
 
 static GVariant *pack_bytes(const void *data, size_t size)
@@ -89,12 +129,20 @@ static GVariant *pack_numbers(const struct policy *policy)
 {
 	GVariantBuilder all = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(NUMBERS_TYPE));
 
-	for (const struct number *at = numbers; at < numbers + G_N_ELEMENTS(numbers); at++) {
-		const void *field = (const char *)policy + at->offset;
+	for (size_t i = 0; i < G_N_ELEMENTS(always_written); i++) {
+		const struct option_row *row = option_named(always_written[i].option);
 
-		g_variant_builder_add(&all, "{su}", at->name,
-				      at->size == sizeof(bool) ? *(const bool *)field :
-								 *(const unsigned *)field);
+		g_variant_builder_add(&all, "{su}", fixed_name(row),
+				      number_in(row, option_field(row, NULL, policy)));
+	}
+	for_each_option (row) {
+		if (!travels_by_name(row) || fixed_name(row))
+			continue;
+
+		unsigned value = number_in(row, option_field(row, NULL, policy));
+
+		if (value != default_number(row))
+			g_variant_builder_add(&all, "{su}", row->name, value);
 	}
 	if (looks_like_old_default(&policy->routing))
 		g_variant_builder_add(&all, "{su}", LANES_ASKED, 1);
@@ -140,7 +188,7 @@ static GVariant *pack_partition(const struct partition *partition)
 			     pack_bytes(selectors, count), pack_bytes(memberships, count), &groups);
 }
 
-static GVariant *pack_set(const struct port_selection *set)
+static GVariant *pack_selection(const struct port_selection *set)
 {
 	if (!set)
 		return NULL;
@@ -151,11 +199,12 @@ static GVariant *pack_set(const struct port_selection *set)
 
 static GVariant *pack_rule(const struct qos_rule *rule)
 {
-	GVariantBuilder sets = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("am" SET_TYPE));
+	GVariantBuilder sets = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("am" SELECTION_TYPE));
 	GVariantBuilder lists = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("amat"));
 
 	for (unsigned side = 0; side < SIDE_COUNT; side++)
-		g_variant_builder_add(&sets, "m@" SET_TYPE, pack_set(rule->ports[side]));
+		g_variant_builder_add(&sets, "m@" SELECTION_TYPE,
+				      pack_selection(rule->ports[side]));
 	for (unsigned list = 0; list < LIST_COUNT; list++)
 		g_variant_builder_add(&lists, "m@at", pack_words(rule->lists[list]));
 	return g_variant_new(RULE_TYPE, &sets, &lists, rule->sl, rule->lifetime, rule->mtu,
@@ -166,6 +215,28 @@ static GVariant *pack_rule(const struct qos_rule *rule)
 static GVariant *little_endian(GVariant *value)
 {
 	return G_BYTE_ORDER == G_LITTLE_ENDIAN ? g_variant_ref(value) : g_variant_byteswap(value);
+}
+
+static GBytes *serialise(GVariant *floating)
+{
+	g_autoptr(GVariant) value = g_variant_ref_sink(floating);
+	g_autoptr(GVariant) ordered = little_endian(value);
+
+	return g_variant_get_data_as_bytes(ordered);
+}
+
+/* NULL if the bytes are not of that type. */
+static GVariant *deserialise(const char *type, GBytes *bytes)
+{
+	g_autoptr(GVariant) received =
+		g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(type), bytes, false));
+
+	return g_variant_is_normal_form(received) ? little_endian(received) : NULL;
+}
+
+GBytes *partition_encode(const struct partition *partition)
+{
+	return serialise(pack_partition(partition));
 }
 
 GBytes *policy_encode(const struct policy *policy)
@@ -183,13 +254,25 @@ GBytes *policy_encode(const struct policy *policy)
 				      pack_table(vls->vlarb_low));
 	for (guint i = 0; i < policy->qos_rules->len; i++)
 		g_variant_builder_add_value(&rules, pack_rule(policy->qos_rules->pdata[i]));
-
-	g_autoptr(GVariant) whole = g_variant_ref_sink(g_variant_new(
+	return serialise(g_variant_new(
 		"(yt@*@*a*a*a*)", FORMAT_VERSION, (guint64)policy->subnet_prefix,
 		pack_numbers(policy), pack_routing(&policy->routing), &partitions, &kinds, &rules));
-	g_autoptr(GVariant) ordered = little_endian(whole);
+}
 
-	return g_variant_get_data_as_bytes(ordered);
+/* The dumps are compared in place, since they may have a gigabyte each. */
+bool policy_equal(const struct policy *a, const struct policy *b)
+{
+	struct policy left = *a, right = *b;
+	GBytes *left_dump = g_steal_pointer(&left.routing.table_dump);
+	GBytes *right_dump = g_steal_pointer(&right.routing.table_dump);
+
+	if (left_dump != right_dump &&
+	    !(left_dump && right_dump && g_bytes_equal(left_dump, right_dump)))
+		return false;
+
+	g_autoptr(GBytes) left_bytes = policy_encode(&left), right_bytes = policy_encode(&right);
+
+	return g_bytes_equal(left_bytes, right_bytes);
 }
 
 /* The unpack_ functions that return data consume their argument, which may be NULL. */
@@ -211,16 +294,23 @@ static GArray *unpack_words(GVariant *consumed, guint element_size)
 				   g_variant_get_size(value) / element_size);
 }
 
+/* Also checks the numbers of the VL settings, which must have been unpacked. */
 static bool unpack_numbers(struct policy *policy, GVariant *all)
 {
-	for (const struct number *at = numbers; at < numbers + G_N_ELEMENTS(numbers); at++) {
-		void *field = (char *)policy + at->offset;
-		guint32 value = at->min;
+	for_each_option (row) {
+		if (!is_policy_number(row))
+			continue;
 
-		g_variant_lookup(all, at->name, "u", &value);
-		if (value < at->min || value > at->max)
+		void *field = option_field(row, NULL, policy);
+		guint32 usual = default_number(row), value = usual;
+
+		if (travels_by_name(row))
+			g_variant_lookup(all, fixed_name(row) ?: row->name, "u", &value);
+		else
+			value = number_in(row, field);
+		if (value != usual && !option_in_range(row, value))
 			return false;
-		if (at->size == sizeof(bool))
+		if (row->type == &type_bool)
 			*(bool *)field = value;
 		else
 			*(unsigned *)field = value;
@@ -327,14 +417,12 @@ static bool unpack_vls(struct policy *policy, GVariant *value, guint place)
 	vls->sl2vl = unpack_table(sl2vl);
 	vls->vlarb_high = unpack_table(high);
 	vls->vlarb_low = unpack_table(low);
-	return vls->max_vls <= DATA_VLS_MAX &&
-	       (vls->high_limit <= UINT8_MAX || vls->high_limit == UNSET) &&
-	       table_is_sound(vls->sl2vl, 1, SL_COUNT, SL_COUNT) &&
+	return table_is_sound(vls->sl2vl, 1, SL_COUNT, SL_COUNT) &&
 	       table_is_sound(vls->vlarb_high, 2, 1, VL_ARBITRATION_MAX) &&
 	       table_is_sound(vls->vlarb_low, 2, 1, VL_ARBITRATION_MAX);
 }
 
-static struct port_selection *unpack_set(GVariant *consumed)
+static struct port_selection *unpack_selection(GVariant *consumed)
 {
 	g_autoptr(GVariant) value = consumed;
 	g_autoptr(GVariantIter) names = NULL;
@@ -363,7 +451,7 @@ static bool unpack_rule(struct policy *policy, GVariant *value, guint place)
 	g_variant_get(value, RULE_TYPE, &sets, &lists, &rule->sl, &rule->lifetime, &rule->mtu,
 		      &rule->rate);
 	for (unsigned i = 0; i < SIDE_COUNT && g_variant_iter_next(sets, "m@*", &item); i++)
-		rule->ports[i] = unpack_set(item);
+		rule->ports[i] = unpack_selection(item);
 	for (unsigned i = 0; i < LIST_COUNT && g_variant_iter_next(lists, "m@at", &item); i++)
 		rule->lists[i] = unpack_words(item, sizeof(struct range));
 	return (rule->sl < SL_COUNT || rule->sl == UNSET) &&
@@ -394,48 +482,57 @@ static bool pkeys_are_distinct(const struct policy *policy)
 	return true;
 }
 
-static bool unpack_policy(struct policy *policy, GVariant *received, bool own_lanes)
+static bool unpack_policy(struct policy *policy, GVariant *whole, bool own_lanes)
 {
 	g_autoptr(GVariant) all = NULL, routing = NULL, partitions = NULL, vls = NULL, rules = NULL;
 	guint64 prefix;
 	guint8 version;
 
-	if (!g_variant_is_normal_form(received))
-		return false;
-
-	g_autoptr(GVariant) whole = little_endian(received);
-
 	g_variant_get(whole, "(yt@*@*@*@*@*)", &version, &prefix, &all, &routing, &partitions, &vls,
 		      &rules);
 	policy->subnet_prefix = prefix;
 	unpack_routing(&policy->routing, routing);
-	if (version != FORMAT_VERSION || !unpack_numbers(policy, all) ||
-	    !unpack_each(policy, partitions, unpack_partition) ||
-	    !unpack_each(policy, vls, unpack_vls) || !unpack_each(policy, rules, unpack_rule))
+	if (version != FORMAT_VERSION || !unpack_each(policy, vls, unpack_vls) ||
+	    !unpack_numbers(policy, all) || !unpack_each(policy, partitions, unpack_partition) ||
+	    !unpack_each(policy, rules, unpack_rule))
 		return false;
 	if (looks_like_old_default(&policy->routing) && !own_lanes &&
 	    !g_variant_lookup(all, LANES_ASKED, "u", NULL))
 		policy->routing.max_lanes = 1;
-	policy_finalise(policy);
-	return pkeys_are_distinct(policy);
+	return true;
 }
 
-const struct policy *policy_decode(GBytes *bytes, GError **error)
+struct policy *policy_decode_begin(GBytes *bytes, const struct policy *own)
 {
-	return policy_inherit(bytes, NULL, error);
-}
-
-const struct policy *policy_inherit(GBytes *bytes, const struct policy *own, GError **error)
-{
-	g_autoptr(GVariant) received = g_variant_ref_sink(
-		g_variant_new_from_bytes(G_VARIANT_TYPE(POLICY_TYPE), bytes, false));
+	g_autoptr(GVariant) whole = deserialise(POLICY_TYPE, bytes);
 	struct policy *policy = policy_new();
 
-	if (unpack_policy(policy, received, own && own->routing.max_lanes > 1))
+	if (whole && unpack_policy(policy, whole, own && own->routing.max_lanes > 1))
 		return policy;
 	policy_unref(policy);
-	g_set_error_literal(
-		error, g_quark_from_static_string("policy"), 0,
-		"the policy is damaged, or from a version of ibsmd that this one cannot read");
 	return NULL;
+}
+
+void policy_decode_partition(struct policy *policy, GBytes *bytes)
+{
+	g_autoptr(GVariant) value = deserialise(PARTITION_TYPE, bytes);
+
+	if (value && !unpack_partition(policy, value, 0))
+		g_ptr_array_remove_index(policy->partitions, policy->partitions->len - 1);
+}
+
+const struct policy *policy_decode_end(struct policy *policy)
+{
+	if (!policy)
+		return NULL;
+	policy_finalise(policy);
+	if (pkeys_are_distinct(policy))
+		return policy;
+	policy_unref(policy);
+	return NULL;
+}
+
+const struct policy *policy_decode(GBytes *bytes)
+{
+	return policy_decode_end(policy_decode_begin(bytes, NULL));
 }
