@@ -53,7 +53,7 @@ ibsmctl_sources += custom_target('page_parts',
           'ibsmctl/report/drawing.js', 'ibsmctl/report/page.js'],
   output: 'page_parts.c',
   command: [find_program('ibsmctl/report/embed.py'), '@OUTPUT@', '@INPUT@'])
-ibsmctl_needs = [console_common, libedit]
+ibsmctl_needs = [console_common, sm, libedit]
 
 executable('ibsmd', ibsmd_sources, dependencies: ibsmd_needs,
   install: true, install_dir: get_option('sbindir'))

@@ -8,7 +8,7 @@ struct place {
 	unsigned port; /* 0: the whole node */
 };
 
-/* Reads what console/common/naming.h describes. LIDs are the file's until topology_assign_lids().
+/* Reads what console/common/naming.h describes. LIDs are the file's until plan_offline().
  */
 bool place_parse(const struct topology *topology, const char *text, struct place *place,
 		 GError **error);

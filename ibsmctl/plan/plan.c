@@ -5,6 +5,7 @@
 
 #include "../views.h"
 #include "places.h"
+#include "plan/offline.h"
 #include "routing/damage.h"
 
 enum { SHOWN_BY_DEFAULT = 5, LMC_LIMIT = 7 };
@@ -87,7 +88,7 @@ static bool read_fabric(struct planner *planner, const char *path, GError **erro
 			return false;
 		g_array_append_val(planner->failures, place);
 	}
-	return topology_assign_lids(planner->topology, planner->wishes->lmc, error);
+	return true;
 }
 
 /* Takes over the graph. */
@@ -193,7 +194,10 @@ static json_t *make_plan(struct planner *planner, const char *path, GError **err
 	if (!read_options(planner->wishes, &planner->options, error) ||
 	    !read_fabric(planner, path, error))
 		return NULL;
-	planner->whole = route(planner, topology_graph(planner->topology), error);
+
+	const struct graph *graph = plan_offline(planner->topology, planner->wishes->lmc, error);
+
+	planner->whole = graph ? route(planner, graph, error) : NULL;
 
 	const struct forecast *whole = planner->whole;
 	json_t *failure = NULL;

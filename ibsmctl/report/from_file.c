@@ -1,5 +1,6 @@
 /* Stands in for the daemon: the rows of `topology` for an ibnetdiscover file. */
 #include "console/common/loads.h"
+#include "plan/offline.h"
 #include "snapshot.h"
 
 static struct port_address address_of(const struct topology_node *node, unsigned number)
@@ -73,11 +74,12 @@ static void add_loads(struct snapshot *snapshot, const struct routes *routes)
 /* This numbers `topology` afresh. The snapshot has its own copy, which keeps the file's LIDs. */
 static bool route(struct snapshot *snapshot, struct topology *topology, GError **error)
 {
-	if (!topology_assign_lids(topology, 0, error))
+	const struct routing_options options = { .max_lanes = routing_default_lanes(NULL) };
+	const struct routing_request request = { plan_offline(topology, 0, error), &options };
+
+	if (!request.graph)
 		return false;
 
-	const struct routing_options options = { .max_lanes = routing_default_lanes(NULL) };
-	const struct routing_request request = { topology_graph(topology), &options };
 	const struct routes *routes = routes_compute(&request, error);
 
 	graph_unref(request.graph);

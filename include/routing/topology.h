@@ -17,7 +17,7 @@ enum {
 struct topology_port {
 	struct topology_node *peer; /* NULL: no cable */
 	uint64_t guid;		    /* of an end port; 0 on a switch's external ports */
-	uint16_t lid;		    /* the file's, until topology_assign_lids() */
+	uint16_t lid;		    /* the file's, until plan_offline() */
 	uint8_t lmc;
 	uint8_t peer_port;
 	struct link_mode mode; /* the same at both ends */
@@ -71,15 +71,3 @@ enum end_kind topology_kind(const struct topology_node *node);
 
 /* As ibnetdiscover would print it; ibsim loads it too. */
 char *topology_text(const struct topology *topology);
-
-/*
- * Numbers the fabric as the daemon numbers a fresh one: hosts leaf by leaf, leaves in the order
- * of their first host's name, and switches after them. Fails if the LIDs run out.
- */
-bool topology_assign_lids(struct topology *topology, unsigned lmc, GError **error);
-
-/*
- * After topology_assign_lids(). If the fabric is in pieces, the graph has the one with most
- * hosts. A dump tells neither MTUs nor VLs: links get 4096 bytes and 8.
- */
-const struct graph *topology_graph(const struct topology *topology);

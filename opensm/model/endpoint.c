@@ -35,6 +35,13 @@ struct endpoint *fabric_endpoint(const struct fabric *fabric, uint64_t guid)
 	return g_hash_table_lookup(fabric->by_port_guid, &guid) ?: fabric_guest(fabric, guid);
 }
 
+struct endpoint *fabric_base_endpoint(const struct fabric *fabric, uint64_t guid)
+{
+	struct endpoint *endpoint = fabric_endpoint(fabric, guid);
+
+	return endpoint && endpoint->kind != ENDPOINT_ALIAS ? endpoint : NULL;
+}
+
 struct port *fabric_port(const struct fabric *fabric, uint64_t port_guid)
 {
 	const struct endpoint *own = g_hash_table_lookup(fabric->by_port_guid, &port_guid);
@@ -108,11 +115,38 @@ struct endpoint *fabric_next_guest(const struct fabric *fabric, const struct end
 	return next ? g_tree_node_value(next) : NULL;
 }
 
-struct endpoint *fabric_next_on_port(const struct fabric *fabric, const struct endpoint *after)
+struct endpoint *fabric_next_alias(const struct fabric *fabric, const struct endpoint *after)
 {
 	struct endpoint *next = fabric_next_guest(fabric, after);
 
-	return next && next->port_guid == after->port_guid ? next : NULL;
+	return next && next->port_guid == after->port_guid && next->kind == ENDPOINT_ALIAS ? next :
+											     NULL;
+}
+
+bool endpoint_can_send(const struct endpoint *endpoint)
+{
+	return endpoint->in_service ||
+	       (endpoint->kind == ENDPOINT_OWN && endpoint->port->end->reachable);
+}
+
+void endpoint_ask_to_reregister(struct endpoint *endpoint)
+{
+	endpoint->port->end->must_reregister = true;
+	endpoint->port->node->unsettled = true;
+}
+
+bool endpoint_will_reregister(const struct endpoint *endpoint)
+{
+	const struct port *port = endpoint->port;
+
+	return port->end->must_reregister && port_can(port, CAP_CLIENT_REREGISTER);
+}
+
+static void tell_guests(const struct fabric *fabric, const struct endpoint *own, struct port *port)
+{
+	for (struct endpoint *guest = fabric_next_guest(fabric, own);
+	     guest && guest->port_guid == own->guid; guest = fabric_next_guest(fabric, guest))
+		guest->port = port;
 }
 
 void endpoints_attach(struct fabric *fabric, struct port *port, uint64_t port_guid)
@@ -122,8 +156,7 @@ void endpoints_attach(struct fabric *fabric, struct port *port, uint64_t port_gu
 	own->guid = own->port_guid = port_guid;
 	own->port = port;
 	g_hash_table_add(fabric->by_port_guid, own);
-	for_each_guest (guest, fabric, own)
-		guest->port = port;
+	tell_guests(fabric, own, port);
 }
 
 void endpoints_detach(struct fabric *fabric, struct port *port)
@@ -134,6 +167,5 @@ void endpoints_detach(struct fabric *fabric, struct port *port)
 	if (fabric_port(fabric, own->guid) != port)
 		return;
 	g_hash_table_remove(fabric->by_port_guid, own);
-	for_each_guest (guest, fabric, own)
-		guest->port = NULL;
+	tell_guests(fabric, own, NULL);
 }

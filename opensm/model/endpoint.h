@@ -28,6 +28,8 @@ struct endpoint {
 
 /* A port's own GUID wins over a guest's. */
 struct endpoint *fabric_endpoint(const struct fabric *fabric, uint64_t guid);
+/* The same, but never an alias: a base endpoint has LIDs and P_Keys of its own. */
+struct endpoint *fabric_base_endpoint(const struct fabric *fabric, uint64_t guid);
 /* Gives an endpoint LIDs, which others then lose; or with 0 takes its LIDs away. */
 void fabric_set_lid(struct fabric *fabric, struct endpoint *endpoint, uint16_t lid, uint8_t lmc);
 
@@ -40,12 +42,19 @@ struct endpoint *fabric_guest_at(const struct fabric *fabric, uint64_t port_guid
 				 enum endpoint_kind kind, unsigned index);
 /* The guests of all ports, in order of port, kind and index. `after` is NULL for the first. */
 struct endpoint *fabric_next_guest(const struct fabric *fabric, const struct endpoint *after);
-/* The next guest of the same port. A port's own endpoint comes before all its guests. */
-struct endpoint *fabric_next_on_port(const struct fabric *fabric, const struct endpoint *after);
+/* The next alias of the same port. A port's own endpoint comes before all its aliases. */
+struct endpoint *fabric_next_alias(const struct fabric *fabric, const struct endpoint *after);
 
-#define for_each_guest(guest, fabric, own)                                     \
-	for (struct endpoint *guest = fabric_next_on_port(fabric, own); guest; \
-	     guest = fabric_next_on_port(fabric, guest))
+#define for_each_alias(alias, fabric, own)                                   \
+	for (struct endpoint *alias = fabric_next_alias(fabric, own); alias; \
+	     alias = fabric_next_alias(fabric, alias))
+
+/* Whether its host can talk to us: it may be Active a moment before it is in service. */
+bool endpoint_can_send(const struct endpoint *endpoint);
+/* Has the next sweep ask its host to register again with the SA (ClientReregister). */
+void endpoint_ask_to_reregister(struct endpoint *endpoint);
+/* Whether it is about to be asked, and understands the request. */
+bool endpoint_will_reregister(const struct endpoint *endpoint);
 
 /* For fabric.c. */
 void endpoints_init(struct fabric *fabric);

@@ -1,7 +1,6 @@
 #include "plan/graph.h"
 
 #include "plan/lids.h"
-#include "plan/virtual_lids.h"
 
 static int by_guid(const void *a, const void *b)
 {
@@ -145,43 +144,38 @@ static struct graph_end describe_end(const struct port *port, const struct port 
 	return end;
 }
 
-/* Whether a port that has LIDs is among the graph's ends. */
-static bool is_routed(const struct fabric *fabric, struct port *port, unsigned limit)
+/* Whether the routes lead to an endpoint that has a LID. A guest's lead to its port. */
+static bool is_routed(const struct fabric *fabric, const struct endpoint *endpoint, unsigned limit)
 {
-	return port->end->reachable || (port->end->own.lid <= limit && seat(fabric, port));
-}
+	const struct endpoint *own = port_endpoint(endpoint->port);
 
-struct virtual_lid_list {
-	const struct fabric *fabric;
-	struct graph *graph;
-	unsigned limit;
-};
-
-static void add_virtual_lid(void *arg, unsigned lid, uint64_t owner_guid)
-{
-	const struct virtual_lid_list *list = arg;
-	struct port *owner = fabric_port(list->fabric, owner_guid);
-
-	if (owner && owner->end->own.lid && is_routed(list->fabric, owner, list->limit) &&
-	    lid <= list->limit && !fabric_port_at(list->fabric, lid))
-		list->graph->virtual_lids[list->graph->virtual_lid_count++] =
-			(struct virtual_lid){ lid, owner->end->own.lid };
+	if (endpoint != own && (!own || !own->lid || endpoint->lid > limit))
+		return false;
+	return port_reachable(own->port) || (own->lid <= limit && seat(fabric, own->port));
 }
 
 const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 {
 	const struct fabric *fabric = sm->fabric;
 	g_autoptr(GPtrArray) seated = g_ptr_array_new();
+	GArray *guests = g_array_new(false, false, sizeof(struct virtual_lid));
 	unsigned limit = lids_limit(fabric, NULL);
 	uint32_t port_count = 0;
 
 	for (guint i = 0; i < switches->len; i++)
 		port_count += ((const struct node *)switches->pdata[i])->port_count + 1;
 	for (unsigned lid = 1; lid <= fabric->top_lid; lid++) {
-		struct port *port = fabric_port_at(fabric, lid);
+		const struct endpoint *endpoint = fabric->by_lid[lid];
 
-		if (port && port->end->own.lid == lid && is_routed(fabric, port, limit))
-			g_ptr_array_add(seated, port);
+		if (!endpoint || endpoint->lid != lid || !is_routed(fabric, endpoint, limit))
+			continue;
+		if (endpoint->kind == ENDPOINT_OWN)
+			g_ptr_array_add(seated, endpoint->port);
+		else
+			g_array_append_vals(
+				guests,
+				&(struct virtual_lid){ lid, port_endpoint(endpoint->port)->lid },
+				1);
 	}
 
 	struct graph *graph = graph_new(switches->len, port_count, seated->len);
@@ -189,9 +183,8 @@ const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 	add_switches(sm, graph, switches);
 	for (guint i = 0; i < seated->len; i++)
 		graph->ends[i] = describe_end(seated->pdata[i], seat(fabric, seated->pdata[i]));
-	graph->virtual_lids =
-		g_new(struct virtual_lid, ledger_count(sm->ledger, LEDGER_VIRTUAL_LID));
-	virtual_lids_each(sm, add_virtual_lid, &(struct virtual_lid_list){ fabric, graph, limit });
+	graph->virtual_lid_count = guests->len;
+	graph->virtual_lids = (struct virtual_lid *)g_array_free(guests, false);
 	graph_finalise(graph);
 	return graph;
 }

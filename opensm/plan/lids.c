@@ -4,14 +4,13 @@
 
 #include "plan/virtual_lids.h"
 
-static const struct event_type lid_moved_event = { "lid_moved", SEVERITY_WARNING, RATE_LIMITED };
-
 struct assignment {
 	struct sm *sm;
 	GPtrArray *waiting; /* ports without a LID */
 	uint64_t *promised; /* by LID: the GUID that the ledger keeps it for */
 	unsigned limit;
 	bool afresh;
+	lid_moved_fn *moved;
 };
 
 /* A step gives a port the LID that it would like, or 0. */
@@ -50,30 +49,27 @@ static unsigned shown_lid(const struct port *port)
 	return lid_is_unicast(lid) ? lid : 0;
 }
 
-static bool is_free(const struct fabric *fabric, unsigned lid, unsigned lmc, bool of_absent_ports)
+/* Who may be made to give up a LID. */
+enum { EVICT_NOBODY, EVICT_ABSENT = 1, EVICT_VIRTUAL = 2 };
+
+static bool is_free(const struct fabric *fabric, unsigned lid, unsigned lmc, unsigned evict)
 {
 	if (!lid || lid % (1U << lmc) || lid + (1U << lmc) - 1 > LID_UNICAST_MAX)
 		return false;
 	for (unsigned i = 0; i < 1U << lmc; i++) {
-		const struct port *holder = fabric_port_at(fabric, lid + i);
+		const struct endpoint *holder = fabric->by_lid[lid + i];
 
-		if (holder && (of_absent_ports || holder->end->reachable))
+		if (holder && !(holder->kind == ENDPOINT_VIRTUAL ?
+					evict & EVICT_VIRTUAL :
+					evict & EVICT_ABSENT && !port_reachable(holder->port)))
 			return false;
 	}
 	return true;
 }
 
-static bool has_virtual_lid(const struct sm *sm, unsigned lid, unsigned lmc)
-{
-	for (unsigned i = 0; i < 1U << lmc; i++)
-		if (virtual_lid_owner(sm, lid + i))
-			return true;
-	return false;
-}
-
 static unsigned recorded_lid(const struct assignment *assignment, const struct port *port)
 {
-	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
+	uint64_t key = GUINT64_TO_BE(port_endpoint(port)->guid);
 	size_t size;
 	const void *record =
 		ledger_get(assignment->sm->ledger, LEDGER_LID, &key, sizeof(key), &size);
@@ -99,7 +95,7 @@ static bool is_promised(const struct assignment *assignment, const struct port *
 {
 	for (unsigned i = 0; i < 1U << wanted_lmc(assignment->sm, port); i++)
 		if (lid + i <= LID_UNICAST_MAX && assignment->promised[lid + i] &&
-		    assignment->promised[lid + i] != port->end->own.guid)
+		    assignment->promised[lid + i] != port_endpoint(port)->guid)
 			return true;
 	return false;
 }
@@ -108,9 +104,9 @@ static bool is_promised(const struct assignment *assignment, const struct port *
 static void break_promise(struct assignment *assignment, unsigned lid)
 {
 	uint64_t guid = assignment->promised[lid], key = GUINT64_TO_BE(guid);
-	const struct port *other = fabric_port(assignment->sm->fabric, guid);
+	const struct endpoint *other = fabric_base_endpoint(assignment->sm->fabric, guid);
 
-	if (guid && !(other && other->end->own.lid))
+	if (guid && !(other && other->lid))
 		ledger_delete(assignment->sm->ledger, LEDGER_LID, &key, sizeof(key));
 }
 
@@ -118,23 +114,21 @@ static void grant(struct assignment *assignment, struct port *port, unsigned lid
 {
 	struct sm *sm = assignment->sm;
 	unsigned lmc = wanted_lmc(sm, port), shown = shown_lid(port);
-	uint64_t key = GUINT64_TO_BE(port->end->own.guid);
+	uint64_t key = GUINT64_TO_BE(port_endpoint(port)->guid);
 	uint8_t record[LID_RECORD_SIZE] = { 0 };
 
+	for (unsigned i = 0; i < 1U << lmc; i++)
+		virtual_lid_release(sm, lid + i);
 	fabric_set_lid(sm->fabric, port_endpoint(port), lid, lmc);
 	for (unsigned i = 0; i < 1U << lmc; i++) {
 		break_promise(assignment, lid + i);
-		virtual_lid_release(sm, lid + i);
-		assignment->promised[lid + i] = port->end->own.guid;
+		assignment->promised[lid + i] = port_endpoint(port)->guid;
 	}
 	wire_set(record, LID_RECORD_BASE, lid);
 	wire_set(record, LID_RECORD_LMC, lmc);
 	ledger_put(sm->ledger, LEDGER_LID, &key, sizeof(key), record, sizeof(record));
 	if (shown && shown != lid && port_carries_traffic(port))
-		emit(sm->events, &lid_moved_event, port, "LID moved: %s gets %u in place of %u, %s",
-		     port_label(port).text, lid, shown,
-		     assignment->afresh ? "as reassign_lids asks" :
-					  "which is taken or does not suit its LMC");
+		assignment->moved(sm, port, shown, assignment->afresh);
 }
 
 static unsigned active_and_recorded(const struct assignment *assignment, const struct port *port)
@@ -168,7 +162,7 @@ static void drop_served(GPtrArray *waiting)
 	guint kept = 0;
 
 	for (guint i = 0; i < waiting->len; i++)
-		if (!((struct port *)waiting->pdata[i])->end->own.lid)
+		if (!port_endpoint(waiting->pdata[i])->lid)
 			waiting->pdata[kept++] = waiting->pdata[i];
 	g_ptr_array_set_size(waiting, (gint)kept);
 }
@@ -178,12 +172,11 @@ static void grant_wishes(struct assignment *assignment, wish_fn *wish)
 	for (guint i = 0; i < assignment->waiting->len; i++) {
 		struct port *port = assignment->waiting->pdata[i];
 		unsigned lid = wish(assignment, port), lmc = wanted_lmc(assignment->sm, port);
+		/* Only a port that runs with a LID has more right to it than a virtual port. */
+		bool runs = lid == active(assignment, port) && lmc <= wire_get(port->info, PI_LMC);
 
-		/* Only a port that is running with a LID has more right to it than a virtual one.
-		 */
-		if (is_free(assignment->sm->fabric, lid, lmc, false) &&
-		    ((lid == active(assignment, port) && lmc <= wire_get(port->info, PI_LMC)) ||
-		     !has_virtual_lid(assignment->sm, lid, lmc)))
+		if (is_free(assignment->sm->fabric, lid, lmc,
+			    EVICT_ABSENT | (runs ? EVICT_VIRTUAL : 0)))
 			grant(assignment, port, lid);
 	}
 	drop_served(assignment->waiting);
@@ -215,7 +208,7 @@ static void grant_free(struct assignment *assignment, bool keep_promises)
 	long spare = 0;
 
 	for (unsigned lid = 1; lid <= assignment->limit; lid++)
-		spare += is_free(fabric, lid, 0, false) && !virtual_lid_owner(assignment->sm, lid);
+		spare += is_free(fabric, lid, 0, EVICT_ABSENT);
 	for (guint i = 0; i < assignment->waiting->len; i++) {
 		const struct port *port = assignment->waiting->pdata[i];
 
@@ -228,8 +221,7 @@ static void grant_free(struct assignment *assignment, bool keep_promises)
 		if (!port->node->sw && port != fabric->self && spare < 1 << lmc)
 			continue;
 		while (*lid <= assignment->limit &&
-		       (!is_free(fabric, *lid, lmc, keep_promises) ||
-			has_virtual_lid(assignment->sm, *lid, lmc) ||
+		       (!is_free(fabric, *lid, lmc, keep_promises ? EVICT_NOBODY : EVICT_ABSENT) ||
 			(keep_promises && is_promised(assignment, port, *lid))))
 			++*lid;
 		if (*lid + (1U << lmc) - 1 > assignment->limit)
@@ -243,7 +235,7 @@ static void grant_free(struct assignment *assignment, bool keep_promises)
 static int by_name(const struct port *a, const struct port *b)
 {
 	return strverscmp(a->node->name, b->node->name) ?:
-		       guid_order(a->end->own.guid, b->end->own.guid);
+		       guid_order(port_endpoint(a)->guid, port_endpoint(b)->guid);
 }
 
 struct candidate {
@@ -293,30 +285,32 @@ static void sort_waiting(const struct fabric *fabric, GPtrArray *waiting)
 
 static bool keeps_its_lid(const struct assignment *assignment, const struct port *port)
 {
-	const struct end_port *end = port->end;
+	const struct endpoint *own = port_endpoint(port);
 	unsigned running = active(assignment, port);
 
-	return end->own.lid && end->own.lmc == wanted_lmc(assignment->sm, port) &&
-	       end->own.lid == recorded_lid(assignment, port) &&
-	       (running ? running == end->own.lid : end->own.lid <= assignment->limit);
+	return own->lid && own->lmc == wanted_lmc(assignment->sm, port) &&
+	       own->lid == recorded_lid(assignment, port) &&
+	       (running ? running == own->lid : own->lid <= assignment->limit);
 }
 
-unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh)
+unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn *moved)
 {
 	static wish_fn *const wishes[] = { active_and_recorded, active, recorded, shown };
 	g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-	struct assignment assignment = { sm, waiting, NULL, lids_limit(sm->fabric, NULL), afresh };
+	struct assignment assignment = { sm,	 waiting, NULL, lids_limit(sm->fabric, NULL),
+					 afresh, moved };
 
 	if (afresh)
 		ledger_clear(sm->ledger, LEDGER_LID);
 	for (guint i = 0; i < nodes->len; i++)
 		for_each_port (port, (struct node *)nodes->pdata[i]) {
-			if (!port->end || !port->end->reachable || !port->known ||
+			if (!port_endpoint(port) || !port_reachable(port) || !port->known ||
 			    keeps_its_lid(&assignment, port))
 				continue;
 			fabric_set_lid(sm->fabric, port_endpoint(port), 0, 0);
 			g_ptr_array_add(waiting, port);
 		}
+	virtual_lids_load(sm);
 	if (!waiting->len)
 		return 0;
 
@@ -337,11 +331,12 @@ void lids_observe(struct sm *sm, GPtrArray *nodes)
 		for_each_port (port, (struct node *)nodes->pdata[i]) {
 			unsigned lid = shown_lid(port), lmc = wire_get(port->info, PI_LMC);
 
-			if (!port->end || !port->end->reachable ||
-			    (port->end->own.lid == lid && port->end->own.lmc == lmc))
+			if (!port_endpoint(port) || !port_reachable(port) ||
+			    (port_endpoint(port)->lid == lid && port_endpoint(port)->lmc == lmc))
 				continue;
 			fabric_set_lid(sm->fabric, port_endpoint(port), 0, 0);
-			if (is_free(sm->fabric, lid, lmc, false))
+			if (is_free(sm->fabric, lid, lmc, EVICT_ABSENT | EVICT_VIRTUAL))
 				fabric_set_lid(sm->fabric, port_endpoint(port), lid, lmc);
 		}
+	virtual_lids_load(sm);
 }

@@ -3,12 +3,15 @@
 
 #include "core/sm.h"
 
+/* Told of a port that is running with another LID than the one that it has just been given. */
+typedef void lid_moved_fn(struct sm *sm, const struct port *port, unsigned old_lid, bool afresh);
+
 /*
  * Gives LIDs to the reachable ports of `nodes`, in the model and the ledger. In order of right, a
  * port gets the LID that it is Active with, the one that it had, the one that it shows, or a
  * free one; with `afresh`, only the last. Returns how many ports are left without.
  */
-unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh);
+unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn *moved);
 
 /* For a standby: the model takes the LIDs that the ports show. */
 void lids_observe(struct sm *sm, GPtrArray *nodes);

@@ -1,1 +1,1 @@
-sm_sources += files('graph.c', 'lids.c', 'sl_layout.c', 'exclusion.c', 'virtual_lids.c')
+sm_sources += files('graph.c', 'lids.c', 'offline.c', 'sl_layout.c', 'exclusion.c', 'virtual_lids.c')

@@ -35,13 +35,22 @@ static bool leave_out_cramped_switches(struct sweeper *sweeper)
 	return any;
 }
 
+static void report_moved_lid(struct sm *sm, const struct port *port, unsigned old_lid, bool afresh)
+{
+	static const struct event_type lid_moved = { "lid_moved", SEVERITY_WARNING, RATE_LIMITED };
+
+	emit(sm->events, &lid_moved, port, "LID moved: %s gets %u in place of %u, %s",
+	     port_label(port).text, port_endpoint(port)->lid, old_lid,
+	     afresh ? "as reassign_lids asks" : "which is taken or does not suit its LMC");
+}
+
 static bool assign_lids(struct sweeper *sweeper)
 {
 	struct sm *sm = sweeper->sm;
 	bool afresh = sm->policy->reassign_lids && !sweeper->has_assigned && !sweeper->followed;
 
 	sweeper->has_assigned = true;
-	lids_assign(sm, sweeper->sweep.nodes, afresh);
+	lids_assign(sm, sweeper->sweep.nodes, afresh, report_moved_lid);
 	if (leave_out_cramped_switches(sweeper)) {
 		sweeper->wanted = true;
 		return false;

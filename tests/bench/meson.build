@@ -4,7 +4,7 @@ benchmarks = {
   'model_scale': [sim],
   'paths': [sim],
   'rollout': [shapes],
-  'routing': [shapes],
+  'routing': [shapes, sm],
   'smp_rate': [mad_engine, host],
 }
 

@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "plan/offline.h"
 #include "routing/quality.h"
 #include "routing/routes.h"
-#include "routing/topology.h"
 #include "support/shapes.h"
 
 enum { PATH_QUERIES = 4000000 };
@@ -95,10 +95,8 @@ static void measure(const struct graph *graph)
 static const struct graph *load_graph(const char *path, GError **error)
 {
 	struct topology *topology = topology_load(path, error);
-	const struct graph *graph = NULL;
+	const struct graph *graph = topology ? plan_offline(topology, 0, error) : NULL;
 
-	if (topology && topology_assign_lids(topology, 0, error))
-		graph = topology_graph(topology);
 	topology_free(topology);
 	return graph;
 }

@@ -2,7 +2,7 @@
  */
 #include <string.h>
 
-#include "routing/topology.h"
+#include "plan/offline.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -20,8 +20,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	g_assert_no_error(error);
 	g_assert(again->node_count == topology->node_count);
-	if (topology_assign_lids(topology, size % 8, NULL))
-		graph_unref(topology_graph(topology));
+
+	const struct graph *graph = plan_offline(topology, size % 8, NULL);
+
+	if (graph)
+		graph_unref(graph);
 	topology_free(again);
 	topology_free(topology);
 	return 0;

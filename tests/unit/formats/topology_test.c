@@ -1,6 +1,7 @@
 /* Reading ibnetdiscover's output in all its forms, and making a graph of it. */
 #include <string.h>
 
+#include "plan/offline.h"
 #include "tests.h"
 
 const char sample_dump[] =
@@ -38,11 +39,9 @@ static struct topology *parse(const char *dump)
 const struct graph *graph_of(const char *dump, unsigned lmc)
 {
 	struct topology *topology = parse(dump);
+	const struct graph *graph = plan_offline(topology, lmc, NULL);
 
-	ck_assert(topology_assign_lids(topology, lmc, NULL));
-
-	const struct graph *graph = topology_graph(topology);
-
+	ck_assert(graph);
 	topology_free(topology);
 	return graph;
 }
@@ -212,11 +211,12 @@ START_TEST(fills_in_what_a_simulator_file_leaves_out)
 	topology_free(topology);
 }
 
+/* The switches come last, and fill the gap below the first aligned range. */
 START_TEST(numbers_hosts_by_leaf_and_then_switches)
 {
-	static const char *const order[] = { "Aggregation Node", "node10 HCA-1", "node9 \"x\"",
-					     "router",		 "left # 1",	 "right" };
-	static const unsigned lids[] = { 4, 8, 12, 16, 20, 21 };
+	static const char *const order[] = { "left # 1",     "right",	    "Aggregation Node",
+					     "node10 HCA-1", "node9 \"x\"", "router" };
+	static const unsigned lids[] = { 1, 2, 4, 8, 12, 16 };
 	const struct graph *graph = graph_of(sample_dump, 2);
 
 	ck_assert_uint_eq(graph->end_count, 6);
@@ -226,7 +226,7 @@ START_TEST(numbers_hosts_by_leaf_and_then_switches)
 	}
 	ck_assert_int_eq(graph_port(graph, 0, 6)->peer, 1);
 	ck_assert_uint_eq(graph_port(graph, 0, 6)->peer_port, 8);
-	ck_assert_int_eq(graph_port(graph, 1, 2)->end, 3);
+	ck_assert_int_eq(graph_port(graph, 1, 2)->end, 5);
 	graph_unref(graph);
 }
 
@@ -261,9 +261,11 @@ START_TEST(says_when_the_lids_run_out)
 		g_string_append_printf(dump, "Ca 2 \"h%d\"\n[1] \"h%d\"[2]\n", i, i);
 
 	struct topology *topology = parse(dump->str);
+	const struct graph *graph = plan_offline(topology, 6, NULL);
 
-	ck_assert(topology_assign_lids(topology, 6, NULL));
-	ck_assert(!topology_assign_lids(topology, 7, &error));
+	ck_assert(graph);
+	graph_unref(graph);
+	ck_assert(!plan_offline(topology, 7, &error));
 	assert_contains(error->message, "LMC 7");
 	topology_free(topology);
 }
