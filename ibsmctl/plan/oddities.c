@@ -5,7 +5,7 @@
 #include "places.h"
 #include "plan.h"
 
-enum { LANES_MAX = 12, PORTS_MAX = 255 };
+enum { WIDTH_MAX = 12, PORTS_MAX = 255 };
 
 /* What most of the fabric is like. */
 struct norms {
@@ -26,13 +26,13 @@ static bool is_trunk(struct place cable)
 
 static struct link_mode usual_mode(const struct graph *graph, bool trunks)
 {
-	unsigned counts[LANES_MAX + 1][SPEED_COUNT] = { 0 };
+	unsigned counts[WIDTH_MAX + 1][SPEED_COUNT] = { 0 };
 	struct link_mode usual = { 0 };
 
 	for (const struct graph_port *port = graph->ports; port < graph->ports + graph->port_count;
 	     port++)
 		if ((trunks ? port->peer != GRAPH_NONE : carries_host(graph, port)) &&
-		    ++counts[port->mode.lanes][port->mode.speed] > counts[usual.lanes][usual.speed])
+		    ++counts[port->mode.width][port->mode.speed] > counts[usual.width][usual.speed])
 			usual = port->mode;
 	return usual;
 }

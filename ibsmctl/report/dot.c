@@ -45,7 +45,7 @@ static void put_cable(GString *out, const struct snapshot *snapshot, const struc
 			       "\t\"0x%016" PRIx64 "\" -- \"0x%016" PRIx64 "\" "
 			       "[tooltip=\"port %u to port %u, %ux %s\"",
 			       upper->guid, port->peer->guid, number, port->peer_port,
-			       port->mode.lanes, speed_facts(port->mode.speed)->name);
+			       port->mode.width, speed_facts(port->mode.speed)->name);
 	if (strcmp(health, "ok") != 0) {
 		g_string_append(out, ", color=red, penwidth=2, label=\"");
 		put_label(out, health);

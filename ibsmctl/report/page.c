@@ -43,7 +43,7 @@ static json_t *list_cables(const struct snapshot *snapshot)
 
 		json_array_append_new(
 			cables, json_pack("[iiiiissII]", cable->from->index, row->from.port,
-					  cable->to->index, row->to.port, row->mode.lanes,
+					  cable->to->index, row->to.port, row->mode.width,
 					  speed_facts(row->mode.speed)->name, row->health,
 					  (json_int_t)row->from.load, (json_int_t)row->to.load));
 	}

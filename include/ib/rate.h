@@ -17,14 +17,14 @@ enum link_speed {
 };
 
 struct link_mode {
-	uint8_t lanes; /* 1, 2, 4, 8 or 12 */
+	uint8_t width; /* 1x, 2x, 4x, 8x or 12x */
 	uint8_t speed; /* enum link_speed */
 };
 
 struct speed_facts {
 	const char *name;
-	uint32_t nominal_mbps; /* per lane, as sold and as rate codes count */
-	uint32_t usable_mbps;  /* per lane, after line coding */
+	uint32_t nominal_mbps; /* at 1x, as sold and as rate codes count */
+	uint32_t usable_mbps;  /* at 1x, after line coding */
 };
 
 static inline const struct speed_facts *speed_facts(enum link_speed speed)
@@ -40,12 +40,12 @@ static inline const struct speed_facts *speed_facts(enum link_speed speed)
 
 static inline uint32_t link_nominal_mbps(struct link_mode mode)
 {
-	return mode.lanes * speed_facts(mode.speed)->nominal_mbps;
+	return mode.width * speed_facts(mode.speed)->nominal_mbps;
 }
 
 static inline uint32_t link_usable_mbps(struct link_mode mode)
 {
-	return mode.lanes * speed_facts(mode.speed)->usable_mbps;
+	return mode.width * speed_facts(mode.speed)->usable_mbps;
 }
 
 enum { RATE_CODE_MIN = 2, RATE_CODE_MAX = 24 };

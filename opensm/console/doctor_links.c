@@ -195,7 +195,7 @@ static void explain_degraded(const struct patient *patient, struct finding *find
 	tell(finding->remedy,
 	     "`ibsmctl port reset %s` trains it again. If it comes back the same, %s",
 	     port_in_command(patient, patient->port).text,
-	     mode.lanes < best.lanes ?
+	     mode.width < best.width ?
 		     "some of its lanes are dead: reseat the cable, then replace it." :
 		     "check that the cable is rated for the higher speed and that both ends have it enabled (`ibportstate`).");
 }

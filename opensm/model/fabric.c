@@ -80,7 +80,7 @@ struct node *fabric_add_node(struct fabric *fabric, const uint8_t *node_info)
 	for (unsigned number = 0; number <= port_count; number++) {
 		node->ports[number].node = node;
 		node->ports[number].number = number;
-		node->ports[number].mode.lanes = 1;
+		node->ports[number].mode.width = 1;
 	}
 	g_ptr_array_add(fabric->nodes, node);
 	g_hash_table_insert(fabric->by_guid, &node->guid, node);

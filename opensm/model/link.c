@@ -59,12 +59,12 @@ bool port_address_differs(const struct port *port, const uint8_t *port_info)
 static uint8_t widest(unsigned widths)
 {
 	static const struct {
-		uint8_t bit, lanes;
+		uint8_t bit, width;
 	} order[] = { { WIDTH_12X, 12 }, { WIDTH_8X, 8 }, { WIDTH_4X, 4 }, { WIDTH_2X, 2 } };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
 		if (widths & order[i].bit)
-			return order[i].lanes;
+			return order[i].width;
 	return 1;
 }
 
@@ -94,7 +94,7 @@ static void derive_mode(struct fabric *fabric, struct port *port)
 		fastest(speeds(port, PI_SPEED_ACTIVE, PI_SPEED_EXT_ACTIVE, PI_SPEED_EXT2_ACTIVE)),
 	};
 
-	fabric->version += mode.lanes != port->mode.lanes || mode.speed != port->mode.speed;
+	fabric->version += mode.width != port->mode.width || mode.speed != port->mode.speed;
 	port->mode = mode;
 }
 
@@ -131,7 +131,7 @@ struct link_mode link_best_mode(const struct port *port)
 		wire_get(port->info, PI_WIDTH_SUPPORTED) & wire_get(peer->info, PI_WIDTH_SUPPORTED);
 
 	/* Wider links take ganged connectors, so an ordinary cable is at its best at 4x. */
-	if (port_mode(port).lanes <= 4)
+	if (port_mode(port).width <= 4)
 		widths &= WIDTH_1X | WIDTH_2X | WIDTH_4X;
 	return (struct link_mode){
 		widest(widths),
@@ -219,7 +219,7 @@ struct label mode_label(struct link_mode mode)
 {
 	struct label label;
 
-	snprintf(label.text, sizeof(label.text), "%ux %s", mode.lanes,
+	snprintf(label.text, sizeof(label.text), "%ux %s", mode.width,
 		 speed_facts(mode.speed)->name);
 	return label;
 }

@@ -37,7 +37,7 @@ static struct graph_port describe_link(const struct sm *sm, const struct port *p
 	bool pending = port_state(port) != PORT_ACTIVE && port_state(peer) != PORT_ACTIVE;
 	bool far_first = link_usable_mbps(far) != link_usable_mbps(near) ?
 				 link_usable_mbps(far) < link_usable_mbps(near) :
-				 far.lanes < near.lanes;
+				 far.width < near.width;
 
 	return (struct graph_port){
 		.peer = peer->node->sw ? peer->node->sw->index : GRAPH_NONE,

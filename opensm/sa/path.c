@@ -21,7 +21,7 @@ static bool knows_new_rates(const struct port *port)
 	struct link_mode mode = port_mode(port);
 
 	return port_can2(port, CAP2_WIDTH_2X | CAP2_HDR | CAP2_NDR | CAP2_XDR) ||
-	       mode.speed >= SPEED_HDR || mode.lanes == 2;
+	       mode.speed >= SPEED_HDR || mode.width == 2;
 }
 
 static unsigned path_rate(const struct port *a, const struct port *b, uint32_t mbps)

@@ -5,7 +5,7 @@ static bool same_cable(const struct graph_diff *change, const struct graph_port 
 		       const struct graph_port *port)
 {
 	return port_is_usable(old) && port_kept_cable(port, old, change->was) &&
-	       port->vls == old->vls && port->mode.lanes == old->mode.lanes &&
+	       port->vls == old->vls && port->mode.width == old->mode.width &&
 	       port->mode.speed == old->mode.speed;
 }
 

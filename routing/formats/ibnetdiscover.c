@@ -12,7 +12,7 @@
 #include "scanner.h"
 
 enum { NODE_PORTS_MAX = 254, LMC_LIMIT = 7, NAME_BYTES_MAX = 256, MADE_UP_GUID_STEP = 256 };
-enum { LANES_MAX = 12 };
+enum { WIDTH_MAX = 12 };
 
 /* One end's account of a cable. */
 struct claim {
@@ -51,15 +51,15 @@ static const struct {
 static bool scan_mode(struct scanner *in, struct link_mode *mode)
 {
 	struct scanner ahead = *in;
-	unsigned lanes;
+	unsigned width;
 
-	if (!scan_decimal(&ahead, &lanes) || !scan_word(&ahead, "x"))
+	if (!scan_decimal(&ahead, &width) || !scan_word(&ahead, "x"))
 		return false;
-	if (lanes != 1 && lanes != 2 && lanes != 4 && lanes != 8 && lanes != LANES_MAX)
+	if (width != 1 && width != 2 && width != 4 && width != 8 && width != WIDTH_MAX)
 		return false;
 	for (unsigned speed = 0; speed < SPEED_COUNT; speed++) {
 		if (scan_word(&ahead, speed_facts(speed)->name)) { /* FDR10 comes before FDR */
-			*mode = (struct link_mode){ lanes, speed };
+			*mode = (struct link_mode){ width, speed };
 			*in = ahead;
 			return true;
 		}
@@ -382,7 +382,7 @@ static bool plug_in(struct reader *reader, const struct claim *claim)
 	struct topology_port *far = &peer->ports[claim->peer_port];
 
 	topology_link(node, claim->port, peer, claim->peer_port,
-		      far->mode.lanes ? far->mode : claim->mode);
+		      far->mode.width ? far->mode : claim->mode);
 	if (peer->type != NODE_SWITCH && !far->guid)
 		far->guid = claim->peer_guid;
 	return true;
@@ -390,13 +390,13 @@ static bool plug_in(struct reader *reader, const struct claim *claim)
 
 static struct link_mode commonest_mode(const GArray *claims)
 {
-	unsigned counts[LANES_MAX + 1][SPEED_COUNT] = { 0 };
+	unsigned counts[WIDTH_MAX + 1][SPEED_COUNT] = { 0 };
 	struct link_mode best = { 4, SPEED_SDR };
 
 	for (guint i = 0; i < claims->len; i++) {
 		struct link_mode mode = g_array_index(claims, struct claim, i).mode;
 
-		if (mode.lanes && ++counts[mode.lanes][mode.speed] > counts[best.lanes][best.speed])
+		if (mode.width && ++counts[mode.width][mode.speed] > counts[best.width][best.speed])
 			best = mode;
 	}
 	return best;
@@ -411,7 +411,7 @@ static void fill_gaps(struct topology *topology, struct link_mode usual)
 		for (unsigned p = 1; p <= node->port_count; p++) {
 			struct topology_port *port = &node->ports[p];
 
-			if (port->peer && !port->mode.lanes) {
+			if (port->peer && !port->mode.width) {
 				topology_link(node, p, port->peer, port->peer_port, usual);
 				topology->unrated_cables++;
 			}

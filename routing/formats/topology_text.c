@@ -48,7 +48,7 @@ static void put_cable(GString *out, const struct topology_node *node, unsigned n
 	put_name(out, peer);
 	g_string_append_printf(out, " lid %u %ux%s\n",
 			       peer->ports[peer->type == NODE_SWITCH ? 0 : port->peer_port].lid,
-			       port->mode.lanes, speed_facts(port->mode.speed)->name);
+			       port->mode.width, speed_facts(port->mode.speed)->name);
 }
 
 static void put_node(GString *out, const struct topology_node *node)

@@ -37,7 +37,7 @@ static void fill_defaults(struct sim *sim, struct sim_node_spec *spec)
 	spec->type = spec->type ?: NODE_CA;
 	spec->port_count = spec->port_count ?: sw ? 36 : 1;
 	spec->guid = spec->guid ?: (sim->inner->last_guid += 0x100);
-	if (!spec->mode.lanes)
+	if (!spec->mode.width)
 		spec->mode = (struct link_mode){ 4, SPEED_HDR };
 	spec->mtu = spec->mtu ?: MTU_4096;
 	spec->vl_code = spec->vl_code ?: 4;
@@ -132,7 +132,7 @@ static struct sim_port *switch_port(struct sim *sim, uint32_t sw, unsigned numbe
 
 static void plug_at(struct sim_port *a, struct sim_port *b, struct link_mode mode)
 {
-	a->best = b->best = mode.lanes ? mode : a->best;
+	a->best = b->best = mode.width ? mode : a->best;
 	sim_plug(a, b);
 }
 

@@ -54,8 +54,8 @@ static void drop_link(struct sim_port *port)
 
 static struct link_mode slower(struct link_mode mode, struct link_mode limit)
 {
-	if (limit.lanes)
-		mode = (struct link_mode){ MIN(mode.lanes, limit.lanes),
+	if (limit.width)
+		mode = (struct link_mode){ MIN(mode.width, limit.width),
 					   MIN(mode.speed, limit.speed) };
 	return mode;
 }

@@ -5,11 +5,11 @@ enum { CAP_TRAPS = 1 << 3, CAP_CHANGE_NOTICE = 1 << 22, CAP_OTHER_CHANGES_NOTICE
 enum { WIDTHS_ALL = 255, SPEEDS_ALL = 15, EXTENDED_NONE = 30, EXTENDED_ALL = 31 };
 enum { SPEED2_BYTE = 56, SPEED2_XDR = 2 }; /* newer than libibmad 44 */
 
-static unsigned width_bit(unsigned lanes)
+static unsigned width_bit(unsigned width)
 {
 	static const uint8_t bits[] = { [1] = 1, [4] = 2, [8] = 4, [12] = 8, [2] = 16 };
 
-	return bits[lanes];
+	return bits[width];
 }
 
 static unsigned speed_bit(unsigned speed)
@@ -31,9 +31,9 @@ static unsigned widths_supported(const struct sim_port *port)
 {
 	unsigned bits = 0;
 
-	for (unsigned lanes = 1; lanes <= port->best.lanes; lanes++)
-		if (lanes != 2 || port->best.speed >= SPEED_HDR || port->best.lanes == 2)
-			bits |= width_bit(lanes);
+	for (unsigned width = 1; width <= port->best.width; width++)
+		if (width != 2 || port->best.speed >= SPEED_HDR || port->best.width == 2)
+			bits |= width_bit(width);
 	return bits;
 }
 
@@ -107,7 +107,7 @@ static void show_speeds(const struct sim_port *port, uint8_t *info)
 
 	put(info, IB_PORT_LINK_WIDTH_SUPPORTED_F, widths_supported(port));
 	put(info, IB_PORT_LINK_WIDTH_ENABLED_F, widths_supported(port));
-	put(info, IB_PORT_LINK_WIDTH_ACTIVE_F, width_bit(port->mode.lanes));
+	put(info, IB_PORT_LINK_WIDTH_ACTIVE_F, width_bit(port->mode.width));
 	put(info, IB_PORT_LINK_SPEED_SUPPORTED_F, and_below(speed_bit(best)));
 	put(info, IB_PORT_LINK_SPEED_ENABLED_F, and_below(speed_bit(best)));
 	put(info, IB_PORT_LINK_SPEED_ACTIVE_F, speed_bit(active));

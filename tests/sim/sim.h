@@ -218,7 +218,7 @@ void sim_plug(struct sim_port *a, struct sim_port *b);
 void sim_unplug(struct sim_port *port);
 /* Back to where its cable last led. */
 void sim_replug(struct sim_port *port);
-/* The link retrains to no more than `limit`; a limit of 0 lanes mends the cable. */
+/* The link retrains to no more than `limit`; a width of 0 mends the cable. */
 void sim_degrade(struct sim_port *port, struct link_mode limit);
 /* A node that is switched off forgets everything. Kill a manager on it first. */
 void sim_power(struct sim_node *node, bool on);

@@ -119,7 +119,7 @@ void write_cable_row(GString *out, const struct cable_row *cable)
 	row_text(out, "kind", "cable");
 	write_end(out, &from_keys, &cable->from);
 	write_end(out, &to_keys, &cable->to);
-	row_number(out, "lanes", cable->mode.lanes);
+	row_number(out, "lanes", cable->mode.width);
 	row_text(out, "speed", speed_facts(cable->mode.speed)->name);
 	row_text(out, "health", cable->health);
 	row_number(out, from_keys.load, cable->from.load);
@@ -137,7 +137,7 @@ bool read_cable_row(const struct fields *row, struct cable_row *cable)
 	*cable = (struct cable_row){
 		.from = read_end(row, &from_keys),
 		.to = read_end(row, &to_keys),
-		.mode.lanes = field_number(row, "lanes"),
+		.mode.width = field_number(row, "lanes"),
 		.health = field(row, "health") ?: "",
 	};
 	for (enum link_speed each = 0; each < SPEED_COUNT; each++)

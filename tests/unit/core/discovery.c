@@ -96,7 +96,7 @@ START_TEST(every_speed_is_read)
 	struct link_mode read = port_mode(seen(master, &b->ports[1]));
 
 	ck_assert_uint_eq(read.speed, mode.speed);
-	ck_assert_uint_eq(read.lanes, mode.lanes);
+	ck_assert_uint_eq(read.width, mode.width);
 	ck_assert_uint_eq(sim_events(master, "link_degraded"), 0);
 	sim_free(sim);
 }

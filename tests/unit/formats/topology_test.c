@@ -73,7 +73,7 @@ static void assert_refused(const char *dump, size_t size, const char *message)
 
 static void assert_mode(const struct topology_port *port, unsigned lanes, enum link_speed speed)
 {
-	ck_assert_uint_eq(port->mode.lanes, lanes);
+	ck_assert_uint_eq(port->mode.width, lanes);
 	ck_assert_uint_eq(port->mode.speed, speed);
 }
 
