@@ -4,7 +4,8 @@
  * Writes come in waves. Those of one wave may land in any order, and a wave starts when the one
  * before has landed. No state on the way has a forwarding loop or a credit loop, unless the first
  * had one. On one lane, no route that works is interrupted if the old turns and the new are free of
- * cycles together. Otherwise entries that block one another are withdrawn for a while.
+ * cycles together. Otherwise entries that block one another are withdrawn for a while, unless
+ * rollout_new() can spare the hosts that with a detour. On one lane it can, if nothing has failed.
  */
 #pragma once
 
@@ -28,6 +29,7 @@ struct rollout {
 	/* LINK_PENDING cables between switches go Active after this many waves; hosts after all. */
 	size_t waves_before_activation;
 	uint64_t interrupted; /* working entries that must be withdrawn on the way */
+	bool cuts_hosts;      /* packets between hosts use some of those */
 	/*
 	 * By port of the graph, at both ends: cables that every multicast tree must have left
 	 * before that activation and the waves after it. NULL unless the allowed turns change.

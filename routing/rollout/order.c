@@ -241,6 +241,8 @@ static void withdraw(struct order *order, struct mover *mover, bool working)
 		mover->after[entry] = NO_ROUTE;
 		mover->moves = true;
 		order->transition->interrupted += working;
+		order->transition->cuts_hosts |=
+			working && is_host_lid(order->transition->graph, order->first_lid + entry);
 	}
 }
 

@@ -1,7 +1,8 @@
 /* Finds the blocks that differ, has them ordered, and gathers the writes into waves. */
+#include "detour.h"
 #include "transition.h"
 
-enum { MEMORY_CHUNK_SIZE = 16384, STAGES_MAX = 12 };
+enum { MEMORY_CHUNK_SIZE = 16384, STAGES_MAX = 32 };
 
 struct owned_rollout {
 	struct rollout public;
@@ -35,8 +36,8 @@ void set_state(struct transition *transition, uint32_t sw, size_t block, const u
 
 void add_write(struct transition *transition, unsigned wave, struct table_write write)
 {
-	if (write.ports !=
-	    transition->target->tables[write.sw] + (size_t)write.block * LFT_BLOCK_SIZE)
+	if (transition->is_a_stop || write.ports != transition->target->tables[write.sw] +
+							    (size_t)write.block * LFT_BLOCK_SIZE)
 		write.ports = (uint8_t *)g_string_chunk_insert_len(
 			transition->memory, (const char *)write.ports,
 			(gssize)write.block_count * LFT_BLOCK_SIZE);
@@ -105,47 +106,65 @@ static struct wave gather(GArray *array)
 	return (struct wave){ writes, last - writes + 1 };
 }
 
-struct rollout *rollout_around_trees(const struct routes *target, const uint8_t *const *in_force,
-				     const struct routes *trees_planned_on,
-				     const struct multicast_tables *trees)
+static struct owned_rollout *begin_rollout(void)
 {
-	const struct graph *graph = target->graph;
-	size_t block_count = graph_table_size(graph) / LFT_BLOCK_SIZE;
-	g_autofree bool *senders = forwarding_senders(&target->verified->forwarding);
-	g_autofree const uint8_t **state = g_new(const uint8_t *, graph->switch_count);
-	g_autofree uint8_t **copies = g_new0(uint8_t *, graph->switch_count);
-	g_autofree bool *changed = g_malloc0(block_count * graph->switch_count + 1);
 	struct owned_rollout *owned = g_new0(struct owned_rollout, 1);
-	struct rollout *rollout = &owned->public;
+
+	owned->waves = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	owned->memory = g_string_chunk_new(MEMORY_CHUNK_SIZE);
+	return owned;
+}
+
+static struct transition begin_transition(struct owned_rollout *owned,
+					  const struct verified *target,
+					  const uint8_t *const *in_force)
+{
+	const struct graph *graph = target->forwarding.graph;
+	size_t block_count = graph_table_size(graph) / LFT_BLOCK_SIZE;
 	struct transition transition = {
-		.verified = target->verified,
-		.target = &target->verified->forwarding,
+		.verified = target,
+		.target = &target->forwarding,
 		.graph = graph,
 		.block_count = block_count,
-		.senders = senders,
+		.senders = forwarding_senders(&target->forwarding),
 		.in_force = in_force,
-		.goal = &target->verified->turns,
-		.state = state,
-		.copies = copies,
-		.changed = changed,
-		.waves = owned->waves =
-			g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-		.memory = owned->memory = g_string_chunk_new(MEMORY_CHUNK_SIZE),
+		.goal = &target->turns,
+		.state = g_new(const uint8_t *, graph->switch_count),
+		.copies = g_new0(uint8_t *, graph->switch_count),
+		.changed = g_malloc0(block_count * graph->switch_count + 1),
+		.waves = owned->waves,
+		.memory = owned->memory,
 	};
 
 	find_changes(&transition);
-	if (trees_planned_on)
-		rollout->barred = admit_trees(&transition, trees_planned_on);
-	if (trees)
-		admit_inherited_trees(&transition, trees, &rollout->barred);
-	rollout->waves_before_activation = run_stages(&transition);
-	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
-		g_free(copies[sw]);
-	turns_clear(&transition.widened);
-	turns_clear(&transition.inherited);
-	g_free(transition.old_upward);
+	return transition;
+}
 
-	rollout->interrupted = transition.interrupted;
+/* Adds its waves to the rollout, and frees the rest. */
+static void finish_transition(struct transition *transition, struct rollout *rollout)
+{
+	bool is_first = !transition->activated;
+	size_t early_waves = run_stages(transition);
+
+	if (is_first)
+		rollout->waves_before_activation = early_waves;
+	rollout->interrupted += transition->interrupted;
+	rollout->cuts_hosts |= transition->cuts_hosts;
+	for (uint32_t sw = 0; sw < transition->graph->switch_count; sw++)
+		g_free(transition->copies[sw]);
+	turns_clear(&transition->widened);
+	turns_clear(&transition->inherited);
+	g_free(transition->old_upward);
+	g_free(transition->senders);
+	g_free(transition->state);
+	g_free(transition->copies);
+	g_free(transition->changed);
+}
+
+static struct rollout *finish_rollout(struct owned_rollout *owned)
+{
+	struct rollout *rollout = &owned->public;
+
 	rollout->wave_count = owned->waves->len;
 	rollout->waves = g_new(struct wave, rollout->wave_count);
 	for (size_t i = 0; i < rollout->wave_count; i++)
@@ -153,10 +172,70 @@ struct rollout *rollout_around_trees(const struct routes *target, const uint8_t 
 	return rollout;
 }
 
+struct rollout *rollout_around_trees(const struct routes *target, const uint8_t *const *in_force,
+				     const struct routes *trees_planned_on,
+				     const struct multicast_tables *trees)
+{
+	struct owned_rollout *owned = begin_rollout();
+	struct rollout *rollout = &owned->public;
+	struct transition transition = begin_transition(owned, target->verified, in_force);
+
+	if (trees_planned_on)
+		rollout->barred = admit_trees(&transition, trees_planned_on);
+	if (trees)
+		admit_inherited_trees(&transition, trees, &rollout->barred);
+	finish_transition(&transition, rollout);
+	return finish_rollout(owned);
+}
+
+/* The multicast trees keep only the cables that are in every tree of the detour. */
+static struct rollout *take_detour(struct detour *detour, const struct verified *target,
+				   const uint8_t *const *in_force, const bool *old_upward)
+{
+	const struct graph *graph = target->forwarding.graph;
+	struct owned_rollout *owned = begin_rollout();
+	struct rollout *rollout = &owned->public;
+	g_autofree bool *lasting = detour_lasting(detour);
+	const struct verified *stop = NULL;
+
+	rollout->barred = g_new0(bool, graph->port_count);
+	for (uint32_t port = 0; port < graph->port_count; port++)
+		if (old_upward[port] && !lasting[port])
+			rollout->barred[port] = rollout->barred[far_port(graph, port)] = true;
+	while (stop != target && !rollout->cuts_hosts) {
+		const struct verified *next = detour_next(detour) ?: target;
+		struct transition transition =
+			begin_transition(owned, next, stop ? stop->forwarding.tables : in_force);
+
+		transition.activated = stop;
+		transition.is_a_stop = next != target;
+		transition.old_upward = g_memdup2(lasting, graph->port_count * sizeof(*lasting));
+		finish_transition(&transition, rollout);
+		stop = next;
+	}
+	return finish_rollout(owned);
+}
+
 struct rollout *rollout_new(const struct routes *target, const uint8_t *const *in_force,
 			    const struct routes *trees_planned_on)
 {
-	return rollout_around_trees(target, in_force, trees_planned_on, NULL);
+	struct rollout *direct = rollout_around_trees(target, in_force, trees_planned_on, NULL);
+
+	if (!direct->cuts_hosts || !trees_planned_on)
+		return direct;
+
+	const struct forwarding *old = &trees_planned_on->verified->forwarding;
+	struct detour *detour = detour_new(old, &target->verified->forwarding);
+
+	if (!detour)
+		return direct;
+
+	struct rollout *indirect = take_detour(detour, target->verified, in_force, old->upward);
+	bool gentle = !indirect->cuts_hosts;
+
+	detour_free(detour);
+	rollout_free(gentle ? direct : indirect);
+	return gentle ? indirect : direct;
 }
 
 void rollout_free(struct rollout *rollout)

@@ -60,6 +60,25 @@ static bool differs(const struct transition *transition, uint32_t sw, unsigned l
 	return transition->state[sw][lid] != transition->target->tables[sw][lid];
 }
 
+/* Whether packets from some host pass a switch, whose own route must not be a loop. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a route is long
+static bool carries_hosts(const struct transition *transition, uint32_t sw, unsigned lid)
+{
+	const struct graph *graph = transition->graph;
+
+	for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
+		const struct graph_port *port = graph_port(graph, sw, p);
+
+		if (port->end != GRAPH_NONE && end_carries_data(&graph->ends[port->end]))
+			return true;
+		if (port->peer != GRAPH_NONE &&
+		    transition->state[port->peer][lid] == port->peer_port &&
+		    carries_hosts(transition, port->peer, lid))
+			return true;
+	}
+	return false;
+}
+
 static void withdraw(struct stage *stage, uint32_t sw, unsigned lid)
 {
 	struct transition *transition = stage->transition;
@@ -68,7 +87,11 @@ static void withdraw(struct stage *stage, uint32_t sw, unsigned lid)
 		stage->withdrawn =
 			g_new0(bool, transition->graph->switch_count * transition->block_count);
 	stage->withdrawn[sw * transition->block_count + lid / LFT_BLOCK_SIZE] = true;
-	transition->interrupted += works(transition, sw, lid);
+	if (works(transition, sw, lid)) {
+		transition->interrupted++;
+		if (!transition->cuts_hosts && is_host_lid(transition->graph, lid))
+			transition->cuts_hosts = carries_hosts(transition, sw, lid);
+	}
 	edit_state(transition, sw)[lid] = NO_ROUTE;
 	changed_in(transition, lid / LFT_BLOCK_SIZE)[sw] = true;
 }

@@ -39,7 +39,9 @@ struct transition {
 
 	GPtrArray *waves;     /* of GArray of struct table_write, in no order */
 	GStringChunk *memory; /* for contents that are not the target's */
+	bool is_a_stop;	      /* the target is one on a detour, whose tables do not last */
 	uint64_t interrupted;
+	bool cuts_hosts;
 };
 
 /* Makes room for the trees that were planned on these routes. Returns rollout->barred. */
@@ -56,7 +58,7 @@ bool order_changes(struct transition *transition);
 
 uint8_t *edit_state(struct transition *transition, uint32_t sw);
 void set_state(struct transition *transition, uint32_t sw, size_t block, const uint8_t *ports);
-/* Copies `ports` unless they are the target's. */
+/* Copies `ports` unless they are those of a target that lasts. */
 void add_write(struct transition *transition, unsigned wave, struct table_write write);
 
 static inline bool *changed_in(const struct transition *transition, size_t block)
@@ -105,6 +107,11 @@ static inline uint32_t trunk_channel(const struct transition *transition,
 				     const struct graph_port *trunk, unsigned lane)
 {
 	return lane_channel(transition->verified, trunk - transition->graph->ports, lane);
+}
+
+static inline bool is_host_lid(const struct graph *graph, unsigned lid)
+{
+	return lid_owner(graph, lid) && end_carries_data(lid_owner(graph, lid));
 }
 
 static inline bool delivers(const struct graph_end *end, uint32_t sw, unsigned out)

@@ -150,6 +150,7 @@ static struct replay roll_out(const char *name, const struct routes *target, str
 	ck_assert_msg(!replay.cut_off == !rollout->interrupted,
 		      "%s: %u routes cut off, %u owned up to", name, replay.cut_off,
 		      (unsigned)rollout->interrupted);
+	ck_assert_msg(rollout->cuts_hosts || !replay.hosts_cut_off, "%s: hosts cut off", name);
 	replay.waves = rollout->wave_count;
 	replay.interrupted = rollout->interrupted;
 	rollout_free(rollout);
@@ -292,9 +293,54 @@ START_TEST(any_cable_of_a_tree_comes_and_goes_without_harm_to_hosts)
 	routes_unref(whole);
 }
 
+static const struct {
+	const char *shape;
+	double cut_percent;
+	unsigned max_lanes;
+} general[] = {
+	{ "torus:7,1,1,1", 0, 1 },  { "torus:5,5,1,1", 0, 1 }, { "torus:5,5,1,1", 0, 8 },
+	{ "torus:5,5,1,1", 10, 1 }, { "random:18,4,1", 0, 1 }, { "random:18,4,1", 0, 8 },
+};
+
+static void assert_spares_hosts(const char *name, const struct routes *from,
+				const struct routes *to)
+{
+	ck_assert_msg(!roll_over(name, from, to).hosts_cut_off, "%s cut hosts off", name);
+}
+
+START_TEST(planned_changes_to_a_general_graph_cut_no_hosts_off)
+{
+	const struct routing_options options = { .max_lanes = general[_i].max_lanes };
+	const struct routes *whole = route_with(
+		shape(general[_i].shape, .cut_percent = general[_i].cut_percent), &options);
+
+	for (uint32_t sw = 0; sw < whole->graph->switch_count; sw += 3) {
+		struct graph *graph = graph_without(whole->graph, NULL, 0);
+		struct graph_place place = { sw, graph->switches[sw].port_count };
+
+		while (graph_port(graph, sw, place.port)->peer == GRAPH_NONE)
+			place.port--;
+		shape_flag_cable(graph, place, LINK_EXCLUDED);
+
+		const struct routes *drained = route_on(graph, whole, options.max_lanes);
+		const struct routes *fresh = routes_compute(
+			&(struct routing_request){ graph, &options, drained, .rebalance = true },
+			NULL);
+
+		assert_spares_hosts("the drain", whole, drained);
+		assert_spares_hosts("the undrain", drained, whole);
+		assert_spares_hosts("the rebalance", drained, fresh);
+		routes_unref(fresh);
+		routes_unref(drained);
+	}
+	routes_unref(whole);
+}
+
 void add_rollout_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_cold_start_is_one_wave_of_the_targets_own_tables);
+	tcase_add_loop_test(tests, planned_changes_to_a_general_graph_cut_no_hosts_off, 0,
+			    G_N_ELEMENTS(general));
 	add_seeded_test(tests, no_prefix_of_a_repair_has_a_loop, 30);
 	add_seeded_test(tests, any_tables_are_a_safe_start, 15);
 	add_seeded_test(tests, any_cable_of_a_tree_comes_and_goes_without_harm_to_hosts, 2);
