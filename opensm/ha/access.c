@@ -56,17 +56,17 @@ static void record_files(struct sm *sm)
 
 void access_record_files(struct ha *ha)
 {
-	if (ha->files_record_due || (ha->master && !files_record(ha->sm)))
+	if (ha->policy.files_record_due || (ha->standby.master && !files_record(ha->sm)))
 		record_files(ha->sm);
-	ha->files_record_due = false;
+	ha->policy.files_record_due = false;
 }
 
 void access_note_config(struct ha *ha)
 {
 	if (ha->sm->state != SM_MASTER || ha->sm->policy != ha->sm->config->policy)
 		return;
-	ha->files_record_due = true;
-	ha->tables_check_due = false;
+	ha->policy.files_record_due = true;
+	ha->policy.tables_check_due = false;
 }
 
 void access_start(struct ha *ha)
@@ -84,14 +84,15 @@ void access_start(struct ha *ha)
 	policy_unref(last);
 }
 
-void access_take_over(struct ha *ha, bool whole)
+void access_take_over(struct ha *ha, bool complete)
 {
 	const uint8_t *record = files_record(ha->sm);
 
-	ha->tables_check_due =
-		!whole && (ha->has_copy || (record && !files_have_changed(ha->sm, record)));
-	ha->config_differs = !policy_equal(ha->sm->policy, ha->sm->config->policy);
-	ha->files_record_due |= !ha->config_differs;
+	ha->policy.tables_check_due =
+		!complete &&
+		(ha->replica.has_copy || (record && !files_have_changed(ha->sm, record)));
+	ha->policy.differs = !policy_equal(ha->sm->policy, ha->sm->config->policy);
+	ha->policy.files_record_due |= !ha->policy.differs;
 }
 
 /* A full table may lack a key for want of room, and a port that is not running lacks them all. */
@@ -137,9 +138,9 @@ void ha_on_pkeys_known(struct ha *ha)
 {
 	struct sm *sm = ha->sm;
 
-	if (!ha->tables_check_due)
+	if (!ha->policy.tables_check_due)
 		return;
-	ha->tables_check_due = false;
+	ha->policy.tables_check_due = false;
 
 	g_autoptr(GArray) holders = list_holders(sm);
 	const struct key_holder *first = NULL;
@@ -153,7 +154,7 @@ void ha_on_pkeys_known(struct ha *ha)
 	emit(sm->events, &access_kept, port,
 	     "the last master gave some ports, such as %s, less access than this manager would, and they are given no more; bring the files up to date, or put them in force with 'ibsmctl reload'",
 	     port_label(port).text);
-	ha->config_differs = true;
+	ha->policy.differs = true;
 	sm_set_policy(sm, policy);
 	policy_unref(policy);
 }

@@ -13,4 +13,4 @@ void access_record_files(struct ha *ha);
 /* After a reload, or any other change of the policy. */
 void access_note_config(struct ha *ha);
 /* For a new master, before it records its policy. */
-void access_take_over(struct ha *ha, bool whole);
+void access_take_over(struct ha *ha, bool complete);

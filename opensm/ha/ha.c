@@ -1,4 +1,4 @@
-/* The election's life: its clock, the hooks that feed it, and what it shows of itself. */
+/* The election's role and clock, the hooks that feed it, and what it shows of itself. */
 #include "ha/access.h"
 #include "ha/tie.h"
 #include "ledger/feed.h"
@@ -7,10 +7,35 @@
 
 enum { TICK_MS = 250, TICKS_PER_OWN_PORT_READ = 4 };
 
+void ha_set_role(struct ha *ha, enum role role)
+{
+	static const enum sm_state states[] = {
+		[ROLE_STARTING] = SM_DISCOVERING,     [ROLE_DEFERRING] = SM_DISCOVERING,
+		[ROLE_STANDBY] = SM_STANDBY,	      [ROLE_MASTER] = SM_MASTER,
+		[ROLE_MASTER_WAS_FROZEN] = SM_MASTER, [ROLE_MASTER_WAS_CUT_OFF] = SM_MASTER,
+		[ROLE_NOT_ACTIVE] = SM_NOT_ACTIVE,
+	};
+	struct sm *sm = ha->sm;
+	bool steps_down = sm->state == SM_MASTER && states[role] != SM_MASTER;
+	bool defers = ha->role == ROLE_STARTING && role == ROLE_DEFERRING;
+	bool was_in_doubt = is_in_doubt(ha);
+
+	ha->role = role;
+	sm->state = states[role];
+	if (role != ROLE_MASTER)
+		master_set_lease(ha);
+	if (steps_down || was_in_doubt)
+		ledger_review(sm->ledger);
+	for (guint i = 0; steps_down && i < ha->peers.list->len; i++)
+		sender_stop(((struct peer *)ha->peers.list->pdata[i])->sender);
+	if (steps_down || defers)
+		sweeper_follow(ha->sweeper);
+}
+
 struct sm_info ha_own_info(struct ha *ha)
 {
 	const struct sm *sm = ha->sm;
-	bool paused = ha->doubt || ha->handover.offered;
+	bool paused = is_in_doubt(ha) || ha->handover.stage == HANDOVER_OFFERED;
 
 	return (struct sm_info){
 		.guid = sm->transport->port_guid,
@@ -19,8 +44,8 @@ struct sm_info ha_own_info(struct ha *ha)
 		.priority = ha->priority,
 		.state = paused ? SM_DISCOVERING : sm->state,
 		.is_ibsmd = true,
-		.flags = (paused ? SM_PAUSED : 0) | (ha->has_copy ? SM_HAS_COPY : 0) |
-			 (ha->config_differs ? SM_CONFIG_DIFFERS : 0) |
+		.flags = (paused ? SM_PAUSED : 0) | (ha->replica.has_copy ? SM_HAS_COPY : 0) |
+			 (ha->policy.differs ? SM_CONFIG_DIFFERS : 0) |
 			 (sm->routes ? SM_HAS_ROUTES : 0) | SM_READS_POLICY_PARTS,
 		.lid = sm->fabric->self ? wire_get(sm->fabric->self->info, PI_LID) : 0,
 		.instance = ha->instance,
@@ -30,36 +55,37 @@ struct sm_info ha_own_info(struct ha *ha)
 enum ledger_standing ha_standing(const struct ha *ha)
 {
 	if (ha->sm->state != SM_MASTER)
-		return LEDGER_FOLLOWS;
-	if (ha->doubt || loop_now_ms(ha->sm->loop) - ha->awake_ms >= LEASE_MS)
+		return LEDGER_NOT_MASTER;
+	if (is_in_doubt(ha) || ha_now_ms(ha) - ha->awake_ms >= LEASE_MS)
 		return LEDGER_IN_DOUBT;
-	return LEDGER_LEADS;
+	return LEDGER_MASTER;
 }
 
 void ha_rediscover(struct ha *ha)
 {
-	ha->sees_fabric = false;
+	if (ha->view == VIEW_CURRENT)
+		ha->view = VIEW_STALE;
 	sweeper_read_all(ha->sweeper);
 }
 
 /* We have been out of touch, and anything may have happened. */
-static void lose_touch(struct ha *ha, const char *how)
+static void lose_touch(struct ha *ha, enum role as_master)
 {
-	ha->sees_fabric = false;
-	ha->waiting_since_ms = 0;
+	ha->standby.waiting_since_ms = 0;
 	if (ha->sm->state == SM_MASTER)
-		leader_doubt(ha, how);
-	else if (ha->sm->state != SM_DISCOVERING) /* a restart's proof is read from the fabric */
-		proof_void(ha);
+		ha_set_role(ha, as_master);
+	else if (ha->sm->state !=
+		 SM_DISCOVERING) /* a restart checks its store against the fabric */
+		replica_distrust(ha);
 }
 
 void ha_check_clock(struct ha *ha)
 {
-	uint64_t stall_ms = loop_now_ms(ha->sm->loop) - ha->awake_ms;
+	uint64_t stall_ms = ha_now_ms(ha) - ha->awake_ms;
 
 	ha->awake_ms += stall_ms;
 	if (stall_ms >= LEASE_MS) {
-		lose_touch(ha, "frozen");
+		lose_touch(ha, ROLE_MASTER_WAS_FROZEN);
 		ha_rediscover(ha);
 	}
 }
@@ -68,9 +94,7 @@ static void leave(struct ha *ha)
 {
 	loop_fn *stopped = ha->stopped;
 
-	if (ha->sm->state == SM_MASTER)
-		leader_end(ha);
-	ha->sm->state = SM_NOT_ACTIVE;
+	ha_set_role(ha, ROLE_NOT_ACTIVE);
 	ha->stopped = NULL;
 	if (stopped)
 		stopped(ha->stopped_arg);
@@ -80,11 +104,11 @@ void ha_decide(struct ha *ha)
 {
 	ha_check_clock(ha);
 	inherit_compare(ha);
-	if (!ha->handover.to && !ha->stopping && ha->sees_fabric) {
+	if (ha->handover.stage == HANDOVER_NONE && !ha->stopping && ha->view == VIEW_CURRENT) {
 		if (ha->sm->state == SM_MASTER)
-			leader_decide(ha);
+			master_decide(ha);
 		else if (ha->sm->state != SM_NOT_ACTIVE)
-			follower_decide(ha);
+			standby_decide(ha);
 	}
 	access_record_files(ha);
 	responder_release(ha);
@@ -94,7 +118,7 @@ static void decide_now(void *arg)
 {
 	struct ha *ha = arg;
 
-	if (ha->stopping && !ha->handover.to)
+	if (ha->stopping && ha->handover.stage == HANDOVER_NONE)
 		leave(ha);
 	else
 		ha_decide(ha);
@@ -111,57 +135,57 @@ static void tick(void *arg)
 
 	timer_start(ha->ticker, TICK_MS);
 	ha_decide(ha);
-	leader_renew_lease(ha);
+	master_renew_lease(ha);
 	peers_reap(ha);
 	if (++ha->ticks % TICKS_PER_OWN_PORT_READ == 0)
 		own_port_watch(ha);
 }
 
-/* Our link may have been down between two discoveries at it, for long enough to be replaced. */
+/* Our link may have been down between two readings of our port, for long enough to be replaced. */
 static bool own_link_retrained(struct ha *ha)
 {
 	const struct port *self = ha->sm->fabric->self;
 	bool was_active = ha->link_active;
 
 	ha->link_active = port_carries_traffic(self);
-	return was_active && !ha->link_active && ha->sees_fabric;
+	return was_active && !ha->link_active && ha->view == VIEW_CURRENT;
 }
 
 void ha_on_discovered(struct ha *ha)
 {
 	const struct port *self = ha->sm->fabric->self;
 
-	if (!self || ha->link_down)
+	if (!self || ha->view == VIEW_LINK_DOWN)
 		return;
 	ha_check_clock(ha);
 	if (!port_can(self, CAP_IS_SM))
 		own_port_watch(ha);
 	if (own_link_retrained(ha)) {
-		lose_touch(ha, "cut off");
+		lose_touch(ha, ROLE_MASTER_WAS_CUT_OFF);
 		ha_rediscover(ha);
 	}
-	if (!ha->sees_fabric && self->node->requested)
-		return; /* this discovery began too early to take in our wish for a full one */
-	if (!ha->sees_fabric) {
-		ha->sees_fabric = true;
-		peers_canvass(ha);
+	if (ha->view != VIEW_CURRENT && self->node->requested)
+		return; /* this discovery began before we asked for a full one */
+	if (ha->view != VIEW_CURRENT) {
+		ha->view = VIEW_CURRENT;
+		peers_poll_all(ha);
 	}
 	peers_take_from_model(ha);
 	ha_decide(ha);
-	roster_check(ha);
+	registered_check(ha);
 }
 
 void ha_on_settled(struct ha *ha)
 {
 	ha->link_active |= port_carries_traffic(ha->sm->fabric->self);
-	roster_update(ha);
-	leader_note_settled(ha);
+	registered_update(ha);
+	master_note_settled(ha);
 }
 
 void ha_on_own_link_changed(struct ha *ha, bool up)
 {
-	ha->link_down = !up;
-	lose_touch(ha, "cut off");
+	ha->view = up ? VIEW_STALE : VIEW_LINK_DOWN;
+	lose_touch(ha, ROLE_MASTER_WAS_CUT_OFF);
 }
 
 void ha_on_reconfigured(struct ha *ha)
@@ -175,7 +199,7 @@ void ha_on_reconfigured(struct ha *ha)
 	ha->configured_priority = priority;
 	for_each_peer (peer, ha)
 		if (peer->answered)
-			peer_judge(peer, false);
+			peer_update_trust(peer, false);
 	ha_decide_soon(ha);
 }
 
@@ -185,7 +209,7 @@ static void listen_for_mads(struct ha *ha, bool on)
 
 	mad_listen(mad, CLASS_SMP_DIRECTED, ATTR_SM_INFO, on ? responder_take : NULL, ha);
 	mad_listen(mad, CLASS_SMP_LID, ATTR_SM_INFO, on ? responder_take : NULL, ha);
-	mad_listen(mad, CLASS_REPLICATION, ATTR_PIECE, on ? follower_take_piece : NULL, ha);
+	mad_listen(mad, CLASS_REPLICATION, ATTR_PIECE, on ? standby_take_piece : NULL, ha);
 }
 
 struct ha *ha_new(struct sm *sm, struct sweeper *sweeper, struct store *store)
@@ -204,13 +228,13 @@ struct ha *ha_new(struct sm *sm, struct sweeper *sweeper, struct store *store)
 		.instance = loop_random(sm->loop) | 1,
 		.priority = sm->config->priority,
 		.configured_priority = sm->config->priority,
-		.peers = g_ptr_array_new_with_free_func(peer_free),
-		.peers_by_guid = g_hash_table_new(guid_hash, g_int64_equal),
-		.canvass = 1,
-		.proven = store && !store_doubt(store),
-		.served_ms = store ? store_served_ms(store) : 0,
+		.peers.list = g_ptr_array_new_with_free_func(peer_free),
+		.peers.by_guid = g_hash_table_new(guid_hash, g_int64_equal),
+		.peers.round = 1,
+		.replica.complete = store && !store_doubt(store),
+		.replica.served_ms = store ? store_served_ms(store) : 0,
 	};
-	sm->state = SM_DISCOVERING;
+	ha_set_role(ha, ROLE_STARTING);
 	access_start(ha);
 	inherit_note_config(ha);
 	listen_for_mads(ha, true);
@@ -227,10 +251,10 @@ void ha_free(struct ha *ha)
 	mad_engine_lease(sm->mad, 0);
 	ledger_resign(sm->ledger);
 	listen_for_mads(ha, false);
-	g_clear_pointer(&ha->old_promises, feed_free);
-	g_hash_table_unref(ha->peers_by_guid);
-	g_ptr_array_unref(ha->peers);
-	receiver_reset(&ha->receiver, 0);
+	g_clear_pointer(&ha->master.last_run, feed_free);
+	g_hash_table_unref(ha->peers.by_guid);
+	g_ptr_array_unref(ha->peers.list);
+	receiver_reset(&ha->replica.receiver, 0);
 	timer_free(ha->ticker);
 	timer_free(ha->decider);
 	timer_free(ha->handover.timer);
@@ -244,7 +268,7 @@ void ha_stop(struct ha *ha, loop_fn *then, void *arg)
 	/* After a restart, a stray manager that wins a tie would not give the subnet back. */
 	if (to && peer_is_unknown(to) && tie_with(to))
 		to = NULL;
-	if (to && !ha->handover.to && ha_standing(ha) == LEDGER_LEADS)
+	if (to && ha->handover.stage == HANDOVER_NONE && ha_standing(ha) == LEDGER_MASTER)
 		handover_begin(ha, to, false);
 	ha->stopping = true;
 	ha->stopped = then;
@@ -262,12 +286,12 @@ struct manager_info ha_self(const struct ha *ha)
 		.is_self = true,
 		.is_ibsmd = true,
 		.answered = true,
-		.config_differs = ha->config_differs,
+		.config_differs = ha->policy.differs,
 	};
 
-	if (ha->master && ha->master->info.is_ibsmd)
-		info.replica = loop_now_ms(ha->sm->loop) < ha->covered_until_ms ? REPLICA_IN_STEP :
-										  REPLICA_COPYING;
+	if (ha->standby.master && ha->standby.master->info.is_ibsmd)
+		info.replica = ha_now_ms(ha) < ha->replica.complete_until_ms ? REPLICA_IN_STEP :
+									       REPLICA_COPYING;
 	return info;
 }
 

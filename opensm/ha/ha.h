@@ -1,6 +1,6 @@
 /*
  * High availability: the election, and the replication of the ledger to standbys. It owns
- * sm->state and the MAD engine's lease. docs/failover.md describes the protocol.
+ * sm->state and the MAD engine's lease. docs/internals/election.md describes both.
  */
 #pragma once
 

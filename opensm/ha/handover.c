@@ -12,15 +12,37 @@ static const struct event_type handed_over = { "handed_over", SEVERITY_INFO };
 static const struct event_type handover_failed = { "handover_failed", SEVERITY_WARNING };
 static const struct event_type priority_changed = { "priority_changed", SEVERITY_INFO };
 
+/* Each stage does what it needs on entry. */
+static void set_stage(struct ha *ha, enum handover_stage stage)
+{
+	struct handover *handover = &ha->handover;
+
+	handover->stage = stage;
+	switch (stage) {
+	case HANDOVER_NONE:
+		timer_stop(handover->timer);
+		*handover = (struct handover){ .timer = handover->timer };
+		break;
+	case HANDOVER_DRAINING:
+		handover->began_ms = ha_now_ms(ha);
+		master_renew_lease(ha);
+		timer_start(handover->timer, 0);
+		break;
+	case HANDOVER_OFFERED:
+		handover->to->passed_over = true; /* so that a failure is not repeated */
+		standby_begin(ha);
+		break;
+	}
+}
+
 void handover_end(struct ha *ha, const char *failure)
 {
 	struct handover ended = ha->handover;
 	g_autoptr(GError) error = NULL;
 
-	if (!ended.to)
+	if (ended.stage == HANDOVER_NONE)
 		return;
-	ha->handover = (struct handover){ .timer = ended.timer };
-	timer_stop(ended.timer);
+	set_stage(ha, HANDOVER_NONE);
 	if (failure) {
 		g_set_error(&error, HA_ERROR, 0, "the handover to %s failed: %s",
 			    peer_label(ended.to).text, failure);
@@ -39,10 +61,10 @@ static void offer_ended(struct peer *to, enum mad_outcome outcome)
 	struct ha *ha = to->ha;
 
 	if (outcome == MAD_OK) {
-		ha->successor = to->guid;
-		ha->handed_over_ms = loop_now_ms(ha->sm->loop);
+		ha->standby.successor = to->guid;
+		ha->standby.handed_over_ms = ha_now_ms(ha);
 	}
-	peers_canvass(ha);
+	peers_poll_all(ha);
 	handover_end(ha, outcome == MAD_OK	? NULL :
 			 outcome == MAD_REFUSED ? "it refused" :
 						  "it did not answer");
@@ -53,14 +75,10 @@ static void offer(struct ha *ha)
 	struct peer *to = ha->handover.to;
 	struct sm_info own = ha_own_info(ha);
 
-	own.stream = ha->contested ? 0 : sender_vouch(to->sender);
+	own.stream = ha->master.contested ? 0 : sender_guarantee(to->sender);
 	own.flags |= ha->handover.chosen ? SM_CHOSEN : 0;
-	ha->handover.offered = true;
-	/* Until its state changes, so that a failure is not repeated. */
-	to->passed_over = true;
-	leader_end(ha);
-	follower_begin(ha);
-	peer_tell(to, SM_HANDOVER, &own, offer_ended);
+	set_stage(ha, HANDOVER_OFFERED);
+	peer_command(to, SM_HANDOVER, &own, offer_ended);
 }
 
 void handover_proceed(void *arg)
@@ -71,12 +89,11 @@ void handover_proceed(void *arg)
 
 	ha_check_clock(ha);
 	sender_describe(to->sender, &replica);
-	if (ha->doubt)
+	if (is_in_doubt(ha))
 		handover_end(ha, "this manager was frozen or cut off meanwhile");
 	else if (to->gone)
 		handover_end(ha, "it is gone");
-	else if (replica.lag_records &&
-		 loop_now_ms(ha->sm->loop) - ha->handover.began_ms < DRAIN_LIMIT_MS)
+	else if (replica.lag_records && ha_now_ms(ha) - ha->handover.began_ms < DRAIN_LIMIT_MS)
 		timer_start(ha->handover.timer, DRAIN_STEP_MS);
 	else
 		offer(ha);
@@ -86,9 +103,7 @@ void handover_begin(struct ha *ha, struct peer *to, bool chosen)
 {
 	ha->handover.to = to;
 	ha->handover.chosen = chosen;
-	ha->handover.began_ms = loop_now_ms(ha->sm->loop);
-	leader_renew_lease(ha);
-	timer_start(ha->handover.timer, 0);
+	set_stage(ha, HANDOVER_DRAINING);
 }
 
 static bool can_take_over(const struct peer *peer)
@@ -99,9 +114,11 @@ static bool can_take_over(const struct peer *peer)
 /* Being in step counts most, then holding a copy, then rank. */
 static bool is_fitter(const struct peer *a, const struct peer *b)
 {
-	if (a->in_step != b->in_step)
-		return a->in_step;
-	if (!a->in_step && (a->info.flags ^ b->info.flags) & SM_HAS_COPY)
+	bool in_step = sender_is_in_step(a->sender);
+
+	if (in_step != sender_is_in_step(b->sender))
+		return in_step;
+	if (!in_step && (a->info.flags ^ b->info.flags) & SM_HAS_COPY)
 		return a->info.flags & SM_HAS_COPY;
 	return sm_outranks(&a->info, &b->info);
 }
@@ -133,7 +150,7 @@ static const char *why_not(struct ha *ha, const struct peer *to)
 		return "it has another SM_Key, or is not among the allowed_managers";
 	if (!can_take_over(to))
 		return "it is not a standby that answers";
-	if (to->info.is_ibsmd && !to->in_step)
+	if (to->info.is_ibsmd && !sender_is_in_step(to->sender))
 		return "it is not in step yet; try again in a moment";
 	if (!to->info.is_ibsmd && !rank_below(ha, to))
 		return "it would hand the subnet straight back; raise its priority, or stop this manager";
@@ -145,9 +162,9 @@ bool ha_handover(struct ha *ha, uint64_t port_guid, ha_handover_fn *then, void *
 	struct peer *to = port_guid ? peer_find(ha, port_guid) : handover_candidate(ha);
 	const char *reason;
 
-	if (ledger_standing(ha->sm->ledger) != LEDGER_LEADS) {
+	if (ha_standing(ha) != LEDGER_MASTER) {
 		g_set_error(error, HA_ERROR, 0, "this manager is not the master");
-	} else if (ha->handover.to || ha->stopping) {
+	} else if (ha->handover.stage != HANDOVER_NONE || ha->stopping) {
 		g_set_error(error, HA_ERROR, 0, "a handover is already under way");
 	} else if (!to && port_guid) {
 		g_set_error(error, HA_ERROR, 0, "no other manager runs on port GUID 0x%016" PRIx64,
@@ -180,9 +197,9 @@ bool ha_set_priority(struct ha *ha, unsigned priority, GError **error)
 	ha->priority = priority;
 	for_each_peer (peer, ha) {
 		peer->passed_over = false;
-		peer->nudged_ms = peer->outbid_ms = 0;
+		peer->trap144_ms = peer->outbid_ms = 0;
 	}
-	peers_canvass(ha);
+	peers_poll_all(ha);
 	ha_decide_soon(ha);
 	return true;
 }

@@ -10,18 +10,18 @@ static const struct event_type policy_unreadable = { "policy_unreadable", SEVERI
 
 static bool holds_running_policy(const struct ha *ha)
 {
-	return ha->has_copy && ledger_count(ha->sm->ledger, LEDGER_POLICY);
+	return ha->replica.has_copy && ledger_count(ha->sm->ledger, LEDGER_POLICY);
 }
 
 void inherit_note_config(struct ha *ha)
 {
-	ha->policy_changed = true;
+	ha->policy.changed = true;
 }
 
 void ha_on_record_changed(struct ha *ha, const struct ledger_record *record)
 {
-	ha->policy_changed |= ledger_kind_is_policy(record->kind);
-	ha->files_record_due |= ledger_kind_is_policy(record->kind) && record->value;
+	ha->policy.changed |= ledger_kind_is_policy(record->kind);
+	ha->policy.files_record_due |= ledger_kind_is_policy(record->kind) && record->value;
 }
 
 static bool recorded_policy_is_own(const struct sm *sm)
@@ -35,21 +35,21 @@ static bool recorded_policy_is_own(const struct sm *sm)
 
 void inherit_compare(struct ha *ha)
 {
-	if (!ha->policy_changed || ha->receiver.update) /* half a batch is no policy */
-		return;
+	if (!ha->policy.changed || ha->replica.receiver.state != RECEIVER_COLLECTING)
+		return; /* half a batch is no policy */
 
 	bool running = holds_running_policy(ha);
 	bool differs = running && !recorded_policy_is_own(ha->sm);
 
-	if (differs && !ha->config_differs)
+	if (differs && !ha->policy.differs)
 		emit(ha->sm->events, &config_differs, NULL,
 		     "this manager's files give other partitions, QoS or routing than the master's; "
 		     "if it takes over, it keeps the master's until 'ibsmctl reload'");
-	else if (running && !differs && ha->config_differs)
+	else if (running && !differs && ha->policy.differs)
 		emit(ha->sm->events, &config_agrees, NULL,
 		     "this manager's files now give the policy that is in force");
-	ha->config_differs = differs;
-	ha->policy_changed = false;
+	ha->policy.differs = differs;
+	ha->policy.changed = false;
 }
 
 void inherit_policy(struct ha *ha)
@@ -70,7 +70,7 @@ void inherit_policy(struct ha *ha)
 		policy_unref(policy);
 	}
 	inherit_compare(ha);
-	if (ha->config_differs)
+	if (ha->policy.differs)
 		emit(sm->events, &policy_kept, NULL,
 		     "keeping the last master's partitions, QoS and routing; 'ibsmctl reload' puts "
 		     "this manager's own files in force");

@@ -12,9 +12,18 @@
 
 enum { SLICE_RECORDS = 4096 };
 
+static void set_state(struct receiver *receiver, enum receiver_state state)
+{
+	receiver->state = state;
+	if (state == RECEIVER_APPLYING)
+		timer_start(receiver->slicer, 0);
+	else if (state == RECEIVER_COLLECTING)
+		g_clear_pointer(&receiver->update, update_finish);
+}
+
 void receiver_reset(struct receiver *receiver, uint64_t ticket)
 {
-	g_clear_pointer(&receiver->update, update_finish);
+	set_state(receiver, RECEIVER_COLLECTING);
 	timer_free(receiver->slicer);
 	g_free(receiver->bytes);
 	*receiver = (struct receiver){ .ticket = ticket };
@@ -24,8 +33,8 @@ static void apply_slice(void *arg)
 {
 	struct receiver *receiver = arg;
 
-	if (!update_step(receiver->update, SLICE_RECORDS))
-		timer_start(receiver->slicer, 0);
+	set_state(receiver, update_step(receiver->update, SLICE_RECORDS) ? RECEIVER_APPLIED :
+									   RECEIVER_APPLYING);
 }
 
 static bool begin_applying(struct receiver *receiver, struct sm *sm)
@@ -40,11 +49,6 @@ static bool begin_applying(struct receiver *receiver, struct sm *sm)
 	if (receiver->update)
 		apply_slice(receiver);
 	return receiver->update;
-}
-
-static bool is_applying(const struct receiver *receiver)
-{
-	return receiver->update && timer_running(receiver->slicer);
 }
 
 static bool add_piece(struct receiver *receiver, struct sm *sm, const uint8_t *mad)
@@ -81,7 +85,7 @@ static bool take_piece(struct receiver *receiver, struct sm *sm, const uint8_t *
 	}
 	if (stream != receiver->stream || batch > receiver->batches)
 		return false;
-	if (batch < receiver->batches || receiver->update)
+	if (batch < receiver->batches || receiver->state == RECEIVER_APPLIED)
 		return true; /* our reply was lost, or held back */
 	return add_piece(receiver, sm, mad);
 }
@@ -107,15 +111,16 @@ bool receiver_take(struct receiver *receiver, struct sm *sm, uint16_t master_lid
 	unsigned status = check(receiver, master_lid, request);
 	uint8_t reply[MAD_SIZE] = { 0 };
 
-	if (!status && !is_applying(receiver) && !take_piece(receiver, sm, request->mad))
+	if (!status && receiver->state != RECEIVER_APPLYING &&
+	    !take_piece(receiver, sm, request->mad))
 		status = STATUS_BAD_VALUE;
-	if (!status && is_applying(receiver))
+	if (!status && receiver->state == RECEIVER_APPLYING)
 		return false;
 
-	bool completed = !status && receiver->update;
+	bool completed = !status && receiver->state == RECEIVER_APPLIED;
 
 	if (completed) {
-		g_clear_pointer(&receiver->update, update_finish);
+		set_state(receiver, RECEIVER_COLLECTING);
 		receiver->batches++;
 	}
 	memcpy(reply, request->mad, MAD_HEADER_SIZE);

@@ -29,7 +29,7 @@ static void tell_of_files(const struct peer *peer)
 		     peer_label(peer).text);
 }
 
-/* Returns the stream to vouch for, or 0. */
+/* Returns the stream that the reply guarantees, or 0. */
 static uint64_t take_heartbeat(struct peer *peer, const struct sm_info *caller)
 {
 	struct ha *ha = peer->ha;
@@ -41,9 +41,9 @@ static uint64_t take_heartbeat(struct peer *peer, const struct sm_info *caller)
 		tell_of_files(peer);
 	if (!port || !port->end->own.in_service || !ha->sm->serving)
 		return 0;
-	standbys_suit_policy(ha);
+	standby_list_suit_policy(ha);
 	sender_serve(peer->sender, port->end->own.lid, caller->ticket);
-	return ha->contested ? 0 : sender_vouch(peer->sender);
+	return ha->master.contested ? 0 : sender_guarantee(peer->sender);
 }
 
 /* Anyone could have sent it, so news in a poll only makes us ask the port that it names. */
@@ -54,23 +54,23 @@ static uint64_t take_poll(struct ha *ha, const struct sm_info *caller)
 	if (!peer)
 		return 0;
 	if (caller->instance != peer->info.instance || caller->state != peer->info.state ||
-	    caller->priority != peer->info.priority || peer->mute_ms || peer_is_lost(peer)) {
-		if (!peer->asking)
-			peer_ask(peer);
+	    caller->priority != peer->info.priority || peer->hung_ms || peer_is_lost(peer)) {
+		if (!peer->poll.in_flight)
+			peer_poll(peer);
 		return 0;
 	}
 	if (!caller->ticket || peer->trust != MANAGER_TRUSTED || caller->state != SM_STANDBY ||
-	    ledger_standing(ha->sm->ledger) != LEDGER_LEADS)
+	    ha_standing(ha) != LEDGER_MASTER)
 		return 0;
 	return take_heartbeat(peer, caller);
 }
 
 static void take_subnet(struct ha *ha, struct peer *peer, const struct sm_info *caller)
 {
-	bool whole = peer == ha->master && proof_holds_stream(ha, caller->stream);
+	bool complete = peer == ha->standby.master && replica_holds_stream(ha, caller->stream);
 	g_autofree char *why = g_strdup_printf("%s handed over", peer_label(peer).text);
 
-	leader_begin(ha, whole, why);
+	master_begin(ha, complete, why);
 	if (caller->flags & SM_CHOSEN)
 		for_each_peer (other, ha)
 			other->passed_over = true;
@@ -83,25 +83,25 @@ static bool take_handover(struct ha *ha, const struct sm_info *caller)
 	uint64_t now_ms = loop_now_ms(sm->loop);
 	struct sm_info retired = *caller;
 
-	if (sm->state == SM_MASTER && caller->guid == ha->predecessor &&
-	    now_ms - ha->took_over_ms < REPEAT_MS)
+	if (sm->state == SM_MASTER && caller->guid == ha->responder.predecessor &&
+	    now_ms - ha->responder.took_over_ms < REPEAT_MS)
 		return true; /* our reply was lost */
-	if (sm->state == SM_NOT_ACTIVE || ha->stopping || ha->handover.to)
+	if (sm->state == SM_NOT_ACTIVE || ha->stopping || ha->handover.stage != HANDOVER_NONE)
 		return false;
-	ha->predecessor = caller->guid;
-	ha->took_over_ms = now_ms;
-	ha->contested |= sm->state == SM_MASTER;
+	ha->responder.predecessor = caller->guid;
+	ha->responder.took_over_ms = now_ms;
+	ha->master.contested |= sm->state == SM_MASTER;
 	ha_decide_soon(ha);
 	if (!peer)
 		return true;
 	retired.state = SM_STANDBY;
-	peer_believe(peer, &retired);
-	if (sm->state == SM_STANDBY && ha->sees_fabric)
+	peer_take_word(peer, &retired);
+	if (sm->state == SM_STANDBY && ha->view == VIEW_CURRENT)
 		take_subnet(ha, peer, caller);
 	if (sm->state == SM_MASTER) {
 		struct sm_info own = ha_own_info(ha);
 
-		peer_tell(peer, SM_ACKNOWLEDGE, &own, NULL);
+		peer_command(peer, SM_ACKNOWLEDGE, &own, NULL);
 	}
 	return true;
 }
@@ -116,21 +116,21 @@ static bool obey(struct ha *ha, unsigned control, const struct sm_info *caller)
 		return false;
 	if (control == SM_HANDOVER)
 		return take_handover(ha, caller);
-	if (ha->stopping || ha->handover.to || sm->state == SM_MASTER)
+	if (ha->stopping || ha->handover.stage != HANDOVER_NONE || sm->state == SM_MASTER)
 		return false;
 
 	if (control == SM_DISABLE && sm->state == SM_STANDBY) {
-		follower_begin(ha);
-		sm->state = SM_NOT_ACTIVE;
+		standby_begin(ha);
+		ha_set_role(ha, ROLE_NOT_ACTIVE);
 		emit(sm->events, &disabled, fabric_port(sm->fabric, caller->guid),
 		     "the master (port GUID 0x%016" PRIx64 ") has disabled this manager, "
 		     "which will not take over; is it among the master's allowed_managers?",
 		     caller->guid);
 	} else if (control == SM_GO_STANDBY && sm->state == SM_NOT_ACTIVE) {
-		follower_begin(ha);
+		standby_begin(ha);
 	} else if (control == SM_DISCOVER && sm->state == SM_STANDBY) {
-		follower_begin(ha);
-		sm->state = SM_DISCOVERING;
+		standby_begin(ha);
+		ha_set_role(ha, ROLE_DEFERRING);
 		ha_rediscover(ha);
 	} else {
 		return false;
@@ -142,7 +142,7 @@ static bool take_command(struct ha *ha, unsigned control, const struct sm_info *
 			 const struct port *origin)
 {
 	struct sm *sm = ha->sm;
-	enum manager_trust trust = origin && is_left_out(ha, origin->end->own.guid) ?
+	enum manager_trust trust = origin && is_not_allowed(ha, origin->end->own.guid) ?
 					   MANAGER_NOT_ALLOWED :
 					   trust_in(sm->config, caller);
 
@@ -201,30 +201,32 @@ static void answer(struct ha *ha, const struct mad_message *request)
  */
 static bool is_meeting_newcomer(const struct ha *ha)
 {
-	return ha->sm->state == SM_MASTER ? !ha->doubt && (ha->handover.to || peers_unpolled(ha)) :
-					    ha->handover.offered;
+	return ha->handover.stage == HANDOVER_OFFERED ||
+	       (ha->role == ROLE_MASTER &&
+		(ha->handover.stage != HANDOVER_NONE || peers_unpolled(ha)));
 }
 
 void responder_release(struct ha *ha)
 {
-	struct mad_message held = ha->held_poll;
+	struct mad_message held = ha->responder.held_poll;
 
 	if (!held.mad || is_meeting_newcomer(ha))
 		return;
-	ha->held_poll.mad = NULL;
+	ha->responder.held_poll.mad = NULL;
 	answer(ha, &held);
 }
 
-/* One poll is kept. Of the others, those are dropped whose SM_Key we may yet have to learn. */
+/* True if the poll is not to be answered now. One is kept for later. A further one is dropped if
+ * its answer would lack our SM_Key, since our own poll may yet learn the key that it expects. */
 static bool hold_back(struct ha *ha, const struct mad_message *poll, const struct port *origin)
 {
 	if (!is_meeting_newcomer(ha) ||
 	    sm_info_read(poll->mad + SMP_DATA, SM_INFO_REQUEST).is_ibsmd)
 		return false;
-	if (ha->held_poll.mad)
+	if (ha->responder.held_poll.mad)
 		return sm_key_for(ha, origin ? origin->end->own.guid : 0) != ha->sm->config->sm_key;
-	ha->held_poll = *poll;
-	ha->held_poll.mad = memcpy(ha->held_bytes, poll->mad, MAD_SIZE);
+	ha->responder.held_poll = *poll;
+	ha->responder.held_poll.mad = memcpy(ha->responder.held_bytes, poll->mad, MAD_SIZE);
 	return true;
 }
 

@@ -8,7 +8,7 @@
 enum { PUBLIC_SM_KEY = 1 }; /* every manager's default */
 enum { PROTECTION_SHOWS_KEY = 0, PROTECTION_HIDES_KEY = 1 };
 
-bool is_left_out(const struct ha *ha, uint64_t guid)
+bool is_not_allowed(const struct ha *ha, uint64_t guid)
 {
 	return guid != ha->sm->transport->port_guid &&
 	       trust_in(ha->sm->config, &(struct sm_info){ .guid = guid }) == MANAGER_NOT_ALLOWED;
@@ -19,7 +19,7 @@ uint64_t sm_key_for(const struct ha *ha, uint64_t guid)
 	const struct peer *peer = peer_find(ha, guid);
 	uint64_t key = ha->sm->config->sm_key;
 
-	if (!is_left_out(ha, guid))
+	if (!is_not_allowed(ha, guid))
 		return key;
 	if (peer && peer->info.key)
 		return peer->info.key;
@@ -28,7 +28,7 @@ uint64_t sm_key_for(const struct ha *ha, uint64_t guid)
 
 uint64_t m_key_for(const struct peer *peer, uint64_t m_key)
 {
-	return is_left_out(peer->ha, peer->guid) ? peer->shown_m_key : m_key;
+	return is_not_allowed(peer->ha, peer->guid) ? peer->shown_m_key : m_key;
 }
 
 /* A standby's model may have assigned no LIDs, but has read those of the managers. */
@@ -153,10 +153,10 @@ void secrets_note_request(struct ha *ha, const uint8_t *mad, const struct port *
 	if (!peer || !bears_m_key(ha->sm, mad) || peer->shown_m_key == wire_get(mad, SMP_M_KEY))
 		return;
 	peer->shown_m_key = wire_get(mad, SMP_M_KEY);
-	if (!is_left_out(ha, peer->guid))
+	if (!is_not_allowed(ha, peer->guid))
 		return;
 	/* What we sent it without the key may have been dropped. */
-	peer->known_canvass = peer->asked_canvass = 0;
+	peer->poll.ended_round = peer->poll.round = 0;
 	peer->disabled = false;
-	peer_ask(peer);
+	peer_poll(peer);
 }

@@ -18,4 +18,4 @@ void secrets_note_request(struct ha *ha, const uint8_t *mad, const struct port *
 /* The keys to put in a MAD for a manager. `guid` is 0 if we do not know its port. */
 uint64_t sm_key_for(const struct ha *ha, uint64_t guid);
 uint64_t m_key_for(const struct peer *peer, uint64_t m_key);
-bool is_left_out(const struct ha *ha, uint64_t guid);
+bool is_not_allowed(const struct ha *ha, uint64_t guid);

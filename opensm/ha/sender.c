@@ -1,8 +1,8 @@
 /*
  * Sends the ledger to one standby, a batch at a time.
  *
- * Answers to hosts wait for a standby that keeps up. Once a batch is overdue no more promises are
- * made, and when the last has run out they stop waiting. After a piece goes unanswered nothing is
+ * Answers to hosts wait for a standby that keeps up. Once a batch is overdue no more guarantees are
+ * given, and when the last has run out they stop waiting. After a piece goes unanswered nothing is
  * sent until the standby's next heartbeat, so a frozen one is not flooded.
  */
 #include <string.h>
@@ -12,30 +12,39 @@
 
 enum { WINDOW = 12, PIECE_TIMEOUT_MS = 50, PIECE_RETRIES = 2 };
 enum { OVERDUE_MS = 300, RESTART_PAUSE_MS = 500 };
-/* Time counts as behind only while the standby asks for state, so a gap counts for little. */
+/* Only time in which the standby sends heartbeats counts towards being stuck. */
 enum { STUCK_MS = 60000, LONGEST_GAP_MS = 5000 };
-/* The promise is counted down in steps, so that time for which we were frozen does not count. */
+/* A guarantee is counted down in steps, so that time for which we were frozen does not count. */
 enum { COUNTDOWN_STEP_MS = 100 };
 
-enum standing {
-	BEHIND,
-	CATCHING_UP, /* awaited, but may lack what was acknowledged before that */
+/* Only set_state() changes it. */
+enum sender_state {
+	STOPPED,
+	BEHIND,	     /* answers to hosts do not wait for the standby */
+	CATCHING_UP, /* they wait, but it may lack what was acknowledged before */
 	IN_STEP,
+};
+
+enum flow {
+	FLOWING,
+	PAUSED,	      /* until the next heartbeat */
+	WINDING_DOWN, /* paused, and to stop when the last guarantee has run out */
 };
 
 struct sender {
 	struct sm *sm;
-	loop_fn *changed;
+	sender_news_fn *tell;
 	void *arg;
 	struct timer *starter, *deadline;
 
-	struct feed *feed; /* NULL: stopped */
+	struct feed *feed; /* NULL when stopped */
 	uint16_t lid;
 	uint64_t ticket, stream, stream_began_ms;
 	uint32_t batches; /* confirmed */
-	enum standing standing;
-	unsigned promise_left_ms; /* not 0: overdue, and counting down */
-	bool paused, winding_down;
+	enum sender_state state;
+	uint64_t in_step_since_ms;
+	unsigned guarantee_left_ms; /* not 0: overdue, and counting down */
+	enum flow flow;
 	uint64_t asked_ms, behind_ms; /* its last heartbeat; how long it has not been in step */
 	bool stuck;
 
@@ -47,16 +56,18 @@ struct sender {
 	bool applied; /* the standby has said so */
 };
 
-static void set_standing(struct sender *sender, enum standing standing)
+static void set_state(struct sender *sender, enum sender_state state)
 {
-	bool news = (standing == IN_STEP) != (sender->standing == IN_STEP);
+	bool news = (state == IN_STEP) != (sender->state == IN_STEP);
 
-	sender->standing = standing;
-	if (standing == IN_STEP)
+	sender->state = state;
+	if (news && state == IN_STEP) {
 		sender->behind_ms = 0;
-	feed_set_awaited(sender->feed, standing != BEHIND);
+		sender->in_step_since_ms = loop_now_ms(sender->sm->loop);
+	}
+	feed_set_awaited(sender->feed, state >= CATCHING_UP);
 	if (news)
-		sender->changed(sender->arg);
+		sender->tell(sender->arg, state == IN_STEP ? SENDER_IN_STEP : SENDER_FELL_BEHIND);
 }
 
 static void drop_batch(struct sender *sender)
@@ -68,9 +79,9 @@ static void drop_batch(struct sender *sender)
 
 static void start_countdown(struct sender *sender)
 {
-	if (sender->promise_left_ms || sender->standing == BEHIND)
+	if (sender->guarantee_left_ms || sender->state < CATCHING_UP)
 		return;
-	sender->promise_left_ms = PROMISE_MS + COUNTDOWN_STEP_MS;
+	sender->guarantee_left_ms = GUARANTEE_MS + COUNTDOWN_STEP_MS;
 	timer_start(sender->deadline, COUNTDOWN_STEP_MS);
 }
 
@@ -78,14 +89,14 @@ static void deadline_passed(void *arg)
 {
 	struct sender *sender = arg;
 
-	if (!sender->promise_left_ms)
+	if (!sender->guarantee_left_ms)
 		start_countdown(sender);
-	else if (sender->promise_left_ms -= COUNTDOWN_STEP_MS)
+	else if (sender->guarantee_left_ms -= COUNTDOWN_STEP_MS)
 		timer_start(sender->deadline, COUNTDOWN_STEP_MS);
-	else if (sender->winding_down)
+	else if (sender->flow == WINDING_DOWN)
 		sender_stop(sender);
 	else
-		set_standing(sender, BEHIND);
+		set_state(sender, BEHIND);
 }
 
 /* The standby does not know this stream, or not as we do. The next heartbeat starts another. */
@@ -96,7 +107,7 @@ static void break_stream(struct sender *sender)
 	feed_restart(sender->feed);
 	start_countdown(sender);
 	smp_cancel(sender->sm->mad, sender);
-	sender->changed(sender->arg);
+	sender->tell(sender->arg, SENDER_PIECE_FAILED);
 }
 
 static void batch_confirmed(struct sender *sender)
@@ -105,15 +116,15 @@ static void batch_confirmed(struct sender *sender)
 
 	drop_batch(sender);
 	sender->batches++;
-	if (!sender->winding_down) {
-		sender->promise_left_ms = 0;
+	if (sender->flow != WINDING_DOWN) {
+		sender->guarantee_left_ms = 0;
 		timer_stop(sender->deadline);
 	}
 	feed_confirm(sender->feed);
-	if (sender->standing == CATCHING_UP || feed_is_drained(sender->feed))
-		set_standing(sender, IN_STEP);
-	else if (sender->standing == BEHIND && prompt)
-		set_standing(sender, CATCHING_UP);
+	if (sender->state == CATCHING_UP || feed_is_drained(sender->feed))
+		set_state(sender, IN_STEP);
+	else if (sender->state == BEHIND && prompt)
+		set_state(sender, CATCHING_UP);
 }
 
 static void pump(void *arg);
@@ -130,8 +141,8 @@ static void piece_ended(void *owner, void *piece, enum mad_outcome outcome,
 		break_stream(sender);
 	} else if (sender->batch) {
 		sender->lost[sender->lost_count++] = GPOINTER_TO_UINT(piece);
-		sender->paused = true;
-		sender->changed(sender->arg);
+		sender->flow = MAX(sender->flow, PAUSED);
+		sender->tell(sender->arg, SENDER_PIECE_FAILED);
 	}
 	pump(sender);
 }
@@ -165,7 +176,7 @@ static void take_batch(struct sender *sender)
 {
 	sender->batch = feed_take(sender->feed);
 	sender->batch_began_ms = loop_now_ms(sender->sm->loop);
-	if (sender->batch && !sender->promise_left_ms)
+	if (sender->batch && !sender->guarantee_left_ms)
 		timer_start(sender->deadline, OVERDUE_MS);
 }
 
@@ -181,7 +192,7 @@ static void pump(void *arg)
 	}
 	if (sender->stream && !sender->batch && !sender->in_flight)
 		take_batch(sender);
-	while (!sender->paused && sender->in_flight < WINDOW && has_unsent_pieces(sender))
+	while (sender->flow == FLOWING && sender->in_flight < WINDOW && has_unsent_pieces(sender))
 		send_piece(sender, sender->lost_count ? sender->lost[--sender->lost_count] :
 							sender->next_piece++);
 }
@@ -193,11 +204,11 @@ static void pump_soon(void *arg)
 	timer_start(sender->starter, 0);
 }
 
-struct sender *sender_new(struct sm *sm, loop_fn *changed, void *arg)
+struct sender *sender_new(struct sm *sm, sender_news_fn *tell, void *arg)
 {
 	struct sender *sender = g_new(struct sender, 1);
 
-	*sender = (struct sender){ sm, changed, arg, timer_new(sm->loop, pump, sender),
+	*sender = (struct sender){ sm, tell, arg, timer_new(sm->loop, pump, sender),
 				   timer_new(sm->loop, deadline_passed, sender) };
 	return sender;
 }
@@ -213,24 +224,31 @@ void sender_free(struct sender *sender)
 
 bool sender_is_idle(const struct sender *sender)
 {
-	return !sender->feed && !sender->in_flight;
+	return sender->state == STOPPED && !sender->in_flight;
 }
 
 bool sender_is_in_step(const struct sender *sender)
 {
-	return sender->standing == IN_STEP;
+	return sender->state == IN_STEP;
+}
+
+uint64_t sender_in_step_ms(const struct sender *sender)
+{
+	return loop_now_ms(sender->sm->loop) - sender->in_step_since_ms;
 }
 
 void sender_serve(struct sender *sender, uint16_t lid, uint64_t ticket)
 {
 	uint64_t now_ms = loop_now_ms(sender->sm->loop);
 
-	if (sender->asked_ms && sender->standing != IN_STEP)
+	if (sender->asked_ms && sender->state != IN_STEP)
 		sender->behind_ms += MIN(now_ms - sender->asked_ms, LONGEST_GAP_MS);
 	sender->asked_ms = now_ms;
-	if (!sender->feed)
+	if (sender->state == STOPPED) {
 		sender->feed = feed_new(sender->sm->ledger, FEED_COPY_FIRST, pump_soon, sender);
-	else if (sender->stream && (ticket != sender->ticket || sender->winding_down))
+		set_state(sender, BEHIND);
+	}
+	if (sender->stream && (ticket != sender->ticket || sender->flow == WINDING_DOWN))
 		break_stream(sender);
 	if (!sender->stream &&
 	    (!sender->stream_began_ms || now_ms - sender->stream_began_ms >= RESTART_PAUSE_MS)) {
@@ -240,19 +258,19 @@ void sender_serve(struct sender *sender, uint16_t lid, uint64_t ticket)
 	}
 	sender->lid = lid;
 	sender->ticket = ticket;
-	sender->paused = sender->winding_down = false;
+	sender->flow = FLOWING;
 	pump(sender);
 }
 
-uint64_t sender_vouch(const struct sender *sender)
+uint64_t sender_guarantee(const struct sender *sender)
 {
-	return sender->standing == IN_STEP && !sender->promise_left_ms ? sender->stream : 0;
+	return sender->state == IN_STEP && !sender->guarantee_left_ms ? sender->stream : 0;
 }
 
 void sender_wind_down(struct sender *sender)
 {
-	sender->paused = sender->winding_down = true;
-	if (sender->standing == BEHIND)
+	sender->flow = WINDING_DOWN;
+	if (sender->state < CATCHING_UP)
 		sender_stop(sender);
 	else
 		start_countdown(sender);
@@ -260,13 +278,13 @@ void sender_wind_down(struct sender *sender)
 
 void sender_stop(struct sender *sender)
 {
-	if (!sender->feed)
+	if (sender->state == STOPPED)
 		return;
 	drop_batch(sender);
 	smp_cancel(sender->sm->mad, sender);
 	timer_stop(sender->deadline);
-	sender->stream = sender->stream_began_ms = sender->promise_left_ms = 0;
-	set_standing(sender, BEHIND);
+	sender->stream = sender->stream_began_ms = sender->guarantee_left_ms = 0;
+	set_state(sender, STOPPED);
 	g_clear_pointer(&sender->feed, feed_free);
 }
 
@@ -280,9 +298,9 @@ bool sender_has_got_stuck(struct sender *sender)
 
 void sender_describe(const struct sender *sender, struct manager_info *info)
 {
-	if (!sender->feed)
+	if (sender->state == STOPPED)
 		return;
-	info->replica = sender->standing == IN_STEP ? REPLICA_IN_STEP : REPLICA_COPYING;
+	info->replica = sender->state == IN_STEP ? REPLICA_IN_STEP : REPLICA_COPYING;
 	info->lag_records = feed_lag(sender->feed);
 	if (sender->batch)
 		info->lag_ms = loop_now_ms(sender->sm->loop) - sender->batch_began_ms;

@@ -1,6 +1,7 @@
 /*
  * Replication: a stream of ledger batches from the master to one standby, each cut into pieces
  * that travel as Sets of CLASS_REPLICATION. The first batch of a stream is a full copy.
+ * docs/internals/replication.md draws both ends.
  */
 #pragma once
 
@@ -21,8 +22,8 @@ enum {
 enum { PIECE_DATA = 48, PIECE_DATA_SIZE = 224 - PIECE_DATA };
 enum { MAX_BATCH_BYTES = 256 << 20 };
 
-/* After vouching for a stream, a master acknowledges nothing that it lacks for this long. */
-enum { PROMISE_MS = 1500 };
+/* For this long after guaranteeing a stream, a master acknowledges nothing that it lacks. */
+enum { GUARANTEE_MS = 1500 };
 
 static inline uint32_t pieces_in(size_t batch_size)
 {
@@ -32,18 +33,24 @@ static inline uint32_t pieces_in(size_t batch_size)
 /* The master's end. */
 struct sender;
 
-/* `changed` hears when the standby's state changes or it stops answering. It may not call back. */
-struct sender *sender_new(struct sm *sm, loop_fn *changed, void *arg);
+enum sender_news { SENDER_IN_STEP, SENDER_FELL_BEHIND, SENDER_PIECE_FAILED };
+
+/* It may not call the sender. */
+typedef void sender_news_fn(void *arg, enum sender_news news);
+
+struct sender *sender_new(struct sm *sm, sender_news_fn *tell, void *arg);
 /* Only when idle, or when the MAD engine goes too. */
 void sender_free(struct sender *sender);
 bool sender_is_idle(const struct sender *sender);
 bool sender_is_in_step(const struct sender *sender);
+/* For how long, if it is. */
+uint64_t sender_in_step_ms(const struct sender *sender);
 
 /* The standby is alive and asks for state: starts the stream, or carries on with it. */
 void sender_serve(struct sender *sender, uint16_t lid, uint64_t ticket);
-/* Makes the promise and gives the stream's ID, if the standby is in step. Otherwise 0. */
-uint64_t sender_vouch(const struct sender *sender);
-/* The standby is out of reach: ends the stream once the last promise has run out. */
+/* The stream's ID if we can guarantee it, because the standby is in step. Otherwise 0. */
+uint64_t sender_guarantee(const struct sender *sender);
+/* The standby is out of reach: ends the stream once the last guarantee has run out. */
 void sender_wind_down(struct sender *sender);
 /* Ends it at once: the standby has died, or we will acknowledge nothing more. */
 void sender_stop(struct sender *sender);
@@ -52,8 +59,16 @@ bool sender_has_got_stuck(struct sender *sender);
 /* Fills in the replica's state and lag. */
 void sender_describe(const struct sender *sender, struct manager_info *info);
 
+/* Only receiver.c's set_state() changes it. */
+enum receiver_state {
+	RECEIVER_COLLECTING, /* the pieces of a batch */
+	RECEIVER_APPLYING,   /* it, in slices */
+	RECEIVER_APPLIED,    /* the reply to the next piece confirms it */
+};
+
 /* A standby's end. Starts zeroed. */
 struct receiver {
+	enum receiver_state state;
 	uint64_t ticket; /* 0: nothing is accepted */
 	uint64_t stream;
 	uint32_t batches; /* applied */
@@ -61,7 +76,7 @@ struct receiver {
 	uint8_t *bytes; /* of the batch under way, then a flag for each of its pieces */
 	uint32_t size, pieces_missing;
 
-	struct update *update; /* of a batch that has arrived, and is partly applied */
+	struct update *update; /* unless collecting */
 	struct timer *slicer;
 };
 

@@ -27,17 +27,15 @@ static bool serves_most_ports(const struct fabric *fabric)
 {
 	int lead = 0;
 
-	for_each_node (node, fabric)
-		for_each_port (port, node)
-			if (port->end && port->end->reachable)
-				lead += port->end->own.in_service ? 1 : -1;
+	for_each_reachable_port (port, fabric)
+		lead += port->end->own.in_service ? 1 : -1;
 	return lead > 0;
 }
 
 bool tie_outbid(struct peer *rival)
 {
 	const struct ha *ha = rival->ha;
-	uint64_t now_ms = loop_now_ms(ha->sm->loop);
+	uint64_t now_ms = ha_now_ms(ha);
 
 	if (!tie_with(rival) || ha->priority == SM_PRIORITY_MAX ||
 	    (rival->outbid_ms && now_ms - rival->outbid_ms >= OUTBID_PATIENCE_MS))

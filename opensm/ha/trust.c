@@ -29,7 +29,7 @@ bool peer_is_unknown(const struct peer *peer)
 		(!peer->info.is_ibsmd && !peer->ha->sm->config->allowed_managers));
 }
 
-void peer_judge(struct peer *peer, bool is_new)
+void peer_update_trust(struct peer *peer, bool is_new)
 {
 	static const char *const verdicts[] = {
 		[MANAGER_TRUSTED] = "is not ibsmd and takes part in the election; if it does not "

@@ -134,7 +134,7 @@ uint64_t feed_lag(const struct feed *feed)
 
 enum ledger_standing ledger_standing(const struct ledger *ledger)
 {
-	return ledger->ask_standing ? ledger->ask_standing(ledger->standing_arg) : LEDGER_LEADS;
+	return ledger->ask_standing ? ledger->ask_standing(ledger->standing_arg) : LEDGER_MASTER;
 }
 
 void ledger_ask_standing(struct ledger *ledger, enum ledger_standing (*ask)(void *arg), void *arg)
@@ -146,7 +146,7 @@ void ledger_ask_standing(struct ledger *ledger, enum ledger_standing (*ask)(void
 
 static enum ledger_standing resigned(void *unused)
 {
-	return LEDGER_FOLLOWS;
+	return LEDGER_NOT_MASTER;
 }
 
 void ledger_resign(struct ledger *ledger)
@@ -173,7 +173,7 @@ void ledger_review(struct ledger *ledger)
 {
 	for (enum ledger_standing standing;
 	     (standing = ledger_standing(ledger)) != LEDGER_IN_DOUBT;) {
-		bool leads = standing == LEDGER_LEADS;
+		bool leads = standing == LEDGER_MASTER;
 
 		if (!waiters_wake_one(&ledger->waiters, leads ? safe_sequence(ledger) : UINT64_MAX,
 				      leads))

@@ -27,8 +27,8 @@ enum ledger_kind {
 	LEDGER_SUBSCRIPTION = 9,
 	LEDGER_ALIAS = 10,
 	LEDGER_POLICY = 11,
-	LEDGER_M_KEY = 12,  /* stored, never replicated */
-	LEDGER_ROSTER = 13, /* the ports whose registrations are all here */
+	LEDGER_M_KEY = 12,	     /* stored, never replicated */
+	LEDGER_REGISTERED_PORT = 13, /* the ports whose registrations are all here */
 	LEDGER_STANDBY = 14,
 	LEDGER_DISABLED = 15,
 	LEDGER_OWN_FILES = 16, /* stored, never replicated */
@@ -64,6 +64,15 @@ struct ledger_record {
 	size_t value_size;
 };
 
+/* The `key` and `key_size` arguments for a key that is one 64-bit number, such as a GUID. */
+#define NUMBER_KEY(number) &(uint64_t){ GUINT64_TO_BE(number) }, sizeof(uint64_t)
+
+/* 0 if the key is not such a number. */
+static inline uint64_t ledger_key_number(const struct ledger_record *record)
+{
+	return record->key_size == sizeof(uint64_t) ? wire_get(record->key, WIRE_BYTES(0, 8)) : 0;
+}
+
 typedef void ledger_record_fn(void *arg, const struct ledger_record *record);
 
 struct ledger *ledger_new(void);
@@ -95,9 +104,9 @@ void ledger_cancel_waits(struct ledger *ledger, void *arg);
 
 /* Whether this ledger is the subnet's. Without an election, as in unit tests, it always is. */
 enum ledger_standing {
-	LEDGER_FOLLOWS,
+	LEDGER_NOT_MASTER,
 	LEDGER_IN_DOUBT, /* a master that was frozen or cut off, and may have been replaced */
-	LEDGER_LEADS,
+	LEDGER_MASTER,
 };
 
 /* Asked afresh at each call, so it is right on the first MAD after a freeze. */

@@ -50,7 +50,6 @@ static void open_core(struct manager *manager, const struct config *config)
 
 	sm->config = config_ref(config);
 	sm->policy = policy_ref(config->policy);
-	sm->state = SM_DISCOVERING;
 	sm->observers = g_array_new(false, false, sizeof(struct sm_observer));
 	sm->m_keys = g_array_new(false, false, sizeof(uint64_t));
 	sm->fabric = fabric_new();

@@ -317,7 +317,7 @@ void store_note_served(struct store *store)
 	store->served_ms = (int64_t)loop_now_ms(store->loop);
 }
 
-void store_vouch(struct store *store, bool whole)
+void store_set_complete(struct store *store, bool whole)
 {
 	store->vouched = whole;
 	if (whole)

@@ -22,7 +22,7 @@ const char *store_doubt(const struct store *store);
 int64_t store_served_ms(const struct store *store);
 void store_note_served(struct store *store);
 /* Says whether the ledger is a master's whole state, and so may be found whole by the next run. */
-void store_vouch(struct store *store, bool whole);
+void store_set_complete(struct store *store, bool whole);
 
 /* Why nothing is being written; NULL if all is well. */
 const char *store_trouble(const struct store *store);

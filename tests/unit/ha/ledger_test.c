@@ -183,7 +183,7 @@ START_TEST(an_answer_waits_for_awaited_feeds_and_for_doubt_to_end)
 {
 	struct ledger *ledger = ledger_new(), *copy = ledger_new();
 	struct feed *feed = feed_new(ledger, 0, ignore, NULL);
-	enum ledger_standing standing = LEDGER_LEADS;
+	enum ledger_standing standing = LEDGER_MASTER;
 	enum verdict first = WAITING, second = WAITING, third = WAITING;
 
 	ledger_ask_standing(ledger, judge, &standing);
@@ -200,11 +200,11 @@ START_TEST(an_answer_waits_for_awaited_feeds_and_for_doubt_to_end)
 	standing = LEDGER_IN_DOUBT;
 	pass_on(feed, copy);
 	ck_assert_int_eq(second, WAITING);
-	standing = LEDGER_FOLLOWS;
+	standing = LEDGER_NOT_MASTER;
 	ledger_review(ledger);
 	ck_assert_int_eq(second, NOT_SAFE);
 
-	standing = LEDGER_LEADS;
+	standing = LEDGER_MASTER;
 	put(ledger, LEDGER_MEMBER, "c", "");
 	ledger_when_safe(ledger, note_verdict, &third);
 	feed_set_awaited(feed, false);

@@ -96,7 +96,7 @@ G_GNUC_PRINTF(2, 3) static void assert_heard(const struct talk *talk, const char
 #define OF_B(key, rank) " 00000000000000b1" key "00000000" rank "000000 6962736d64 01 "
 
 /* After those: request or reply, flags, instance, LID, two free bytes, ticket and stream. */
-START_TEST(polls_and_promises_are_as_released)
+START_TEST(polls_and_guarantees_are_as_released)
 {
 	with_talk(talk, DIFFERENT_POLICY);
 	const struct ha *a = talk.master->manager->ha, *b = talk.standby->manager->ha;
@@ -104,9 +104,9 @@ START_TEST(polls_and_promises_are_as_released)
 	assert_heard(&talk, "01 00" OF_A(NONE, "93") "01 12 %08x 000a", a->instance);
 	assert_heard(&talk, "81 00" OF_B(SM_KEY, "02") "02 16 %08x 000b", b->instance);
 	assert_heard(&talk, "01 00" OF_B(NONE, "02") "01 16 %08x 000b 0000" X64, b->instance,
-		     b->receiver.ticket);
+		     b->replica.receiver.ticket);
 	assert_heard(&talk, "81 00" OF_A(SM_KEY, "93") "02 12 %08x 000a 0000" NONE X64, a->instance,
-		     b->receiver.stream);
+		     b->replica.receiver.stream);
 }
 END_TEST
 
@@ -114,7 +114,7 @@ START_TEST(a_handover_is_as_released)
 {
 	with_talk(talk, "");
 	struct ha *a = talk.master->manager->ha, *b = talk.standby->manager->ha;
-	uint64_t stream = b->receiver.stream;
+	uint64_t stream = b->replica.receiver.stream;
 
 	ck_assert(ha_handover(a, 0, NULL, NULL, NULL));
 	sim_run(talk.sim, 1000);
@@ -134,7 +134,7 @@ START_TEST(batches_are_as_released)
 {
 	with_talk(talk, "");
 	struct ledger *ledger = talk.master->manager->sm.ledger;
-	struct receiver *receiver = &talk.standby->manager->ha->receiver;
+	struct receiver *receiver = &talk.standby->manager->ha->replica.receiver;
 	uint64_t ticket = receiver->ticket, stream = receiver->stream;
 	uint32_t batch = receiver->batches;
 	uint8_t value[200] = { 0x11, [166] = 0x22, 0x33, [199] = 0x44 };
@@ -166,7 +166,7 @@ END_TEST
 
 void add_protocol_tests(TCase *tests)
 {
-	tcase_add_test(tests, polls_and_promises_are_as_released);
+	tcase_add_test(tests, polls_and_guarantees_are_as_released);
 	tcase_add_test(tests, a_handover_is_as_released);
 	tcase_add_test(tests, batches_are_as_released);
 }

@@ -121,7 +121,7 @@ static void acknowledge(struct bench *bench, const char *key)
 static void be_master(struct bench *bench)
 {
 	reopen(bench);
-	store_vouch(bench->store, true);
+	store_set_complete(bench->store, true);
 	acknowledge(bench, "a");
 }
 
@@ -194,7 +194,7 @@ END_TEST
 static void stand_by(struct bench *bench)
 {
 	reopen(bench);
-	store_vouch(bench->store, false);
+	store_set_complete(bench->store, false);
 }
 
 static void reboot_host(struct bench *bench)
@@ -464,7 +464,7 @@ START_TEST(a_folder_that_cannot_be_made_stops_nothing)
 	bench.ledger = ledger_new();
 	bench.store = store_open(bench.sim->loop, bench.events, bench.ledger, below_a_file,
 				 bench.runtime_dir, 1);
-	store_vouch(bench.store, true);
+	store_set_complete(bench.store, true);
 	acknowledge(&bench, "a");
 	assert_said(bench, "Not a directory");
 }

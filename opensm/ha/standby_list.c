@@ -3,7 +3,7 @@
  * traps, so a standby's own model may lack a manager or its host.
  *
  * LEDGER_STANDBY. Key: the port GUID. Value: a byte, 1, or 0 for one that is out of reach but may
- * still rely on a promise.
+ * still rely on a guarantee.
  */
 #include "config/codec.h"
 #include "core/policy_record.h"
@@ -11,11 +11,9 @@
 #include "ledger/feed.h"
 
 static const struct event_type standby_stuck = { "standby_stuck", SEVERITY_WARNING };
-
-static uint64_t guid_of(const struct ledger_record *record)
-{
-	return record->key_size == sizeof(uint64_t) ? wire_get(record->key, WIRE_BYTES(0, 8)) : 0;
-}
+static const struct event_type standby_in_step = { "standby_in_step", SEVERITY_INFO, RATE_LIMITED };
+static const struct event_type standby_behind = { "standby_behind", SEVERITY_WARNING,
+						  RATE_LIMITED };
 
 static bool is_standby(const struct peer *peer)
 {
@@ -26,11 +24,11 @@ static void revise(void *arg, const struct ledger_record *record)
 {
 	struct ha *ha = arg;
 	const struct peer *peer =
-		g_hash_table_lookup(ha->peers_by_guid, &(uint64_t){ guid_of(record) });
+		g_hash_table_lookup(ha->peers.by_guid, &(uint64_t){ ledger_key_number(record) });
 
 	if (peer && is_standby(peer))
 		return;
-	if (ha->old_promises || (peer && !sender_is_idle(peer->sender)))
+	if (ha->master.last_run || (peer && !sender_is_idle(peer->sender)))
 		ledger_put(ha->sm->ledger, LEDGER_STANDBY, record->key, record->key_size, "\0", 1);
 	else
 		ledger_delete(ha->sm->ledger, LEDGER_STANDBY, record->key, record->key_size);
@@ -49,7 +47,7 @@ static bool is_version_0_2_0(const struct peer *peer)
 	return peer->info.is_ibsmd && !(peer->info.flags & SM_READS_POLICY_PARTS);
 }
 
-void standbys_suit_policy(struct ha *ha)
+void standby_list_suit_policy(struct ha *ha)
 {
 	bool whole = false;
 
@@ -66,19 +64,37 @@ bool peer_files_differ(const struct peer *peer)
 	       (!is_version_0_2_0(peer) || lanes_encode_as_in_0_2_0(peer->ha->sm->config));
 }
 
-void standbys_update(struct ha *ha)
+void standby_list_update(struct ha *ha)
 {
-	standbys_suit_policy(ha);
-	if (loop_now_ms(ha->sm->loop) > ha->started_ms + PROMISE_MS)
-		g_clear_pointer(&ha->old_promises, feed_free);
+	standby_list_suit_policy(ha);
+	if (ha_now_ms(ha) > ha->started_ms + GUARANTEE_MS)
+		g_clear_pointer(&ha->master.last_run, feed_free);
 	ledger_each(ha->sm->ledger, LEDGER_STANDBY, revise, ha);
 	for_each_peer (peer, ha) {
-		uint64_t key = GUINT64_TO_BE(peer->guid);
-
 		if (is_standby(peer))
-			ledger_put(ha->sm->ledger, LEDGER_STANDBY, &key, sizeof(key), "\1", 1);
+			ledger_put(ha->sm->ledger, LEDGER_STANDBY, NUMBER_KEY(peer->guid), "\1", 1);
 		warn_if_stuck(peer);
 	}
+}
+
+void standby_list_hear_sender(void *arg, enum sender_news news)
+{
+	struct peer *peer = arg;
+	struct sm *sm = peer->ha->sm;
+
+	if (peer->gone || sm->state != SM_MASTER)
+		return;
+	if (news == SENDER_IN_STEP)
+		emit(sm->events, &standby_in_step, peer_port(peer), "the standby on %s is in step",
+		     peer_label(peer).text);
+	else if (news == SENDER_FELL_BEHIND)
+		emit(sm->events, &standby_behind, peer_port(peer),
+		     "the standby on %s has fallen behind; should it take over now, hosts "
+		     "will have to register again",
+		     peer_label(peer).text);
+	else if (!peer->poll.in_flight)
+		peer_poll(peer); /* it may have died, and then nothing need wait for it */
+	ha_decide_soon(peer->ha);
 }
 
 static void ignore(void *unused)
@@ -86,12 +102,12 @@ static void ignore(void *unused)
 }
 
 /* A feed that nobody takes from holds back every acknowledgement. */
-void standbys_honour_last_run(struct ha *ha)
+void standby_list_honour_last_run(struct ha *ha)
 {
-	if (!ledger_count(ha->sm->ledger, LEDGER_STANDBY) || ha->old_promises)
+	if (!ledger_count(ha->sm->ledger, LEDGER_STANDBY) || ha->master.last_run)
 		return;
-	ha->old_promises = feed_new(ha->sm->ledger, FEED_COPY_FIRST, ignore, NULL);
-	feed_set_awaited(ha->old_promises, true);
+	ha->master.last_run = feed_new(ha->sm->ledger, FEED_COPY_FIRST, ignore, NULL);
+	feed_set_awaited(ha->master.last_run, true);
 }
 
 struct search {
@@ -102,7 +118,7 @@ struct search {
 static void seek_listed(void *arg, const struct ledger_record *record)
 {
 	struct search *search = arg;
-	uint64_t guid = guid_of(record);
+	uint64_t guid = ledger_key_number(record);
 
 	if (record->value_size != 1 || !*(const uint8_t *)record->value ||
 	    guid == search->ha->sm->transport->port_guid)
@@ -113,7 +129,7 @@ static void seek_listed(void *arg, const struct ledger_record *record)
 	search->all_known &= peer && peer->answered;
 }
 
-bool standbys_seek(struct ha *ha)
+bool standby_list_seek(struct ha *ha)
 {
 	struct search search = { ha, true };
 

@@ -1,11 +1,12 @@
-/* Decides for a manager that is discovering or standing by: whom to follow, and when to lead. */
+/* Decides for a manager that is discovering or standing by: whom to follow, and when to take over.
+ */
 #include "ha/internal.h"
 #include "store/store.h"
 #include "sweep/sweeper.h"
 
-/* A silent peer holds up an election until, should it wake, it will know that it was frozen. */
+/* An election waits this long for a silent peer. If it wakes later, its lease has run out. */
 enum { SILENCE_TOLERATED_MS = LEASE_MS };
-/* How long one that should take the subnet may be about it. */
+/* How long we wait for a manager that should take the subnet before us. */
 enum { WINNER_PATIENCE_MS = 20000, SUCCESSOR_PATIENCE_MS = 5000, DISCOVERY_PATIENCE_MS = 60000 };
 
 static const struct event_type standing_by = { "standing_by", SEVERITY_INFO };
@@ -15,36 +16,36 @@ static const struct event_type master_left_out = { "master_not_allowed", SEVERIT
 
 /* Nothing that we hold of these is true of a subnet that another vendor's manager runs. */
 static const enum ledger_kind outdated_by_others[] = {
-	LEDGER_SWITCH,	  LEDGER_ROUTING,      LEDGER_DAMPED, LEDGER_GROUP,  LEDGER_MEMBER,
-	LEDGER_SERVICE,	  LEDGER_SUBSCRIPTION, LEDGER_ALIAS,  LEDGER_POLICY, LEDGER_POLICY_INDEX,
-	LEDGER_PARTITION, LEDGER_TABLE_DUMP,   LEDGER_ROSTER,
+	LEDGER_SWITCH,		LEDGER_ROUTING,	     LEDGER_DAMPED,	  LEDGER_GROUP,
+	LEDGER_MEMBER,		LEDGER_SERVICE,	     LEDGER_SUBSCRIPTION, LEDGER_ALIAS,
+	LEDGER_POLICY,		LEDGER_POLICY_INDEX, LEDGER_PARTITION,	  LEDGER_TABLE_DUMP,
+	LEDGER_REGISTERED_PORT,
 };
 
-static void leave_master(struct ha *ha)
+void standby_leave_master(struct ha *ha)
 {
-	ha->master = NULL;
-	ha->waiting_since_ms = 0;
-	receiver_reset(&ha->receiver, 0);
+	ha->standby.master = NULL;
+	ha->standby.waiting_since_ms = 0;
+	receiver_reset(&ha->replica.receiver, 0);
 }
 
-void follower_begin(struct ha *ha)
+void standby_begin(struct ha *ha)
 {
-	ha->sm->state = SM_STANDBY;
-	leave_master(ha);
-	proof_void(ha);
+	ha_set_role(ha, ROLE_STANDBY);
+	standby_leave_master(ha);
+	replica_distrust(ha);
 	if (ha->store)
-		store_vouch(ha->store, false);
-	peers_canvass(ha);
+		store_set_complete(ha->store, false);
+	peers_poll_all(ha);
 	ha_decide_soon(ha);
 }
 
 /* From now on another manager may write, and acknowledge. */
 static void defer(struct ha *ha)
 {
-	proof_void(ha);
-	if (ha->sm->state == SM_DISCOVERING && !ha->deferred)
-		sweeper_follow(ha->sweeper);
-	ha->deferred = true;
+	replica_distrust(ha);
+	if (ha->role == ROLE_STARTING)
+		ha_set_role(ha, ROLE_DEFERRING);
 }
 
 static void follow(struct ha *ha, struct peer *master)
@@ -52,45 +53,46 @@ static void follow(struct ha *ha, struct peer *master)
 	struct sm *sm = ha->sm;
 
 	defer(ha);
-	follower_begin(ha);
-	ha->master = master;
-	ha->followed_instance = master->info.instance;
-	ha->successor = 0;
-	ha->told_of_key = false;
+	standby_begin(ha);
+	ha->standby.master = master;
+	ha->standby.master_instance = master->info.instance;
+	ha->standby.successor = 0;
+	ha->standby.warned = false;
 	master->followed = true;
 	emit(sm->events, &standing_by, peer_port(master), "standing by: the master is %s",
 	     peer_label(master).text);
 	if (master->info.is_ibsmd) {
-		receiver_reset(&ha->receiver, loop_random(sm->loop) | 1);
-		peer_ask(master);
+		receiver_reset(&ha->replica.receiver, loop_random(sm->loop) | 1);
+		peer_poll(master);
 		return;
 	}
-	ha->has_copy = false;
+	ha->replica.has_copy = false;
 	for (size_t i = 0; i < G_N_ELEMENTS(outdated_by_others); i++)
 		ledger_clear(sm->ledger, outdated_by_others[i]);
 }
 
-static bool still_leads(const struct ha *ha, const struct peer *master)
+static bool is_still_master(const struct ha *ha, const struct peer *master)
 {
-	return master->trust == MANAGER_TRUSTED && master->info.instance == ha->followed_instance &&
+	return master->trust == MANAGER_TRUSTED &&
+	       master->info.instance == ha->standby.master_instance &&
 	       (peer_is(master, SM_MASTER) ||
 		(peer_is(master, SM_DISCOVERING) && master->info.flags & SM_PAUSED));
 }
 
 static void lose_master(struct ha *ha)
 {
-	struct peer *master = ha->master;
-	bool died = master->gone || master->info.instance != ha->followed_instance;
-	bool mute = !died && peer_is_lost(master);
+	struct peer *master = ha->standby.master;
+	bool died = master->gone || master->info.instance != ha->standby.master_instance;
+	bool hung = !died && peer_is_lost(master);
 
-	if (died || mute)
+	if (died || hung)
 		emit(ha->sm->events, &master_lost, fabric_port(ha->sm->fabric, master->guid),
 		     "the master on %s %s", peer_label(master).text,
-		     mute ? "does not answer" : "is gone");
-	/* One that merely stepped down has a successor, whose deeds we do not know. */
-	ha->proven = (died || mute) && loop_now_ms(ha->sm->loop) < ha->covered_until_ms;
-	leave_master(ha);
-	peers_canvass(ha);
+		     hung ? "does not answer" : "is gone");
+	/* One that merely stepped down has a successor, which may have acknowledged more. */
+	ha->replica.complete = (died || hung) && ha_now_ms(ha) < ha->replica.complete_until_ms;
+	standby_leave_master(ha);
+	peers_poll_all(ha);
 }
 
 /* Who fills a vacancy, from last to first. It goes before rank, so that the state is kept. */
@@ -129,12 +131,12 @@ static bool is_named_by_own_port(const struct peer *peer)
 }
 
 /*
- * Whether we leave the subnet to this peer if it has it or goes first. Leading beside a master
+ * Whether we leave the subnet to this peer if it has it or goes first. Being master beside one
  * with another key would make two, which ignore each other, and keys differ for a while whenever
  * they are changed. Only another vendor's manager that turned up while we stood by is disregarded.
  * So is one that allowed_managers leaves out, unless it is the master that the subnet already has.
  */
-static bool counts(const struct ha *ha, const struct peer *peer)
+static bool is_respected(const struct ha *ha, const struct peer *peer)
 {
 	if (peer->trust == MANAGER_TRUSTED)
 		return true;
@@ -152,19 +154,19 @@ static bool subnet_is_held(struct ha *ha)
 		if (!peer->answered && !peer_is_lost(peer) && is_named_by_own_port(peer) &&
 		    trust_in(ha->sm->config, &peer->info) != MANAGER_NOT_ALLOWED)
 			return true;
-		if (!peer_is(peer, SM_MASTER) || !counts(ha, peer))
+		if (!peer_is(peer, SM_MASTER) || !is_respected(ha, peer))
 			continue;
-		if (!ha->told_of_key && peer->trust == MANAGER_NOT_ALLOWED)
+		if (!ha->standby.warned && peer->trust == MANAGER_NOT_ALLOWED)
 			emit(ha->sm->events, &master_left_out, port,
 			     "the master on %s is not among this manager's allowed_managers, so this "
 			     "one can neither follow nor replace it, and waits; add its GUID, or stop it",
 			     peer_label(peer).text);
-		else if (!ha->told_of_key)
+		else if (!ha->standby.warned)
 			emit(ha->sm->events, &key_conflict, port,
 			     "the master on %s has another SM_Key, so this manager can neither follow "
 			     "nor replace it, and waits; give both the same sm_key",
 			     peer_label(peer).text);
-		ha->told_of_key = true;
+		ha->standby.warned = true;
 		return true;
 	}
 	return false;
@@ -172,49 +174,49 @@ static bool subnet_is_held(struct ha *ha)
 
 static bool must_give_way(struct ha *ha)
 {
-	uint64_t now_ms = loop_now_ms(ha->sm->loop);
+	uint64_t now_ms = ha_now_ms(ha);
 	struct sm_info own = ha_own_info(ha);
-	const struct peer *successor = peer_find(ha, ha->successor);
+	const struct peer *successor = peer_find(ha, ha->standby.successor);
 
-	if (successor && now_ms - ha->handed_over_ms < (peer_is(successor, SM_DISCOVERING) ?
-								DISCOVERY_PATIENCE_MS :
-								SUCCESSOR_PATIENCE_MS))
+	if (successor && now_ms - ha->standby.handed_over_ms < (peer_is(successor, SM_DISCOVERING) ?
+									DISCOVERY_PATIENCE_MS :
+									SUCCESSOR_PATIENCE_MS))
 		return true;
 	for_each_peer (peer, ha) {
-		if (!counts(ha, peer) || !goes_first(peer, &own))
+		if (!is_respected(ha, peer) || !goes_first(peer, &own))
 			continue;
-		ha->waiting_since_ms = ha->waiting_since_ms ?: now_ms;
-		return now_ms - ha->waiting_since_ms < WINNER_PATIENCE_MS;
+		ha->standby.waiting_since_ms = ha->standby.waiting_since_ms ?: now_ms;
+		return now_ms - ha->standby.waiting_since_ms < WINNER_PATIENCE_MS;
 	}
 	return false;
 }
 
-static void lead_from_store(struct ha *ha)
+static void resume_from_store(struct ha *ha)
 {
 	const char *doubt = ha->store ? store_doubt(ha->store) : NULL;
 	g_autofree char *why =
 		g_strconcat("no other manager runs the subnet", doubt ? ", and " : "", doubt, NULL);
 
-	leader_begin(ha, ha->proven && fabric_points_at_us(ha->sm->fabric), why);
+	master_begin(ha, ha->replica.complete && fabric_points_at_us(ha->sm->fabric), why);
 }
 
 static void fill_vacancy(struct ha *ha)
 {
-	if (!peers_canvassed(ha, SILENCE_TOLERATED_MS))
+	if (!peers_all_polled(ha, SILENCE_TOLERATED_MS))
 		return;
 	if (subnet_is_held(ha) || must_give_way(ha))
 		defer(ha);
 	else if (ha->sm->state == SM_DISCOVERING)
-		lead_from_store(ha);
+		resume_from_store(ha);
 	else
-		leader_begin(ha, ha->proven, "taking over");
+		master_begin(ha, ha->replica.complete, "taking over");
 }
 
-void follower_decide(struct ha *ha)
+void standby_decide(struct ha *ha)
 {
-	if (ha->master && !still_leads(ha, ha->master))
+	if (ha->standby.master && !is_still_master(ha, ha->standby.master))
 		lose_master(ha);
-	if (!ha->master) {
+	if (!ha->standby.master) {
 		struct peer *master = peers_master(ha);
 
 		if (master)
@@ -222,24 +224,25 @@ void follower_decide(struct ha *ha)
 		else
 			fill_vacancy(ha);
 	}
-	if (ha->master && !ha->master->info.is_ibsmd) {
+	if (ha->standby.master && !ha->standby.master->info.is_ibsmd) {
 		struct sm_info own = ha_own_info(ha);
 
-		if (sm_outranks(&own, &ha->master->info))
-			peer_nudge(ha->master);
+		if (sm_outranks(&own, &ha->standby.master->info))
+			peer_send_trap144(ha->standby.master);
 	}
 }
 
-void follower_take_piece(void *arg, const struct mad_message *request)
+void standby_take_piece(void *arg, const struct mad_message *request)
 {
 	struct ha *ha = arg;
 
-	if (!receiver_take(&ha->receiver, ha->sm, ha->master ? ha->master->info.lid : 0, request))
+	if (!receiver_take(&ha->replica.receiver, ha->sm,
+			   ha->standby.master ? ha->standby.master->info.lid : 0, request))
 		return;
 	/* A copy that equals our store changes no record, so nothing else wakes the sweep. */
-	if (ha->receiver.batches == 1 && !ha->sm->routes)
+	if (ha->replica.receiver.batches == 1 && !ha->sm->routes)
 		sweeper_resume(ha->sweeper);
-	ha->policy_changed |= !ha->has_copy;
-	ha->has_copy = true;
+	ha->policy.changed |= !ha->replica.has_copy;
+	ha->replica.has_copy = true;
 	inherit_compare(ha);
 }
