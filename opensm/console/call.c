@@ -1,6 +1,7 @@
 #include "console/call.h"
 
 #include "console/commands.h"
+#include "console/offload.h"
 #include "sweep/sweeper.h"
 
 #define CALL_ERROR g_quark_from_static_string("call")
@@ -47,6 +48,7 @@ void call_make_plain(struct call *call)
 void call_free(struct call *call)
 {
 	sweeper_cancel_wait(call->manager->sweeper, call);
+	call_cancel_offload(call);
 	if (call->free_state)
 		call->free_state(call->state);
 	if (call->nodes)

@@ -50,6 +50,8 @@ struct console_scheduler *console_scheduler_new(struct manager *manager,
 
 void console_scheduler_free(struct console_scheduler *scheduler)
 {
+	if (scheduler->offloads.length)
+		loop_drain(scheduler->sm->loop);
 	sm_unobserve(scheduler->sm, scheduler);
 	forget_config(scheduler);
 	load_cache_free(scheduler->load_cache);

@@ -19,6 +19,7 @@ struct console_scheduler {
 	struct load_cache *load_cache;
 	GBytes *config_text; /* with its NUL; NULL until someone asks, and after a reload */
 
+	GQueue offloads; /* offload.c's */
 	GQueue turns;
 	struct timer *timer;
 };
