@@ -15,6 +15,7 @@ struct link {
 	uint32_t back; /* the other direction */
 	float cost;    /* 1 at the fastest rate of the fabric, 2 at half of it */
 	uint8_t port;
+	bool closing; /* it is being drained: its turns count, but no route may take it */
 };
 
 struct network {

@@ -5,6 +5,7 @@
 #include "lanes.h"
 
 #include "router.h"
+#include "routing/damage.h"
 #include "spanning_tree.h"
 #include "tree/ranks.h"
 
@@ -91,8 +92,9 @@ struct solution *lanes_complete(struct solution *outline, const struct network *
 	return outline;
 }
 
-struct solution *lanes_repair(const struct network *net, const struct solution *start,
-			      const struct graph_diff *change)
+/* The tables, lanes and spanning tree of `start`, as far as they apply. */
+static struct solution *carry_over(const struct network *net, const struct solution *start,
+				   const struct graph_diff *change)
 {
 	const struct graph *graph = net->graph;
 	struct solution *solution = lanes_outline(net, start->routes.lanes);
@@ -114,7 +116,81 @@ struct solution *lanes_repair(const struct network *net, const struct solution *
 		spanning_tree_flag(graph, solution->upward, sw,
 				   spanning_tree_port(change->before, start->upward, was));
 	}
-	return lanes_complete(solution, net, true);
+	return solution;
+}
+
+/* A copy in which the cables that have just been excluded are still in use; NULL if none has. */
+static struct graph *before_drains(const struct graph *graph, const struct graph_diff *change)
+{
+	struct graph *copy = NULL;
+
+	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
+		for (unsigned p = 1; p <= graph->switches[sw].port_count; p++) {
+			const struct graph_port *old =
+				graph_port(change->before, change->was[sw], p);
+
+			if (port_is_usable(graph_port(graph, sw, p)) || !port_is_usable(old) ||
+			    !port_kept_cable(graph_port(graph, sw, p), old, change->was))
+				continue;
+			copy = copy ?: graph_without(graph, NULL, 0);
+			graph_port(copy, sw, p)->flags &= ~LINK_EXCLUDED;
+		}
+	return copy;
+}
+
+static void close_drained(struct network *net, struct solution *outline)
+{
+	const struct graph *graph = outline->routes.graph;
+
+	for (uint32_t sw = 0; sw < net->size; sw++)
+		for (uint32_t l = net->first_link[sw]; l < net->first_link[sw + 1]; l++)
+			net->links[l].closing =
+				!port_is_usable(graph_port(graph, sw, net->links[l].port));
+}
+
+/*
+ * Traffic goes on over a drained cable until its routes have moved, so the new turns should have no
+ * cycle with the old ones over it, nor with the old spanning tree. False if there are no such
+ * routes.
+ */
+static bool drain(struct solution *outline, const struct graph *before)
+{
+	g_autoptr(GArray) broken = g_array_new(false, false, sizeof(unsigned));
+	struct network *net = network_new(before);
+	struct cdg *cdg = cdg_new(net, outline->routes.lanes);
+	bool escapes = outline->escapes;
+
+	router_free(keep_routes(outline, cdg, broken));
+
+	bool done = cdg_sort(cdg);
+
+	g_free(done ? spanning_tree_grow(cdg, outline->upward, escapes ? cdg->lanes : 1) : NULL);
+	close_drained(net, outline);
+
+	struct router *router = keep_routes(outline, cdg, g_array_set_size(broken, 0));
+
+	outline->escapes = false; /* that tree may lead over the cable */
+	done = done && mend_routes(router, broken);
+	outline->escapes = escapes;
+	router_free(router);
+	cdg_free(cdg);
+	network_free(net);
+	return done;
+}
+
+struct solution *lanes_repair(const struct network *net, const struct solution *start,
+			      const struct graph_diff *change)
+{
+	struct graph *before = before_drains(net->graph, change);
+	struct solution *drained = before ? carry_over(net, start, change) : NULL;
+
+	if (drained && drain(drained, before))
+		drained = lanes_complete(drained, net, false);
+	else
+		g_clear_pointer(&drained, solution_unref);
+	if (before)
+		graph_unref(before);
+	return drained ?: lanes_complete(carry_over(net, start, change), net, true);
 }
 
 struct solution *lanes_keep_fixed(const struct network *net, const struct solution *plain,

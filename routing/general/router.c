@@ -136,6 +136,8 @@ static void offer(struct router *r, uint32_t sw, const struct link *link)
 	uint32_t index = link - r->net->links;
 	float key = r->hops[link->peer].cost + r->price[index];
 
+	if (link->closing)
+		return;
 	if (r->adds_turns) {
 		if (r->solution->tables[sw][r->lid] == link->port)
 			key -= r->price[index] * KEPT_ENTRY_DISCOUNT;
@@ -246,7 +248,7 @@ static void extend_trail(struct router *r, uint32_t sw, const struct link *in)
 		uint32_t index = out - r->net->links;
 		unsigned left = distance_hops(r->solution->distances, r->end->sw, out->peer);
 
-		if (s->trails[index].search == s->search ||
+		if (out->closing || s->trails[index].search == s->search ||
 		    (in && lanes & ~cdg_forward(r->cdg, in, out)))
 			continue;
 		s->trails[index] =
@@ -344,7 +346,7 @@ bool router_keep(struct router *r, unsigned lid)
 		for (uint32_t sw = first; r->hops[sw].state == HOP_UNSEEN; sw = link->peer) {
 			r->hops[sw].state = HOP_OPEN;
 			link = table_link(r, sw);
-			if (!link)
+			if (!link || link->closing)
 				break;
 			path[count++] = link;
 		}
