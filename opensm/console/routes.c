@@ -226,8 +226,8 @@ static unsigned wanted_lid(const struct call *call, const struct port *to)
 static char *add_terms(struct call *call, struct port *from, struct port *to)
 {
 	struct sa_path path;
-	const char *reason =
-		sa_path(call->manager->sa, from, to, call_integer(call, "pkey", 0), &path);
+	const char *reason = sa_path(call->manager->sa, port_endpoint(from), port_endpoint(to),
+				     call_integer(call, "pkey", 0), &path);
 
 	if (reason)
 		return g_strdup(reason);

@@ -90,6 +90,18 @@ void group_each_member(const struct group *group, member_fn *visit, void *arg)
 		visit(arg, at->data);
 }
 
+GArray *groups_port_guids(const struct groups *groups)
+{
+	GArray *guids = g_array_new(false, false, sizeof(uint64_t));
+	struct member_port *holder;
+	GHashTableIter each;
+
+	g_hash_table_iter_init(&each, groups->ports);
+	while (g_hash_table_iter_next(&each, (void **)&holder, NULL))
+		g_array_append_val(guids, holder->port_guid);
+	return guids;
+}
+
 static GList *memberships(const struct groups *groups, uint64_t port_guid)
 {
 	struct member_port *holder = member_port(groups, port_guid);

@@ -35,8 +35,8 @@ struct group {
 
 struct member {
 	struct group *group;
-	uint64_t guid;	    /* of its PortGID: the port's own, or an alias */
-	uint64_t port_guid; /* the port's own */
+	uint64_t guid;	    /* of its PortGID, which may be an alias */
+	uint64_t port_guid; /* of its base endpoint */
 	uint8_t join_state;
 	bool proxy;
 	uint64_t requester_guid; /* the port that it is charged to: its own, or the proxy */

@@ -7,20 +7,22 @@ struct keys {
 	GArray *planned; /* holds them, when they come from the policy */
 };
 
-static struct keys planned_keys(const struct sm *sm, const struct port *port)
+static struct keys planned_keys(const struct sm *sm, const struct endpoint *endpoint)
 {
-	struct policy_port subject = sm_policy_port(sm, port_endpoint(port));
+	struct policy_port subject = sm_policy_port(sm, endpoint);
 	GArray *planned = g_array_new(false, false, sizeof(uint16_t));
 
 	policy_pkeys(sm->policy, &subject, planned);
 	return (struct keys){ (const uint16_t *)planned->data, planned->len, planned };
 }
 
-static inline struct keys keys_of(const struct sm *sm, const struct port *port)
+static inline struct keys keys_of(const struct sm *sm, const struct endpoint *endpoint)
 {
-	if (!port->pkeys)
-		return planned_keys(sm, port);
-	return (struct keys){ port->pkeys->keys, port->pkeys->count };
+	const struct pkey_table *table = endpoint->port->pkeys;
+
+	if (!table)
+		return planned_keys(sm, endpoint);
+	return (struct keys){ table->keys, table->count };
 }
 
 static inline void release(struct keys *keys)
@@ -41,34 +43,44 @@ static uint16_t find(const struct keys *keys, uint16_t pkey)
 	return found;
 }
 
-uint16_t port_pkey(const struct sm *sm, const struct port *port, uint16_t pkey)
+uint16_t endpoint_pkey(const struct sm *sm, const struct endpoint *endpoint, uint16_t pkey)
 {
-	struct keys keys = keys_of(sm, port);
+	struct keys keys = keys_of(sm, endpoint);
 	uint16_t found = find(&keys, pkey);
 
 	release(&keys);
 	return found;
 }
 
-bool port_belongs(const struct sm *sm, const struct port *port, uint16_t pkey)
+bool endpoint_belongs(const struct sm *sm, const struct endpoint *endpoint, uint16_t pkey)
 {
-	struct keys planned = planned_keys(sm, port);
+	struct keys planned = planned_keys(sm, endpoint);
 	bool granted = find(&planned, pkey);
 
 	release(&planned);
-	return granted && port_pkey(sm, port, pkey);
+	return granted && endpoint_pkey(sm, endpoint, pkey);
+}
+
+uint32_t endpoint_pkeys_digest(const struct endpoint *endpoint)
+{
+	const struct pkey_table *table = endpoint->port->pkeys;
+	uint32_t digest = 0;
+
+	for (unsigned i = 0; table && i < table->count; i++)
+		digest = (digest ^ table->keys[i]) * 0x9e3779b1U + 1;
+	return digest;
 }
 
 static uint16_t shared_key(const struct keys *ours, const struct keys *theirs, uint16_t pkey,
-			   bool same_port)
+			   bool same)
 {
 	uint16_t other = find(theirs, pkey), own = other ? find(ours, pkey) : 0;
 
-	return same_port || (own | other) & PKEY_FULL ? own : 0;
+	return same || (own | other) & PKEY_FULL ? own : 0;
 }
 
-uint16_t ports_share_next(const struct sm *sm, const struct port *a, const struct port *b,
-			  uint16_t pkey, unsigned *next)
+uint16_t endpoints_share_next(const struct sm *sm, const struct endpoint *a,
+			      const struct endpoint *b, uint16_t pkey, unsigned *next)
 {
 	struct keys ours = keys_of(sm, a), theirs = keys_of(sm, b);
 	uint16_t shared = 0;

@@ -44,6 +44,8 @@ void choose_payer(struct groups *groups, struct group *group);
 void review_payer(struct groups *groups, struct group *group, uint64_t requester_guid);
 
 /* groups.c */
+/* The ports that are in any group, as a copy: expelling one may empty others. */
+GArray *groups_port_guids(const struct groups *groups);
 typedef bool member_test_fn(void *arg, const struct member *member);
 void groups_expel_if(struct groups *groups, uint64_t port_guid, member_test_fn *must_go, void *arg);
 struct group *group_add(struct groups *groups, const struct group *like);

@@ -19,12 +19,15 @@ static void await_rejoin(void *groups, const struct member *member)
 
 void groups_await_rejoins(struct groups *groups)
 {
-	for_each_node (node, groups->sm->fabric)
-		for_each_port (port, node)
-			if (port->end && port->end->must_reregister &&
-			    port_can(port, CAP_CLIENT_REREGISTER))
-				groups_each_membership(groups, port->end->own.guid, await_rejoin,
-						       groups);
+	g_autoptr(GArray) guids = groups_port_guids(groups);
+
+	for (guint i = 0; i < guids->len; i++) {
+		uint64_t guid = g_array_index(guids, uint64_t, i);
+		const struct endpoint *base = fabric_base_endpoint(groups->sm->fabric, guid);
+
+		if (base && endpoint_will_reregister(base))
+			groups_each_membership(groups, guid, await_rejoin, groups);
+	}
 }
 
 static bool is_unrenewed(void *groups, const struct member *member)
@@ -34,8 +37,8 @@ static bool is_unrenewed(void *groups, const struct member *member)
 
 void groups_expel_unrenewed(struct groups *groups)
 {
-	for_each_node (node, groups->sm->fabric)
-		for_each_port (port, node)
-			if (port->end)
-				groups_expel_if(groups, port->end->own.guid, is_unrenewed, groups);
+	g_autoptr(GArray) guids = groups_port_guids(groups);
+
+	for (guint i = 0; i < guids->len; i++)
+		groups_expel_if(groups, g_array_index(guids, uint64_t, i), is_unrenewed, groups);
 }

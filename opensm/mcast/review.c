@@ -16,13 +16,11 @@ static void ask_to_rejoin(void *arg, const struct member *member)
 {
 	struct groups *groups = arg;
 	struct member_port *holder = member_port(groups, member->port_guid);
-	struct port *port = fabric_port(groups->sm->fabric, member->port_guid);
+	struct endpoint *base = fabric_base_endpoint(groups->sm->fabric, member->port_guid);
 
 	holder->pkeys_digest = 0;
-	if (port) {
-		port->end->must_reregister = true;
-		port->node->unsettled = true;
-	}
+	if (base)
+		endpoint_ask_to_reregister(base);
 }
 
 /* Members keep using the terms that their join returned, so they are asked to join again. */
@@ -122,23 +120,12 @@ static void follow_policy(struct groups *groups)
 			update_terms(groups, group);
 }
 
-static uint32_t pkeys_digest(const struct port *port)
-{
-	uint32_t digest = 0;
-
-	if (!port->pkeys)
-		return 0;
-	for (unsigned i = 0; i < port->pkeys->count; i++)
-		digest = (digest ^ port->pkeys->keys[i]) * 0x9e3779b1U + 1;
-	return digest;
-}
-
 static bool lost_partition(void *arg, const struct member *member)
 {
 	const struct sm *sm = arg;
-	const struct port *port = fabric_port(sm->fabric, member->port_guid);
+	const struct endpoint *base = fabric_base_endpoint(sm->fabric, member->port_guid);
 
-	return port && !port_belongs(sm, port, member->group->terms.pkey);
+	return base && !endpoint_belongs(sm, base, member->group->terms.pkey);
 }
 
 /*
@@ -148,29 +135,23 @@ static bool lost_partition(void *arg, const struct member *member)
 static void review_members(struct groups *groups, bool after_sweep)
 {
 	struct sm *sm = groups->sm;
-	GArray *suspects = g_array_new(false, false, sizeof(uint64_t));
-	struct member_port *holder;
-	GHashTableIter each;
+	g_autoptr(GArray) guids = groups_port_guids(groups);
 
-	g_hash_table_iter_init(&each, groups->ports);
-	while (g_hash_table_iter_next(&each, (void **)&holder, NULL)) {
-		const struct port *port = fabric_port(sm->fabric, holder->port_guid);
-		uint32_t digest = port && port->end->own.in_service ? pkeys_digest(port) : 0;
+	for (guint i = 0; i < guids->len; i++) {
+		uint64_t guid = g_array_index(guids, uint64_t, i);
+		struct member_port *holder = member_port(groups, guid);
+		const struct endpoint *base = fabric_base_endpoint(sm->fabric, guid);
+		bool present = base && base->in_service;
+		uint32_t digest = present ? endpoint_pkeys_digest(base) : 0;
 
-		if (!after_sweep || !digest || digest != holder->pkeys_digest)
-			g_array_append_val(suspects, holder->port_guid);
+		if (!holder || (after_sweep && digest && digest == holder->pkeys_digest))
+			continue;
 		holder->pkeys_digest = digest;
-	}
-	for (guint i = 0; i < suspects->len; i++) {
-		uint64_t guid = g_array_index(suspects, uint64_t, i);
-		const struct port *port = fabric_port(sm->fabric, guid);
-
-		if (!after_sweep || (port && port->end->own.in_service))
-			groups_expel_if(groups, guid, lost_partition, sm);
-		else
+		if (after_sweep && !present)
 			groups_expel(groups, guid, 0);
+		else
+			groups_expel_if(groups, guid, lost_partition, sm);
 	}
-	g_array_unref(suspects);
 }
 
 void groups_on_serving_changed(struct groups *groups)
@@ -195,7 +176,7 @@ void groups_on_settled(struct groups *groups)
 
 void groups_on_port_left(struct groups *groups, struct port *port)
 {
-	groups_expel(groups, port->end->own.guid, 0);
+	groups_expel(groups, port_endpoint(port)->guid, 0);
 }
 
 void groups_on_reconfigured(struct groups *groups)

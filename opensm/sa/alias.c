@@ -1,6 +1,7 @@
 /*
  * GUIDInfoRecords, and the alias GUIDs that ports register through them for virtual functions.
- * An alias outlasts its port's absence, and is written back when the port returns.
+ * An alias is an endpoint in the model. It outlasts its port's absence, and is written back when
+ * the port returns.
  *
  * A slot whose alias was revoked is kept as vacated until the port has been seen to clear it: an
  * unplugged adapter keeps its GUIDInfo, and would answer to an alias that has moved elsewhere.
@@ -25,15 +26,9 @@ enum { WRITE_WINDOW = 16 };
 static const struct event_type alias_refused = { "alias_guids_refused", SEVERITY_WARNING,
 						 RATE_LIMITED };
 
-struct alias {
-	uint64_t guid;
-	uint8_t slot[SLOT_SIZE];
-};
-
 struct aliases {
 	struct sa *sa;
-	GTree *by_slot;
-	GHashTable *by_guid;
+	struct fabric *fabric;
 	GTree *vacated; /* of slots */
 
 	/* Blocks that a port may not hold yet, each as its first slot. */
@@ -49,34 +44,9 @@ static void make_slot(uint8_t *slot, uint64_t port_guid, unsigned index)
 	wire_set(slot, SLOT_INDEX, index);
 }
 
-static struct alias *alias_at(const struct aliases *aliases, uint64_t port_guid, unsigned index)
+static struct endpoint *alias_at(const struct aliases *aliases, uint64_t port_guid, unsigned index)
 {
-	uint8_t slot[SLOT_SIZE];
-
-	make_slot(slot, port_guid, index);
-	return g_tree_lookup(aliases->by_slot, slot);
-}
-
-uint64_t alias_holder(const struct aliases *aliases, uint64_t guid)
-{
-	const struct alias *alias = g_hash_table_lookup(aliases->by_guid, &guid);
-
-	return alias ? wire_get(alias->slot, SLOT_PORT_GUID) : 0;
-}
-
-uint64_t alias_after(const struct aliases *aliases, uint64_t port_guid, unsigned *index)
-{
-	uint8_t slot[SLOT_SIZE];
-
-	make_slot(slot, port_guid, *index);
-
-	GTreeNode *next = index_after(index_at(aliases->by_slot, port_guid), slot);
-	const struct alias *alias = next ? g_tree_node_value(next) : NULL;
-
-	if (!alias)
-		return 0;
-	*index = wire_get(alias->slot, SLOT_INDEX);
-	return alias->guid;
+	return fabric_guest_at(aliases->fabric, port_guid, ENDPOINT_ALIAS, index);
 }
 
 /* Puts what we know of a block into a record, over whatever is there. */
@@ -85,7 +55,7 @@ static void overlay(const struct aliases *aliases, uint64_t port_guid, uint8_t *
 	unsigned first = wire_get(record, GIR_BLOCK) * GUID_BLOCK_SIZE;
 
 	for (unsigned i = 0; i < GUID_BLOCK_SIZE; i++) {
-		const struct alias *alias = alias_at(aliases, port_guid, first + i);
+		const struct endpoint *alias = alias_at(aliases, port_guid, first + i);
 
 		if (alias || first + i == 0)
 			wire_set(record, GIR_GUID(i), alias ? alias->guid : port_guid);
@@ -143,10 +113,10 @@ static void write_next(struct aliases *aliases)
 
 		aliases->last_written = wire_get(slot, SLOT_PORT_GUID);
 		g_tree_remove(aliases->unwritten, slot);
-		if (!port || !port->end->reachable)
+		if (!port || !port_reachable(port))
 			continue;
 		wire_set(record, GIR_BLOCK, block);
-		overlay(aliases, port->end->own.guid, record);
+		overlay(aliases, port_endpoint(port)->guid, record);
 		pass_set(aliases->pass, port, ATTR_GUID_INFO, block, record + RECORD_BLOCK,
 			 written);
 		return;
@@ -159,13 +129,14 @@ static void written(struct pass *pass, struct port *port, const struct smp_reque
 	struct aliases *aliases = pass->arg;
 
 	if (reply->outcome == MAD_OK && pass->sm->serving)
-		confirm_vacated(aliases, port->end->own.guid, request->modifier, reply->data);
+		confirm_vacated(aliases, port_endpoint(port)->guid, request->modifier, reply->data);
 	else if (reply->outcome == MAD_REFUSED)
 		emit(pass->sm->events, &alias_refused, port,
 		     "%s refused block %u of its alias GUIDs (status 0x%x); traffic to them will not arrive",
 		     port_label(port).text, request->modifier, reply->status);
 	else if (pass->sm->serving)
-		note_block(aliases->lost, port->end->own.guid, request->modifier * GUID_BLOCK_SIZE);
+		note_block(aliases->lost, port_endpoint(port)->guid,
+			   request->modifier * GUID_BLOCK_SIZE);
 	write_next(aliases);
 }
 
@@ -204,24 +175,15 @@ void aliases_retry(struct aliases *aliases)
 
 /* Registering */
 
-static void add_alias(struct aliases *aliases, const uint8_t *slot, uint64_t guid)
+static struct endpoint *add_alias(struct aliases *aliases, const uint8_t *slot, uint64_t guid)
 {
-	struct alias *alias = g_new(struct alias, 1);
+	struct endpoint like = { guid, wire_get(slot, SLOT_PORT_GUID),
+				 .index = wire_get(slot, SLOT_INDEX), .kind = ENDPOINT_ALIAS };
 
-	alias->guid = guid;
-	memcpy(alias->slot, slot, SLOT_SIZE);
 	g_tree_remove(aliases->vacated, slot);
-	g_tree_insert(aliases->by_slot, alias->slot, alias);
-	g_hash_table_add(aliases->by_guid, alias);
 	aliases->sa->counters.aliases++;
 	note_slot(aliases, slot);
-}
-
-/* An alias of a port that is away may move, as its virtual machine has. */
-static bool is_taken(const struct aliases *aliases, uint64_t guid)
-{
-	return fabric_port(aliases->sa->sm->fabric, guid) ||
-	       sa_port_is_present(aliases->sa, alias_holder(aliases, guid));
+	return fabric_add_guest(aliases->fabric, &like);
 }
 
 static uint64_t choose_guid(const struct aliases *aliases)
@@ -230,7 +192,7 @@ static uint64_t choose_guid(const struct aliases *aliases)
 
 	do
 		guid = CHOSEN_GUID_BASE | loop_random(aliases->sa->sm->loop) >> 8;
-	while (is_taken(aliases, guid) || alias_holder(aliases, guid));
+	while (fabric_endpoint(aliases->fabric, guid));
 	return guid;
 }
 
@@ -240,53 +202,54 @@ static void add_vacated(struct aliases *aliases, const uint8_t *slot)
 	note_slot(aliases, slot);
 }
 
-static void revoke_alias(struct aliases *aliases, struct alias *alias)
+static void revoke_alias(struct aliases *aliases, struct endpoint *alias)
 {
 	struct sa *sa = aliases->sa;
-	uint64_t port_guid = wire_get(alias->slot, SLOT_PORT_GUID);
-	const struct port *port = fabric_port(sa->sm->fabric, port_guid);
-	uint8_t value[STORED_LONG_SIZE] = {};
+	uint8_t slot[SLOT_SIZE], value[STORED_LONG_SIZE] = {};
 
-	groups_expel(sa->groups, port_guid, alias->guid);
+	groups_expel(sa->groups, alias->port_guid, alias->guid);
 	services_drop(sa->services, alias->guid);
-	if (port && port->end->own.in_service)
-		report_port(sa->reports, port, alias->guid, false);
+	if (sa_is_present(sa, alias->port_guid))
+		report_endpoint(sa->reports, alias, false);
+	make_slot(slot, alias->port_guid, alias->index);
 	wire_set(value, STORED_ALIAS, choose_guid(aliases));
 	wire_set(value, STORED_VACATED, 1);
-	ledger_put(sa->sm->ledger, LEDGER_ALIAS, alias->slot, SLOT_SIZE, value, sizeof(value));
-	add_vacated(aliases, alias->slot);
+	ledger_put(sa->sm->ledger, LEDGER_ALIAS, slot, SLOT_SIZE, value, sizeof(value));
+	add_vacated(aliases, slot);
 	sa->counters.aliases--;
-	g_hash_table_remove(aliases->by_guid, alias);
-	g_tree_remove(aliases->by_slot, alias->slot);
+	fabric_remove_guest(aliases->fabric, alias);
 }
 
 /* With a GUID of 0 the SA chooses. False if it is another port's. */
-static bool assign(struct aliases *aliases, const struct port *port, unsigned index, uint64_t guid)
+static bool assign(struct aliases *aliases, uint64_t port_guid, unsigned index, uint64_t guid)
 {
-	struct alias *old = alias_at(aliases, port->end->own.guid, index), *moved;
+	struct endpoint *old = alias_at(aliases, port_guid, index);
 	uint8_t slot[SLOT_SIZE], value[STORED_SIZE] = {};
 
-	make_slot(slot, port->end->own.guid, index);
+	make_slot(slot, port_guid, index);
 	if (old && (!guid || guid == old->guid)) {
 		note_slot(aliases, slot);
 		return true;
 	}
 	guid = guid ?: choose_guid(aliases);
-	if (is_taken(aliases, guid))
+
+	/* An alias of a port that is away may move, as its virtual machine has. */
+	struct endpoint *moved = fabric_endpoint(aliases->fabric, guid);
+
+	if (moved &&
+	    (moved->kind != ENDPOINT_ALIAS || sa_is_present(aliases->sa, moved->port_guid)))
 		return false;
 	if (old)
 		revoke_alias(aliases, old);
-	moved = g_hash_table_lookup(aliases->by_guid, &guid);
 	if (moved)
 		revoke_alias(aliases, moved);
 	wire_set(value, STORED_ALIAS, guid);
 	ledger_put(aliases->sa->sm->ledger, LEDGER_ALIAS, slot, SLOT_SIZE, value, sizeof(value));
-	add_alias(aliases, slot, guid);
-	report_port(aliases->sa->reports, port, guid, true);
+	report_endpoint(aliases->sa->reports, add_alias(aliases, slot, guid), true);
 	return true;
 }
 
-static enum sa_status check_change(const struct request *request, const struct port *port)
+static enum sa_status check_change(const struct request *request, const struct endpoint *own)
 {
 	const struct pattern *pattern = &request->pattern;
 	unsigned first = wire_get(pattern->wanted, GIR_BLOCK) * GUID_BLOCK_SIZE;
@@ -294,22 +257,23 @@ static enum sa_status check_change(const struct request *request, const struct p
 
 	if (!pattern_has(pattern, RECORD_LID_BIT) || !pattern_has(pattern, GIR_BLOCK_BIT))
 		return SA_INSUFFICIENT_COMPONENTS;
-	if (!request_sees(request, port))
+	if (!request_sees(request, own))
 		return SA_NO_RECORDS;
-	if (port != request->port && !request->trusted)
-		return refuse(request, SA_DENIED, &sa_refused, request->port,
-			      "alias GUID refused: %s may alter those of %s only with the SA key",
-			      port_label(request->port).text, port_label(port).text);
+	if (own != request->requester && !request->trusted)
+		return refuse(request, SA_DENIED, "alias GUID",
+			      "may alter those of %s only with the SA key",
+			      port_label(own->port).text);
 
-	unsigned capacity = wire_get(port->info, PI_GUID_CAP);
+	unsigned capacity = wire_get(own->port->info, PI_GUID_CAP);
+	unsigned last = first + g_bit_storage(slots) - 1;
+	bool names_own = !first && slots & 1;
 
-	if ((!first && slots & 1) || first + g_bit_storage(slots) > capacity)
-		return refuse(
-			request, SA_INVALID, &sa_refused, port,
-			"alias GUID refused: %s named index %u, but its table has %u entries and the first is its own GUID",
-			port_label(port).text,
-			!first && slots & 1 ? 0 : first + g_bit_storage(slots) - 1, capacity);
-	return SA_OK;
+	if (!names_own && last < capacity)
+		return SA_OK;
+	emit(request->sm->events, &sa_refused, own->port,
+	     "alias GUID refused: %s named index %u, but its table has %u entries and the first is its own GUID",
+	     port_label(own->port).text, names_own ? 0 : last, capacity);
+	return SA_INVALID;
 }
 
 /* The reply is the block as it now stands, with 0 for each GUID that was refused. */
@@ -317,14 +281,15 @@ static enum sa_status change_block(const struct request *request, uint8_t *recor
 {
 	struct aliases *aliases = request->sa->aliases;
 	const uint8_t *wanted = request->pattern.wanted;
-	const struct port *port = fabric_port_at(request->sm->fabric, wire_get(wanted, RECORD_LID));
+	const struct endpoint *own =
+		fabric_endpoint_at(aliases->fabric, wire_get(wanted, RECORD_LID));
 	unsigned first = wire_get(wanted, GIR_BLOCK) * GUID_BLOCK_SIZE, refused = 0;
-	enum sa_status status = check_change(request, port);
+	enum sa_status status = check_change(request, own);
 
 	if (status)
 		return status;
 	for (unsigned i = 0; i < GUID_BLOCK_SIZE; i++) {
-		struct alias *old = alias_at(aliases, port->end->own.guid, first + i);
+		struct endpoint *old = alias_at(aliases, own->guid, first + i);
 		uint64_t guid = wire_get(wanted, GIR_GUID(i));
 
 		if (!pattern_has(&request->pattern, GIR_GUID_BIT + i))
@@ -332,16 +297,16 @@ static enum sa_status change_block(const struct request *request, uint8_t *recor
 		if (request->method == METHOD_DELETE && old) {
 			revoke_alias(aliases, old);
 		} else if (request->method == METHOD_SET &&
-			   !assign(aliases, port, first + i, guid)) {
+			   !assign(aliases, own->guid, first + i, guid)) {
 			refused |= 1U << i;
-			emit(request->sm->events, &sa_refused, port,
+			emit(request->sm->events, &sa_refused, own->port,
 			     "alias GUID refused: %s asked for 0x%016" PRIx64 ", which is in use",
-			     port_label(port).text, guid);
+			     port_label(own->port).text, guid);
 		}
 	}
 	start_writing(aliases);
 	memcpy(record, wanted, wire_offset(GIR_BLOCK) + 1);
-	overlay(aliases, port->end->own.guid, record);
+	overlay(aliases, own->guid, record);
 	for (unsigned i = 0; i < GUID_BLOCK_SIZE; i++)
 		if (refused >> i & 1)
 			wire_set(record, GIR_GUID(i), 0);
@@ -362,11 +327,8 @@ static const struct component components[] = {
 	{ GIR_GUID(7) },
 };
 
-static void list_blocks(struct query *query, struct port *port)
+static void list_blocks(struct query *query, const struct port *port, uint8_t *record)
 {
-	uint8_t record[BLOCK_RECORD_SIZE] = {};
-
-	wire_set(record, RECORD_LID, port->end->own.lid);
 	for (unsigned first = 0; first < wire_get(port->info, PI_GUID_CAP);
 	     first += GUID_BLOCK_SIZE) {
 		wire_set(record, GIR_BLOCK, first / GUID_BLOCK_SIZE);
@@ -387,7 +349,7 @@ static void amend_block(struct sa *sa, uint8_t *record)
 	const struct port *port = record_port(sa, record, 0);
 
 	if (port)
-		overlay(sa->aliases, port->end->own.guid, record);
+		overlay(sa->aliases, port_endpoint(port)->guid, record);
 }
 
 const struct record_type guid_info_records = {
@@ -397,33 +359,19 @@ const struct record_type guid_info_records = {
 	.remove = change_block,
 };
 
-/* Ports coming and going, and loading */
+/* Returning ports, and loading */
 
-void aliases_port_arrived(struct aliases *aliases, const struct port *port)
+void aliases_restore(struct aliases *aliases, const struct endpoint *own)
 {
-	struct alias *duplicate = g_hash_table_lookup(aliases->by_guid, &port->end->own.guid);
+	struct endpoint *namesake = fabric_guest(aliases->fabric, own->guid);
 
-	if (duplicate)
-		revoke_alias(aliases, duplicate);
-	for_each_indexed (at, index_at(aliases->vacated, port->end->own.guid))
+	if (namesake)
+		revoke_alias(aliases, namesake);
+	for_each_indexed (at, index_at(aliases->vacated, own->guid))
 		note_slot(aliases, g_tree_node_key(at));
-	for_each_indexed (at, index_at(aliases->by_slot, port->end->own.guid)) {
-		const struct alias *alias = g_tree_node_value(at);
-
-		note_slot(aliases, alias->slot);
-		report_port(aliases->sa->reports, port, alias->guid, true);
-	}
+	for_each_alias (alias, aliases->fabric, own)
+		note_block(aliases->unwritten, own->guid, alias->index);
 	start_writing(aliases);
-}
-
-void aliases_port_left(struct aliases *aliases, const struct port *port)
-{
-	for_each_indexed (at, index_at(aliases->by_slot, port->end->own.guid)) {
-		const struct alias *alias = g_tree_node_value(at);
-
-		services_drop(aliases->sa->services, alias->guid);
-		report_port(aliases->sa->reports, port, alias->guid, false);
-	}
 }
 
 static bool load_alias(void *aliases, const struct ledger_record *record)
@@ -434,7 +382,7 @@ static bool load_alias(void *aliases, const struct ledger_record *record)
 	uint64_t guid = wire_get(record->value, STORED_ALIAS);
 
 	if (!guid || !wire_get(record->key, SLOT_INDEX) || !wire_get(record->key, SLOT_PORT_GUID) ||
-	    alias_holder(aliases, guid))
+	    fabric_guest(((struct aliases *)aliases)->fabric, guid))
 		return false;
 	if (record->value_size >= STORED_LONG_SIZE && wire_get(record->value, STORED_VACATED))
 		add_vacated(aliases, record->key);
@@ -450,8 +398,7 @@ void aliases_load(struct aliases *aliases)
 
 	if (aliases->pass)
 		pass_stop(aliases->pass);
-	g_hash_table_remove_all(aliases->by_guid);
-	g_tree_remove_all(aliases->by_slot);
+	fabric_remove_guests(aliases->fabric, ENDPOINT_ALIAS);
 	g_tree_remove_all(aliases->vacated);
 	g_tree_remove_all(aliases->unwritten);
 	g_tree_remove_all(aliases->lost);
@@ -465,8 +412,7 @@ struct aliases *aliases_new(struct sa *sa)
 
 	*aliases = (struct aliases){
 		.sa = sa,
-		.by_slot = index_new(SLOT_SIZE, g_free),
-		.by_guid = g_hash_table_new(guid_hash, g_int64_equal),
+		.fabric = sa->sm->fabric,
 		.vacated = index_new(SLOT_SIZE, g_free),
 		.unwritten = index_new(SLOT_SIZE, g_free),
 		.lost = index_new(SLOT_SIZE, g_free),
@@ -481,7 +427,5 @@ void aliases_free(struct aliases *aliases)
 	g_tree_unref(aliases->vacated);
 	g_tree_unref(aliases->lost);
 	g_tree_unref(aliases->unwritten);
-	g_hash_table_unref(aliases->by_guid);
-	g_tree_unref(aliases->by_slot);
 	g_free(aliases);
 }

@@ -16,7 +16,8 @@ static unsigned blocks_for(unsigned entries, unsigned block_size)
 
 struct port *record_port(const struct sa *sa, uint8_t *record, wire_field number_field)
 {
-	struct port *end = sa_sender(sa, wire_get(record, RECORD_LID));
+	const struct endpoint *base = sa_sender(sa, wire_get(record, RECORD_LID));
+	struct port *end = base ? base->port : NULL;
 	unsigned number = number_field ? wire_get(record, number_field) : 0;
 
 	if (end && number <= end->node->port_count)
@@ -36,17 +37,15 @@ static void offer_block(struct query *query, const struct port *end, uint64_t po
 
 static const struct component lft_components[] = { [1] = { LFTR_BLOCK } };
 
-static void list_lft(struct query *query, struct port *port)
+static void list_lft(struct query *query, const struct port *port, uint8_t *record)
 {
 	const struct switch_state *sw = port->node->sw;
-	uint8_t record[BLOCK_RECORD_SIZE] = {};
 
 	if (!sw)
 		return;
 
 	unsigned top = MIN(wire_get(sw->info, SI_LINEAR_TOP), LID_UNICAST_MAX);
 
-	wire_set(record, RECORD_LID, port->end->own.lid);
 	for (unsigned block = 0; block <= top / LFT_BLOCK_SIZE; block++) {
 		unsigned first = block * LFT_BLOCK_SIZE;
 
@@ -88,13 +87,11 @@ static unsigned mft_blocks_used(struct sa *sa, const struct node *node)
 	return 0;
 }
 
-static void list_mft(struct query *query, struct port *port)
+static void list_mft(struct query *query, const struct port *port, uint8_t *record)
 {
 	const struct node *node = port->node;
 	unsigned blocks = node->sw ? mft_blocks_used(query->request.sa, node) : 0;
-	uint8_t record[BLOCK_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, port->end->own.lid);
 	for (unsigned block = 0; block < blocks; block++)
 		for (unsigned position = 0; position < mft_positions(node); position++) {
 			wire_set(record, MFTR_POSITION, position);
@@ -115,12 +112,10 @@ static const struct component pkey_components[] = {
 	[1] = { PKR_BLOCK }, [PKR_PORT_BIT] = { PKR_PORT }
 };
 
-static void list_pkey_tables(struct query *query, struct port *end)
+static void list_pkey_tables(struct query *query, const struct port *end, uint8_t *record)
 {
 	const struct node *node = end->node;
-	uint8_t record[BLOCK_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, node) {
 		if (port_owner(port) != end || (port != end && !port->peer))
 			continue;
@@ -180,12 +175,10 @@ static bool has_vls(const struct port *port)
 	return port->peer;
 }
 
-static void list_sl2vl(struct query *query, struct port *end)
+static void list_sl2vl(struct query *query, const struct port *end, uint8_t *record)
 {
 	const struct node *node = end->node;
-	uint8_t record[SL2VL_RECORD_SIZE] = {};
 
-	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, node) {
 		if (port_owner(port) != end)
 			continue;
@@ -220,11 +213,8 @@ const struct record_type sl2vl_records = {
 static const struct component vl_arbitration_components[] = { [VLR_PORT_BIT] = { VLR_PORT },
 							      { VLR_BLOCK } };
 
-static void list_vl_arbitration(struct query *query, struct port *end)
+static void list_vl_arbitration(struct query *query, const struct port *end, uint8_t *record)
 {
-	uint8_t record[BLOCK_RECORD_SIZE] = {};
-
-	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, end->node) {
 		if (port_owner(port) != end)
 			continue;

@@ -55,8 +55,9 @@ static enum sa_status open_nodes(struct query *query)
 	const struct pattern *pattern = &query->request.pattern;
 
 	if (pattern_has(pattern, NR_PORT_GUID_BIT))
-		query_narrow(query, fabric_port(pattern->fabric,
-						wire_get(pattern->wanted, INFO(NI_PORT_GUID))));
+		query_narrow(query,
+			     fabric_base_endpoint(pattern->fabric,
+						  wire_get(pattern->wanted, INFO(NI_PORT_GUID))));
 	if (pattern_has(pattern, NR_NODE_GUID_BIT))
 		query_narrow_to_node(query,
 				     fabric_node(pattern->fabric,
@@ -64,13 +65,10 @@ static enum sa_status open_nodes(struct query *query)
 	return SA_OK;
 }
 
-static void list_node(struct query *query, struct port *port)
+static void list_node(struct query *query, const struct port *port, uint8_t *record)
 {
-	uint8_t record[NODE_RECORD_SIZE] = {};
-
-	wire_set(record, RECORD_LID, port->end->own.lid);
 	memcpy(record + RECORD_INFO, port->node->info, NODE_INFO_SIZE);
-	wire_set(record, INFO(NI_PORT_GUID), port->end->own.guid);
+	wire_set(record, INFO(NI_PORT_GUID), port_endpoint(port)->guid);
 	wire_set(record, INFO(NI_LOCAL_PORT), port->number);
 	memcpy(record + NR_DESCRIPTION, port->node->description, NODE_DESCRIPTION_SIZE);
 	query_offer(query, record);
@@ -147,14 +145,13 @@ static void show_as_qdr(uint8_t *info)
 	wire_set(info, PI_SPEED_ACTIVE, QDR);
 }
 
-static void list_port_info(struct query *query, struct port *end)
+static void list_port_info(struct query *query, const struct port *end, uint8_t *record)
 {
 	const struct pattern *pattern = &query->request.pattern;
 	bool modern = pattern_has(pattern, PIR_OPTIONS_BIT) &&
 		      wire_get(pattern->wanted, PIR_KNOWS_EXTENDED_SPEEDS);
-	uint8_t record[PORT_INFO_RECORD_SIZE] = {}, *info = record + RECORD_INFO;
+	uint8_t *info = record + RECORD_INFO;
 
-	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, end->node) {
 		if (port_owner(port) != end || !port->known)
 			continue;
@@ -181,18 +178,17 @@ static const struct component link_components[] = {
 	{ LR_TO_LID, MATCH_LID },
 };
 
-static void list_links(struct query *query, struct port *end)
+static void list_links(struct query *query, const struct port *end, uint8_t *record)
 {
-	uint8_t record[LINK_RECORD_SIZE] = {};
-
-	wire_set(record, RECORD_LID, end->end->own.lid);
 	for_each_port (port, end->node) {
-		if (port_owner(port) != end || !port->peer ||
-		    !request_sees(&query->request, port_owner(port->peer)))
+		const struct endpoint *far =
+			port->peer ? port_endpoint(port_owner(port->peer)) : NULL;
+
+		if (port_owner(port) != end || !request_sees(&query->request, far))
 			continue;
 		wire_set(record, LR_PORT, port->number);
 		wire_set(record, LR_TO_PORT, port->peer->number);
-		wire_set(record, LR_TO_LID, port_owner(port->peer)->end->own.lid);
+		wire_set(record, LR_TO_LID, far->lid);
 		query_offer(query, record);
 	}
 }
@@ -224,13 +220,10 @@ static const struct component switch_info_components[] = {
 	{ INFO(SI_ENHANCED_PORT0) },
 };
 
-static void list_switch_info(struct query *query, struct port *port)
+static void list_switch_info(struct query *query, const struct port *port, uint8_t *record)
 {
-	uint8_t record[SWITCH_INFO_RECORD_SIZE] = {};
-
 	if (!port->node->sw)
 		return;
-	wire_set(record, RECORD_LID, port->end->own.lid);
 	memcpy(record + RECORD_INFO, port->node->sw->info, SWITCH_INFO_SIZE);
 	query_offer(query, record);
 }
@@ -257,12 +250,12 @@ static bool list_sm_info(struct query *query)
 	sm_notify(sm, list_managers, managers);
 	for (guint i = 0; i < managers->len; i++) {
 		const struct sa_manager *manager = &g_array_index(managers, struct sa_manager, i);
-		const struct port *port = fabric_port(sm->fabric, manager->port_guid);
+		const struct endpoint *base = fabric_base_endpoint(sm->fabric, manager->port_guid);
 		uint8_t record[SM_INFO_RECORD_SIZE] = {};
 
-		if (!request_sees(&query->request, port))
+		if (!request_sees(&query->request, base))
 			continue;
-		wire_set(record, RECORD_LID, port->end->own.lid);
+		wire_set(record, RECORD_LID, base->lid);
 		wire_set(record, INFO(SMI_GUID), manager->port_guid);
 		wire_set(record, INFO(SMI_ACTIVITY), manager->activity);
 		wire_set(record, INFO(SMI_PRIORITY), manager->priority);

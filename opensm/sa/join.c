@@ -18,8 +18,8 @@ struct join_request {
 	const struct request *request;
 	struct groups *groups;
 	uint8_t mgid[GID_SIZE];
-	struct port *port;   /* the member's; the requester's until that is known */
-	struct member asked; /* its group is NULL if there is none */
+	const struct endpoint *base; /* the member's; the requester's until that is known */
+	struct member asked;	     /* its group is NULL if there is none */
 	struct member *held;
 };
 
@@ -29,7 +29,7 @@ static enum sa_status deny(const struct join_request *join, enum sa_status statu
 			   const char *format, ...)
 {
 	const struct request *request = join->request;
-	bool joining = request->method == METHOD_SET, proxied = join->port != request->port;
+	bool joining = request->method == METHOD_SET, proxied = join->base != request->requester;
 	char why[512];
 	va_list arguments;
 
@@ -37,18 +37,19 @@ static enum sa_status deny(const struct join_request *join, enum sa_status statu
 	vsnprintf(why, sizeof(why), format, arguments);
 	va_end(arguments);
 	request->sa->counters.joins_refused += joining;
-	return refuse(request, status, joining ? &join_refused : &leave_refused, join->port,
-		      "%s refused: %s %s%s%s", joining ? "join" : "leave",
-		      port_label(join->port).text, why, proxied ? "; the request came from " : "",
-		      proxied ? port_label(request->port).text : "");
+	emit(request->sm->events, joining ? &join_refused : &leave_refused, join->base->port,
+	     "%s refused: %s %s%s%s", joining ? "join" : "leave", port_label(join->base->port).text,
+	     why, proxied ? "; the request came from " : "",
+	     proxied ? port_label(request->requester->port).text : "");
+	return status;
 }
 
 static enum sa_status identify(const struct request *request, struct join_request *join)
 {
 	const uint8_t *wanted = request->pattern.wanted, *gid = wanted + MCM_PORT_GID;
-	struct port *port = sa_port_by_guid(request->sa, wire_get(gid, GID_GUID));
+	const struct endpoint *base = sa_base_of(request->sa, wire_get(gid, GID_GUID));
 
-	*join = (struct join_request){ request, request->sa->groups, .port = request->port };
+	*join = (struct join_request){ request, request->sa->groups, .base = request->requester };
 	memcpy(join->mgid, wanted + MCM_MGID, GID_SIZE);
 	if (~request->pattern.mask & NAMING_BITS)
 		return deny(join, SA_INSUFFICIENT_COMPONENTS,
@@ -59,17 +60,17 @@ static enum sa_status identify(const struct request *request, struct join_reques
 			    "named %s for %s, but this subnet's prefix is 0x%016" PRIx64,
 			    gid_label(gid).text, gid_label(join->mgid).text,
 			    request->sm->policy->subnet_prefix);
-	if (!request_sees(request, port))
+	if (!request_sees(request, base))
 		return deny(join, SA_INVALID,
 			    "named %s for %s, which is no port that it shares a partition with",
 			    gid_label(gid).text, gid_label(join->mgid).text);
-	join->port = port;
+	join->base = base;
 	join->asked = (struct member){ groups_find(join->groups, join->mgid),
 				       wire_get(gid, GID_GUID),
-				       port->end->own.guid,
+				       base->guid,
 				       wire_get(wanted, MCM_JOIN_STATE),
-				       port != request->port,
-				       request->port->end->own.guid };
+				       base != request->requester,
+				       request->requester->guid };
 	if (!join->asked.join_state)
 		return deny(join, SA_INVALID, "gave JoinState 0 for %s",
 			    gid_label(join->mgid).text);
@@ -85,12 +86,13 @@ static enum sa_status check_partition(const struct join_request *join, uint16_t 
 {
 	const struct request *request = join->request;
 
-	if (!port_belongs(request->sm, join->port, pkey))
+	if (!endpoint_belongs(request->sm, join->base, pkey))
 		return deny(
 			join, SA_INVALID,
 			"is not in partition 0x%04x, which %s belongs to; add it to the partition",
 			pkey & PKEY_BASE, gid_label(join->mgid).text);
-	if (join->asked.proxy && !ports_share(request->sm, request->port, join->port, pkey))
+	if (join->asked.proxy &&
+	    !endpoints_share(request->sm, request->requester, join->base, pkey))
 		return deny(join, SA_INVALID,
 			    "does not share partition 0x%04x, which %s belongs to, with its proxy",
 			    pkey & PKEY_BASE, gid_label(join->mgid).text);
@@ -144,21 +146,21 @@ static enum sa_status check_terms(const struct join_request *join, const uint8_t
 
 static enum sa_status check_link(const struct join_request *join, const struct policy_group *terms)
 {
-	struct link_mode mode = port_mode(join->port);
+	struct link_mode mode = port_mode(join->base->port);
 	uint32_t needed_mbps = rate_code_mbps(terms->rate);
 
-	if (join->port->node->sw)
+	if (join->base->port->node->sw)
 		return SA_OK;
-	if (link_mtu(join->port) < terms->mtu)
+	if (link_mtu(join->base->port) < terms->mtu)
 		return deny(join, SA_INVALID,
 			    "has a link MTU of %u, %s needs %u; lower the partition's mtu",
-			    mtu_bytes(link_mtu(join->port)), gid_label(join->mgid).text,
+			    mtu_bytes(link_mtu(join->base->port)), gid_label(join->mgid).text,
 			    mtu_bytes(terms->mtu));
 	if (link_nominal_mbps(mode) < needed_mbps)
 		return deny(join, SA_INVALID, "runs at %g Gb/s (%s), %s needs %g Gb/s; %s",
 			    link_nominal_mbps(mode) / 1e3, mode_label(mode).text,
 			    gid_label(join->mgid).text, needed_mbps / 1e3,
-			    link_nominal_mbps(link_best_mode(join->port)) >= needed_mbps ?
+			    link_nominal_mbps(link_best_mode(join->base->port)) >= needed_mbps ?
 				    "check its cable" :
 				    "lower the partition's rate");
 	return SA_OK;
@@ -264,9 +266,9 @@ static void terms_from_request(const struct join_request *join, struct group *gr
 	const uint8_t *wanted = pattern->wanted;
 	uint8_t best[MCMEMBER_RECORD_SIZE] = {};
 
-	pattern_select(pattern, MCM_MTU_BIT, link_mtu(join->port), best);
-	pattern_select(pattern, MCM_RATE_BIT, rate_code(link_nominal_mbps(port_mode(join->port))),
-		       best);
+	pattern_select(pattern, MCM_MTU_BIT, link_mtu(join->base->port), best);
+	pattern_select(pattern, MCM_RATE_BIT,
+		       rate_code(link_nominal_mbps(port_mode(join->base->port))), best);
 	pattern_select(pattern, MCM_LIFETIME_BIT, join->request->sm->policy->subnet_timeout, best);
 	*group = (struct group){
 		.terms.qkey = wire_get(wanted, MCM_QKEY),

@@ -73,8 +73,8 @@ static bool value_fits(const struct pattern *pattern, unsigned bit, uint64_t has
 	case MATCH_PKEY:
 		return !((has ^ asked) & PKEY_BASE);
 	case MATCH_LID:
-		return fabric_port_at(pattern->fabric, has) ==
-		       fabric_port_at(pattern->fabric, asked);
+		return fabric_endpoint_at(pattern->fabric, has) ==
+		       fabric_endpoint_at(pattern->fabric, asked);
 	case MATCH_CAPABILITIES:
 		return (pattern->modifier & PIR_MATCH_ALL_CAPABILITIES ? has & asked : has) ==
 		       asked;

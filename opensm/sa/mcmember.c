@@ -55,12 +55,12 @@ static bool sees_member(const struct request *request, const struct member *memb
 	const struct sm *sm = request->sm;
 	uint16_t pkey = member->group->terms.pkey;
 
-	if (port_pkey(sm, request->port, pkey) & PKEY_FULL)
+	if (endpoint_pkey(sm, request->requester, pkey) & PKEY_FULL)
 		return true;
 
-	const struct port *port = fabric_port(sm->fabric, member->port_guid);
+	const struct endpoint *base = fabric_base_endpoint(sm->fabric, member->port_guid);
 
-	return port && ports_share(sm, request->port, port, pkey);
+	return base && endpoints_share(sm, request->requester, base, pkey);
 }
 
 static void offer_member(void *arg, const struct member *member)
@@ -82,7 +82,7 @@ static void offer_member(void *arg, const struct member *member)
 static bool group_matches(const struct request *request, const struct group *group, uint8_t *record)
 {
 	group_record(group, record);
-	return port_pkey(request->sm, request->port, group->terms.pkey) &&
+	return endpoint_pkey(request->sm, request->requester, group->terms.pkey) &&
 	       pattern_mismatch(&request->pattern, ~MEMBER_BITS, record) == MATCHED;
 }
 
@@ -115,11 +115,10 @@ static void offer_memberships(struct query *query)
 {
 	const struct request *request = &query->request;
 	const uint8_t *gid = request->pattern.wanted + MCM_PORT_GID;
-	const struct port *port = sa_port_by_guid(request->sa, wire_get(gid, GID_GUID));
+	const struct endpoint *base = sa_base_of(request->sa, wire_get(gid, GID_GUID));
 
-	if (port && gid_is_local(request->sm, gid))
-		groups_each_membership(request->sa->groups, port->end->own.guid, offer_membership,
-				       query);
+	if (base && gid_is_local(request->sm, gid))
+		groups_each_membership(request->sa->groups, base->guid, offer_membership, query);
 }
 
 static bool list_groups(struct query *query)

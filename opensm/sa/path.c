@@ -1,4 +1,4 @@
-/* PathRecords: between ports by the routes in force and the policy, and to multicast groups. */
+/* PathRecords: between endpoints by the routes in force and the policy, and to multicast groups. */
 #include "sa/private.h"
 
 enum { DESTINATIONS_PER_STEP = 64 };
@@ -38,26 +38,26 @@ static unsigned path_rate(const struct port *a, const struct port *b, uint32_t m
  * `asked` holds the hints, and `path` the LIDs and the P_Key asked for, or 0. Completes `path`, or
  * says why there is none.
  */
-static const char *trace(const struct sm *sm, const struct port *source,
-			 const struct port *destination, struct path_query *asked,
+static const char *trace(const struct sm *sm, const struct endpoint *source,
+			 const struct endpoint *destination, struct path_query *asked,
 			 struct sa_path *path)
 {
 	struct route_path route;
 	struct path_terms terms;
 	unsigned next_key = 0;
 
-	asked->pkey = ports_share_next(sm, source, destination, path->pkey, &next_key);
+	asked->pkey = endpoints_share_next(sm, source, destination, path->pkey, &next_key);
 	if (!asked->pkey)
 		return path->pkey ? "they do not share this partition with one as a full member" :
 				    "they share no partition with one as a full member";
 	if (!routes_path(sm->routes, path->slid, path->dlid, &route))
 		return "the tables in force hold no route between them";
-	asked->source = sm_policy_port(sm, port_endpoint(source));
-	asked->destination = sm_policy_port(sm, port_endpoint(destination));
+	asked->source = sm_policy_port(sm, source);
+	asked->destination = sm_policy_port(sm, destination);
 	asked->lane = route.lane;
 	asked->lanes = sm->sl_stride;
 	while (!policy_path(sm->policy, asked, &terms)) {
-		asked->pkey = ports_share_next(sm, source, destination, path->pkey, &next_key);
+		asked->pkey = endpoints_share_next(sm, source, destination, path->pkey, &next_key);
 		if (!asked->pkey)
 			return "the QoS policy does not allow this path";
 	}
@@ -66,22 +66,22 @@ static const char *trace(const struct sm *sm, const struct port *source,
 	path->pkey = path->pkey ?: asked->pkey;
 	path->sl = terms.sl;
 	path->mtu = terms.mtu_limit ? MIN(route.mtu, terms.mtu_limit) : route.mtu;
-	path->rate = path_rate(source, destination, route.rate_mbps);
+	path->rate = path_rate(source->port, destination->port, route.rate_mbps);
 	path->lifetime = source == destination ? 0 : terms.lifetime;
 	return NULL;
 }
 
-const char *sa_path(struct sa *sa, struct port *source, struct port *destination, uint16_t pkey,
-		    struct sa_path *path)
+const char *sa_path(struct sa *sa, const struct endpoint *source,
+		    const struct endpoint *destination, uint16_t pkey, struct sa_path *path)
 {
 	struct path_query asked = {};
 
 	if (!sa->sm->serving)
 		return "this manager is not serving";
-	if (!source->end->own.in_service || !destination->end->own.in_service)
-		return source->end->own.in_service ? "the destination is not in service" :
-						     "the source is not in service";
-	*path = (struct sa_path){ source->end->own.lid, destination->end->own.lid, pkey };
+	if (!source->in_service || !destination->in_service)
+		return source->in_service ? "the destination is not in service" :
+					    "the source is not in service";
+	*path = (struct sa_path){ source->lid, destination->lid, pkey };
 	return trace(sa->sm, source, destination, &asked, path);
 }
 
@@ -92,7 +92,7 @@ static inline uint64_t given(const struct pattern *pattern, unsigned bit, wire_f
 
 static void put_ends(uint8_t *record, const struct path_end *source, uint16_t slid, uint16_t dlid)
 {
-	gid_set(record + PR_SGID, source->prefix, source->guid);
+	gid_set(record + PR_SGID, source->prefix, source->named->guid);
 	wire_set(record, PR_SLID, slid);
 	wire_set(record, PR_DLID, dlid);
 	wire_set(record, PR_REVERSIBLE, 1);
@@ -117,10 +117,10 @@ void path_offer(struct query *query, const struct path_end *source,
 	uint8_t record[PATH_RECORD_SIZE] = {};
 
 	query->request.sa->work++;
-	if (trace(query->request.sm, source->port, destination->port, &asked, &path))
+	if (trace(query->request.sm, source->base, destination->base, &asked, &path))
 		return;
 	put_ends(record, source, path.slid, path.dlid);
-	gid_set(record + PR_DGID, destination->prefix, destination->guid);
+	gid_set(record + PR_DGID, destination->prefix, destination->named->guid);
 	wire_set(record, PR_PKEY, path.pkey);
 	wire_set(record, PR_SL, path.sl);
 	if (index >= MIN(source->lid_count, destination->lid_count))
@@ -142,48 +142,41 @@ static void offer_pair(struct query *query, const struct path_end *source,
 		path_offer(query, source, destination, i);
 }
 
-/* Moves an end that the request left open to its port's next alias; false after the last. */
-static bool next_alias(const struct query *query, struct path_end *end, unsigned *index)
+/* An end that the request left open goes on to its port's aliases. NULL after the last. */
+static const struct endpoint *next_name(const struct query *query, const struct path_end *end)
 {
 	const struct sa *sa = query->request.sa;
 
 	if (!end->with_aliases || !sa->counters.aliases || query_is_over(query))
-		return false;
-	end->guid = alias_after(sa->aliases, end->port->end->own.guid, index);
-	return end->guid;
+		return NULL;
+	return fabric_next_alias(sa->sm->fabric, end->named);
 }
 
-static void offer_ports(struct query *query, const struct path_end *source,
-			const struct path_end *destination)
+static void offer_ends(struct query *query, const struct path_end *source,
+		       const struct path_end *destination)
 {
-	struct path_end from = *source;
-	unsigned from_index = 0;
-
-	do {
-		struct path_end to = *destination;
-		unsigned to_index = 0;
-
-		do
+	for (struct path_end from = *source; from.named; from.named = next_name(query, &from))
+		for (struct path_end to = *destination; to.named; to.named = next_name(query, &to))
 			offer_pair(query, &from, &to);
-		while (next_alias(query, &to, &to_index));
-	} while (next_alias(query, &from, &from_index));
 }
 
-static struct path_end whole_port(const struct sm *sm, struct port *port)
+static struct path_end all_lids_of(const struct sm *sm, const struct endpoint *base)
 {
-	return (struct path_end){ port, port->end->own.lid, 1U << port->end->own.lmc,
-				  sm->policy->subnet_prefix, port->end->own.guid };
+	return (struct path_end){ base, base, sm->policy->subnet_prefix, base->lid,
+				  1U << base->lmc };
 }
 
 bool path_end_by_gid(const struct request *request, const uint8_t *gid, struct path_end *end)
 {
-	struct port *port = sa_port_by_guid(request->sa, wire_get(gid, GID_GUID));
+	const struct endpoint *named =
+		fabric_endpoint(request->sm->fabric, wire_get(gid, GID_GUID));
+	const struct endpoint *base = endpoint_base(named);
 
-	if (!gid_is_local(request->sm, gid) || !request_sees(request, port))
+	if (!gid_is_local(request->sm, gid) || !request_sees(request, base))
 		return false;
-	*end = whole_port(request->sm, port);
+	*end = all_lids_of(request->sm, base);
+	end->named = named;
 	end->prefix = wire_get(gid, GID_PREFIX);
-	end->guid = wire_get(gid, GID_GUID);
 	return true;
 }
 
@@ -213,12 +206,12 @@ static inline bool find_end(const struct request *request, const struct naming *
 		return by_gid;
 
 	uint16_t lid = wire_get(pattern->wanted, naming->lid);
-	struct port *port = fabric_port_at(pattern->fabric, lid);
+	const struct endpoint *base = fabric_endpoint_at(pattern->fabric, lid);
 
-	if (by_gid ? port != end->port : !request_sees(request, port))
+	if (by_gid ? base != end->base : !request_sees(request, base))
 		return false;
 	if (!by_gid)
-		*end = whole_port(request->sm, port);
+		*end = all_lids_of(request->sm, base);
 	end->lid = lid;
 	end->lid_count = 1;
 	return true;
@@ -241,7 +234,7 @@ static void offer_group(struct query *query)
 {
 	const struct request *request = &query->request;
 	const struct group *group = find_group(request);
-	struct path_end source = whole_port(request->sm, request->port);
+	struct path_end source = all_lids_of(request->sm, request->requester);
 	uint8_t record[PATH_RECORD_SIZE] = {};
 
 	if (!group || (is_named(&request->pattern, &source_naming) &&
@@ -250,8 +243,8 @@ static void offer_group(struct query *query)
 
 	const struct policy_group *terms = &group->terms;
 
-	if (!port_pkey(request->sm, request->port, terms->pkey) ||
-	    !port_pkey(request->sm, source.port, terms->pkey))
+	if (!endpoint_pkey(request->sm, request->requester, terms->pkey) ||
+	    !endpoint_pkey(request->sm, source.base, terms->pkey))
 		return;
 	put_ends(record, &source, source.lid, group->mlid);
 	memcpy(record + PR_DGID, terms->mgid, GID_SIZE);
@@ -281,19 +274,19 @@ static bool offer_destinations(struct query *query, const struct path_end *sourc
 
 	if (is_named(&request->pattern, &destination_naming)) {
 		if (find_end(request, &destination_naming, &destination))
-			offer_ports(query, source, &destination);
+			offer_ends(query, source, &destination);
 		return false;
 	}
 
 	/* A step is measured in work, since with an LMC or aliases one port has many paths. */
 	for (uint64_t end = request->sa->work + DESTINATIONS_PER_STEP; request->sa->work < end;) {
-		struct port *port = query_next_port(query, &query->lids);
+		const struct endpoint *base = query_next_endpoint(query, &query->lids);
 
-		if (!port)
+		if (!base)
 			return false;
-		destination = whole_port(request->sm, port);
+		destination = all_lids_of(request->sm, base);
 		destination.with_aliases = true;
-		offer_ports(query, source, &destination);
+		offer_ends(query, source, &destination);
 	}
 	return true;
 }
@@ -312,11 +305,11 @@ static bool list_paths(struct query *query)
 		       offer_destinations(query, &source);
 
 	struct lid_cursor sources = query->sources;
-	struct port *port = query_next_port(query, &sources);
+	const struct endpoint *base = query_next_endpoint(query, &sources);
 
-	if (!port)
+	if (!base)
 		return false;
-	source = whole_port(request->sm, port);
+	source = all_lids_of(request->sm, base);
 	source.with_aliases = true;
 	query->sources.next = source.lid;
 	if (!offer_destinations(query, &source)) {

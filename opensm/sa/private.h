@@ -6,8 +6,8 @@
 
 #include "mcast/groups.h"
 #include "mcast/partitions.h"
-#include "sa/index.h"
 #include "sa/match.h"
+#include "sa/registry.h"
 #include "sa/sa.h"
 
 struct sa {
@@ -24,10 +24,10 @@ struct sa {
 	uint64_t changer_guid; /* the requester, while its Set or Delete is applied; or 0 */
 
 	struct services *services;
-	struct subscriptions *subscriptions;
+	struct registry subscriptions;
 	struct reports *reports;
 	struct aliases *aliases;
-	bool unreviewed; /* a registration may be of a port that is not in service */
+	bool unreviewed; /* a registration may be of an endpoint that is not in service */
 };
 
 /* A request as it arrived. */
@@ -44,7 +44,7 @@ struct request {
 	const struct sa_packet *packet;
 	const struct record_type *type;		/* NULL if the attribute is unknown */
 	struct sa_attribute_counters *counters; /* likewise */
-	struct port *port;			/* the requester; looked up again each turn */
+	struct endpoint *requester;		/* looked up again each turn */
 	bool trusted;
 	uint8_t method;
 	struct pattern pattern;
@@ -85,8 +85,9 @@ struct record_type {
 
 	/* Optional: checks a query and narrows its cursor. */
 	enum sa_status (*open)(struct query *query);
-	/* One of these two lists records. A step is short, and returns false after the last. */
-	void (*of_port)(struct query *query, struct port *port);
+	/* Lists the records of one end port. `record` is zeroed but for the port's LID. */
+	void (*of_port)(struct query *query, const struct port *port, uint8_t *record);
+	/* Or else this lists them. A step is short, and returns false after the last. */
 	bool (*step)(struct query *query);
 	/*
 	 * For tables that the model may lack. They are listed with their data left blank, and this
@@ -108,10 +109,6 @@ extern const struct record_type class_port_info, node_records, port_info_records
 
 extern const struct event_type sa_refused;
 
-/* Emits an event that explains a refusal, and evaluates to `status`. */
-#define refuse(request, status, event, about, ...) \
-	(emit((request)->sm->events, event, about, __VA_ARGS__), (status))
-
 /* sa.c */
 enum { STALE_MS = 5000 }; /* by then every client has given up or asked again */
 /* False if the sender has gone or gave a wrong SA key; the request is counted as dropped. */
@@ -119,16 +116,14 @@ bool request_open(struct sa *sa, const struct sa_packet *packet, struct request 
 bool packet_is_stale(struct sa *sa, const struct sa_packet *packet);
 void sa_wake(struct sa *sa);
 
-/* ports.c */
-/* A port that can have sent a request: it may be Active a moment before it is in service. */
-struct port *sa_sender(const struct sa *sa, unsigned lid);
-bool request_sees(const struct request *request, const struct port *port);
-/* By a port's own GUID or an alias, whether it is in service or not. */
-struct port *sa_port_by_guid(const struct sa *sa, uint64_t guid);
+/* endpoints.c */
+/* The endpoint at a LID, if it can have sent a request. */
+struct endpoint *sa_sender(const struct sa *sa, unsigned lid);
+/* The base endpoint of any GUID, whether it is in service or not. */
+struct endpoint *sa_base_of(const struct sa *sa, uint64_t guid);
+bool sa_is_present(const struct sa *sa, uint64_t base_guid);
+bool request_sees(const struct request *request, const struct endpoint *base);
 bool gid_is_local(const struct sm *sm, const uint8_t *gid);
-/* To be called when something is registered for a port. */
-void sa_note_registration(struct sa *sa, const struct port *port);
-bool sa_port_is_present(const struct sa *sa, uint64_t port_guid);
 
 /* backlog.c: waiting requests, in a queue for each requester. */
 /* How many places a port may hold in a queue. In a full queue, a few: no flood shuts it out. */
@@ -156,6 +151,10 @@ bool backlog_take_least(struct backlog *backlog, backlog_rank_fn *rank_of, void 
 /* reply.c */
 void reply_header(const struct request *request, enum sa_status status, uint8_t *mad);
 void reply_status(const struct request *request, unsigned status);
+/* Emits "WHAT refused: REQUESTER " and then the formatted text. Returns `status`. */
+G_GNUC_PRINTF(4, 5)
+enum sa_status refuse(const struct request *request, enum sa_status status, const char *what,
+		      const char *format, ...);
 struct acks *acks_new(struct sa *sa);
 void acks_free(struct acks *acks);
 bool acks_have_room(const struct acks *acks, unsigned lid);
@@ -177,11 +176,11 @@ uint8_t *query_record(struct query *query, uint32_t index);
 void query_offer(struct query *query, const uint8_t *record);
 void query_offer_by(struct query *query, uint64_t bits, const uint8_t *record);
 void query_add(struct query *query, const uint8_t *record);
-/* These restrict the query to the LIDs of a port or node; with NULL, to none. */
-void query_narrow(struct query *query, const struct port *port);
+/* These restrict the query to the LIDs of an endpoint or node; with NULL, to none. */
+void query_narrow(struct query *query, const struct endpoint *endpoint);
 void query_narrow_to_node(struct query *query, const struct node *node);
-/* The next end port that the requester sees; NULL at the end. */
-struct port *query_next_port(struct query *query, struct lid_cursor *cursor);
+/* The next base endpoint that the requester sees; NULL at the end. */
+struct endpoint *query_next_endpoint(struct query *query, struct lid_cursor *cursor);
 void *query_next_item(struct query *query, struct index_range range, size_t key_size);
 
 /* scheduler.c: the queries that take more than one turn of the loop. */
@@ -203,14 +202,15 @@ struct port *record_port(const struct sa *sa, uint8_t *record, wire_field number
 /* path.c */
 enum { PATH_COUNT_MAX = 127 };
 struct path_end {
-	struct port *port;
+	const struct endpoint *base;
+	const struct endpoint *named; /* the base or an alias: the reply has its GUID */
+	uint64_t prefix;	      /* of the GID to reply with */
 	uint16_t lid, lid_count;
-	uint64_t prefix, guid; /* of the GID to reply with */
-	bool with_aliases;     /* the request left this end open, so each alias has paths too */
+	bool with_aliases; /* the request left this end open, so each alias has paths too */
 };
 extern const struct component path_components[PR_LIFETIME_BIT + 1];
 enum sa_status path_check(const struct pattern *pattern);
-/* False if the GID is not that of a port which the requester sees. */
+/* False if the GID is not that of an endpoint which the requester sees. */
 bool path_end_by_gid(const struct request *request, const uint8_t *gid, struct path_end *end);
 /* Offers one of the source's lid_count times the destination's lid_count paths, the best first. */
 void path_offer(struct query *query, const struct path_end *source,
@@ -223,41 +223,30 @@ void member_record(const struct sm *sm, const struct member *member, uint8_t *re
 /* join.c */
 change_fn group_join, group_leave;
 
-/*
- * The registries. `load` replaces what is in memory by what is in the ledger, or by nothing unless
- * we are serving. `review` drops what is held for ports that are not present.
- */
-
 /* service.c */
 struct services *services_new(struct sa *sa);
 void services_free(struct services *services);
-void services_load(struct services *services);
-void services_review(struct services *services);
-/* Those that a port registered, and those at a GID with this GUID. */
+struct registry *services_registry(struct services *services);
+/* Those that an endpoint owns, and those at a GID with its GUID. */
 void services_drop(struct services *services, uint64_t guid);
 
-/* subscription.c, report.c */
-struct subscriptions *subscriptions_new(struct sa *sa);
-void subscriptions_free(struct subscriptions *subscriptions);
-void subscriptions_load(struct subscriptions *subscriptions);
-void subscriptions_review(struct subscriptions *subscriptions);
-void subscriptions_drop(struct subscriptions *subscriptions, uint64_t port_guid);
+/* subscription.c */
+extern const struct registry_type subscription_type;
+
+/* report.c */
 struct reports *reports_new(struct sa *sa);
 void reports_free(struct reports *reports);
-/* Traps 64 and 65, for a port under its own GUID or an alias. */
+/* Traps 64 and 65. */
+void report_endpoint(struct reports *reports, const struct endpoint *endpoint, bool arrived);
 void report_group(struct reports *reports, const struct group *group, bool created);
-void report_port(struct reports *reports, const struct port *port, uint64_t guid, bool arrived);
-void report_trap(struct reports *reports, const struct port *issuer, const uint8_t *notice);
+void report_trap(struct reports *reports, const struct endpoint *issuer, const uint8_t *notice);
 
 /* alias.c */
 struct aliases *aliases_new(struct sa *sa);
 void aliases_free(struct aliases *aliases);
+/* Replaces the model's aliases by those in the ledger, or by none unless we are serving. */
 void aliases_load(struct aliases *aliases);
-/* The GUID of the port that holds an alias, or 0. */
-uint64_t alias_holder(const struct aliases *aliases, uint64_t guid);
-/* A port's next alias after `index`, which starts at 0 and is advanced; 0 after the last. */
-uint64_t alias_after(const struct aliases *aliases, uint64_t port_guid, unsigned *index);
-void aliases_port_arrived(struct aliases *aliases, const struct port *port);
-void aliases_port_left(struct aliases *aliases, const struct port *port);
+/* Has the aliases of a port that has arrived written back to it. */
+void aliases_restore(struct aliases *aliases, const struct endpoint *own);
 /* Tries again the writes that were lost. */
 void aliases_retry(struct aliases *aliases);

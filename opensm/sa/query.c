@@ -50,10 +50,10 @@ void query_add(struct query *query, const uint8_t *record)
 	if (query->count && request->method == METHOD_GET && !request->type->data_bits)
 		query->status = SA_TOO_MANY_RECORDS;
 	else if (size > MAX(query->table_room, MAD_SIZE) && !make_room(query, size))
-		query->status = refuse(
-			request, SA_NO_RESOURCES, &sa_refused, request->port,
-			"query refused: %s asked for a table of %ss that exceeds %u MiB; it must name a port",
-			port_label(request->port).text, request->type->name, TABLE_MAX_BYTES >> 20);
+		query->status =
+			refuse(request, SA_NO_RESOURCES, "query",
+			       "asked for a table of %ss that exceeds %u MiB; it must name a port",
+			       request->type->name, TABLE_MAX_BYTES >> 20);
 	else
 		memcpy(query_record(query, query->count++), record, request->type->size);
 }
@@ -76,9 +76,9 @@ static void narrow_to(struct query *query, uint32_t first_lid, uint32_t last_lid
 	query->lids.last = MIN(query->lids.last, last_lid);
 }
 
-void query_narrow(struct query *query, const struct port *port)
+void query_narrow(struct query *query, const struct endpoint *endpoint)
 {
-	uint16_t lid = port ? port->end->own.lid : 0;
+	uint16_t lid = endpoint ? endpoint->lid : 0;
 
 	narrow_to(query, lid, lid);
 }
@@ -88,27 +88,27 @@ void query_narrow_to_node(struct query *query, const struct node *node)
 	uint32_t first_lid = UINT32_MAX, last_lid = 0;
 
 	for (unsigned number = 0; node && number <= node->port_count; number++) {
-		const struct end_port *end = node->ports[number].end;
+		const struct endpoint *own = port_endpoint(&node->ports[number]);
 
-		if (end && end->own.lid) {
-			first_lid = MIN(first_lid, end->own.lid);
-			last_lid = MAX(last_lid, end->own.lid);
+		if (own && own->lid) {
+			first_lid = MIN(first_lid, own->lid);
+			last_lid = MAX(last_lid, own->lid);
 		}
 	}
 	narrow_to(query, first_lid, last_lid);
 }
 
-struct port *query_next_port(struct query *query, struct lid_cursor *cursor)
+struct endpoint *query_next_endpoint(struct query *query, struct lid_cursor *cursor)
 {
 	const struct fabric *fabric = query->request.sm->fabric;
 
 	while (cursor->next <= cursor->last) {
 		uint32_t lid = cursor->next++;
-		struct port *port = fabric_port_at(fabric, lid);
+		struct endpoint *base = fabric->by_lid[lid];
 
-		query->request.sa->work += !!port;
-		if (port && port->end->own.lid == lid && request_sees(&query->request, port))
-			return port;
+		query->request.sa->work += !!base;
+		if (base && base->lid == lid && request_sees(&query->request, base))
+			return base;
 	}
 	return NULL;
 }
@@ -133,12 +133,13 @@ void query_open(struct query *query)
 	memset(&query->lids, 0, sizeof(*query) - offsetof(struct query, lids));
 	query->lids = query->sources = (struct lid_cursor){ 1, fabric->top_lid };
 	if (request->type->of_port && pattern_has(pattern, RECORD_LID_BIT))
-		query_narrow(query, fabric_port_at(fabric, wire_get(pattern->wanted, RECORD_LID)));
+		query_narrow(query,
+			     fabric_endpoint_at(fabric, wire_get(pattern->wanted, RECORD_LID)));
 	if (request->type->trusted_only && !request->trusted)
 		query->status = refuse(
-			request, SA_INVALID, &sa_refused, request->port,
-			"query refused: %s asked for %ss without being trusted; that takes the SA key and, with the well-known key, full membership of the default partition",
-			port_label(request->port).text, request->type->name);
+			request, SA_INVALID, "query",
+			"asked for %ss without being trusted; that takes the SA key and, with the well-known key, full membership of the default partition",
+			request->type->name);
 	else if (request->type->open)
 		query->status = request->type->open(query);
 }
@@ -150,11 +151,14 @@ static bool step(struct query *query)
 	if (type->step)
 		return type->step(query);
 
-	struct port *port = query_next_port(query, &query->lids);
+	const struct endpoint *base = query_next_endpoint(query, &query->lids);
+	uint8_t record[SA_DATA_SIZE] = {};
 
-	if (port)
-		type->of_port(query, port);
-	return port;
+	if (!base)
+		return false;
+	wire_set(record, RECORD_LID, base->lid);
+	type->of_port(query, base->port, record);
+	return true;
 }
 
 bool query_advance(struct query *query, unsigned work)

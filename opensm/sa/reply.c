@@ -1,4 +1,6 @@
 /* Replies. The acknowledgement of a change waits until the change is stored and replicated. */
+#include <stdio.h>
+
 #include "sa/private.h"
 
 enum { ACKS_PER_PORT = 4096 };
@@ -35,6 +37,21 @@ void reply_status(const struct request *request, unsigned status)
 	}
 	reply_header(request, status, mad);
 	mad_answer(request->sm->mad, &request->packet->from, mad, sizeof(mad));
+}
+
+enum sa_status refuse(const struct request *request, enum sa_status status, const char *what,
+		      const char *format, ...)
+{
+	const struct port *port = request->requester->port;
+	char why[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(why, sizeof(why), format, arguments);
+	va_end(arguments);
+	emit(request->sm->events, &sa_refused, port, "%s refused: %s %s", what,
+	     port_label(port).text, why);
+	return status;
 }
 
 struct acks *acks_new(struct sa *sa)

@@ -68,16 +68,16 @@ static void relink(GList *link, GQueue **from, GQueue *to)
 		g_queue_push_tail_link(to, link);
 }
 
-static struct port *subscriber_of(const struct report_reader *reader)
+static const struct endpoint *subscriber_of(const struct report_reader *reader)
 {
-	return fabric_port(reader->reports->sa->sm->fabric, reader->subscriber->guid);
+	return fabric_base_endpoint(reader->reports->sa->sm->fabric, reader->subscriber->guid);
 }
 
 static bool *mute_mark(const struct report_reader *reader)
 {
-	const struct port *port = subscriber_of(reader);
+	const struct endpoint *subscriber = subscriber_of(reader);
 
-	return &reader->reports->is_mute[port ? port->end->own.lid : 0];
+	return &reader->reports->is_mute[subscriber ? subscriber->lid : 0];
 }
 
 /* Also puts the reader's port in turn, or takes it out. */
@@ -189,34 +189,35 @@ static bool wants(const struct subscription *subscription, const struct log_entr
 	       admits(info, II_PRODUCER, wire_get(notice, NOTICE_PRODUCER)) && covers(info, entry);
 }
 
-static bool may_know(const struct sm *sm, const struct port *subscriber,
+static bool may_know(const struct sm *sm, const struct endpoint *subscriber,
 		     const struct log_entry *entry)
 {
 	if (entry->pkey)
-		return port_pkey(sm, subscriber, entry->pkey);
+		return endpoint_pkey(sm, subscriber, entry->pkey);
 
-	const struct port *subject = fabric_port(sm->fabric, entry->port_guid);
+	const struct endpoint *subject = fabric_base_endpoint(sm->fabric, entry->port_guid);
 
-	return subject && ports_share(sm, subscriber, subject, 0);
+	return subject && endpoints_share(sm, subscriber, subject, 0);
 }
 
 static struct mad_address address_of(const struct sm *sm, const struct subscription *subscription,
-				     const struct port *subscriber)
+				     const struct endpoint *subscriber)
 {
 	const uint8_t *address = subscription->address;
 	const struct pkey_table *ours = sm->fabric->self->pkeys;
 	struct mad_address to = {
 		.qpn = wire_get(subscription->key + SUBSCRIPTION_INFO, II_QPN),
 		.qkey = GSI_QKEY,
-		.lid = subscriber->end->own.lid,
+		.lid = subscriber->lid,
 		.sl = wire_get(address, ADDRESS_SL),
 		.has_grh = wire_get(address, ADDRESS_HAS_GRH),
 		.hop_limit = wire_get(address, ADDRESS_HOP_LIMIT),
 		.traffic_class = wire_get(address, ADDRESS_TRAFFIC_CLASS),
 		.flow_label = wire_get(address, ADDRESS_FLOW_LABEL),
 	};
-	uint16_t pkey = port_pkey(sm, sm->fabric->self, wire_get(address, ADDRESS_PKEY)) ?:
-				PKEY_FULL | PKEY_DEFAULT;
+	uint16_t pkey =
+		endpoint_pkey(sm, port_endpoint(sm->fabric->self), wire_get(address, ADDRESS_PKEY)) ?:
+			PKEY_FULL | PKEY_DEFAULT;
 
 	memcpy(to.gid, address + ADDRESS_GID, GID_SIZE);
 	for (unsigned i = 0; ours && i < ours->count; i++)
@@ -250,18 +251,18 @@ static void delivered(void *owner, void *subject, enum mad_outcome outcome,
 	if (outcome != MAD_SILENT)
 		return;
 
-	const struct port *port = subscriber_of(reader);
+	const struct endpoint *subscriber = subscriber_of(reader);
 
 	sa->counters.reports_lost++;
-	if (port)
-		emit(sa->sm->events, &subscriber_dropped, port,
+	if (subscriber)
+		emit(sa->sm->events, &subscriber_dropped, subscriber->port,
 		     "subscription dropped: QP 0x%x on %s did not answer a Report in %u attempts",
 		     (unsigned)wire_get(reader->subscription->key + SUBSCRIPTION_INFO, II_QPN),
-		     port_label(port).text, REPORT_RETRIES + 1);
-	subscription_drop(sa->subscriptions, reader->subscription);
+		     port_label(subscriber->port).text, REPORT_RETRIES + 1);
+	registry_drop(&sa->subscriptions, reader->subscription);
 }
 
-static void send_report(struct report_reader *reader, const struct port *subscriber,
+static void send_report(struct report_reader *reader, const struct endpoint *subscriber,
 			const struct log_entry *entry)
 {
 	struct sa *sa = reader->reports->sa;
@@ -283,10 +284,10 @@ static unsigned report_next(struct report_reader *reader)
 {
 	struct sa *sa = reader->reports->sa;
 	const struct notice_log *log = &reader->topic->log;
-	const struct port *subscriber = subscriber_of(reader);
+	const struct endpoint *subscriber = subscriber_of(reader);
 	unsigned work = 0;
 
-	if (!subscriber || !subscriber->end->own.lid)
+	if (!subscriber || !subscriber->lid)
 		reader->next = log->end;
 	for (unsigned at = notice_log_find(log, reader->next);
 	     at < log->entries->len && work < SLICE_WORK; at++, work++) {
@@ -348,12 +349,12 @@ static void append(struct reports *reports, struct topic *topic, struct log_entr
 	wake(reports);
 }
 
-static void post(struct reports *reports, struct log_entry *entry, const struct port *issuer)
+static void post(struct reports *reports, struct log_entry *entry, const struct endpoint *issuer)
 {
 	entry->cause_guid = reports->sa->changer_guid ?: entry->port_guid;
-	wire_set(entry->notice, NOTICE_ISSUER_LID, issuer->end->own.lid);
+	wire_set(entry->notice, NOTICE_ISSUER_LID, issuer->lid);
 	gid_set(entry->notice + NOTICE_ISSUER_GID, reports->sa->sm->policy->subnet_prefix,
-		issuer->end->own.guid);
+		issuer->guid);
 	append(reports, &reports->topics[notice_topic(entry->notice)], entry);
 	append(reports, &reports->topics[TOPIC_ALL], entry);
 }
@@ -364,15 +365,16 @@ static void post_own(struct reports *reports, struct log_entry *entry, enum trap
 	wire_set(entry->notice, NOTICE_TYPE, NOTICE_SUBNET_MANAGEMENT);
 	wire_set(entry->notice, NOTICE_PRODUCER, PRODUCER_CLASS_MANAGER);
 	wire_set(entry->notice, NOTICE_TRAP, number);
-	post(reports, entry, reports->sa->sm->fabric->self);
+	post(reports, entry, port_endpoint(reports->sa->sm->fabric->self));
 }
 
-void report_port(struct reports *reports, const struct port *port, uint64_t guid, bool arrived)
+void report_endpoint(struct reports *reports, const struct endpoint *endpoint, bool arrived)
 {
-	struct log_entry entry = { .port_guid = port->end->own.guid, .lid = port->end->own.lid };
+	const struct endpoint *base = endpoint_base(endpoint);
+	struct log_entry entry = { .port_guid = base->guid, .lid = base->lid };
 
 	gid_set(entry.notice + wire_offset(NOTICE_GID), reports->sa->sm->policy->subnet_prefix,
-		guid);
+		endpoint->guid);
 	post_own(reports, &entry, arrived ? TRAP_PORT_ARRIVED : TRAP_PORT_LEFT);
 }
 
@@ -384,10 +386,9 @@ void report_group(struct reports *reports, const struct group *group, bool creat
 	post_own(reports, &entry, created ? TRAP_GROUP_CREATED : TRAP_GROUP_DELETED);
 }
 
-void report_trap(struct reports *reports, const struct port *issuer, const uint8_t *notice)
+void report_trap(struct reports *reports, const struct endpoint *issuer, const uint8_t *notice)
 {
-	const struct port *end = port_owner(issuer);
-	struct log_entry entry = { .port_guid = end->end->own.guid };
+	struct log_entry entry = { .port_guid = issuer->guid };
 	unsigned trap = wire_get(notice, NOTICE_GENERIC) ? wire_get(notice, NOTICE_TRAP) : 0;
 
 	/* Only the SA speaks of ports and groups coming and going. */
@@ -396,7 +397,7 @@ void report_trap(struct reports *reports, const struct port *issuer, const uint8
 	memcpy(entry.notice, notice, NOTICE_SIZE);
 	if (trap == TRAP_BAD_M_KEY) /* the key that was tried may be right for other ports */
 		wire_set(entry.notice, NOTICE_M_KEY, 0);
-	post(reports, &entry, end);
+	post(reports, &entry, issuer);
 }
 
 struct reports *reports_new(struct sa *sa)

@@ -37,13 +37,13 @@ static bool check_sa_key(struct request *request, uint64_t key)
 	const struct sm *sm = request->sm;
 
 	if (key && key != sm->config->sa_key) {
-		emit(sm->events, &sa_wrong_key, request->port,
+		emit(sm->events, &sa_wrong_key, request->requester->port,
 		     "request ignored: %s sent an SA key that is not ours",
-		     port_label(request->port).text);
+		     port_label(request->requester->port).text);
 		return false;
 	}
 	request->trusted = key && (key != SA_WELL_KNOWN_KEY ||
-				   port_pkey(sm, request->port, PKEY_DEFAULT) & PKEY_FULL);
+				   endpoint_pkey(sm, request->requester, PKEY_DEFAULT) & PKEY_FULL);
 	return true;
 }
 
@@ -56,8 +56,8 @@ bool request_open(struct sa *sa, const struct sa_packet *packet, struct request 
 	request->sm = sa->sm;
 	request->packet = packet;
 	request->method = wire_get(mad, MAD_METHOD);
-	request->port = sa_sender(sa, packet->requester_lid);
-	if (!request->port || !check_sa_key(request, wire_get(mad, SA_KEY))) {
+	request->requester = sa_sender(sa, packet->requester_lid);
+	if (!request->requester || !check_sa_key(request, wire_get(mad, SA_KEY))) {
 		sa->counters.dropped++;
 		return false;
 	}
@@ -109,7 +109,7 @@ static void change(const struct request *request, change_fn *apply)
 		return;
 	}
 
-	request->sa->changer_guid = request->port->end->own.guid;
+	request->sa->changer_guid = request->requester->guid;
 
 	enum sa_status status = apply(request, record);
 
@@ -205,7 +205,7 @@ static bool expects_reply(unsigned method)
 static void receive(void *arg, const struct mad_message *message)
 {
 	struct sa *sa = arg;
-	const struct port *sender = sa_sender(sa, message->address.lid);
+	const struct endpoint *sender = sa_sender(sa, message->address.lid);
 	struct sa_packet packet;
 
 	if (!sa->sm->serving || !sender || message->length < SA_HEADER_SIZE ||
@@ -215,12 +215,12 @@ static void receive(void *arg, const struct mad_message *message)
 	}
 	packet.from = message->address;
 	packet.from.qkey = GSI_QKEY;
-	packet.requester_lid = sender->end->own.lid;
+	packet.requester_lid = sender->lid;
 	packet.received_us = message->received_us;
 	memcpy(packet.mad, message->mad, MAD_SIZE);
 	if (sa->counters.waiting || in_doubt(sa) ||
 	    loop_now_us(sa->sm->loop) > message->received_us + PROMPT_US)
-		enqueue(sa, &packet, sender);
+		enqueue(sa, &packet, sender->port);
 	else
 		serve(sa, &packet);
 }
@@ -232,8 +232,8 @@ void sa_on_serving_changed(struct sa *sa)
 	sa->counters.waiting = 0;
 	scheduler_cancel(sa->scheduler);
 	aliases_load(sa->aliases);
-	services_load(sa->services);
-	subscriptions_load(sa->subscriptions);
+	registry_load(services_registry(sa->services));
+	registry_load(&sa->subscriptions);
 	sa->unreviewed = sa->sm->serving;
 }
 
@@ -242,8 +242,8 @@ void sa_on_settled(struct sa *sa)
 	if (!sa->sm->serving)
 		return;
 	if (sa->unreviewed) {
-		services_review(sa->services);
-		subscriptions_review(sa->subscriptions);
+		registry_drop_orphans(services_registry(sa->services));
+		registry_drop_orphans(&sa->subscriptions);
 	}
 	sa->unreviewed = false;
 	aliases_retry(sa->aliases);
@@ -251,21 +251,34 @@ void sa_on_settled(struct sa *sa)
 
 void sa_on_port_arrived(struct sa *sa, struct port *port)
 {
-	report_port(sa->reports, port, port->end->own.guid, true);
-	aliases_port_arrived(sa->aliases, port);
+	const struct endpoint *own = port_endpoint(port);
+
+	report_endpoint(sa->reports, own, true);
+	aliases_restore(sa->aliases, own);
+	for_each_alias (alias, sa->sm->fabric, own)
+		report_endpoint(sa->reports, alias, true);
+}
+
+/* Ends the services at its GUID, and tells the subscribers that it has gone. */
+static void withdraw(struct sa *sa, const struct endpoint *endpoint)
+{
+	services_drop(sa->services, endpoint->guid);
+	report_endpoint(sa->reports, endpoint, false);
 }
 
 void sa_on_port_left(struct sa *sa, struct port *port)
 {
-	subscriptions_drop(sa->subscriptions, port->end->own.guid);
-	services_drop(sa->services, port->end->own.guid);
-	aliases_port_left(sa->aliases, port);
-	report_port(sa->reports, port, port->end->own.guid, false);
+	const struct endpoint *own = port_endpoint(port);
+
+	registry_drop_range(&sa->subscriptions, index_at(sa->subscriptions.index, own->guid));
+	for_each_alias (alias, sa->sm->fabric, own)
+		withdraw(sa, alias);
+	withdraw(sa, own);
 }
 
 void sa_on_trapped(struct sa *sa, struct port *issuer, const uint8_t *notice)
 {
-	report_trap(sa->reports, issuer, notice);
+	report_trap(sa->reports, port_endpoint(port_owner(issuer)), notice);
 }
 
 void sa_on_group_changed(struct sa *sa, const struct group *group, bool created)
@@ -287,7 +300,7 @@ struct sa *sa_new(struct sm *sm, struct groups *groups)
 	sa->acks = acks_new(sa);
 	sa->services = services_new(sa);
 	sa->reports = reports_new(sa);
-	sa->subscriptions = subscriptions_new(sa);
+	sa->subscriptions = registry_new(sa, &subscription_type, &sa->counters.subscriptions);
 	sa->aliases = aliases_new(sa);
 	mad_listen(sm->mad, CLASS_SA, 0, receive, sa);
 	return sa;
@@ -297,7 +310,7 @@ void sa_free(struct sa *sa)
 {
 	mad_listen(sa->sm->mad, CLASS_SA, 0, NULL, NULL);
 	aliases_free(sa->aliases);
-	subscriptions_free(sa->subscriptions);
+	registry_free(&sa->subscriptions);
 	reports_free(sa->reports);
 	services_free(sa->services);
 	acks_free(sa->acks);

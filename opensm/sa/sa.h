@@ -49,9 +49,10 @@ struct sa_path {
 	uint8_t sl, mtu, rate, lifetime; /* the last three are codes */
 };
 
-/* What a PathRecord between two end ports would say; P_Key 0 is any. NULL, or why there is none. */
-const char *sa_path(struct sa *sa, struct port *source, struct port *destination, uint16_t pkey,
-		    struct sa_path *path);
+/* What a PathRecord between two base endpoints would say; P_Key 0 is any. NULL, or why there is
+ * none. */
+const char *sa_path(struct sa *sa, const struct endpoint *source,
+		    const struct endpoint *destination, uint16_t pkey, struct sa_path *path);
 
 enum { SA_ATTRIBUTE_COUNT = 18 };
 

@@ -148,17 +148,17 @@ static void send_answer(struct scheduler *scheduler, struct query *query)
 /* False if the requester has gone. */
 static bool resume(struct task *task)
 {
-	task->query.request.port = sa_sender(task->scheduler->sa, task->packet.requester_lid);
-	return task->query.request.port && !task->cancelled;
+	task->query.request.requester = sa_sender(task->scheduler->sa, task->packet.requester_lid);
+	return task->query.request.requester && !task->cancelled;
 }
 
 static void give_up(struct task *task, const char *why)
 {
 	const struct request *request = &task->query.request;
 
-	task->query.status = refuse(request, SA_NO_RESOURCES, &sa_refused, request->port,
-				    "query refused: %s asked for %ss that %s; it must name a port",
-				    port_label(request->port).text, request->type->name, why);
+	task->query.status =
+		refuse(request, SA_NO_RESOURCES, "query",
+		       "asked for %ss that %s; it must name a port", request->type->name, why);
 }
 
 static pass_reply_fn fetched;

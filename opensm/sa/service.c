@@ -5,7 +5,6 @@
  * The registrar is left out when it is the owner.
  */
 #include "mcast/quota.h"
-#include "mcast/restore.h"
 #include "sa/private.h"
 
 #define SERVICES_PER_PORT 256
@@ -31,19 +30,20 @@ enum {
 
 #define NEVER UINT64_MAX
 
-/* A service is in several indexes, so that none of the usual lookups has to search them all. */
-enum index { BY_GUID, BY_OWNER, BY_ID, BY_NAME, BY_EXPIRY, INDEX_COUNT };
+/* Beside the registry's index by GUID, so that none of the usual lookups has to search them all. */
+enum index { BY_OWNER, BY_ID, BY_NAME, BY_EXPIRY, INDEX_COUNT };
 enum { INDEX_KEY_SIZE = INDEX_PREFIX_SIZE + IDENTITY_SIZE };
 
 struct service {
+	uint8_t identity[IDENTITY_SIZE];
 	uint8_t keys[INDEX_COUNT][INDEX_KEY_SIZE]; /* the index's prefix, then the identity */
 	uint8_t stored[STORED_LONG_SIZE];
 	uint64_t expiry_ms;
 };
 
 struct services {
-	struct sa *sa;
-	GTree *indexes[INDEX_COUNT];  /* the last owns the services */
+	struct registry registry;
+	GTree *indexes[INDEX_COUNT];
 	struct quota *own, *by_proxy; /* by registrar: those that it owns, and the rest */
 	struct timer *expiry_timer;
 	uint64_t next_expiry_ms;
@@ -77,7 +77,7 @@ static const struct component components[] = {
 
 static uint64_t now_ms(const struct services *services)
 {
-	return loop_now_ms(services->sa->sm->loop);
+	return loop_now_ms(services->registry.sa->sm->loop);
 }
 
 static uint64_t owner_of(const struct service *service)
@@ -111,26 +111,6 @@ static void identity_of(const uint8_t *record, uint8_t *identity)
 		      wire_get(record, SR_PKEY));
 }
 
-static const uint8_t *identity_at(const struct service *service)
-{
-	return service->keys[BY_GUID] + INDEX_PREFIX_SIZE;
-}
-
-static void make_key(uint8_t *key, uint64_t prefix, const uint8_t *identity)
-{
-	memset(key, 0, INDEX_PREFIX_SIZE);
-	wire_set(key, INDEX_PREFIX, prefix);
-	memcpy(key + INDEX_PREFIX_SIZE, identity, IDENTITY_SIZE);
-}
-
-static struct service *find(const struct services *services, const uint8_t *identity)
-{
-	uint8_t key[INDEX_KEY_SIZE];
-
-	make_key(key, wire_get(identity, IDENTITY_GUID), identity);
-	return g_tree_lookup(services->indexes[BY_GUID], key);
-}
-
 static uint64_t name_hash(const uint8_t *record)
 {
 	char name[SR_NAME_SIZE + 1] = {};
@@ -142,15 +122,16 @@ static uint64_t name_hash(const uint8_t *record)
 static struct index_range candidates(const struct request *request)
 {
 	const struct pattern *pattern = &request->pattern;
+	GTree *by_guid = request->sa->services->registry.index;
 	GTree *const *indexes = request->sa->services->indexes;
 
 	if (pattern_has(pattern, SR_GID_BIT))
-		return index_at(indexes[BY_GUID], wire_get(pattern->wanted + SR_GID, GID_GUID));
+		return index_at(by_guid, wire_get(pattern->wanted + SR_GID, GID_GUID));
 	if (pattern_has(pattern, SR_ID_BIT))
 		return index_at(indexes[BY_ID], wire_get(pattern->wanted, SR_ID));
 	if (pattern_has(pattern, SR_NAME_BIT))
 		return index_at(indexes[BY_NAME], name_hash(pattern->wanted));
-	return index_all(indexes[BY_GUID]);
+	return index_all(by_guid);
 }
 
 static void hash_key(const uint8_t *stored, const uint8_t *key, uint8_t *hash)
@@ -187,19 +168,14 @@ static bool key_fits(const struct service *service, const struct pattern *patter
 	return !memcmp(hash, service->stored + STORED_HASH, HASH_SIZE);
 }
 
-static void remove_service(struct services *services, struct service *service)
+static void release_service(struct sa *sa, void *item)
 {
-	quota_charge(quota_of(services, service->stored), registrar_of(service->stored), -1);
-	for (enum index index = 0; index < INDEX_COUNT; index++)
-		g_tree_remove(services->indexes[index], service->keys[index]);
-	services->sa->counters.services--;
-}
+	struct service *service = item;
 
-static void drop(struct services *services, struct service *service)
-{
-	ledger_delete(services->sa->sm->ledger, LEDGER_SERVICE, identity_at(service),
-		      IDENTITY_SIZE);
-	remove_service(services, service);
+	quota_charge(quota_of(sa->services, service->stored), registrar_of(service->stored), -1);
+	for (enum index index = 0; index < INDEX_COUNT; index++)
+		g_tree_remove(sa->services->indexes[index], service->keys[index]);
+	g_free(service);
 }
 
 /* Queries pass over what has expired, so the timer need not be punctual. */
@@ -221,11 +197,13 @@ static bool has_expired(struct services *services, const struct service *service
 static void drop_expired(void *arg)
 {
 	struct services *services = arg;
-	struct service *first;
+	GTree *by_expiry = services->indexes[BY_EXPIRY];
 
-	while ((first = index_first(index_all(services->indexes[BY_EXPIRY]))) &&
-	       has_expired(services, first))
-		drop(services, first);
+	registry_drop_range(&services->registry,
+			    (struct index_range){ by_expiry, 0, now_ms(services) });
+
+	const struct service *first = index_first(index_all(by_expiry));
+
 	services->next_expiry_ms = NEVER;
 	if (first)
 		schedule_expiry(services, first->expiry_ms);
@@ -235,7 +213,7 @@ static void drop_expired(void *arg)
 static uint64_t expiry_of(const struct services *services, const uint8_t *stored)
 {
 	uint64_t lease_s = wire_get(stored, SR_LEASE), end_ms = wire_get(stored, STORED_EXPIRY_MS);
-	uint64_t wall_ms = loop_wall_ms(services->sa->sm->loop);
+	uint64_t wall_ms = loop_wall_ms(services->registry.sa->sm->loop);
 
 	if (lease_s == SR_FOREVER)
 		return NEVER;
@@ -246,27 +224,26 @@ static uint64_t expiry_of(const struct services *services, const uint8_t *stored
 static struct service *add_service(struct services *services, const uint8_t *identity,
 				   const uint8_t *stored)
 {
-	struct service *service = g_new(struct service, 1), *old = find(services, identity);
+	struct service *service = g_new0(struct service, 1);
 
+	memcpy(service->identity, identity, IDENTITY_SIZE);
 	memcpy(service->stored, stored, STORED_LONG_SIZE);
 	quota_charge(quota_of(services, stored), registrar_of(stored), 1);
 	service->expiry_ms = expiry_of(services, stored);
 
 	const uint64_t prefixes[INDEX_COUNT] = {
-		[BY_GUID] = wire_get(identity, IDENTITY_GUID),
 		[BY_OWNER] = owner_of(service),
 		[BY_ID] = wire_get(identity, IDENTITY_ID),
 		[BY_NAME] = name_hash(stored),
 		[BY_EXPIRY] = service->expiry_ms,
 	};
 
-	if (old)
-		remove_service(services, old);
+	registry_add(&services->registry, service);
 	for (enum index index = 0; index < INDEX_COUNT; index++) {
-		make_key(service->keys[index], prefixes[index], identity);
+		wire_set(service->keys[index], INDEX_PREFIX, prefixes[index]);
+		memcpy(service->keys[index] + INDEX_PREFIX_SIZE, identity, IDENTITY_SIZE);
 		g_tree_insert(services->indexes[index], service->keys[index], service);
 	}
-	services->sa->counters.services++;
 	schedule_expiry(services, service->expiry_ms);
 	return service;
 }
@@ -288,11 +265,11 @@ static void show(struct services *services, const struct service *service, uint8
 
 static bool is_visible(const struct request *request, const struct service *service)
 {
-	const struct port *owner = fabric_port(request->sm->fabric, owner_of(service));
+	const struct endpoint *owner = fabric_base_endpoint(request->sm->fabric, owner_of(service));
 	uint16_t pkey = wire_get(service->stored, SR_PKEY) & PKEY_BASE;
 
 	return owner && !has_expired(request->sa->services, service) &&
-	       ports_share(request->sm, request->port, owner, pkey);
+	       endpoints_share(request->sm, request->requester, owner, pkey);
 }
 
 static bool matches(const struct request *request, uint64_t bits, const struct service *service,
@@ -307,8 +284,10 @@ static bool matches(const struct request *request, uint64_t bits, const struct s
 
 static bool list_services(struct query *query)
 {
+	struct index_range range = candidates(&query->request);
+	bool by_guid = range.index == query->request.sa->services->registry.index;
 	const struct service *service =
-		query_next_item(query, candidates(&query->request), INDEX_KEY_SIZE);
+		query_next_item(query, range, by_guid ? IDENTITY_SIZE : INDEX_KEY_SIZE);
 	uint8_t record[SERVICE_RECORD_SIZE];
 
 	if (service && matches(&query->request, UINT64_MAX, service, record))
@@ -318,9 +297,9 @@ static bool list_services(struct query *query)
 
 static bool may_alter(const struct request *request, const struct service *service)
 {
-	if (request->port->end->own.guid == owner_of(service) ||
-	    request->port ==
-		    sa_port_by_guid(request->sa, wire_get(identity_at(service), IDENTITY_GUID)))
+	if (request->requester->guid == owner_of(service) ||
+	    request->requester ==
+		    sa_base_of(request->sa, wire_get(service->identity, IDENTITY_GUID)))
 		return true;
 	return has_key(service) ? key_fits(service, &request->pattern) : request->trusted;
 }
@@ -328,9 +307,7 @@ static bool may_alter(const struct request *request, const struct service *servi
 static enum sa_status deny(const struct request *request, enum sa_status status,
 			   const uint8_t *record, const char *why)
 {
-	return refuse(request, status, &sa_refused, request->port,
-		      "service refused: %s cannot %s service 0x%" PRIx64 " at %s: %s",
-		      port_label(request->port).text,
+	return refuse(request, status, "service", "cannot %s service 0x%" PRIx64 " at %s: %s",
 		      request->method == METHOD_SET ? "register" : "delete",
 		      wire_get(record, SR_ID), gid_label(record + SR_GID).text, why);
 }
@@ -338,7 +315,8 @@ static enum sa_status deny(const struct request *request, enum sa_status status,
 static const char another_ports[] =
 	"it is another port's; altering it takes its ServiceKey or, if it has none, the SA key";
 
-static void make_stored(const struct request *request, const struct port *owner, uint8_t *stored)
+static void make_stored(const struct request *request, const struct endpoint *owner,
+			uint8_t *stored)
 {
 	const struct pattern *pattern = &request->pattern;
 	struct loop *loop = request->sm->loop;
@@ -349,8 +327,8 @@ static void make_stored(const struct request *request, const struct port *owner,
 		wire_set(stored, SR_PKEY, 0);
 	if (!pattern_has(pattern, SR_LEASE_BIT))
 		wire_set(stored, SR_LEASE, SR_FOREVER);
-	wire_set(stored, STORED_OWNER, owner->end->own.guid);
-	wire_set(stored, STORED_REGISTRAR, request->port->end->own.guid);
+	wire_set(stored, STORED_OWNER, owner->guid);
+	wire_set(stored, STORED_REGISTRAR, request->requester->guid);
 	if (wire_get(stored, SR_LEASE) != SR_FOREVER)
 		wire_set(stored, STORED_EXPIRY_MS,
 			 loop_wall_ms(loop) + wire_get(stored, SR_LEASE) * 1000);
@@ -388,8 +366,8 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 {
 	struct services *services = request->sa->services;
 	const uint8_t *wanted = request->pattern.wanted;
-	struct port *host = sa_port_by_guid(request->sa, wire_get(wanted + SR_GID, GID_GUID));
-	struct port *owner = host && request->trusted ? host : request->port;
+	const struct endpoint *host = sa_base_of(request->sa, wire_get(wanted + SR_GID, GID_GUID));
+	const struct endpoint *owner = host && request->trusted ? host : request->requester;
 	uint8_t stored[STORED_LONG_SIZE] = {}, identity[IDENTITY_SIZE];
 
 	if (!pattern_has(&request->pattern, SR_ID_BIT) ||
@@ -398,23 +376,22 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 	make_stored(request, owner, stored);
 	identity_of(stored, identity);
 
-	const struct service *old = find(services, identity);
+	const struct service *old = g_tree_lookup(services->registry.index, identity);
 	const char *no_room = check_room(services, stored, old);
 	uint16_t pkey = wire_get(identity, IDENTITY_PKEY);
 
 	if (host && !request_sees(request, host))
 		return deny(request, SA_INVALID_GID, wanted,
 			    "it shares no partition with that port");
-	if (!ports_share(request->sm, request->port, host ?: request->port, pkey))
+	if (!endpoints_share(request->sm, request->requester, host ?: request->requester, pkey))
 		return deny(request, SA_INVALID, wanted, "it is not in the service's partition");
 	if (old && !has_expired(services, old) && !may_alter(request, old))
 		return deny(request, SA_DENIED, wanted, another_ports);
 	if (no_room)
 		return deny(request, SA_NO_RESOURCES, wanted, no_room);
-	ledger_put(request->sm->ledger, LEDGER_SERVICE, identity, IDENTITY_SIZE, stored,
-		   owner == request->port ? STORED_SIZE : STORED_LONG_SIZE);
+	registry_store(&services->registry, owner, identity, stored,
+		       owner == request->requester ? STORED_SIZE : STORED_LONG_SIZE);
 	show(services, add_service(services, identity, stored), record);
-	sa_note_registration(request->sa, owner);
 	return SA_OK;
 }
 
@@ -447,7 +424,7 @@ static enum sa_status delete_service(const struct request *request, uint8_t *rec
 		return guarded ? deny(request, SA_DENIED, pattern->wanted, another_ports) :
 				 SA_NO_RECORDS;
 	show(services, found, record);
-	drop(services, found);
+	registry_drop(&services->registry, found);
 	return SA_OK;
 }
 
@@ -459,35 +436,18 @@ const struct record_type service_records = {
 
 void services_drop(struct services *services, uint64_t guid)
 {
-	struct service *service;
-
-	while ((service = index_first(index_at(services->indexes[BY_OWNER], guid))))
-		drop(services, service);
-	while ((service = index_first(index_at(services->indexes[BY_GUID], guid))))
-		drop(services, service);
+	registry_drop_range(&services->registry, index_at(services->indexes[BY_OWNER], guid));
+	registry_drop_range(&services->registry, index_at(services->registry.index, guid));
 }
 
-static bool is_orphan(struct services *services, const struct service *service)
+static bool is_orphan(const struct sa *sa, const void *service)
 {
-	const struct port *host =
-		sa_port_by_guid(services->sa, wire_get(identity_at(service), IDENTITY_GUID));
+	const struct endpoint *host = sa_base_of(sa, wire_get(service, IDENTITY_GUID));
 
-	return !sa_port_is_present(services->sa, owner_of(service)) ||
-	       (host && !host->end->own.in_service);
+	return !sa_is_present(sa, owner_of(service)) || (host && !host->in_service);
 }
 
-void services_review(struct services *services)
-{
-	g_autoptr(GPtrArray) orphans = g_ptr_array_new();
-
-	for_each_indexed (at, index_all(services->indexes[BY_GUID]))
-		if (is_orphan(services, g_tree_node_value(at)))
-			g_ptr_array_add(orphans, g_tree_node_value(at));
-	for (guint i = 0; i < orphans->len; i++)
-		drop(services, orphans->pdata[i]);
-}
-
-static bool load_service(void *services, const struct ledger_record *record)
+static bool load_service(void *sa, const struct ledger_record *record)
 {
 	uint8_t identity[IDENTITY_SIZE], stored[STORED_LONG_SIZE] = {};
 
@@ -498,18 +458,16 @@ static bool load_service(void *services, const struct ledger_record *record)
 		wire_set(stored, STORED_REGISTRAR, wire_get(stored, STORED_OWNER));
 	identity_of(stored, identity);
 	return !memcmp(identity, record->key, IDENTITY_SIZE) &&
-	       add_service(services, identity, stored);
+	       add_service(((struct sa *)sa)->services, identity, stored);
 }
 
-void services_load(struct services *services)
-{
-	struct sm *sm = services->sa->sm;
+static const struct registry_type service_type = {
+	LEDGER_SERVICE, "services", IDENTITY_SIZE, load_service, release_service, is_orphan,
+};
 
-	for (struct service *first; (first = index_first(index_all(services->indexes[BY_GUID])));)
-		remove_service(services, first);
-	timer_stop(services->expiry_timer);
-	services->next_expiry_ms = NEVER;
-	restore(sm, LEDGER_SERVICE, "services", load_service, services);
+struct registry *services_registry(struct services *services)
+{
+	return &services->registry;
 }
 
 struct services *services_new(struct sa *sa)
@@ -517,17 +475,18 @@ struct services *services_new(struct sa *sa)
 	struct services *services = g_new(struct services, 1);
 
 	*services =
-		(struct services){ sa, .own = quota_new(), .by_proxy = quota_new(),
+		(struct services){ registry_new(sa, &service_type, &sa->counters.services),
+				   .own = quota_new(), .by_proxy = quota_new(),
 				   .expiry_timer = timer_new(sa->sm->loop, drop_expired, services),
 				   .next_expiry_ms = NEVER };
 	for (enum index index = 0; index < INDEX_COUNT; index++)
-		services->indexes[index] =
-			index_new(INDEX_KEY_SIZE, index == INDEX_COUNT - 1 ? g_free : NULL);
+		services->indexes[index] = index_new(INDEX_KEY_SIZE, NULL);
 	return services;
 }
 
 void services_free(struct services *services)
 {
+	registry_free(&services->registry);
 	timer_free(services->expiry_timer);
 	quota_free(services->by_proxy);
 	quota_free(services->own);
@@ -540,14 +499,13 @@ bool sa_service_after(const struct sa *sa, const struct sa_service *previous,
 		      struct sa_service *next)
 {
 	struct services *services = sa->services;
-	GTreeNode *at = g_tree_node_first(services->indexes[BY_GUID]);
+	GTreeNode *at = g_tree_node_first(services->registry.index);
 
 	if (previous) {
-		uint8_t identity[IDENTITY_SIZE], key[INDEX_KEY_SIZE];
+		uint8_t identity[IDENTITY_SIZE];
 
 		make_identity(identity, previous->gid, previous->id, previous->pkey);
-		make_key(key, wire_get(identity, IDENTITY_GUID), identity);
-		at = g_tree_upper_bound(services->indexes[BY_GUID], key);
+		at = g_tree_upper_bound(services->registry.index, identity);
 	}
 	while (at && has_expired(services, g_tree_node_value(at)))
 		at = g_tree_node_next(at);

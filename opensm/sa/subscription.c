@@ -5,47 +5,18 @@
  */
 #include "sa/subscription.h"
 
-#include "mcast/restore.h"
-
-struct subscriptions {
-	struct sa *sa;
-	GTree *index;
-};
-
-static void free_subscription(void *arg)
+/* Subscribing again changes the address, and keeps the place in the log of notices. */
+static void add_subscription(struct sa *sa, const uint8_t *key, const uint8_t *address)
 {
-	struct subscription *subscription = arg;
-
-	report_reader_free(subscription->reader);
-	g_free(subscription);
-}
-
-static void count(struct subscriptions *subscriptions)
-{
-	subscriptions->sa->counters.subscriptions = g_tree_nnodes(subscriptions->index);
-}
-
-static void add_subscription(struct subscriptions *subscriptions, const uint8_t *key,
-			     const uint8_t *address)
-{
-	struct subscription *subscription = g_tree_lookup(subscriptions->index, key);
+	struct subscription *subscription = g_tree_lookup(sa->subscriptions.index, key);
 
 	if (!subscription) {
 		subscription = g_new(struct subscription, 1);
 		memcpy(subscription->key, key, SUBSCRIPTION_KEY_SIZE);
-		subscription->reader = report_reader_new(subscriptions->sa->reports, subscription);
-		g_tree_insert(subscriptions->index, subscription->key, subscription);
-		count(subscriptions);
+		subscription->reader = report_reader_new(sa->reports, subscription);
+		registry_add(&sa->subscriptions, subscription);
 	}
 	memcpy(subscription->address, address, ADDRESS_SIZE);
-}
-
-void subscription_drop(struct subscriptions *subscriptions, struct subscription *subscription)
-{
-	ledger_delete(subscriptions->sa->sm->ledger, LEDGER_SUBSCRIPTION, subscription->key,
-		      SUBSCRIPTION_KEY_SIZE);
-	g_tree_remove(subscriptions->index, subscription->key);
-	count(subscriptions);
 }
 
 static void make_key(const struct request *request, uint32_t qpn, uint8_t *key)
@@ -55,7 +26,7 @@ static void make_key(const struct request *request, uint32_t qpn, uint8_t *key)
 	const uint8_t *wanted = request->pattern.wanted;
 	uint8_t *info = key + SUBSCRIPTION_INFO;
 
-	wire_set(key, SUBSCRIBER_GUID, request->port->end->own.guid);
+	wire_set(key, SUBSCRIBER_GUID, request->requester->guid);
 	memcpy(info + II_GID, wanted + II_GID, GID_SIZE);
 	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
 		wire_set(info, fields[i], wire_get(wanted, fields[i]));
@@ -86,34 +57,30 @@ static void make_address(const struct request *request, uint8_t *address)
 
 static enum sa_status subscribe(const struct request *request)
 {
-	struct subscriptions *subscriptions = request->sa->subscriptions;
+	struct registry *subscriptions = &request->sa->subscriptions;
 	const uint8_t *wanted = request->pattern.wanted;
 	unsigned trap = wire_get(wanted, II_TRAP);
 	uint8_t key[SUBSCRIPTION_KEY_SIZE] = {}, address[ADDRESS_SIZE] = {};
 
 	if (wire_get(wanted, II_GENERIC) && trap_is_sensitive(trap) && !request->trusted)
-		return refuse(request, SA_INVALID, &sa_refused, request->port,
-			      "subscription refused: %s asked for trap %u, which takes the SA key",
-			      port_label(request->port).text, trap);
+		return refuse(request, SA_INVALID, "subscription",
+			      "asked for trap %u, which takes the SA key", trap);
 	make_key(request, request->packet->from.qpn, key);
 	if (!g_tree_lookup(subscriptions->index, key) &&
-	    index_count(index_at(subscriptions->index, request->port->end->own.guid)) >=
+	    index_count(index_at(subscriptions->index, request->requester->guid)) >=
 		    SUBSCRIPTIONS_PER_PORT)
-		return refuse(
-			request, SA_NO_RESOURCES, &sa_refused, request->port,
-			"subscription refused: %s asked for trap %u, but has %u subscriptions, the limit for one port",
-			port_label(request->port).text, trap, SUBSCRIPTIONS_PER_PORT);
+		return refuse(request, SA_NO_RESOURCES, "subscription",
+			      "asked for trap %u, but has %u subscriptions, the limit for one port",
+			      trap, SUBSCRIPTIONS_PER_PORT);
 	make_address(request, address);
-	ledger_put(request->sm->ledger, LEDGER_SUBSCRIPTION, key, sizeof(key), address,
-		   sizeof(address));
-	add_subscription(subscriptions, key, address);
-	sa_note_registration(request->sa, request->port);
+	registry_store(subscriptions, request->requester, key, address, sizeof(address));
+	add_subscription(request->sa, key, address);
 	return SA_OK;
 }
 
 static enum sa_status unsubscribe(const struct request *request)
 {
-	struct subscriptions *subscriptions = request->sa->subscriptions;
+	struct registry *subscriptions = &request->sa->subscriptions;
 	uint8_t key[SUBSCRIPTION_KEY_SIZE] = {};
 
 	make_key(request, wire_get(request->pattern.wanted, II_QPN), key);
@@ -122,7 +89,7 @@ static enum sa_status unsubscribe(const struct request *request)
 
 	if (!subscription)
 		return SA_INVALID;
-	subscription_drop(subscriptions, subscription);
+	registry_drop(subscriptions, subscription);
 	return SA_OK;
 }
 
@@ -172,7 +139,7 @@ static bool list_subscriptions(struct query *query)
 {
 	const struct request *request = &query->request;
 	const uint8_t *gid = request->pattern.wanted + IIR_GID;
-	GTree *index = request->sa->subscriptions->index;
+	GTree *index = request->sa->subscriptions.index;
 	bool named = pattern_has(&request->pattern, IIR_GID_BIT);
 	const struct subscription *subscription = query_next_item(
 		query, named ? index_at(index, wire_get(gid, GID_GUID)) : index_all(index),
@@ -184,7 +151,7 @@ static bool list_subscriptions(struct query *query)
 
 	uint64_t guid = wire_get(subscription->key, SUBSCRIBER_GUID);
 
-	if (!request_sees(request, fabric_port(request->sm->fabric, guid)))
+	if (!request_sees(request, fabric_base_endpoint(request->sm->fabric, guid)))
 		return true;
 	gid_set(record + IIR_GID, request->sm->policy->subnet_prefix, guid);
 	wire_set(record, IIR_ENUM, rank_of(index, subscription));
@@ -202,56 +169,26 @@ const struct record_type inform_info_records = {
 	COMPONENTS(components), .step = list_subscriptions,
 };
 
-void subscriptions_drop(struct subscriptions *subscriptions, uint64_t port_guid)
-{
-	for (struct subscription *first;
-	     (first = index_first(index_at(subscriptions->index, port_guid)));)
-		subscription_drop(subscriptions, first);
-}
-
-void subscriptions_review(struct subscriptions *subscriptions)
-{
-	GArray *absent = g_array_new(false, false, sizeof(uint64_t));
-
-	for_each_indexed (at, index_all(subscriptions->index)) {
-		uint64_t guid = wire_get(g_tree_node_key(at), SUBSCRIBER_GUID);
-
-		if (!sa_port_is_present(subscriptions->sa, guid))
-			g_array_append_val(absent, guid);
-	}
-	for (guint i = 0; i < absent->len; i++)
-		subscriptions_drop(subscriptions, g_array_index(absent, uint64_t, i));
-	g_array_unref(absent);
-}
-
-static bool load_subscription(void *subscriptions, const struct ledger_record *record)
+static bool load_subscription(void *sa, const struct ledger_record *record)
 {
 	if (record->key_size != SUBSCRIPTION_KEY_SIZE || record->value_size < ADDRESS_SIZE)
 		return false;
-	add_subscription(subscriptions, record->key, record->value);
+	add_subscription(sa, record->key, record->value);
 	return true;
 }
 
-void subscriptions_load(struct subscriptions *subscriptions)
+static void release_subscription(struct sa *sa, void *subscription)
 {
-	struct sm *sm = subscriptions->sa->sm;
-
-	g_tree_remove_all(subscriptions->index);
-	count(subscriptions);
-	restore(sm, LEDGER_SUBSCRIPTION, "subscriptions", load_subscription, subscriptions);
+	report_reader_free(((struct subscription *)subscription)->reader);
+	g_free(subscription);
 }
 
-struct subscriptions *subscriptions_new(struct sa *sa)
+static bool is_orphan(const struct sa *sa, const void *subscription)
 {
-	struct subscriptions *subscriptions = g_new(struct subscriptions, 1);
-
-	*subscriptions =
-		(struct subscriptions){ sa, index_new(SUBSCRIPTION_KEY_SIZE, free_subscription) };
-	return subscriptions;
+	return !sa_is_present(sa, wire_get(subscription, SUBSCRIBER_GUID));
 }
 
-void subscriptions_free(struct subscriptions *subscriptions)
-{
-	g_tree_unref(subscriptions->index);
-	g_free(subscriptions);
-}
+const struct registry_type subscription_type = {
+	LEDGER_SUBSCRIPTION, "subscriptions",	   SUBSCRIPTION_KEY_SIZE,
+	load_subscription,   release_subscription, is_orphan,
+};

@@ -34,8 +34,6 @@ static inline bool trap_is_sensitive(unsigned number)
 	return number >= TRAP_BAD_M_KEY && number <= TRAP_BAD_PKEY_AT_SWITCH;
 }
 
-void subscription_drop(struct subscriptions *subscriptions, struct subscription *subscription);
-
 /* Starts and ends the Reports for a subscription. */
 struct report_reader *report_reader_new(struct reports *reports, struct subscription *subscription);
 void report_reader_free(struct report_reader *reader);

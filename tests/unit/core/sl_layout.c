@@ -9,8 +9,9 @@ static unsigned sl_between(struct sim *sim, unsigned from, unsigned to)
 	const struct sim_manager *master = sim_master(sim);
 	struct sa_path path;
 
-	ck_assert_ptr_null(sa_path(master->manager->sa, seen(master, sim_host(sim, from)),
-				   seen(master, sim_host(sim, to)), 0, &path));
+	ck_assert_ptr_null(sa_path(master->manager->sa,
+				   port_endpoint(seen(master, sim_host(sim, from))),
+				   port_endpoint(seen(master, sim_host(sim, to))), 0, &path));
 	return path.sl;
 }
 

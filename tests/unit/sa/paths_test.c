@@ -157,14 +157,14 @@ START_TEST(paths_need_a_shared_partition)
 	EQ(field(PR_PKEY), 0x0010);
 
 	struct fabric *fabric = master->manager->sm.fabric;
-	struct port *source = fabric_port(fabric, host(1)->guid);
+	const struct endpoint *source = fabric_endpoint(fabric, host(1)->guid);
 
-	ck_assert_ptr_null(sa_path(master->manager->sa, source, fabric_port(fabric, host(2)->guid),
-				   0, &found));
+	ck_assert_ptr_null(sa_path(master->manager->sa, source,
+				   fabric_endpoint(fabric, host(2)->guid), 0, &found));
 	EQ(found.dlid, host(2)->lid);
-	ck_assert(strstr(
-		sa_path(master->manager->sa, source, fabric_port(fabric, host(3)->guid), 0, &found),
-		"no partition"));
+	ck_assert(strstr(sa_path(master->manager->sa, source,
+				 fabric_endpoint(fabric, host(3)->guid), 0, &found),
+			 "no partition"));
 }
 
 START_TEST(qos_rules_shape_paths)
