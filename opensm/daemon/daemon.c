@@ -32,7 +32,6 @@ struct daemon {
 	uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
 	bool stopping;
 	bool reload_due; /* it was asked for while there was no manager */
-	int exit_status;
 };
 
 static const struct event_type start_failed = { "start_failed", SEVERITY_ERROR };
@@ -214,7 +213,6 @@ static void report_failed_start(struct daemon *daemon, const GError *error)
 	fprintf(stderr, "ibsmd: %s\n", error->message);
 	if (destination && !g_str_has_prefix(destination, "std"))
 		emit(daemon->events, &start_failed, NULL, "%s", error->message);
-	daemon->exit_status = EXIT_FAILURE;
 }
 
 /* Closing a port waits for its device, which may be wedged. By then nothing is left to save. */
@@ -246,5 +244,5 @@ int daemon_run(const struct config *config, int parent)
 	g_clear_pointer(&daemon.keeper, port_keeper_free);
 	loop_free(daemon.loop);
 	config_unref(daemon.config);
-	return daemon.exit_status;
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -131,7 +131,7 @@ static G_GNUC_PRINTF(2, 3) bool complain(struct log *log, const char *format, ..
 	return deliver(log, entry);
 }
 
-static void own_up_to_losses(struct log *log)
+static void report_lost_lines(struct log *log)
 {
 	if (log->lost &&
 	    complain(log, "%" PRIu64 " lines are missing: the log could not be written", log->lost))
@@ -198,10 +198,10 @@ static void *write_backlog(void *arg)
 			open_destination(log, entry->text);
 			continue;
 		}
-		own_up_to_losses(log);
+		report_lost_lines(log);
 		log->lost += !deliver(log, entry);
 	}
-	own_up_to_losses(log);
+	report_lost_lines(log);
 	use_sink(log, SINK_STREAM, -1);
 
 	g_mutex_lock(&log->lock);

@@ -13,7 +13,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { LOOK_MS = 500, RECORD_SIZE = 64 };
+enum { CHECK_MS = 500, RECORD_SIZE = 64 };
 /* A port that the last run used, and that this one has not seen for so long, was removed. */
 enum { REMOVED_AFTER_MS = 30 * 1000 };
 
@@ -130,7 +130,7 @@ static bool open_port(struct port_keeper *keeper, GError **error)
 	if (umad_transport_linked(keeper->port))
 		keep_to_port(keeper);
 	else
-		timer_start(keeper->timer, LOOK_MS);
+		timer_start(keeper->timer, CHECK_MS);
 	return true;
 }
 
@@ -160,7 +160,7 @@ static void await_port(struct port_keeper *keeper)
 		return;
 	}
 	tell_trouble(keeper, error->message);
-	timer_start(keeper->timer, LOOK_MS);
+	timer_start(keeper->timer, CHECK_MS);
 }
 
 static void await_link(struct port_keeper *keeper)
@@ -176,11 +176,11 @@ static void await_link(struct port_keeper *keeper)
 		if (keeper->record >= 0 && keeper->kept_guid &&
 		    port_find(&(struct port_wish){ 0 }) == PORT_LINKED)
 			tell_trouble(keeper, "it has no link, though another port has");
-		timer_start(keeper->timer, LOOK_MS);
+		timer_start(keeper->timer, CHECK_MS);
 	}
 }
 
-static void look(void *arg)
+static void check_ports(void *arg)
 {
 	struct port_keeper *keeper = arg;
 
@@ -195,7 +195,7 @@ struct transport *port_keeper_port(struct port_keeper *keeper)
 	if (keeper->port_outdated) {
 		keeper->port_outdated = false;
 		g_clear_pointer(&keeper->port, umad_transport_close);
-		timer_start(keeper->timer, LOOK_MS); /* not at once: it may fail each time */
+		timer_start(keeper->timer, CHECK_MS); /* not at once: it may fail each time */
 	}
 	return keeper->port;
 }
@@ -210,7 +210,7 @@ struct port_keeper *port_keeper_new(struct loop *loop, struct events *events,
 					.events = events,
 					.outdated = outdated,
 					.arg = arg,
-					.timer = timer_new(loop, look, keeper),
+					.timer = timer_new(loop, check_ports, keeper),
 					.config = config_ref(config),
 					.record = -1 };
 	if (config->state_dir && !config->port_guid && !config->device && !config->device_port)

@@ -25,11 +25,11 @@ bool tie_is_possible(const struct ha *ha, const struct port *origin)
 /* Of two subnets that were joined, the smaller is the newcomer. */
 static bool serves_most_ports(const struct fabric *fabric)
 {
-	int lead = 0;
+	int margin = 0;
 
 	for_each_reachable_port (port, fabric)
-		lead += port->end->own.in_service ? 1 : -1;
-	return lead > 0;
+		margin += port->end->own.in_service ? 1 : -1;
+	return margin > 0;
 }
 
 bool tie_outbid(struct peer *rival)

@@ -1,4 +1,4 @@
-/* The bytes of a batch of ledger changes, as docs/failover.md describes them. Pure. */
+/* The bytes of a batch of ledger changes, as docs/internals/replication.md describes them. Pure. */
 #pragma once
 
 #include "ledger/ledger.h"

@@ -1,4 +1,4 @@
-/* Collects the ledger's changes for each follower, and holds answers back until they have them. */
+/* Collects the ledger's changes for the store and each standby, and holds answers back for them. */
 #include "ledger/feed.h"
 
 #include "ledger/batch.h"
@@ -22,7 +22,7 @@ struct feed {
 
 static bool carries(const struct feed *feed, enum ledger_kind kind)
 {
-	return !ledger_kind_is_local(kind) || feed->flags & FEED_SECRETS;
+	return !ledger_kind_is_local(kind) || feed->flags & FEED_LOCAL_KINDS;
 }
 
 static void note_change(struct feed *feed, const struct ledger_record *record)
@@ -173,10 +173,10 @@ void ledger_review(struct ledger *ledger)
 {
 	for (enum ledger_standing standing;
 	     (standing = ledger_standing(ledger)) != LEDGER_IN_DOUBT;) {
-		bool leads = standing == LEDGER_MASTER;
+		bool is_master = standing == LEDGER_MASTER;
 
-		if (!waiters_wake_one(&ledger->waiters, leads ? safe_sequence(ledger) : UINT64_MAX,
-				      leads))
+		if (!waiters_wake_one(&ledger->waiters,
+				      is_master ? safe_sequence(ledger) : UINT64_MAX, is_master))
 			return;
 	}
 }

@@ -11,8 +11,8 @@
 struct feed;
 
 enum feed_flags {
-	FEED_COPY_FIRST = 1, /* the follower starts with nothing */
-	FEED_SECRETS = 2,    /* local kinds too */
+	FEED_COPY_FIRST = 1,  /* its reader starts with nothing */
+	FEED_LOCAL_KINDS = 2, /* those that are never replicated too */
 };
 
 /* `changed` is called from inside a change to the ledger: it should only start a timer. */

@@ -95,7 +95,7 @@ void ledger_clear(struct ledger *ledger, enum ledger_kind kind);
 
 /*
  * Calls back, at once if it can, when all changes so far would survive our death: they are in the
- * store and on every standby that is in step. A follower that fails or lags is given up on within
+ * store and on every standby that is in step. One that fails or lags is given up on within
  * a bounded time. `reached` is false if we stopped being master first; acknowledge nothing then.
  */
 void ledger_when_safe(struct ledger *ledger, waiter_fn *then, void *arg);

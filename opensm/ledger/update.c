@@ -1,6 +1,6 @@
 /*
  * A full copy is in the ledger's own order, so the two are merged: what lies between two of its
- * records is deleted. Watchers are told of real differences alone.
+ * records is deleted. Only real differences count as changes.
  */
 #include "ledger/update.h"
 

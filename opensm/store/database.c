@@ -1,6 +1,7 @@
 /*
  * The ledger in SQLite. A commit goes to the write-ahead log without waiting for the disk: that
- * survives the death of the process, and after that of the host the seal (seal.h) is void anyway.
+ * survives the death of the process, and after that of the host the marker (marker.h) is void
+ * anyway.
  */
 #include "store/database.h"
 
@@ -170,7 +171,7 @@ static bool set_up(struct database *database, const char *path, GError **error)
 }
 
 /* Zeros if it is missing. */
-static struct stat discover_node(const struct file *file)
+static struct stat stat_of(const struct file *file)
 {
 	struct stat about;
 
@@ -180,14 +181,13 @@ static struct stat discover_node(const struct file *file)
 static void note_files(struct database *database)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(database->files); i++)
-		database->files[i].about = discover_node(&database->files[i]);
+		database->files[i].about = stat_of(&database->files[i]);
 }
 
 bool database_is_in_place(const struct database *database)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(database->files); i++) {
-		struct stat now = discover_node(&database->files[i]),
-			    then = database->files[i].about;
+		struct stat now = stat_of(&database->files[i]), then = database->files[i].about;
 
 		if (now.st_dev != then.st_dev || now.st_ino != then.st_ino ||
 		    now.st_size != then.st_size || now.st_mtim.tv_sec != then.st_mtim.tv_sec ||

@@ -28,7 +28,7 @@ struct file_format {
 
 static bool take_lids(struct import *import, const uint64_t *numbers, GError **error)
 {
-	uint64_t key = GUINT64_TO_BE(numbers[0]), first = numbers[1], last = numbers[2];
+	uint64_t guid = numbers[0], first = numbers[1], last = numbers[2];
 	uint64_t count = last - first + 1;
 	uint8_t value[LID_RECORD_SIZE] = { 0 };
 
@@ -36,23 +36,22 @@ static bool take_lids(struct import *import, const uint64_t *numbers, GError **e
 		return fail(error, "these are not unicast LIDs from lowest to highest");
 	if (count > 1 << MAX_LMC || count & (count - 1) || first % count)
 		return fail(error, "no LMC gives this range of LIDs");
-	if (ledger_get(import->ledger, LEDGER_LID, &key, sizeof(key), NULL))
+	if (ledger_get(import->ledger, LEDGER_LID, NUMBER_KEY(guid), NULL))
 		return fail(error, "an earlier line has the same GUID");
 	if (memchr(&import->lid_taken[first], true, count))
 		return fail(error, "an earlier line has the same LID");
 	memset(&import->lid_taken[first], true, count);
 	wire_set(value, LID_RECORD_BASE, first);
 	wire_set(value, LID_RECORD_LMC, g_bit_nth_lsf(count, -1));
-	ledger_put(import->ledger, LEDGER_LID, &key, sizeof(key), value, sizeof(value));
+	ledger_put(import->ledger, LEDGER_LID, NUMBER_KEY(guid), value, sizeof(value));
 	return true;
 }
 
 static bool take_m_key(struct import *import, const uint64_t *numbers, GError **error)
 {
-	uint64_t key = GUINT64_TO_BE(numbers[1]);
-
-	if (key)
-		ledger_put(import->ledger, LEDGER_M_KEY, &key, sizeof(key), &(uint8_t){ 0 }, 1);
+	if (numbers[1])
+		ledger_put(import->ledger, LEDGER_M_KEY, NUMBER_KEY(numbers[1]), &(uint8_t){ 0 },
+			   1);
 	return true;
 }
 

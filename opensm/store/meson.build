@@ -1,1 +1,1 @@
-sm_sources += files('database.c', 'import.c', 'seal.c', 'store.c')
+sm_sources += files('database.c', 'import.c', 'marker.c', 'store.c')

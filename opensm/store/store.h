@@ -21,8 +21,8 @@ const char *store_doubt(const struct store *store);
 /* When the SA last answered from this ledger, by loop_now_ms(): at first, in the last run. */
 int64_t store_served_ms(const struct store *store);
 void store_note_served(struct store *store);
-/* Says whether the ledger is a master's whole state, and so may be found whole by the next run. */
-void store_set_complete(struct store *store, bool whole);
+/* Says whether the ledger is a master's complete state, which the next run may then rely on. */
+void store_set_complete(struct store *store, bool complete);
 
 /* Why nothing is being written; NULL if all is well. */
 const char *store_trouble(const struct store *store);

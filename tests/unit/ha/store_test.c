@@ -205,9 +205,9 @@ static void reboot_host(struct bench *bench)
 
 static void run_opensm(struct bench *bench)
 {
-	g_autofree char *seal = path_of(bench, DATABASE ".seal");
+	g_autofree char *marker = path_of(bench, DATABASE ".seal");
 
-	ck_assert(!g_utime(seal, &(struct utimbuf){ 1000, 1000 }));
+	ck_assert(!g_utime(marker, &(struct utimbuf){ 1000, 1000 }));
 	write_file(bench, "guid2lid", "", 0);
 }
 
@@ -276,7 +276,7 @@ START_TEST(a_restored_backup_is_not_whole)
 END_TEST
 
 /* The old database has taken more batches than the one that was begun in its place. */
-START_TEST(a_database_that_is_restored_without_its_seal_is_not_whole)
+START_TEST(a_database_that_is_restored_without_its_marker_is_not_whole)
 {
 	with_bench(bench);
 	with_bench(backup);
@@ -293,7 +293,7 @@ START_TEST(a_database_that_is_restored_without_its_seal_is_not_whole)
 }
 END_TEST
 
-START_TEST(a_seal_that_is_cut_short_anywhere_is_void)
+START_TEST(a_marker_that_is_cut_short_anywhere_is_void)
 {
 	with_bench(bench);
 	g_autofree char *path = path_of(&bench, DATABASE ".seal"), *line = NULL;
@@ -310,8 +310,8 @@ START_TEST(a_seal_that_is_cut_short_anywhere_is_void)
 }
 END_TEST
 
-/* Such a seal has no times, so those of the files tell when its manager last served. */
-START_TEST(a_seal_of_version_0_2_holds_unless_it_is_a_copy)
+/* Such a marker has no times, so those of the files tell when its manager last served. */
+START_TEST(a_marker_of_version_0_2_holds_unless_it_is_a_copy)
 {
 	with_bench(bench);
 	g_autofree char *path = path_of(&bench, DATABASE ".seal"), *line = NULL;
@@ -517,7 +517,7 @@ START_TEST(a_store_that_cannot_be_written_is_still_read)
 }
 END_TEST
 
-START_TEST(a_seal_that_could_not_be_removed_is_void_once_the_disk_is_mended)
+START_TEST(a_marker_that_could_not_be_removed_is_void_once_the_disk_is_mended)
 {
 	with_bench(bench);
 	with_bench(killed);
@@ -629,16 +629,16 @@ void add_store_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_damaged_store_is_set_aside_and_its_sound_records_are_kept, 0,
 			    G_N_ELEMENTS(damages));
 	tcase_add_loop_test(tests, a_restored_backup_is_not_whole, 0, 4);
-	tcase_add_test(tests, a_database_that_is_restored_without_its_seal_is_not_whole);
-	tcase_add_test(tests, a_seal_that_is_cut_short_anywhere_is_void);
-	tcase_add_test(tests, a_seal_of_version_0_2_holds_unless_it_is_a_copy);
+	tcase_add_test(tests, a_database_that_is_restored_without_its_marker_is_not_whole);
+	tcase_add_test(tests, a_marker_that_is_cut_short_anywhere_is_void);
+	tcase_add_test(tests, a_marker_of_version_0_2_holds_unless_it_is_a_copy);
 	tcase_add_loop_test(tests, files_that_are_lost_under_a_running_store_are_written_anew, 0,
 			    3 * G_N_ELEMENTS(losses));
 	tcase_add_test(tests, a_full_disk_stops_no_answer_and_is_caught_up_on);
 	tcase_add_test(tests, a_stalled_disk_is_given_up_on);
 	tcase_add_test(tests, a_folder_that_cannot_be_made_stops_nothing);
 	tcase_add_loop_test(tests, a_store_that_cannot_be_written_is_still_read, 0, 2);
-	tcase_add_test(tests, a_seal_that_could_not_be_removed_is_void_once_the_disk_is_mended);
+	tcase_add_test(tests, a_marker_that_could_not_be_removed_is_void_once_the_disk_is_mended);
 	tcase_add_test(tests, a_store_that_could_not_be_read_is_not_written_over);
 	tcase_add_loop_test(tests, opensms_lids_and_keys_are_imported_once, 0,
 			    G_N_ELEMENTS(guid2lids));
