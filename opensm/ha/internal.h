@@ -47,7 +47,7 @@ struct replica {
 	bool complete;	   /* with no master: it holds all that the last one acknowledged */
 };
 
-/* How the master came by its state. Only set_takeover() changes it. */
+/* How the master came by its state. Only master.c's set_takeover() changes it. */
 enum takeover {
 	TAKEOVER_REREGISTERED,	 /* incomplete, so hosts have been asked to register again */
 	TAKEOVER_REREGISTER_DUE, /* they will be, once the SA answers */
@@ -70,7 +70,7 @@ struct master {
 	struct feed *last_run; /* see standby_list_honour_last_run() */
 };
 
-/* Only set_stage() changes it. */
+/* Only handover.c's set_stage() changes it. */
 enum handover_stage {
 	HANDOVER_NONE,
 	HANDOVER_DRAINING, /* we write nothing, and the standby catches up */

@@ -41,9 +41,9 @@ void master_renew_lease(struct ha *ha)
 static void set_takeover(struct ha *ha, enum takeover takeover)
 {
 	ha->master.takeover = takeover;
+	/* The registered ports on disk are outdated until the next batch is written. */
 	if (ha->store && takeover == TAKEOVER_REREGISTER_DUE)
-		store_set_complete(ha->store,
-				   false); /* until its registered ports are cleared too */
+		store_set_complete(ha->store, false);
 	if (ha->store && (takeover == TAKEOVER_REREGISTER_DUE || takeover == TAKEOVER_SEAMLESS))
 		store_set_complete(ha->store, true);
 }
