@@ -24,13 +24,12 @@ static struct mft_cell *cell_for(const struct planner *planner, uint32_t sw, uns
 static const struct graph_end *find_end(const struct sm *sm, uint64_t port_guid)
 {
 	const struct graph *graph = sm->routes->graph;
-	const struct port *port = fabric_port(sm->fabric, port_guid);
+	const struct endpoint *base = fabric_base_endpoint(sm->fabric, port_guid);
 
-	if (!port || port->end->own.lid > graph->top_lid ||
-	    graph->end_of_lid[port->end->own.lid] == GRAPH_NONE)
+	if (!base || base->lid > graph->top_lid || graph->end_of_lid[base->lid] == GRAPH_NONE)
 		return NULL;
 
-	const struct graph_end *end = &graph->ends[graph->end_of_lid[port->end->own.lid]];
+	const struct graph_end *end = &graph->ends[graph->end_of_lid[base->lid]];
 
 	return end->guid == port_guid && end->sw != GRAPH_NONE ? end : NULL;
 }

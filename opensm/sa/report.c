@@ -371,7 +371,8 @@ static void post_own(struct reports *reports, struct log_entry *entry, enum trap
 void report_endpoint(struct reports *reports, const struct endpoint *endpoint, bool arrived)
 {
 	const struct endpoint *base = endpoint_base(endpoint);
-	struct log_entry entry = { .port_guid = base->guid, .lid = base->lid };
+	struct log_entry entry = { .port_guid = base ? base->guid : endpoint->port_guid,
+				   .lid = base ? base->lid : 0 };
 
 	gid_set(entry.notice + wire_offset(NOTICE_GID), reports->sa->sm->policy->subnet_prefix,
 		endpoint->guid);

@@ -1,6 +1,7 @@
 /* Taking over from NVIDIA's manager, which leaves adaptive routing and virtual LIDs behind. */
 #include "core_test.h"
 #include "ib/nvidia.h"
+#include "ib/sa.h"
 
 enum { RECHECK_MS = 301 * 1000, HIGH_LID = 700, GUEST_HOST = 5 };
 
@@ -75,6 +76,19 @@ static struct sim_port *replace_host(struct sim *sim, unsigned index, const char
 	return newcomer;
 }
 
+static bool has_node_record(struct sim *sim, unsigned lid)
+{
+	uint8_t record[NODE_RECORD_SIZE] = {}, mad[MAD_SIZE];
+
+	wire_set(record, RECORD_LID, lid);
+	sim_sa_mad(mad, METHOD_GET, SA_NODE_RECORD, SA_BIT(RECORD_LID_BIT), record, sizeof(record));
+
+	g_autoptr(GBytes) reply = sim_call(sim_host(sim, 3), 0, mad);
+
+	ck_assert(reply);
+	return !wire_get(g_bytes_get_data(reply, NULL), MAD_STATUS);
+}
+
 static const char *const shapes[] = { "ft2:4,2,3", "ft3:4", "torus:3,3,1,1" };
 
 START_TEST(virtual_lids_are_kept_and_routed_until_they_are_gone)
@@ -98,6 +112,8 @@ START_TEST(virtual_lids_are_kept_and_routed_until_they_are_gone)
 	assert_routed_like(sim, low, host);
 	ck_assert_uint_eq(replace_host(sim, 1, "new")->lid, low + 1);
 	ck_assert_ptr_null(fabric_port_at(master->manager->sm.fabric, low));
+	ck_assert(has_node_record(sim, host->lid));
+	ck_assert(!has_node_record(sim, low));
 
 	for (unsigned number = 1, pulled = 0; !pulled; number++) {
 		struct sim_port *port = &host->peer->node->ports[number];

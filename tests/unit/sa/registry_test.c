@@ -349,6 +349,25 @@ START_TEST(an_alias_returns_with_its_port)
 	EQ(held_guid(host(1), 3), ALIAS);
 }
 
+START_TEST(an_alias_outlasts_the_model_of_its_port)
+{
+	start("star:3", "counter_interval: 0\nsweep_interval: 3600");
+	EQ(set(host(1), alias(host(1), 3, ALIAS)), SA_OK);
+	sim_assert_settles(sim);
+	sim_unplug(host(1));
+	sim_run(sim, 25 * 3600 * 1000);
+	sim_reboot(host(2)->node); /* the next discovery forgets what has been away for a day */
+	sim_assert_settles(sim);
+	ck_assert_ptr_null(fabric_port(master->manager->sm.fabric, host(1)->guid));
+	ck_assert_ptr_null(fabric_endpoint(master->manager->sm.fabric, ALIAS)->port);
+	EQ(path_to_alias(host(2)), SA_NO_RECORDS);
+	sim_reboot(host(1)->node);
+	sim_replug(host(1));
+	EQ(held_guid(host(1), 3), ALIAS);
+	EQ(path_to_alias(host(2)), SA_OK);
+	EQ(field(PR_DLID), host(1)->lid);
+}
+
 /* The old port is unplugged, so it keeps its GUIDInfo. */
 START_TEST(an_alias_that_moved_ends_on_the_new_port_only)
 {
@@ -465,6 +484,7 @@ void add_registry_tests(TCase *tests)
 	tcase_add_test(tests, aliases_are_granted_and_used);
 	tcase_add_test(tests, a_table_of_paths_lists_aliases);
 	tcase_add_test(tests, an_alias_returns_with_its_port);
+	tcase_add_test(tests, an_alias_outlasts_the_model_of_its_port);
 	tcase_add_loop_test(tests, an_alias_that_moved_ends_on_the_new_port_only, 0,
 			    2 * SUCCESSIONS);
 	tcase_add_loop_test(tests, everything_registered_outlives_the_master, 0, 2);
