@@ -245,7 +245,7 @@ class Lab:
         return self.check(mlid=mlid, host=host)
 
     def load(self, mode: str, count: int = 0) -> Figures:
-        """After a check: runs tools/saload.c with `paths`, `tables` or `join`."""
+        """After a check: runs tools/saload.c with `paths`, `tables`, `join` or `service`."""
         return dict(json.loads(self.run(self.build.saload, mode, "guids", str(count))))
 
     def watch(self) -> "Watcher":

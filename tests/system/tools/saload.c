@@ -4,6 +4,7 @@
  *   saload paths GUIDS COUNT   PathRecord Gets between random hosts, as rdma_cm sends them
  *   saload tables GUIDS COUNT  PathRecord tables from one host to all, as ibacm loads them
  *   saload join GUIDS          joins every host to the IPoIB broadcast group, as a trusted proxy
+ *   saload service GUIDS       registers the service "lab" for the first host, for ever
  *   saload watch GUIDS         asks for a path every 5 ms until its input closes, and reports
  *                              the longest silence; a line before that tells of the first answer
  */
@@ -117,6 +118,18 @@ static void build_join(struct client *client, unsigned host)
 	sa->sm_key[sizeof(sa->sm_key) - 1] = 1; /* the default SA key */
 }
 
+static void build_service(struct client *client, unsigned host)
+{
+	enum { BY_ID_GID_AND_NAME = 0x43, SERVICE_GID = 8, SERVICE_NAME = 48 };
+	struct umad_sa_packet *sa =
+		new_request(client, UMAD_METHOD_SET, UMAD_SA_ATTR_SERVICE_REC, BY_ID_GID_AND_NAME);
+
+	sa->data[0] = 1;
+	put_gid(sa->data + SERVICE_GID, client, host);
+	memcpy(sa->data + SERVICE_NAME, "lab", sizeof("lab"));
+	sa->sm_key[sizeof(sa->sm_key) - 1] = 1;
+}
+
 static void ask(struct client *client, build_fn *build, unsigned number)
 {
 	build(client, number);
@@ -196,7 +209,7 @@ int main(int argc, char **argv)
 	unsigned count = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
 
 	if (!guids->len) {
-		fputs("usage: saload paths|tables|join|watch GUIDS [COUNT]\n", stderr);
+		fputs("usage: saload paths|tables|join|service|watch GUIDS [COUNT]\n", stderr);
 		return EXIT_FAILURE;
 	}
 	client.mad = mad_rpc_open_port(NULL, 0, classes, G_N_ELEMENTS(classes));
@@ -209,6 +222,8 @@ int main(int argc, char **argv)
 		run(&client, build_path_table, count, 1);
 	else if (!strcmp(argv[1], "join"))
 		run(&client, build_join, guids->len, WINDOW);
+	else if (!strcmp(argv[1], "service"))
+		run(&client, build_service, 1, 1);
 	else
 		watch(&client);
 	return EXIT_SUCCESS;
