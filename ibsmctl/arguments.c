@@ -337,7 +337,6 @@ bool global_takes_value(const char *word)
 
 bool take_global_options(struct cli *cli, GPtrArray *words)
 {
-
 	const char *colour = NULL, *value;
 	bool help = false, foreign = false;
 

@@ -71,9 +71,11 @@ static void offer_values(struct cli *cli, struct offers *offers, const char *wor
 	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
 		if (!g_str_equal(word, sources[i].word))
 			continue;
+
+		json_auto_t *request = json_loads(sources[i].request, 0, NULL);
+
 		offers->key = sources[i].key;
-		json_decref(daemon_call(cli, json_loads(sources[i].request, 0, NULL), offer_row,
-					offers, NULL));
+		json_decref(daemon_call(cli, request, offer_row, offers, NULL));
 	}
 }
 

@@ -90,7 +90,7 @@ static int connect_to(const char *path, unsigned patience_s, GError **error)
 
 static json_t *read_last_line(const char *line, GError **error)
 {
-	json_t *reply = json_loads(line, 0, NULL);
+	json_auto_t *reply = json_loads(line, 0, NULL);
 	json_t *result = json_incref(json_object_get(reply, "result"));
 	const char *fault = text_at(reply, "error");
 	enum exit_code code = EXIT_REFUSED;
@@ -102,7 +102,6 @@ static json_t *read_last_line(const char *line, GError **error)
 	if (!result)
 		g_set_error_literal(error, CLI_ERROR, code,
 				    reply ? text_at(reply, "message") : "the reply is not JSON");
-	json_decref(reply);
 	return result;
 }
 
@@ -152,7 +151,7 @@ static json_t *read_reply(int fd, line_fn *take_row, void *arg, GError **error)
 	return NULL;
 }
 
-json_t *daemon_call(const struct cli *cli, json_t *request, line_fn *take_row, void *arg,
+json_t *daemon_call(const struct cli *cli, const json_t *request, line_fn *take_row, void *arg,
 		    GError **error)
 {
 	unsigned patience_s = flag_at(request, "follow") ? 0 :
@@ -164,7 +163,6 @@ json_t *daemon_call(const struct cli *cli, json_t *request, line_fn *take_row, v
 	g_autofree char *line = g_strconcat(text, "\n", NULL);
 	int fd = path ? connect_to(path, patience_s, error) : -1;
 
-	json_decref(request);
 	if (fd < 0)
 		return NULL;
 
@@ -195,13 +193,20 @@ static void gather(void *rows, char *line, size_t length)
 	json_array_append_new(rows, row);
 }
 
-json_t *daemon_ask(const struct cli *cli, json_t *request, GError **error)
+json_t *daemon_ask(const struct cli *cli, const json_t *request, GError **error)
 {
-	json_t *rows = json_array();
+	json_auto_t *rows = json_array();
 	json_t *result = daemon_call(cli, request, gather, rows, error);
 
 	if (result)
 		json_object_set(result, "rows", rows);
-	json_decref(rows);
 	return result;
+}
+
+const char *text_of_row(char *line)
+{
+	struct fields row;
+
+	fields_split(&row, line);
+	return field(&row, "text") ?: "";
 }

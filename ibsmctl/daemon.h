@@ -6,9 +6,12 @@
 /* Is given each row as a line of JSON, with a NUL for its newline, which it may change. */
 typedef void line_fn(void *arg, char *line, size_t length);
 
-/* Sends a request, which it steals, and returns the result. Errors are in CLI_ERROR. */
-json_t *daemon_call(const struct cli *cli, json_t *request, line_fn *take_row, void *arg,
+/* Sends a request and returns the result. Errors are in CLI_ERROR. */
+json_t *daemon_call(const struct cli *cli, const json_t *request, line_fn *take_row, void *arg,
 		    GError **error);
 
 /* The same, with the reply's rows in the result as the array "rows". For replies that are small. */
-json_t *daemon_ask(const struct cli *cli, json_t *request, GError **error);
+json_t *daemon_ask(const struct cli *cli, const json_t *request, GError **error);
+
+/* Of a reply that is text in pieces. It stays in the line. */
+const char *text_of_row(char *line);

@@ -67,7 +67,8 @@ static void drop_repeats(json_t *findings)
 
 json_t *ask_doctor(struct cli *cli, const char *saved_path, GError **error)
 {
-	json_t *result = daemon_ask(cli, json_pack("{ss}", "command", "doctor"), error);
+	json_auto_t *request = json_pack("{ss}", "command", "doctor");
+	json_t *result = daemon_ask(cli, request, error);
 	json_t *findings = json_object_get(result, "rows");
 	const char *path = saved_path ?: text_at(result, "expected_topology");
 	GError *failure = NULL;
@@ -158,7 +159,8 @@ static long long tally(json_t *counts, const char *key)
 static void print_findings(const struct cli *cli, json_t *result, bool all)
 {
 	const json_t *findings = json_object_get(result, "rows");
-	json_t *counts = json_object(), *count;
+	json_auto_t *counts = json_object();
+	json_t *count;
 	const char *kind;
 	unsigned hidden = 0;
 	bool standby = g_str_equal(text_at(result, "state"), "standby");
@@ -188,24 +190,18 @@ static void print_findings(const struct cli *cli, json_t *result, bool all)
 			json_integer_value(count), kind);
 	if (standby)
 		puts("Ask the master too: only it knows of lost links and nodes, counters and refused joins.");
-	json_decref(counts);
 }
 
-int show_doctor(struct cli *cli, const struct view *view, json_t *request)
+int show_doctor(struct cli *cli, json_t *request, GError **error)
 {
-	GError *error = NULL;
-	json_t *result =
-		ask_doctor(cli, json_string_value(json_object_get(request, "topology")), &error);
+	json_auto_t *result =
+		ask_doctor(cli, json_string_value(json_object_get(request, "topology")), error);
 	json_t *findings = json_object_get(result, "rows");
-	bool unwell = number_at(json_array_get(findings, 0), "harm") >= RANK_WARNING;
 
 	if (result && cli->json)
 		cli_print_json(json_incref(findings));
 	else if (result)
 		print_findings(cli, result, flag_at(request, "all"));
-	json_decref(request);
-	json_decref(result);
-	if (error)
-		return cli_fail(cli, error);
-	return unwell ? EXIT_UNHEALTHY : EXIT_FINE;
+	return number_at(json_array_get(findings, 0), "harm") >= RANK_WARNING ? EXIT_UNHEALTHY :
+										EXIT_FINE;
 }

@@ -14,9 +14,10 @@ struct column {
 };
 
 struct listing {
-	const struct column *columns; /* the last has no heading */
-	const char *noun;	      /* what there are none of */
+	const char *command;
+	const char *noun; /* what there are none of */
 	bool sorted;
+	struct column columns[12]; /* the last has no heading */
 };
 
 static void plain(struct table *table, const struct fields *row, const char *key)
@@ -130,56 +131,65 @@ static void remarks(struct table *table, const struct fields *row, const char *k
 		   text->str);
 }
 
-#define LISTING(name, noun, sorted, ...)                                                      \
-	const struct listing name = { (const struct column[]){ __VA_ARGS__, { NULL } }, noun, \
-				      sorted }
-
 /* clang-format off */
-LISTING(sms_listing, "managers", false,
-	{ "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { ">LID", "lid" },
-	{ "STATE", "state", toned }, { ">PRIORITY", "priority" }, { "KIND", "ibsmd", software },
-	{ "COPY", "replica", replica }, { "", "silent_ms", remarks });
-LISTING(nodes_listing, "nodes", true,
-	{ "NODE", "node" }, { "TYPE", "type" }, { "GUID", "node_guid", dim }, { ">LID", "lid" },
-	{ "STATE", "state", toned }, { ">LINKS", "linked" }, { ">PORTS", "ports" },
-	{ "CABLED TO", "peer" }, { ">PORT", "peer_port" });
-LISTING(ports_listing, "ports", true,
-	{ "NODE", "node" }, { ">PORT", "port" }, { ">LID", "lid" }, { "STATE", "state", toned },
-	{ "LINK", "mode" }, { ">MTU", "mtu" }, { ">VLS", "vls" }, { "PEER", "peer" },
-	{ ">PORT", "peer_port" }, { "HEALTH", "health", toned }, { "PORT GUID", "port_guid", dim });
-LISTING(links_listing, "links", true,
-	{ "NODE", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
-	{ "LINK", "mode" }, { ">DROPS", "drops", trouble }, { ">ERRORS", "errors", trouble },
-	{ "HEALTH", "health", toned });
-LISTING(counters_listing, "counters", true,
-	{ "NODE", "node" }, { ">PORT", "port" }, { ">SENT", "transmit_bytes", bytes },
-	{ ">RECEIVED", "receive_bytes", bytes }, { ">WAITS", "transmit_wait_ticks", amount },
-	{ ">AGE", "read_ms", age }, { "ERRORS", "read_ms", errors });
-LISTING(routes_listing, "routes", false,
-	{ ">LID", "lid" }, { "DESTINATION", "destination" }, { ">PORT", "port" },
-	{ "NEXT HOP", "peer" });
-LISTING(balance_listing, "cables between switches", true,
-	{ "SWITCH", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
-	{ ">LIDS", "lids" }, { ">HOST PAIRS", "pairs" });
-LISTING(groups_listing, "groups", false,
-	{ "MGID", "mgid" }, { "MLID", "mlid" }, { "P_KEY", "pkey" }, { ">MTU", "mtu" },
-	{ ">RATE", "rate_mbps", rate }, { ">SL", "sl" }, { ">MEMBERS", "members" },
-	{ "PURPOSE", "purpose" });
-LISTING(members_listing, "members", true,
-	{ "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "JOINED AS", "joined" });
-LISTING(services_listing, "services", true,
-	{ "NAME", "name" }, { "SERVICE ID", "id" }, { "NODE", "node" }, { "GID", "gid", dim },
-	{ "P_KEY", "pkey" }, { ">LEASE", "lease_s", lease });
-LISTING(changes_listing, NULL, true,
-	{ "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "", "change", toned },
-	{ "PARTITION", "partition" }, { "P_KEY", "pkey" }, { "NOW", "before" }, { "THEN", "after" });
-static LISTING(partitions_listing, "partitions", false,
-	{ "PARTITION", "partition" }, { "P_KEY", "pkey" }, { ">SL", "sl" }, { ">GROUPS", "groups" },
-	{ ">NAMED PORTS", "named" }, { ">ABSENT", "absent", trouble }, { "OTHERS", "classes" });
-static LISTING(partition_listing, "members", true,
-	{ "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "MEMBERSHIP", "membership" },
-	{ "STATE", "state", toned });
+static const struct listing listings[] = {
+	{ "sms", "managers", false, {
+	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { ">LID", "lid" },
+	  { "STATE", "state", toned }, { ">PRIORITY", "priority" }, { "KIND", "ibsmd", software },
+	  { "COPY", "replica", replica }, { "", "silent_ms", remarks } } },
+	{ "nodes", "nodes", true, {
+	  { "NODE", "node" }, { "TYPE", "type" }, { "GUID", "node_guid", dim }, { ">LID", "lid" },
+	  { "STATE", "state", toned }, { ">LINKS", "linked" }, { ">PORTS", "ports" },
+	  { "CABLED TO", "peer" }, { ">PORT", "peer_port" } } },
+	{ "ports", "ports", true, {
+	  { "NODE", "node" }, { ">PORT", "port" }, { ">LID", "lid" }, { "STATE", "state", toned },
+	  { "LINK", "mode" }, { ">MTU", "mtu" }, { ">VLS", "vls" }, { "PEER", "peer" },
+	  { ">PORT", "peer_port" }, { "HEALTH", "health", toned }, { "PORT GUID", "port_guid", dim } } },
+	{ "links", "links", true, {
+	  { "NODE", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
+	  { "LINK", "mode" }, { ">DROPS", "drops", trouble }, { ">ERRORS", "errors", trouble },
+	  { "HEALTH", "health", toned } } },
+	{ "counters", "counters", true, {
+	  { "NODE", "node" }, { ">PORT", "port" }, { ">SENT", "transmit_bytes", bytes },
+	  { ">RECEIVED", "receive_bytes", bytes }, { ">WAITS", "transmit_wait_ticks", amount },
+	  { ">AGE", "read_ms", age }, { "ERRORS", "read_ms", errors } } },
+	{ "routes", "routes", false, {
+	  { ">LID", "lid" }, { "DESTINATION", "destination" }, { ">PORT", "port" },
+	  { "NEXT HOP", "peer" } } },
+	{ "balance", "cables between switches", true, {
+	  { "SWITCH", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
+	  { ">LIDS", "lids" }, { ">HOST PAIRS", "pairs" } } },
+	{ "groups", "groups", false, {
+	  { "MGID", "mgid" }, { "MLID", "mlid" }, { "P_KEY", "pkey" }, { ">MTU", "mtu" },
+	  { ">RATE", "rate_mbps", rate }, { ">SL", "sl" }, { ">MEMBERS", "members" },
+	  { "PURPOSE", "purpose" } } },
+	{ "members", "members", true, {
+	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "JOINED AS", "joined" } } },
+	{ "services", "services", true, {
+	  { "NAME", "name" }, { "SERVICE ID", "id" }, { "NODE", "node" }, { "GID", "gid", dim },
+	  { "P_KEY", "pkey" }, { ">LEASE", "lease_s", lease } } },
+	{ "reload", NULL, true, {
+	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "", "change", toned },
+	  { "PARTITION", "partition" }, { "P_KEY", "pkey" }, { "NOW", "before" }, { "THEN", "after" } } },
+	{ "partitions", "partitions", false, {
+	  { "PARTITION", "partition" }, { "P_KEY", "pkey" }, { ">SL", "sl" }, { ">GROUPS", "groups" },
+	  { ">NAMED PORTS", "named" }, { ">ABSENT", "absent", trouble }, { "OTHERS", "classes" } } },
+	{ "partition members", "members", true, {
+	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "MEMBERSHIP", "membership" },
+	  { "STATE", "state", toned } } },
+};
 /* clang-format on */
+
+static const struct listing *listing_for(const json_t *request)
+{
+	const char *command =
+		*text_at(request, "partition") ? "partition members" : text_at(request, "command");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(listings); i++)
+		if (g_str_equal(listings[i].command, command))
+			return &listings[i];
+	g_assert_not_reached();
+}
 
 struct filling {
 	const struct listing *listing;
@@ -198,9 +208,9 @@ static void fill_row(void *arg, char *line, size_t length)
 	filling->count++;
 }
 
-json_t *print_listing(struct cli *cli, const struct listing *listing, json_t *request,
-		      GError **error)
+json_t *print_listing(struct cli *cli, json_t *request, GError **error)
 {
+	const struct listing *listing = listing_for(request);
 	g_autoptr(GString) headings = g_string_new(NULL);
 
 	for (const struct column *column = listing->columns; column->heading; column++)
@@ -227,44 +237,18 @@ static void print_element(void *arg, char *line, size_t length)
 	*begun = true;
 }
 
-int print_rows_as_json(struct cli *cli, json_t *request)
+int show_listing(struct cli *cli, json_t *request, GError **error)
 {
-	GError *error = NULL;
 	bool begun = false;
-	json_t *result = daemon_call(cli, request, print_element, &begun, &error);
+	json_auto_t *result = cli->json ? daemon_call(cli, request, print_element, &begun, error) :
+					  print_listing(cli, request, error);
 
-	if (!result)
-		return cli_fail(cli, error);
-	puts(begun ? "\n]" : "[]");
-	json_decref(result);
-	return EXIT_FINE;
-}
-
-int show_listing(struct cli *cli, const struct view *view, json_t *request)
-{
-	bool problems = flag_at(request, "problems");
-	GError *error = NULL;
-
-	if (cli->json)
-		return print_rows_as_json(cli, request);
-
-	json_t *result = print_listing(cli, view->listing, request, &error);
-
-	if (!result)
-		return cli_fail(cli, error);
-	if (*text_at(result, "message"))
+	if (result && cli->json)
+		puts(begun ? "\n]" : "[]");
+	else if (*text_at(result, "message"))
 		print_toned(cli, TONE_DIM, "Note: %s.\n", text_at(result, "message"));
-	else if (!number_at(result, "count"))
-		print_toned(cli, TONE_DIM, "No %s%s.\n", view->listing->noun,
-			    problems ? " with problems" : "");
-	json_decref(result);
+	else if (result && !number_at(result, "count"))
+		print_toned(cli, TONE_DIM, "No %s%s.\n", listing_for(request)->noun,
+			    flag_at(request, "problems") ? " with problems" : "");
 	return EXIT_FINE;
-}
-
-int show_partitions(struct cli *cli, const struct view *view, json_t *request)
-{
-	struct view chosen = { .listing = *text_at(request, "partition") ? &partition_listing :
-									   &partitions_listing };
-
-	return show_listing(cli, &chosen, request);
 }

@@ -1,21 +1,12 @@
 /* The `metrics` command: Prometheus' text as the daemon writes it, or its samples as JSON. */
 #include <stdio.h>
 
-#include "console/common/fields.h"
 #include "console/common/row.h"
 #include "views.h"
 
-static const char *text_of(char *line)
-{
-	struct fields row;
-
-	fields_split(&row, line);
-	return field(&row, "text") ?: "";
-}
-
 static void print_text(void *unused, char *line, size_t length)
 {
-	fputs(text_of(line), stdout);
+	fputs(text_of_row(line), stdout);
 }
 
 /* `name{a="b"} 1` becomes an object. Label values are quoted just as JSON's strings are. */
@@ -50,7 +41,7 @@ static void print_samples(void *arg, char *line, size_t length)
 	g_autoptr(GString) out = g_string_sized_new(2 * length);
 	bool *begun = arg;
 
-	for (const char *at = text_of(line); *at; at += strspn(at, "\n")) {
+	for (const char *at = text_of_row(line); *at; at += strspn(at, "\n")) {
 		if (*at != '#') {
 			append_text(out, *begun ? ",\n" : "[\n");
 			at = append_sample(out, at);
@@ -61,17 +52,13 @@ static void print_samples(void *arg, char *line, size_t length)
 	fwrite(out->str, 1, out->len, stdout);
 }
 
-int show_metrics(struct cli *cli, const struct view *view, json_t *request)
+int show_metrics(struct cli *cli, json_t *request, GError **error)
 {
-	GError *error = NULL;
 	bool begun = false;
-	json_t *result =
-		daemon_call(cli, request, cli->json ? print_samples : print_text, &begun, &error);
+	json_auto_t *result =
+		daemon_call(cli, request, cli->json ? print_samples : print_text, &begun, error);
 
-	if (!result)
-		return cli_fail(cli, error);
-	if (begun)
+	if (result && begun)
 		puts("\n]");
-	json_decref(result);
 	return EXIT_FINE;
 }

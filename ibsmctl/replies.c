@@ -19,49 +19,50 @@ static void print_lines(const struct cli *cli, enum tone tone, const char *openi
 			    json_string_value(json_array_get(lines, i)) ?: "");
 }
 
-int show_message(struct cli *cli, const struct view *view, json_t *request)
+json_t *print_result(struct cli *cli, json_t *request,
+		     void (*print)(const struct cli *cli, const json_t *result), GError **error)
 {
-	GError *error = NULL;
-	json_t *result = daemon_call(cli, request, NULL, NULL, &error);
+	json_t *result = daemon_call(cli, request, NULL, NULL, error);
 
-	if (!result)
-		return cli_fail(cli, error);
-	if (cli->json) {
+	if (result && cli->json)
 		cli_print_json(json_incref(result));
-	} else {
-		print_lines(cli, TONE_WARN, "warning: ", json_object_get(result, "warnings"));
-		print_toned(cli, TONE_PLAIN, "%s\n", text_at(result, "message"));
-	}
-	json_decref(result);
+	else if (result)
+		print(cli, result);
+	return result;
+}
+
+static void print_message(const struct cli *cli, const json_t *result)
+{
+	print_lines(cli, TONE_WARN, "warning: ", json_object_get(result, "warnings"));
+	print_toned(cli, TONE_PLAIN, "%s\n", text_at(result, "message"));
+}
+
+int show_message(struct cli *cli, json_t *request, GError **error)
+{
+	json_decref(print_result(cli, request, print_message, error));
 	return EXIT_FINE;
 }
 
-int show_reload(struct cli *cli, const struct view *view, json_t *request)
+int show_reload(struct cli *cli, json_t *request, GError **error)
 {
 	if (!flag_at(request, "dry_run"))
-		return show_message(cli, view, request);
+		return show_message(cli, request, error);
 
-	GError *error = NULL;
-	json_t *result = cli->json ? daemon_ask(cli, request, &error) :
-				     print_listing(cli, view->listing, request, &error);
+	json_auto_t *result =
+		cli->json ? daemon_ask(cli, request, error) : print_listing(cli, request, error);
+	const json_t *changes = json_object_get(result, "changes");
 
-	if (!result)
-		return cli_fail(cli, error);
-	if (cli->json) {
+	if (result && cli->json) {
 		cli_print_json(json_incref(result));
-	} else {
-		const json_t *changes = json_object_get(result, "changes");
-
+	} else if (result) {
 		if (number_at(result, "count"))
 			putchar('\n');
 		print_lines(cli, TONE_PLAIN, "", changes);
 		print_lines(cli, TONE_WARN, "warning: ", json_object_get(result, "warnings"));
-		printf("The files are good. A reload would change %s",
-		       count_text(json_array_size(changes), "setting", "s").text);
-		printf(" and %s.\n",
+		printf("The files are good. A reload would change %s and %s.\n",
+		       count_text(json_array_size(changes), "setting", "s").text,
 		       count_text(number_at(result, "count"), "membership", "s").text);
 	}
-	json_decref(result);
 	return EXIT_FINE;
 }
 
@@ -95,22 +96,11 @@ static void print_path(const struct cli *cli, const json_t *path)
 	table_print(table);
 }
 
-int show_path(struct cli *cli, const struct view *view, json_t *request)
+int show_path(struct cli *cli, json_t *request, GError **error)
 {
-	GError *error = NULL;
-	json_t *path = daemon_call(cli, request, NULL, NULL, &error);
+	json_auto_t *path = print_result(cli, request, print_path, error);
 
-	if (!path)
-		return cli_fail(cli, error);
-
-	bool found = flag_at(path, "found");
-
-	if (cli->json)
-		cli_print_json(json_incref(path));
-	else
-		print_path(cli, path);
-	json_decref(path);
-	return found ? EXIT_FINE : EXIT_UNHEALTHY;
+	return flag_at(path, "found") ? EXIT_FINE : EXIT_UNHEALTHY;
 }
 
 struct event_printer {
@@ -143,41 +133,29 @@ static void print_event(void *arg, char *line, size_t length)
 	print_toned(cli, TONE_PLAIN, "  %s\n", field(&event, "text") ?: "");
 }
 
-/* Ctrl-C is the ordinary end of a stream. */
-static int finish(struct cli *cli, json_t *result, GError *error)
+int show_events(struct cli *cli, json_t *request, GError **error)
 {
-	json_decref(result);
-	if (!cli_interrupted)
-		return result ? EXIT_FINE : cli_fail(cli, error);
-	g_clear_error(&error);
-	putchar('\n');
-	return EXIT_FINE;
-}
-
-int show_events(struct cli *cli, const struct view *view, json_t *request)
-{
-	GError *error = NULL;
-
 	if (!flag_at(request, "follow") && cli->json)
-		return print_rows_as_json(cli, request);
+		return show_listing(cli, request, error);
 	if (flag_at(request, "follow") && !json_object_get(request, "last") &&
 	    !json_object_get(request, "since_ms"))
 		json_object_set_new(request, "last", json_integer(FOLLOW_BACKLOG));
 
 	struct event_printer printer = { cli };
-	json_t *result = daemon_call(cli, request, print_event, &printer, &error);
+	json_auto_t *result = daemon_call(cli, request, print_event, &printer, error);
 
 	if (result && !printer.printed)
 		print_toned(cli, TONE_DIM, "No such events.\n");
-	return finish(cli, result, error);
+	if (cli_interrupted) { /* Ctrl-C is the ordinary end of a stream */
+		g_clear_error(error);
+		putchar('\n');
+	}
+	return EXIT_FINE;
 }
 
 static void gather_text(void *text, char *line, size_t length)
 {
-	struct fields row;
-
-	fields_split(&row, line);
-	g_string_append(text, field(&row, "text") ?: "");
+	g_string_append(text, text_of_row(line));
 }
 
 static void print_yaml(const struct cli *cli, const char *yaml)
@@ -188,16 +166,13 @@ static void print_yaml(const struct cli *cli, const char *yaml)
 		fputs(yaml, stdout);
 }
 
-int show_config(struct cli *cli, const struct view *view, json_t *request)
+int show_config(struct cli *cli, json_t *request, GError **error)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
-	GError *error = NULL;
-	json_t *result = daemon_call(cli, request, gather_text, text, &error);
+	json_auto_t *result = daemon_call(cli, request, gather_text, text, error);
 
-	if (!result)
-		return cli_fail(cli, error);
-	print_yaml(cli, text->str);
-	json_decref(result);
+	if (result)
+		print_yaml(cli, text->str);
 	return EXIT_FINE;
 }
 

@@ -132,8 +132,8 @@ static void print_work(const struct cli *cli, const json_t *status)
 		     *poll = json_object_get(status, "counters");
 
 	heading(cli, "Sweeps");
-	printf("%s, %s, %s moved; the last round took %.1f ms%s\n",
-	       count_at(sweeps, "rounds", "round").text, count_at(sweeps, "repairs", "repair").text,
+	printf("%s, %s, %s moved; the last sweep took %.1f ms%s\n",
+	       count_at(sweeps, "rounds", "sweep").text, count_at(sweeps, "repairs", "repair").text,
 	       count_at(sweeps, "routes_moved", "route").text,
 	       (double)number_at(sweeps, "last_round_us") / 1000,
 	       flag_at(sweeps, "busy") ? "; one is running" : "");
@@ -192,27 +192,20 @@ static void print_warnings(const struct cli *cli, const json_t *status)
 		      " likewise; see `ibsmctl partitions`");
 }
 
-int show_status(struct cli *cli, const struct view *view, json_t *request)
+static void print_status(const struct cli *cli, const json_t *status)
 {
-	GError *error = NULL;
-	json_t *status = daemon_call(cli, request, NULL, NULL, &error);
+	print_headline(cli, status);
+	print_peers(cli, json_object_get(status, "managers"));
+	print_fabric(cli, json_object_get(status, "fabric"));
+	print_routing(cli, json_object_get(status, "routing"));
+	print_work(cli, status);
+	print_warnings(cli, status);
+}
 
-	if (!status)
-		return cli_fail(cli, error);
-	if (cli->json) {
-		cli_print_json(json_incref(status));
-	} else {
-		print_headline(cli, status);
-		print_peers(cli, json_object_get(status, "managers"));
-		print_fabric(cli, json_object_get(status, "fabric"));
-		print_routing(cli, json_object_get(status, "routing"));
-		print_work(cli, status);
-		print_warnings(cli, status);
-	}
+int show_status(struct cli *cli, json_t *request, GError **error)
+{
+	json_auto_t *status = print_result(cli, request, print_status, error);
+	bool stands_by = find_master(status) && !flag_at(find_master(status), "self");
 
-	bool fine = flag_at(status, "up") ||
-		    (find_master(status) && !flag_at(find_master(status), "self"));
-
-	json_decref(status);
-	return fine ? EXIT_FINE : EXIT_UNHEALTHY;
+	return flag_at(status, "up") || stands_by ? EXIT_FINE : EXIT_UNHEALTHY;
 }

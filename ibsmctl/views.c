@@ -15,33 +15,28 @@ const struct view views[] = {
 	{ "events",
 	  "[NODE [PORT]] [--follow] [--since TIME] [--last COUNT] [--severity LEVEL] [--event NAME] [--node NODE]",
 	  "what has happened, also before a restart", show_events },
-	{ "sms", "", "all subnet managers, and how far behind each standby is", show_listing,
-	  &sms_listing },
-	{ "nodes", "[NODE] [--type TYPE]", "switches, hosts and routers", show_listing,
-	  &nodes_listing },
+	{ "sms", "", "all subnet managers, and how far behind each standby is", show_listing },
+	{ "nodes", "[NODE] [--type TYPE]", "switches, hosts and routers", show_listing },
 	{ "ports", "[NODE [PORT]] [--type TYPE] [--problems]",
-	  "ports, their states and their neighbours", show_listing, &ports_listing },
-	{ "links", "[NODE [PORT]] [--problems]", "cables and their health", show_listing,
-	  &links_listing },
-	{ "counters", "[NODE [PORT]] [--problems]", "the traffic and errors of ports", show_listing,
-	  &counters_listing },
+	  "ports, their states and their neighbours", show_listing },
+	{ "links", "[NODE [PORT]] [--problems]", "cables and their health", show_listing },
+	{ "counters", "[NODE [PORT]] [--problems]", "the traffic and errors of ports",
+	  show_listing },
 	{ "path", "FROM TO [--pkey PKEY]", "each hop between two nodes, or why there is no path",
 	  show_path },
-	{ "routes", "SWITCH [PORT]", "a switch's forwarding table", show_listing, &routes_listing },
-	{ "balance", "[SWITCH]", "how routes are spread over the cables", show_listing,
-	  &balance_listing },
-	{ "groups", "", "multicast groups", show_listing, &groups_listing },
-	{ "members", "MGID", "the members of a multicast group", show_listing, &members_listing },
-	{ "partitions", "[PARTITION]", "partitions, or the members of one", show_partitions },
-	{ "services", "", "registered services", show_listing, &services_listing },
+	{ "routes", "SWITCH [PORT]", "a switch's forwarding table", show_listing },
+	{ "balance", "[SWITCH]", "how routes are spread over the cables", show_listing },
+	{ "groups", "", "multicast groups", show_listing },
+	{ "members", "MGID", "the members of a multicast group", show_listing },
+	{ "partitions", "[PARTITION]", "partitions, or the members of one", show_listing },
+	{ "services", "", "registered services", show_listing },
 	{ "config show", "", "the settings in force, and where each came from", show_config },
 
 	{ "sweep", "[NODE]", "read the fabric, or a node, again", show_message, .section = "Act" },
 	{ "sweep off", "", "stop reacting to changes", show_message },
 	{ "sweep on", "", "react to changes again", show_message },
 	{ "rebalance", "[--new-lanes]", "compute all routes afresh", show_message },
-	{ "reload", "[--dry-run]", "read the configuration files again", show_reload,
-	  &changes_listing },
+	{ "reload", "[--dry-run]", "read the configuration files again", show_reload },
 	{ "drain", "SWITCH [PORT]", "move all routes off a switch or cable", show_message },
 	{ "undrain", "SWITCH [PORT]", "use it again", show_message },
 	{ "port disable", "NODE [PORT]", "take a link down, and keep it down", show_message },
@@ -139,7 +134,9 @@ int run_line(struct cli *cli, int argc, char **argv)
 	if (view->run)
 		return view->run(cli, count, words);
 
-	json_t *request = parse_arguments(cli, view->synopsis, count, words);
+	json_auto_t *request = parse_arguments(cli, view->synopsis, count, words);
+	GError *error = NULL;
+	int code = request ? view->show(cli, request, &error) : EXIT_USAGE;
 
-	return request ? view->show(cli, view, request) : EXIT_USAGE;
+	return error ? cli_fail(cli, error) : code;
 }

@@ -4,13 +4,11 @@
 #include "daemon.h"
 #include "table.h"
 
-struct view;
-
 /*
- * Steals the request that the command line stood for. Returns an enum exit_code and never exits:
- * the interactive mode runs many.
+ * Carries out the request that a command line stood for, and returns an enum exit_code, unless it
+ * sets the error. It never exits: the interactive mode runs many.
  */
-typedef int view_fn(struct cli *cli, const struct view *view, json_t *request);
+typedef int view_fn(struct cli *cli, json_t *request, GError **error);
 
 /* For a command with words of its own. argv[0] is its name, and argv[argc] is NULL. */
 typedef int command_fn(struct cli *cli, int argc, char **argv);
@@ -21,7 +19,6 @@ struct view {
 	const char *synopsis;
 	const char *summary;
 	view_fn *show;
-	const struct listing *listing;
 	command_fn *run;     /* instead of `show`, for a command that parses its own line */
 	const char *section; /* in the help, from this one on */
 };
@@ -34,18 +31,15 @@ const struct view *view_find(char *const *words, int count, int *used);
 /* Runs a command line that has no global options; argv[0] is the command. */
 int run_line(struct cli *cli, int argc, char **argv);
 
-/* listings.c */
-view_fn show_listing, show_partitions;
-extern const struct listing sms_listing, nodes_listing, ports_listing, links_listing,
-	counters_listing, routes_listing, balance_listing, groups_listing, members_listing,
-	services_listing, changes_listing;
+/* listings.c: the commands that answer with rows. */
+view_fn show_listing;
 /* Prints the rows as a table, and returns the result, with their number as "count". */
-json_t *print_listing(struct cli *cli, const struct listing *listing, json_t *request,
-		      GError **error);
-/* Prints the rows as one JSON array. */
-int print_rows_as_json(struct cli *cli, json_t *request);
+json_t *print_listing(struct cli *cli, json_t *request, GError **error);
 
 /* replies.c */
+/* Prints the result, as JSON if that is wanted, and returns it. */
+json_t *print_result(struct cli *cli, json_t *request,
+		     void (*print)(const struct cli *cli, const json_t *result), GError **error);
 view_fn show_message, show_reload, show_path, show_events, show_config;
 command_fn convert_command;
 
@@ -56,7 +50,7 @@ command_fn help_command, complete_command;
 view_fn show_plan, show_topology, show_report;
 
 /*
- * doctor.c: the doctor's result, its rows in order of harm, with the cabling compared against a
+ * doctor.c: the doctor's result, its rows worst first, with the cabling compared against a
  * saved ibnetdiscover file: this one or, if NULL, the one that the daemon's config names.
  */
 json_t *ask_doctor(struct cli *cli, const char *saved_path, GError **error);

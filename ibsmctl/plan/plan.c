@@ -240,7 +240,7 @@ static int number_or(const json_t *request, const char *key, int usual)
 	return json_object_get(request, key) ? (int)number_at(request, key) : usual;
 }
 
-int show_plan(struct cli *cli, const struct view *view, json_t *request)
+int show_plan(struct cli *cli, json_t *request, GError **error)
 {
 	const struct wishes wishes = {
 		.failures = json_object_get(request, "fail"),
@@ -251,8 +251,6 @@ int show_plan(struct cli *cli, const struct view *view, json_t *request)
 		.lanes_given = json_object_get(request, "lanes"),
 		.shown = number_or(request, "top", SHOWN_BY_DEFAULT),
 	};
-	int status = run(cli, &wishes, text_at(request, "file"));
 
-	json_decref(request);
-	return status;
+	return run(cli, &wishes, text_at(request, "file"));
 }

@@ -81,35 +81,28 @@ static bool write_text(const char *path, const char *text, GError **error)
 	return written;
 }
 
-static bool print_topology(struct cli *cli, const struct format *format, const char *file,
-			   GError **error)
+int show_topology(struct cli *cli, json_t *request, GError **error)
 {
+	const char *name = text_at(request, "format"), *file = text_at(request, "file");
+	const struct format *format = find_format(*name	    ? name :
+						  cli->json ? "json" :
+							      formats[0].name,
+						  error);
+
+	if (!format)
+		return EXIT_USAGE;
+
 	struct snapshot *snapshot =
 		*file ? snapshot_of_file(file, format->text != ibnetdiscover_text, error) :
 			snapshot_of_daemon(cli, error);
-
-	if (!snapshot)
-		return false;
-
-	g_autofree char *text = format->text(snapshot);
+	g_autofree char *text = snapshot ? format->text(snapshot) : NULL;
 
 	snapshot_free(snapshot);
-	if (!cli->json || format->text == json_text)
-		return write_text("-", text, error);
-	cli_print_json(json_pack("{ss ss}", "format", format->name, "text", text));
-	return true;
-}
-
-int show_topology(struct cli *cli, const struct view *view, json_t *request)
-{
-	const char *name = text_at(request, "format"),
-		   *usual = cli->json ? "json" : formats[0].name;
-	GError *error = NULL;
-	const struct format *format = find_format(*name ? name : usual, &error);
-	bool printed = format && print_topology(cli, format, text_at(request, "file"), &error);
-
-	json_decref(request);
-	return printed ? EXIT_FINE : cli_fail(cli, error);
+	if (text && cli->json && format->text != json_text)
+		cli_print_json(json_pack("{ss ss}", "format", format->name, "text", text));
+	else if (text)
+		write_text("-", text, error);
+	return EXIT_FINE;
 }
 
 static char *make_page(struct cli *cli, const char *file, GError **error)
@@ -129,18 +122,13 @@ static char *make_page(struct cli *cli, const char *file, GError **error)
 	return page;
 }
 
-int show_report(struct cli *cli, const struct view *view, json_t *request)
+int show_report(struct cli *cli, json_t *request, GError **error)
 {
-	const char *output = text_at(request, "output");
-	g_autofree char *path = g_strdup(*output ? output : default_page);
+	const char *path = json_string_value(json_object_get(request, "output")) ?: default_page;
 	g_autofree char *shown = g_filename_display_name(path);
-	GError *error = NULL;
-	g_autofree char *page = make_page(cli, text_at(request, "file"), &error);
+	g_autofree char *page = make_page(cli, text_at(request, "file"), error);
 
-	json_decref(request);
-	if (!page || !write_text(path, page, &error))
-		return cli_fail(cli, error);
-	if (!strcmp(path, "-"))
+	if (!page || !write_text(path, page, error) || !strcmp(path, "-"))
 		return EXIT_FINE;
 	if (cli->json)
 		cli_print_json(

@@ -136,10 +136,10 @@ static void take_row(void *snapshot, char *line, size_t length)
 
 struct snapshot *snapshot_of_daemon(const struct cli *cli, GError **error)
 {
+	json_auto_t *request = json_pack("{ss}", "command", "topology");
 	struct snapshot *snapshot = snapshot_new();
 
-	snapshot->result = daemon_call(cli, json_pack("{ss}", "command", "topology"), take_row,
-				       snapshot, error);
+	snapshot->result = daemon_call(cli, request, take_row, snapshot, error);
 	if (snapshot->result)
 		snapshot_index(snapshot);
 	else

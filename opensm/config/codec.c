@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#include "config/draft.h"
+#include "config/builder.h"
 #include "ib/rate.h"
 
 #define NUMBERS_TYPE "a{su}"

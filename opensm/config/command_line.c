@@ -1,12 +1,12 @@
 /* The command line: OpenSM's flags, and one long flag for every option. */
-#include "config/draft.h"
+#include "config/builder.h"
 
 #include <getopt.h>
 #include <string.h>
 
 enum { HELP_COLUMN = 34, HELP_WIDTH = 100, LONG_FLAG = 0x100 };
 
-typedef bool flag_fn(struct draft *draft, const char *value, const struct setting *setting,
+typedef bool flag_fn(struct builder *builder, const char *value, const struct setting *setting,
 		     GError **error);
 
 struct flag {
@@ -21,10 +21,10 @@ struct flag {
 	enum dialect dialect;
 };
 
-static bool name_config(struct draft *draft, const char *value, const struct setting *setting,
+static bool name_config(struct builder *builder, const char *value, const struct setting *setting,
 			GError **error)
 {
-	char **file = names_yaml(value) ? &draft->yaml_file : &draft->opensm_conf;
+	char **file = names_yaml(value) ? &builder->yaml_file : &builder->opensm_conf;
 
 	if (*file)
 		return fail(error, "give at most one YAML file and one opensm.conf");
@@ -32,7 +32,7 @@ static bool name_config(struct draft *draft, const char *value, const struct set
 	return true;
 }
 
-static bool create_config(struct draft *draft, const char *value, const struct setting *setting,
+static bool create_config(struct builder *builder, const char *value, const struct setting *setting,
 			  GError **error)
 {
 	return fail(
@@ -40,7 +40,7 @@ static bool create_config(struct draft *draft, const char *value, const struct s
 		"ibsmd writes no opensm.conf: 'ibsmctl config convert' prints the settings as YAML, and -F reads a file");
 }
 
-static bool set_debug(struct draft *draft, const char *value, const struct setting *setting,
+static bool set_debug(struct builder *builder, const char *value, const struct setting *setting,
 		      GError **error)
 {
 	static const char *const keys[] = { "ignore_other_sm", "single_thread", "force_log_flush",
@@ -50,8 +50,8 @@ static bool set_debug(struct draft *draft, const char *value, const struct setti
 	if (!parse_unsigned(value, 0, UINT8_MAX, &number, error))
 		return false;
 	if (number < G_N_ELEMENTS(keys))
-		return set_opensm_key(draft, keys[number], "TRUE", setting, error);
-	draft_warn(draft, "%s %u is not supported, and is ignored", setting->place, number);
+		return set_opensm_key(builder, keys[number], "TRUE", setting, error);
+	builder_warn(builder, "%s %u is not supported, and is ignored", setting->place, number);
 	return true;
 }
 
@@ -133,17 +133,17 @@ static GArray *list_flags(GStringChunk *names)
 	return flags;
 }
 
-static bool set_option(struct draft *draft, const struct option_row *row, const char *value,
+static bool set_option(struct builder *builder, const struct option_row *row, const char *value,
 		       const struct setting *setting, GError **error)
 {
 	bool lacks_0x = row->hex_flag && setting->dialect == DIALECT_OPENSM &&
 			g_ascii_strncasecmp(value, "0x", 2);
 	g_autofree char *text = g_strconcat(lacks_0x ? "0x" : "", value, NULL);
 
-	return draft_set(draft, row, text, setting, error);
+	return builder_set(builder, row, text, setting, error);
 }
 
-static bool run_flag(struct draft *draft, const struct flag *flag, bool by_letter,
+static bool run_flag(struct builder *builder, const struct flag *flag, bool by_letter,
 		     const char *value, const char *directory, GError **error)
 {
 	g_autofree char *place = by_letter ? g_strdup_printf("-%c", flag->letter) :
@@ -157,14 +157,14 @@ static bool run_flag(struct draft *draft, const struct flag *flag, bool by_lette
 		done = fail(error, "%s is not a priority (0 to 15); a partition file goes after -P",
 			    quote(value).text);
 	else if (flag->row)
-		done = set_option(draft, flag->row, value ?: "true", &setting, error);
+		done = set_option(builder, flag->row, value ?: "true", &setting, error);
 	else if (flag->run)
-		done = flag->run(draft, value, &setting, error);
+		done = flag->run(builder, value, &setting, error);
 	else if (flag->key) {
 		setting.dialect = DIALECT_OPENSM;
-		done = set_opensm_key(draft, flag->key, value ?: flag->value, &setting, error);
+		done = set_opensm_key(builder, flag->key, value ?: flag->value, &setting, error);
 	} else
-		draft->config->action = MAX(draft->config->action, flag->action);
+		builder->config->action = MAX(builder->config->action, flag->action);
 	return done || fail_in(error, place, 0);
 }
 
@@ -223,7 +223,7 @@ static bool takes_key(const struct flag *flag)
 	return flag->row ? flag->row->secret : !g_strcmp0(flag->key, "cc_key");
 }
 
-bool read_command_line(struct draft *draft, const struct invocation *invocation, GError **error)
+bool read_command_line(struct builder *builder, const struct invocation *invocation, GError **error)
 {
 	g_autoptr(GStringChunk) names = g_string_chunk_new(4096);
 	g_autoptr(GArray) flags = list_flags(names);
@@ -246,7 +246,8 @@ bool read_command_line(struct draft *draft, const struct invocation *invocation,
 
 		if (!flag)
 			return refuse_flag(flags, word, error);
-		if (!run_flag(draft, flag, code < LONG_FLAG, optarg, invocation->directory, error))
+		if (!run_flag(builder, flag, code < LONG_FLAG, optarg, invocation->directory,
+			      error))
 			return false;
 		if (invocation->wipe_keys && takes_key(flag))
 			memset(optarg, 'x', strlen(optarg));

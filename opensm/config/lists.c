@@ -1,16 +1,16 @@
 /* Files with a GUID on each line: the lists for routing, and the node name map. */
-#include "config/draft.h"
+#include "config/builder.h"
 
 #include <string.h>
 
 #include "ib/guid.h"
 
 /* Whatever follows the GUID on a line is a remark, as in OpenSM. */
-static bool parse_guids(struct draft *draft, const char *option, const char *file, char *text,
+static bool parse_guids(struct builder *builder, const char *option, const char *file, char *text,
 			GError **error)
 {
-	GArray **guids = option_field(option_named(option), NULL, draft->policy);
-	struct origin *origin = draft_origin(draft, option);
+	GArray **guids = option_field(option_named(option), NULL, builder->policy);
+	struct origin *origin = builder_origin(builder, option);
 	struct lines lines = { text };
 
 	if (*guids)
@@ -19,7 +19,8 @@ static bool parse_guids(struct draft *draft, const char *option, const char *fil
 	for (char *line; (line = next_line(&lines));) {
 		uint64_t guid = 0;
 
-		if (!parse_guid(next_word(&line), &guid, error) || !draft_spend(draft, 1, error))
+		if (!parse_guid(next_word(&line), &guid, error) ||
+		    !builder_count(builder, 1, error))
 			return fail_in(error, file, lines.number);
 		if (!*guids)
 			*guids = g_array_new(false, false, sizeof(guid));
@@ -29,19 +30,19 @@ static bool parse_guids(struct draft *draft, const char *option, const char *fil
 	return true;
 }
 
-bool parse_root_guids(struct draft *draft, const char *file, char *text, GError **error)
+bool parse_root_guids(struct builder *builder, const char *file, char *text, GError **error)
 {
-	return parse_guids(draft, "root_guids", file, text, error);
+	return parse_guids(builder, "root_guids", file, text, error);
 }
 
-bool parse_compute_guids(struct draft *draft, const char *file, char *text, GError **error)
+bool parse_compute_guids(struct builder *builder, const char *file, char *text, GError **error)
 {
-	return parse_guids(draft, "compute_guids", file, text, error);
+	return parse_guids(builder, "compute_guids", file, text, error);
 }
 
-bool parse_io_guids(struct draft *draft, const char *file, char *text, GError **error)
+bool parse_io_guids(struct builder *builder, const char *file, char *text, GError **error)
 {
-	return parse_guids(draft, "io_guids", file, text, error);
+	return parse_guids(builder, "io_guids", file, text, error);
 }
 
 static bool add_name(GHashTable *names, char *line, GError **error)
@@ -63,13 +64,14 @@ static bool add_name(GHashTable *names, char *line, GError **error)
 	return true;
 }
 
-bool parse_node_name_map(struct draft *draft, const char *file, char *text, GError **error)
+bool parse_node_name_map(struct builder *builder, const char *file, char *text, GError **error)
 {
 	struct lines lines = { text };
 
-	draft->config->node_names = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, g_free);
+	builder->config->node_names =
+		g_hash_table_new_full(guid_hash, g_int64_equal, g_free, g_free);
 	for (char *line; (line = next_line(&lines));)
-		if (!add_name(draft->config->node_names, line, error))
+		if (!add_name(builder->config->node_names, line, error))
 			return fail_in(error, file, lines.number);
 	return true;
 }

@@ -1,5 +1,5 @@
 /* Which files are read, in what order, and what it means when one is missing. */
-#include "config/draft.h"
+#include "config/builder.h"
 
 #include <errno.h>
 #include <string.h>
@@ -23,9 +23,9 @@ static bool is_there(const char *path)
 	return !lstat(path, &status) || (errno != ENOENT && errno != ENOTDIR);
 }
 
-static char *find_usual(const struct draft *draft, const char *name)
+static char *find_usual(const struct builder *builder, const char *name)
 {
-	const char *root = draft->config->provenance->invocation.root;
+	const char *root = builder->config->provenance->invocation.root;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(opensm_directories); i++) {
 		g_autofree char *path = g_build_filename(root, opensm_directories[i], name, NULL);
@@ -36,10 +36,10 @@ static char *find_usual(const struct draft *draft, const char *name)
 	return NULL;
 }
 
-static void note_doubt(struct draft *draft, const char *path, const char *fault)
+static void note_missing_partitions(struct builder *builder, const char *path, const char *fault)
 {
-	g_free(draft->config->provenance->doubt);
-	draft->config->provenance->doubt = g_strdup_printf("%s: %s", path, fault);
+	g_free(builder->config->provenance->doubt);
+	builder->config->provenance->doubt = g_strdup_printf("%s: %s", path, fault);
 }
 
 static bool holds_options(parser_fn *parse)
@@ -74,47 +74,47 @@ static bool check_keyless(const char *path, const char *text, GError **error)
 	return true;
 }
 
-static bool parse_file(struct draft *draft, const char *path, parser_fn *parse, GError **error)
+static bool parse_file(struct builder *builder, const char *path, parser_fn *parse, GError **error)
 {
 	g_autofree char *text = read_text(path, FILE_SIZE_MAX, error);
 
 	if (!text || (!holds_options(parse) && !check_keyless(path, text, error)))
 		return false;
-	g_ptr_array_add(draft->config->files, g_strdup(path));
+	g_ptr_array_add(builder->config->files, g_strdup(path));
 	if (!text[strspn(text, " \t\r\n")] && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-		draft_warn(draft, "%s: is empty", path);
+		builder_warn(builder, "%s: is empty", path);
 		if (holds_options(parse))
-			note_doubt(draft, path, "is empty");
+			note_missing_partitions(builder, path, "is empty");
 	}
-	return parse(draft, path, text, error);
+	return parse(builder, path, text, error);
 }
 
 /* The policy keeps the text. Here it is only checked, against a fabric of no switches. */
-static bool keep_table_dump(struct draft *draft, const char *file, GError **error)
+static bool keep_table_dump(struct builder *builder, const char *file, GError **error)
 {
 	char *text = read_text(file, TABLE_DUMP_SIZE_MAX, error);
 
 	if (!text)
 		return false;
-	g_ptr_array_add(draft->config->files, g_strdup(file));
-	draft->policy->routing.table_dump = g_bytes_new_take(text, strlen(text));
+	g_ptr_array_add(builder->config->files, g_strdup(file));
+	builder->policy->routing.table_dump = g_bytes_new_take(text, strlen(text));
 
 	struct graph *nothing = graph_new(0, 0, 0);
 
 	graph_finalise(nothing);
 
-	bool sound = table_dump_load(draft->policy->routing.table_dump, nothing, NULL, error);
+	bool sound = table_dump_load(builder->policy->routing.table_dump, nothing, NULL, error);
 
 	graph_unref(nothing);
 	return sound || fail_in(error, file, 0);
 }
 
 /* Only doctor reads it, so a fault in it is no reason to leave a fabric down. */
-static bool check_expected_topology(struct draft *draft, GError **error)
+static bool check_expected_topology(struct builder *builder, GError **error)
 {
-	const char *file = draft->config->expected_topology;
+	const char *file = builder->config->expected_topology;
 
-	if (!file || draft->config->action != CONFIG_CHECK)
+	if (!file || builder->config->action != CONFIG_CHECK)
 		return true;
 
 	struct topology *topology = topology_load(file, error);
@@ -122,7 +122,7 @@ static bool check_expected_topology(struct draft *draft, GError **error)
 	if (!topology)
 		return false;
 	topology_free(topology);
-	g_ptr_array_add(draft->config->files, g_strdup(file));
+	g_ptr_array_add(builder->config->files, g_strdup(file));
 	return true;
 }
 
@@ -137,37 +137,37 @@ struct named_file {
 };
 
 /* A generated opensm.conf names files whether or not the site has them. */
-static bool read_named(struct draft *draft, const struct named_file *file, GError **error)
+static bool read_named(struct builder *builder, const struct named_file *file, GError **error)
 {
-	struct origin *origin = draft_origin(draft, file->option);
+	struct origin *origin = builder_origin(builder, file->option);
 	bool unnamed = origin->source == FROM_DEFAULT || (!*file->path && file->null_is_usual);
 
 	if (!file->wanted)
 		return true;
-	if (unnamed && file->usual_name && !draft->yaml_file) {
-		*file->path = find_usual(draft, file->usual_name);
+	if (unnamed && file->usual_name && !builder->yaml_file) {
+		*file->path = find_usual(builder, file->usual_name);
 		if (*file->path)
 			origin_set(origin, FROM_OPENSM_CONF, USUAL_PLACE);
 	}
 	if (!*file->path)
 		return true;
 	if (origin->source == FROM_OPENSM_CONF && !is_there(*file->path)) {
-		draft_warn(draft, "%s: %s does not exist; going on without it", origin->place,
-			   *file->path);
-		if (file->path == &draft->partition_file)
-			note_doubt(draft, *file->path, "does not exist");
+		builder_warn(builder, "%s: %s does not exist; going on without it", origin->place,
+			     *file->path);
+		if (file->path == &builder->partition_file)
+			note_missing_partitions(builder, *file->path, "does not exist");
 		g_clear_pointer(file->path, g_free);
 		return true;
 	}
-	return file->parse ? parse_file(draft, *file->path, file->parse, error) :
-			     keep_table_dump(draft, *file->path, error);
+	return file->parse ? parse_file(builder, *file->path, file->parse, error) :
+			     keep_table_dump(builder, *file->path, error);
 }
 
 /* What YAML states in place clashes with a file, unless opensm.conf names one that is absent. */
-static bool choose(struct draft *draft, const char *option, char **path, const char *stated_in,
+static bool choose(struct builder *builder, const char *option, char **path, const char *stated_in,
 		   const char *what, GError **error)
 {
-	const struct origin *origin = draft_origin(draft, option);
+	const struct origin *origin = builder_origin(builder, option);
 
 	if (!stated_in || !*path)
 		return true;
@@ -180,21 +180,21 @@ static bool choose(struct draft *draft, const char *option, char **path, const c
 }
 
 /* A YAML file hides OpenSM's files. It must not take a site's partitions away unnoticed. */
-static bool check_hidden_partitions(const struct draft *draft, GError **error)
+static bool check_hidden_partitions(const struct builder *builder, GError **error)
 {
-	if (!draft->yaml_file || draft->config->provenance->partitions_from)
+	if (!builder->yaml_file || builder->config->provenance->partitions_from)
 		return true;
 
-	g_autofree char *hidden = find_usual(draft, "partitions.conf");
+	g_autofree char *hidden = find_usual(builder, "partitions.conf");
 
 	return !hidden ||
 	       fail(error,
 		    "%s: states no partitions, but there are some in %s; add 'partition_file: %s', or a partitions section",
-		    draft->yaml_file, hidden, hidden);
+		    builder->yaml_file, hidden, hidden);
 }
 
 /* OpenSM reads these files unasked and we never do, so a site that has one is told. */
-static void report_unread_files(struct draft *draft)
+static void report_unread_files(struct builder *builder)
 {
 	static const struct {
 		const char *key, *name;
@@ -202,90 +202,95 @@ static void report_unread_files(struct draft *draft)
 		      { "torus_config", "torus-2QoS.conf" } };
 	const struct setting setting = { FROM_OPENSM_CONF, DIALECT_OPENSM, USUAL_PLACE };
 
-	for (size_t i = 0; !draft->yaml_file && i < G_N_ELEMENTS(files); i++) {
-		g_autofree char *path = find_usual(draft, files[i].name);
+	for (size_t i = 0; !builder->yaml_file && i < G_N_ELEMENTS(files); i++) {
+		g_autofree char *path = find_usual(builder, files[i].name);
 
 		if (path)
-			set_opensm_key(draft, files[i].key, path, &setting, NULL);
+			set_opensm_key(builder, files[i].key, path, &setting, NULL);
 	}
 }
 
-static bool read_named_files(struct draft *draft, GError **error)
+static bool read_named_files(struct builder *builder, GError **error)
 {
-	struct config *config = draft->config;
+	struct config *config = builder->config;
 	const struct named_file files[] = {
-		{ "partition_file", &draft->partition_file, parse_partitions_conf, true,
+		{ "partition_file", &builder->partition_file, parse_partitions_conf, true,
 		  "partitions.conf", true },
-		{ "qos.policy_file", &draft->qos_policy_file, parse_qos_policy,
-		  draft->policy->qos || draft_origin(draft, "qos.policy_file")->source >= FROM_YAML,
+		{ "qos.policy_file", &builder->qos_policy_file, parse_qos_policy,
+		  builder->policy->qos ||
+			  builder_origin(builder, "qos.policy_file")->source >= FROM_YAML,
 		  "qos-policy.conf" },
 		{ "node_name_map", &config->node_name_map, parse_node_name_map, true,
 		  "ib-node-name-map", true },
-		{ "root_guid_file", &draft->root_guid_file, parse_root_guids, true },
-		{ "compute_guid_file", &draft->compute_guid_file, parse_compute_guids, true },
-		{ "io_guid_file", &draft->io_guid_file, parse_io_guids, true },
-		{ "lfts_file", &config->table_dump_file, NULL, draft_routes_with(draft, "file") },
+		{ "root_guid_file", &builder->root_guid_file, parse_root_guids, true },
+		{ "compute_guid_file", &builder->compute_guid_file, parse_compute_guids, true },
+		{ "io_guid_file", &builder->io_guid_file, parse_io_guids, true },
+		{ "lfts_file", &config->table_dump_file, NULL,
+		  builder_routes_with(builder, "file") },
 	};
 
-	if (!choose(draft, "partition_file", &draft->partition_file,
+	if (!choose(builder, "partition_file", &builder->partition_file,
 		    config->provenance->partitions_from, "partitions", error) ||
-	    !choose(draft, "qos.policy_file", &draft->qos_policy_file,
+	    !choose(builder, "qos.policy_file", &builder->qos_policy_file,
 		    config->provenance->qos_rules_from, "QoS rules", error))
 		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
-		if (!read_named(draft, &files[i], error))
+		if (!read_named(builder, &files[i], error))
 			return false;
-	if (draft_routes_with(draft, "file") &&
-	    draft_origin(draft, "routing_engine")->source >= FROM_YAML && !config->table_dump_file)
+	if (builder_routes_with(builder, "file") &&
+	    builder_origin(builder, "routing_engine")->source >= FROM_YAML &&
+	    !config->table_dump_file)
 		return fail(error,
 			    "%s: the file engine needs a table dump; name one with -U or lfts_file",
-			    draft_origin(draft, "routing_engine")->place);
-	report_unread_files(draft);
-	return check_hidden_partitions(draft, error) && check_expected_topology(draft, error);
+			    builder_origin(builder, "routing_engine")->place);
+	report_unread_files(builder);
+	return check_hidden_partitions(builder, error) && check_expected_topology(builder, error);
 }
 
 /* Call it after each file, while the origins still tell which keys that one has set. */
-static void warn_of_public_keys(struct draft *draft, const char *path, enum source source)
+static void warn_of_public_keys(struct builder *builder, const char *path, enum source source)
 {
 	struct stat status;
 
 	if (stat(path, &status) || !(status.st_mode & S_IROTH))
 		return;
 	for_each_option (row)
-		if (option_holds_key(row, draft->config) &&
-		    draft_origin(draft, row->name)->source == source)
-			draft_warn(draft,
-				   "%s: has keys, and every user may read it; run chmod o-r on it",
-				   path);
+		if (option_holds_key(row, builder->config) &&
+		    builder_origin(builder, row->name)->source == source)
+			builder_warn(
+				builder,
+				"%s: has keys, and every user may read it; run chmod o-r on it",
+				path);
 }
 
-static bool read_options(struct draft *draft, const char *path, enum source source, GError **error)
+static bool read_options(struct builder *builder, const char *path, enum source source,
+			 GError **error)
 {
 	if (!path)
 		return true;
-	if (!parse_file(draft, path, source == FROM_YAML ? parse_yaml : parse_opensm_conf, error))
+	if (!parse_file(builder, path, source == FROM_YAML ? parse_yaml : parse_opensm_conf, error))
 		return false;
-	warn_of_public_keys(draft, path, source);
+	warn_of_public_keys(builder, path, source);
 	return true;
 }
 
-static bool read_files(struct draft *draft, GError **error)
+static bool read_files(struct builder *builder, GError **error)
 {
-	if (!draft->yaml_file && !draft->opensm_conf) {
-		g_autofree char *yaml = g_build_filename(draft->config->provenance->invocation.root,
-							 DEFAULT_YAML, NULL);
+	if (!builder->yaml_file && !builder->opensm_conf) {
+		g_autofree char *yaml = g_build_filename(
+			builder->config->provenance->invocation.root, DEFAULT_YAML, NULL);
 
 		if (is_there(yaml))
-			draft->yaml_file = g_steal_pointer(&yaml);
+			builder->yaml_file = g_steal_pointer(&yaml);
 		else
-			draft->opensm_conf = find_usual(draft, "opensm.conf");
+			builder->opensm_conf = find_usual(builder, "opensm.conf");
 	}
-	return read_options(draft, draft->opensm_conf, FROM_OPENSM_CONF, error) &&
-	       read_options(draft, draft->yaml_file, FROM_YAML, error) &&
-	       read_named_files(draft, error);
+	return read_options(builder, builder->opensm_conf, FROM_OPENSM_CONF, error) &&
+	       read_options(builder, builder->yaml_file, FROM_YAML, error) &&
+	       read_named_files(builder, error);
 }
 
-static bool read_environment(struct draft *draft, const struct invocation *invocation,
+static bool read_environment(struct builder *builder, const struct invocation *invocation,
 			     GError **error)
 {
 	static const struct {
@@ -300,7 +305,8 @@ static bool read_environment(struct draft *draft, const struct invocation *invoc
 					   invocation->directory };
 
 		if (value && *value &&
-		    !draft_set(draft, option_named(variables[i].option), value, &setting, error))
+		    !builder_set(builder, option_named(variables[i].option), value, &setting,
+				 error))
 			return fail_in(error, setting.place, 0);
 	}
 	return true;
@@ -308,21 +314,21 @@ static bool read_environment(struct draft *draft, const struct invocation *invoc
 
 const struct config *config_invoke(const struct invocation *invocation, GError **error)
 {
-	auto_draft draft;
+	auto_builder builder;
 
-	draft_init(&draft);
-	draft.config->provenance->invocation = (struct invocation){
+	builder_init(&builder);
+	builder.config->provenance->invocation = (struct invocation){
 		g_strdupv(invocation->argv),
 		g_strdupv(invocation->environment),
 		g_strdup(invocation->directory),
 		g_strdup(invocation->root),
 	};
-	if (!read_command_line(&draft, invocation, error))
+	if (!read_command_line(&builder, invocation, error))
 		return NULL;
-	if (draft.config->action < CONFIG_HELP &&
-	    !(read_environment(&draft, invocation, error) && read_files(&draft, error)))
+	if (builder.config->action < CONFIG_HELP &&
+	    !(read_environment(&builder, invocation, error) && read_files(&builder, error)))
 		return NULL;
-	return draft_finish(&draft, error);
+	return builder_finish(&builder, error);
 }
 
 const struct config *config_load(char *const *argv, GError **error)
@@ -338,11 +344,12 @@ const struct config *config_load(char *const *argv, GError **error)
 const struct config *config_from_yaml(const char *text, GError **error)
 {
 	g_autofree char *copy = g_strdup(text);
-	auto_draft draft;
+	auto_builder builder;
 
-	draft_init(&draft);
-	g_clear_pointer(&draft.config->state_dir, g_free);
-	return parse_yaml(&draft, "ibsmd.yaml", copy, error) ? draft_finish(&draft, error) : NULL;
+	builder_init(&builder);
+	g_clear_pointer(&builder.config->state_dir, g_free);
+	return parse_yaml(&builder, "ibsmd.yaml", copy, error) ? builder_finish(&builder, error) :
+								 NULL;
 }
 
 #define WOULD_OPEN \

@@ -2,7 +2,7 @@
  * opensm.conf, upstream's and NVIDIA's. A key is an option of ours, or is listed here with what it
  * means to go without it.
  */
-#include "config/draft.h"
+#include "config/builder.h"
 
 #include <string.h>
 
@@ -53,13 +53,13 @@ static const char *const needless[] = {
 /* clang-format on */
 
 /* Keys that ask for something we do not do, unless they have a harmless value. */
-static const struct lacking {
+static const struct unsupported {
 	const char *key;
 	const char *harmless; /* values between '|'; "" is no value, or (null) */
 	const char *note;
 	bool refuse;  /* to ignore it would let in someone whom it keeps out */
 	bool is_file; /* harmless if there is none */
-} lacking[] = {
+} unsupported[] = {
 	{ "m_key_per_port", "false", "all ports share one M_Key", true },
 	{ "sa_enhanced_trust_model", "false", "untrusted hosts would not be held to it", true },
 	{ "service_name2key_map_file", "", "any host could register those services", true, true },
@@ -159,7 +159,7 @@ static bool same_value(const char *a, const char *b)
 				   parse_number(b, 0, UINT64_MAX, &right, NULL) && left == right);
 }
 
-static bool is_harmless(const struct lacking *entry, const char *value, const char *directory)
+static bool is_harmless(const struct unsupported *entry, const char *value, const char *directory)
 {
 	g_auto(GStrv) values = g_strsplit(entry->harmless, "|", 0);
 
@@ -174,17 +174,17 @@ static bool is_harmless(const struct lacking *entry, const char *value, const ch
 	return !g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-static bool go_without(struct draft *draft, const struct lacking *entry, const char *value,
-		       const struct setting *setting, GError **error)
+static bool handle_unsupported(struct builder *builder, const struct unsupported *entry,
+			       const char *value, const struct setting *setting, GError **error)
 {
 	if (is_harmless(entry, value, setting->directory))
 		return true;
 	if (entry->refuse)
 		return fail(error, "%s %s is not supported, and is not safe to ignore: %s",
 			    entry->key, quote(value).text, entry->note);
-	if (g_hash_table_add(draft->reported, (char *)entry->key))
-		draft_warn(draft, "%s: %s %s is not supported: %s", setting->place, entry->key,
-			   quote(value).text, entry->note);
+	if (g_hash_table_add(builder->reported, (char *)entry->key))
+		builder_warn(builder, "%s: %s %s is not supported: %s", setting->place, entry->key,
+			     quote(value).text, entry->note);
 	return true;
 }
 
@@ -197,8 +197,8 @@ static bool is_needless(const char *key)
 }
 
 /* A slip in a key that matters is an error. Any other may be from a newer OpenSM. */
-static bool meet_unknown(struct draft *draft, const char *key, const struct setting *setting,
-			 GError **error)
+static bool handle_unknown_key(struct builder *builder, const char *key,
+			       const struct setting *setting, GError **error)
 {
 	struct guess guess = { key };
 	g_autoptr(GError) unknown = NULL;
@@ -206,9 +206,9 @@ static bool meet_unknown(struct draft *draft, const char *key, const struct sett
 	for_each_option (row)
 		if (row->key)
 			guess_consider(&guess, row->key);
-	for (size_t i = 0; i < G_N_ELEMENTS(lacking); i++)
-		if (lacking[i].refuse)
-			guess_consider(&guess, lacking[i].key);
+	for (size_t i = 0; i < G_N_ELEMENTS(unsupported); i++)
+		if (unsupported[i].refuse)
+			guess_consider(&guess, unsupported[i].key);
 	if (guess.best)
 		return fail_unknown(error, "key", &guess);
 	if (option_named(key) && option_named(key)->key)
@@ -216,36 +216,36 @@ static bool meet_unknown(struct draft *draft, const char *key, const struct sett
 	if (option_named(key))
 		return fail(error, "%s is an option of ibsmd.yaml, not of opensm.conf",
 			    quote(key).text);
-	if (++draft->unknown_keys > WARNINGS_MAX)
+	if (++builder->unknown_keys > WARNINGS_MAX)
 		return fail(error, "more than %u unknown keys; is this an opensm.conf?",
 			    WARNINGS_MAX);
-	for (size_t i = 0; i < G_N_ELEMENTS(lacking); i++)
-		guess_consider(&guess, lacking[i].key);
+	for (size_t i = 0; i < G_N_ELEMENTS(unsupported); i++)
+		guess_consider(&guess, unsupported[i].key);
 	for (size_t i = 0; i < G_N_ELEMENTS(needless); i++)
 		if (!strchr(needless[i], '*'))
 			guess_consider(&guess, needless[i]);
 	fail_unknown(&unknown, "key", &guess);
-	draft_warn(draft, "%s: ignored: %s", setting->place, unknown->message);
+	builder_warn(builder, "%s: ignored: %s", setting->place, unknown->message);
 	return true;
 }
 
-bool set_opensm_key(struct draft *draft, const char *key, const char *value,
+bool set_opensm_key(struct builder *builder, const char *key, const char *value,
 		    const struct setting *setting, GError **error)
 {
 	for_each_option (row) {
 		if (!row->key || !g_str_equal(row->key, key))
 			continue;
-		if (draft_set(draft, row, value, setting, error))
+		if (builder_set(builder, row, value, setting, error))
 			return true;
 		return fail_in(error, key, 0);
 	}
-	for (size_t i = 0; i < G_N_ELEMENTS(lacking); i++)
-		if (g_str_equal(lacking[i].key, key))
-			return go_without(draft, &lacking[i], value, setting, error);
-	return is_needless(key) || meet_unknown(draft, key, setting, error);
+	for (size_t i = 0; i < G_N_ELEMENTS(unsupported); i++)
+		if (g_str_equal(unsupported[i].key, key))
+			return handle_unsupported(builder, &unsupported[i], value, setting, error);
+	return is_needless(key) || handle_unknown_key(builder, key, setting, error);
 }
 
-static bool parse_line(struct draft *draft, char *line, const struct setting *setting,
+static bool parse_line(struct builder *builder, char *line, const struct setting *setting,
 		       GError **error)
 {
 	char *key = next_word(&line);
@@ -265,11 +265,11 @@ static bool parse_line(struct draft *draft, char *line, const struct setting *se
 
 	g_autofree char *lower = g_strdelimit(g_ascii_strdown(key, -1), "-", '_');
 
-	return set_opensm_key(draft, lower, same_word(line, "(null)") ? "" : unquote(line), setting,
-			      error);
+	return set_opensm_key(builder, lower, same_word(line, "(null)") ? "" : unquote(line),
+			      setting, error);
 }
 
-bool parse_opensm_conf(struct draft *draft, const char *file, char *text, GError **error)
+bool parse_opensm_conf(struct builder *builder, const char *file, char *text, GError **error)
 {
 	enum { LINES_MAX = 20000 };
 	struct lines lines = { text };
@@ -278,14 +278,14 @@ bool parse_opensm_conf(struct draft *draft, const char *file, char *text, GError
 	for (char *line; (line = next_line(&lines));) {
 		g_autofree char *place = g_strdup_printf("%s:%u", file, lines.number);
 		struct setting setting = { FROM_OPENSM_CONF, DIALECT_OPENSM, place,
-					   draft->config->provenance->invocation.directory };
+					   builder->config->provenance->invocation.directory };
 
 		if (++count > LINES_MAX)
 			return fail(error, "%s: more than %u settings", place, LINES_MAX);
-		if (!parse_line(draft, line, &setting, error))
+		if (!parse_line(builder, line, &setting, error))
 			return fail_in(error, file, lines.number);
 	}
-	return !count || count > draft->unknown_keys ||
+	return !count || count > builder->unknown_keys ||
 	       fail(error, "%s; no key in the file is known, so is it an opensm.conf?",
-		    (char *)draft->config->warnings->pdata[draft->config->warnings->len - 1]);
+		    (char *)builder->config->warnings->pdata[builder->config->warnings->len - 1]);
 }

@@ -1,12 +1,12 @@
 /* Every option, with the functions that translate OpenSM's forms of their values. */
-#include "config/draft.h"
+#include "config/builder.h"
 
 #include "config/units.h"
 #include "ib/rate.h"
 
 #define CONFIG(field) HOME_CONFIG, offsetof(struct config, field)
 #define POLICY(field) HOME_POLICY, offsetof(struct policy, field)
-#define DRAFT(field) HOME_DRAFT, offsetof(struct draft, field)
+#define BUILDER(field) HOME_BUILDER, offsetof(struct builder, field)
 #define CHOICES(...) .choices = ((const char *const[]){ __VA_ARGS__, NULL })
 
 enum { DAY_MS = 24 * 3600 * 1000, WINDOW_MAX = 128 };
@@ -133,8 +133,8 @@ const struct option_row option_rows[] = {
 	  "The time between polls of the port counters; 0 turns them off.", 0, DAY_MS, .bare_ms = 1000 },
 	{ "clear_stuck_counters", &type_bool, CONFIG(clear_stuck_counters), "true",
 	  "Whether a port counter that is stuck at its maximum is cleared on the device." },
-	{ "perfmgr", &type_bool, DRAFT(perfmgr), "false", .key = "perfmgr" },
-	{ "perfmgr_sweep_time_s", &type_duration, DRAFT(perfmgr_interval_ms), "180s", NULL,
+	{ "perfmgr", &type_bool, BUILDER(perfmgr), "false", .key = "perfmgr" },
+	{ "perfmgr_sweep_time_s", &type_duration, BUILDER(perfmgr_interval_ms), "180s", NULL,
 	  0, DAY_MS, .bare_ms = 1000, .key = "perfmgr_sweep_time_s" },
 	{ "flap_damping", &type_bool, CONFIG(flap_damping), "true",
 	  "Keep routes off a cable between switches while it keeps bouncing." },
@@ -175,15 +175,15 @@ const struct option_row option_rows[] = {
 	{ "max_lanes", &type_number, POLICY(routing.max_lanes), "1",
 	  "The most VLs that routing may use to shorten paths on fabrics that are not trees. With more than 1, programs that do not take their SL from the SA, such as MPI and NCCL, can deadlock. Unless given, it is 8 with the engines dfsssp, lash and torus-2QoS, if QoS assigns no SLs or VLs.",
 	  1, ROUTES_MAX_LANES },
-	{ "nue_max_num_vls", &type_number, DRAFT(nue_lanes), "0", NULL, 0, UINT8_MAX, .key = "nue_max_num_vls" },
+	{ "nue_max_num_vls", &type_number, BUILDER(nue_lanes), "0", NULL, 0, UINT8_MAX, .key = "nue_max_num_vls" },
 	{ "root_guids", &type_guids, POLICY(routing.root_guids), NULL, "The switches at the top of a tree." },
-	{ "root_guid_file", &type_path, DRAFT(root_guid_file), NULL,
+	{ "root_guid_file", &type_path, BUILDER(root_guid_file), NULL,
 	  "A file with the GUIDs of a tree's top switches, one on each line.", .key = "root_guid_file", .letter = 'a' },
 	{ "compute_guids", &type_guids, POLICY(routing.compute_guids), NULL, "The ports of the compute nodes." },
-	{ "compute_guid_file", &type_path, DRAFT(compute_guid_file), NULL,
+	{ "compute_guid_file", &type_path, BUILDER(compute_guid_file), NULL,
 	  "A file with the port GUIDs of the compute nodes.", .key = "cn_guid_file", .flag = "cn_guid_file", .letter = 'u' },
 	{ "io_guids", &type_guids, POLICY(routing.io_guids), NULL, "The ports of the I/O nodes." },
-	{ "io_guid_file", &type_path, DRAFT(io_guid_file), NULL,
+	{ "io_guid_file", &type_path, BUILDER(io_guid_file), NULL,
 	  "A file with the port GUIDs of the I/O nodes.", .key = "io_guid_file", .letter = 'G' },
 	{ "lfts_file", &type_path, CONFIG(table_dump_file), NULL,
 	  "The dump of forwarding tables that the file engine loads.", .key = "lfts_file", .letter = 'U' },
@@ -221,13 +221,13 @@ const struct option_row option_rows[] = {
 	  0, 31, .key = "force_link_speed_ext" },
 
 	/* Partitions */
-	{ "partition_file", &type_path, DRAFT(partition_file), NULL,
+	{ "partition_file", &type_path, BUILDER(partition_file), NULL,
 	  "Partitions in the format of OpenSM's partitions.conf.",
 	  .key = "partition_config_file", .flag = "Pconfig", .letter = 'P' },
 	{ "partition_enforcement", &type_choice, POLICY(enforcement), "both",
 	  "The directions in which switch ports that face hosts drop packets of other partitions.",
 	  CHOICES("off", "in", "out", "both"), .key = "part_enforce", .flag = "part_enforce", .letter = 'Z' },
-	{ "no_part_enforce", &type_bool, DRAFT(no_enforcement), "false",
+	{ "no_part_enforce", &type_bool, BUILDER(no_enforcement), "false",
 	  .key = "no_partition_enforcement", .letter = 'N' },
 	{ "allow_both_pkeys", &type_bool, POLICY(allow_both_pkeys), "false",
 	  "Let a member hold a partition's full and limited keys at once. Otherwise both means full.",
@@ -237,7 +237,7 @@ const struct option_row option_rows[] = {
 	{ "qos.enabled", &type_bool, POLICY(qos), "false",
 	  "Apply the VL tables and the rules. A qos section in YAML turns it on.",
 	  .key = "qos", .flag = "qos", .letter = 'Q' },
-	{ "qos.policy_file", &type_path, DRAFT(qos_policy_file), NULL,
+	{ "qos.policy_file", &type_path, BUILDER(qos_policy_file), NULL,
 	  "Rules in the format of OpenSM's qos-policy.conf.",
 	  .key = "qos_policy_file", .flag = "qos_policy_file", .letter = 'Y' },
 	VL_OPTIONS("qos.", "qos_", QOS_ANY, "ports of every kind"),

@@ -6,7 +6,7 @@
 
 #include "config/text.h"
 
-struct draft;
+struct builder;
 struct option_row;
 
 /* Where a value was written, which for a few types decides how it reads. */
@@ -23,8 +23,8 @@ struct option_type {
 	bool is_list;		    /* of items between commas, or in YAML a sequence */
 };
 
-/* The structure that has the field. Options of the draft only steer the loading. */
-enum option_home { HOME_CONFIG, HOME_POLICY, HOME_DRAFT };
+/* The structure that has the field. Options of the builder only steer the loading. */
+enum option_home { HOME_CONFIG, HOME_POLICY, HOME_BUILDER };
 
 struct option_row {
 	const char *name; /* a dot stands for nesting in YAML */

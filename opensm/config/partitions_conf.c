@@ -4,7 +4,7 @@
  * OpenSM skips what it does not understand. Here that is an error, since a skipped member, flag or
  * definition changes who can reach whom.
  */
-#include "config/terms.h"
+#include "config/policy_syntax.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ struct pending_group {
 };
 
 struct parser {
-	struct draft *draft;
+	struct builder *builder;
 	struct lines lines;
 	GArray *groups; /* of struct pending_group */
 
@@ -37,7 +37,7 @@ struct parser {
 
 static bool start_partition(struct parser *parser, char *item, GError **error)
 {
-	struct draft *draft = parser->draft;
+	struct builder *builder = parser->builder;
 	const char *name = next_item(&item, '='), *key = item ? g_strstrip(item) : NULL;
 	uint16_t pkey = 0;
 
@@ -49,12 +49,12 @@ static bool start_partition(struct parser *parser, char *item, GError **error)
 		return false;
 	if (!key && same_word(name, "Default"))
 		pkey = PKEY_DEFAULT;
-	if (draft->policy->partitions->len > PKEY_BASE)
+	if (builder->policy->partitions->len > PKEY_BASE)
 		return fail(error, "more partitions than there are P_Keys");
-	parser->partition =
-		pkey ? draft_partition_keyed(draft, pkey) : draft_partition_named(draft, name);
+	parser->partition = pkey ? builder_partition_keyed(builder, pkey) :
+				   builder_partition_named(builder, name);
 	if (!parser->partition)
-		parser->partition = draft_add_partition(draft, name, pkey);
+		parser->partition = builder_add_partition(builder, name, pkey);
 	return true;
 }
 
@@ -90,7 +90,8 @@ static bool read_flag(struct parser *parser, char *item, GError **error)
 static bool defer_group(struct parser *parser, const struct pending_group *group, GError **error)
 {
 	g_array_append_vals(parser->groups, group, 1);
-	return draft_spend(parser->draft, sizeof(*group) / sizeof(struct partition_member), error);
+	return builder_count(parser->builder, sizeof(*group) / sizeof(struct partition_member),
+			     error);
 }
 
 /* Reads up to the ':' or the end of the line, and leaves *rest after it. */
@@ -143,7 +144,7 @@ static bool read_member(struct parser *parser, const char *name, char *value, GE
 	    (value && !parse_membership(g_strstrip(value), true, &membership, error)))
 		return false;
 	partition_add_member(parser->partition, selector, guid, membership);
-	return draft_spend(parser->draft, 1, error);
+	return builder_count(parser->builder, 1, error);
 }
 
 static bool starts_group(const char *item)
@@ -222,29 +223,29 @@ static bool read_line(struct parser *parser, char *rest, GError **error)
 		if (!read_members(parser, list, error))
 			return false;
 		if (rest)
-			*parser = (struct parser){ parser->draft, parser->lines, parser->groups,
+			*parser = (struct parser){ parser->builder, parser->lines, parser->groups,
 						   .membership = MEMBER_LIMITED };
 	}
 	return true;
 }
 
 /* The lowest keys that no definition names, so that one cannot land in another's partition. */
-static bool assign_pkeys(struct draft *draft, const char *file, GError **error)
+static bool assign_pkeys(struct builder *builder, const char *file, GError **error)
 {
 	uint16_t next = 1;
 
-	for (guint i = 0; i < draft->policy->partitions->len; i++) {
-		struct partition *partition = draft->policy->partitions->pdata[i];
+	for (guint i = 0; i < builder->policy->partitions->len; i++) {
+		struct partition *partition = builder->policy->partitions->pdata[i];
 
 		if (partition->pkey)
 			continue;
-		while (draft_partition_keyed(draft, next))
+		while (builder_partition_keyed(builder, next))
 			next++;
 		if (next >= PKEY_DEFAULT)
 			return fail(error, "%s: more partitions than there are P_Keys", file);
-		draft_key_partition(draft, partition, next);
-		draft_warn(
-			draft,
+		builder_key_partition(builder, partition, next);
+		builder_warn(
+			builder,
 			"%s: partition %s has no P_Key and gets 0x%04x; write that in, or it may change with the file",
 			file, quote(partition->name).text, next);
 	}
@@ -258,17 +259,17 @@ static bool add_groups(struct parser *parser, bool broadcast, const char *file, 
 			&g_array_index(parser->groups, struct pending_group, i);
 
 		if (group->is_broadcast == broadcast &&
-		    !add_group(parser->draft, group->partition, broadcast ? NULL : group->mgid,
+		    !add_group(parser->builder, group->partition, broadcast ? NULL : group->mgid,
 			       &group->settings, error))
 			return fail_in(error, file, group->line);
 	}
 	return true;
 }
 
-bool parse_partitions_conf(struct draft *draft, const char *file, char *text, GError **error)
+bool parse_partitions_conf(struct builder *builder, const char *file, char *text, GError **error)
 {
 	g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct pending_group));
-	struct parser parser = { draft, { text }, groups, .membership = MEMBER_LIMITED };
+	struct parser parser = { builder, { text }, groups, .membership = MEMBER_LIMITED };
 
 	for (char *line; (line = next_line(&parser.lines));)
 		if (!read_line(&parser, line, error))
@@ -279,13 +280,13 @@ bool parse_partitions_conf(struct draft *draft, const char *file, char *text, GE
 				    "expected ':' between the partition and its members");
 		return fail_in(error, file, parser.last_line);
 	}
-	if (!draft->policy->partitions->len)
+	if (!builder->policy->partitions->len)
 		return fail(
 			error,
 			"%s: defines no partition; for an open fabric write 'Default=0x7fff, ipoib: ALL=full;'",
 			file);
-	draft->config->provenance->partitions_from = g_strdup(file);
+	builder->config->provenance->partitions_from = g_strdup(file);
 	/* Broadcast groups go first, since the IP groups of any line follow their settings. */
-	return assign_pkeys(draft, file, error) && add_groups(&parser, true, file, error) &&
+	return assign_pkeys(builder, file, error) && add_groups(&parser, true, file, error) &&
 	       add_groups(&parser, false, file, error);
 }

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "config/terms.h"
+#include "config/policy_syntax.h"
 #include "config/units.h"
 #include "ib/rate.h"
 
@@ -107,7 +107,7 @@ static void print_ranges(GString *out, const GArray *ranges, const char *prefix)
 	}
 }
 
-static void print_set(GString *out, const struct port_selection *set)
+static void print_selection(GString *out, const struct port_selection *set)
 {
 	for (unsigned selector = SELECT_GUID + 1; selector < SELECTOR_COUNT; selector++)
 		if (set->selectors & 1U << selector)
@@ -131,7 +131,7 @@ static void print_rule(GString *out, const struct qos_rule *rule)
 		if (!rule->ports[side])
 			continue;
 		g_string_append_printf(next(out), "%s: [", sides[side]);
-		print_set(out, rule->ports[side]);
+		print_selection(out, rule->ports[side]);
 		g_string_append_c(out, ']');
 	}
 	for (unsigned list = 0; list < LIST_COUNT; list++) {

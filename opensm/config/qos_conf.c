@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "config/terms.h"
+#include "config/policy_syntax.h"
 #include "ib/rate.h"
 
 enum kind { PORT_GROUPS, LEVELS, MATCH_RULES, ULPS, SETUP, KINDS };
@@ -21,7 +21,7 @@ struct field {
 };
 
 struct parser {
-	struct draft *draft;
+	struct builder *builder;
 	const char *file;
 	unsigned line; /* which an error is about */
 	GArray *fields[KINDS];
@@ -49,7 +49,7 @@ static bool add_field(struct parser *parser, enum kind kind, char *line, const c
 		field.value = g_strstrip(line);
 	}
 	g_array_append_val(parser->fields[kind], field);
-	return draft_spend(parser->draft, 1, error);
+	return builder_count(parser->builder, 1, error);
 }
 
 static bool cut_section(struct parser *parser, struct lines *lines, enum kind kind, GError **error)
@@ -62,8 +62,8 @@ static bool cut_section(struct parser *parser, struct lines *lines, enum kind ki
 		if (!in_block && is_end(line, section))
 			return true;
 		if (kind == SETUP) {
-			draft_warn(
-				parser->draft,
+			builder_warn(
+				parser->builder,
 				"%s: qos-setup is ignored, as it is by OpenSM; the qos_ keys of opensm.conf set the VL tables",
 				parser->file);
 		} else if (kind == ULPS) {
@@ -117,7 +117,7 @@ static bool add_ranges(struct parser *parser, GArray **ranges, enum rule_list ki
 		       GError **error)
 {
 	while (list)
-		if (!add_range(parser->draft, ranges, kind, next_item(&list, ','), error))
+		if (!add_range(parser->builder, ranges, kind, next_item(&list, ','), error))
 			return false;
 	return true;
 }
@@ -132,13 +132,13 @@ static bool add_to_group(struct parser *parser, struct port_selection *set, int 
 
 	switch (key) {
 	case GROUP_GUID:
-		return add_guid_range(parser->draft, set, item, error);
+		return add_guid_range(parser->builder, set, item, error);
 	case GROUP_PORT_NAME:
-		return add_port_name(parser->draft, set, unquote(item), error);
+		return add_port_name(parser->builder, set, unquote(item), error);
 	case GROUP_PARTITION:
-		return add_partition_members(parser->draft, set, unquote(item), error);
+		return add_partition_members(parser->builder, set, unquote(item), error);
 	case GROUP_PKEY:
-		return add_range(parser->draft, &set->pkeys, LIST_PKEYS, item, error);
+		return add_range(parser->builder, &set->pkeys, LIST_PKEYS, item, error);
 	default:
 		type = find_word(item, types, "node type", error);
 		set->selectors |= 1U << (SELECT_ADAPTERS + type);
@@ -167,10 +167,10 @@ static bool read_group(struct parser *parser, const struct field *field, GError 
 	return true;
 }
 
-static bool set_term(struct parser *parser, struct qos_rule *level, const struct field *field,
-		     GError **error)
+static bool set_level_field(struct parser *parser, struct qos_rule *level,
+			    const struct field *field, GError **error)
 {
-	enum { PKEY = RULE_TERMS, PATH_BITS };
+	enum { PKEY = RULE_SETTINGS, PATH_BITS };
 	static const char *const keys[] = { "sl",	   "mtu-limit", "rate-limit",
 					    "packet-life", "pkey",	"path-bits",
 					    "name",	   "use",	NULL };
@@ -178,14 +178,14 @@ static bool set_term(struct parser *parser, struct qos_rule *level, const struct
 
 	if (key < 0)
 		return false;
-	if (key < RULE_TERMS)
-		return parse_rule_term(level, key, field->value, DIALECT_OPENSM, error);
+	if (key < RULE_SETTINGS)
+		return parse_rule_setting(level, key, field->value, DIALECT_OPENSM, error);
 	if (key == PKEY)
 		return add_ranges(parser, &level->lists[LIST_ALLOWED_PKEYS], LIST_PKEYS,
 				  field->value, error);
 	if (key == PATH_BITS)
-		draft_warn(parser->draft, "%s: path-bits is ignored, as it is by OpenSM",
-			   parser->file);
+		builder_warn(parser->builder, "%s: path-bits is ignored, as it is by OpenSM",
+			     parser->file);
 	return true;
 }
 
@@ -197,7 +197,7 @@ static bool read_level(struct parser *parser, const struct field *field, GError 
 		return false;
 	for (; field->key; field++) {
 		parser->line = field->line;
-		if (!set_term(parser, level, field, error))
+		if (!set_level_field(parser, level, field, error))
 			return false;
 	}
 	return true;
@@ -213,7 +213,7 @@ static bool apply_level(struct parser *parser, struct qos_rule *rule, const stru
 	rule->rate = level->rate;
 	rule->lifetime = level->lifetime;
 	rule->lists[LIST_ALLOWED_PKEYS] = pkeys ? g_array_copy(pkeys) : NULL;
-	return draft_spend(parser->draft, pkeys ? pkeys->len : 0, error);
+	return builder_count(parser->builder, pkeys ? pkeys->len : 0, error);
 }
 
 static bool add_groups(struct parser *parser, struct port_selection **set, char *list,
@@ -223,7 +223,7 @@ static bool add_groups(struct parser *parser, struct port_selection **set, char 
 		const struct port_selection *group = find_named(
 			parser->groups, unquote(next_item(&list, ',')), "port group", error);
 
-		if (!group || !add_set(parser->draft, set, group, error))
+		if (!group || !add_selection(parser->builder, set, group, error))
 			return false;
 	}
 	return true;
@@ -234,7 +234,7 @@ static bool read_match_rule(struct parser *parser, const struct field *field, GE
 	enum { LISTS = SIDE_EITHER, LEVEL = LISTS + LIST_ALLOWED_PKEYS };
 	static const char *const keys[] = { "source", "destination",	"service-id", "qos-class",
 					    "pkey",   "qos-level-name", "use",	      NULL };
-	struct qos_rule *rule = draft_add_rule(parser->draft, error);
+	struct qos_rule *rule = builder_add_rule(parser->builder, error);
 	const struct qos_rule *level = NULL;
 	bool read = rule;
 
@@ -287,7 +287,8 @@ static bool read_ulp_criterion(struct parser *parser, struct qos_rule *rule, cha
 	}
 	rule->ports[key] = port_selection_new();
 	while (text)
-		if (!add_guid_range(parser->draft, rule->ports[key], next_item(&text, ','), error))
+		if (!add_guid_range(parser->builder, rule->ports[key], next_item(&text, ','),
+				    error))
 			return false;
 	return true;
 }
@@ -307,7 +308,7 @@ static bool read_ulp(struct parser *parser, const struct field *field, GError **
 	if (same_word(ulp, "any") && !criterion)
 		return fail(error, "any needs something to match, as in 'any, pkey 0x10 : 1'");
 
-	struct qos_rule *rule = draft_add_rule(parser->draft, error);
+	struct qos_rule *rule = builder_add_rule(parser->builder, error);
 
 	if (!rule)
 		return false;
@@ -344,18 +345,18 @@ static bool add_default(struct parser *parser, GError **error)
 	if (!level && parser->default_sl == UNSET)
 		return true;
 
-	struct qos_rule *rule = draft_add_rule(parser->draft, error);
+	struct qos_rule *rule = builder_add_rule(parser->builder, error);
 
 	return rule && apply_level(parser, rule, level ?: &simple, error);
 }
 
-bool parse_qos_policy(struct draft *draft, const char *file, char *text, GError **error)
+bool parse_qos_policy(struct builder *builder, const char *file, char *text, GError **error)
 {
 	g_autoptr(GHashTable) groups =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, port_selection_free);
 	g_autoptr(GHashTable) levels =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, qos_rule_free);
-	struct parser parser = { draft, file, .groups = groups, .levels = levels,
+	struct parser parser = { builder, file, .groups = groups, .levels = levels,
 				 .default_sl = UNSET };
 
 	for (unsigned kind = 0; kind < KINDS; kind++)
@@ -366,6 +367,6 @@ bool parse_qos_policy(struct draft *draft, const char *file, char *text, GError 
 
 	for (unsigned kind = 0; kind < KINDS; kind++)
 		g_array_unref(parser.fields[kind]);
-	draft->config->provenance->qos_rules_from = g_strdup(file);
+	builder->config->provenance->qos_rules_from = g_strdup(file);
 	return whole || fail_in(error, file, parser.line);
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "config/draft.h"
+#include "config/builder.h"
 #include "config/print_policy.h"
 
 enum { ORIGIN_COLUMN = 44, CHANGE_LENGTH_MAX = 120 };
@@ -56,7 +56,7 @@ static void print_key(struct printer *printer, const char *name)
 
 static bool is_printed(const struct option_row *row)
 {
-	return row->home != HOME_DRAFT;
+	return row->home != HOME_BUILDER;
 }
 
 static bool has_qos_section(const struct policy *policy)

@@ -33,7 +33,7 @@ static bool set_text(struct walk *walk, const struct option_row *row, const char
 	g_autofree char *place = g_strdup_printf("%s:%u", walk->file.name, walk->file.line);
 	struct setting setting = { FROM_YAML, DIALECT_NATIVE, place, walk->directory };
 
-	return draft_set(walk->file.draft, row, text, &setting, error);
+	return builder_set(walk->file.builder, row, text, &setting, error);
 }
 
 static bool set_option(struct walk *walk, const struct option_row *row,
@@ -136,12 +136,12 @@ static bool read_mapping(struct walk *walk, const char *parent, const struct yam
 	return true;
 }
 
-bool parse_yaml(struct draft *draft, const char *file, char *text, GError **error)
+bool parse_yaml(struct builder *builder, const char *file, char *text, GError **error)
 {
 	__attribute__((cleanup(yaml_tree_clear))) struct yaml_tree tree;
 	g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autofree char *directory = g_path_is_absolute(file) ? g_path_get_dirname(file) : NULL;
-	struct walk walk = { { draft, file, 0, groups }, directory };
+	struct walk walk = { { builder, file, 0, groups }, directory };
 
 	if (!yaml_tree_read(&tree, file, text, error))
 		return false;

@@ -1,11 +1,11 @@
 /* What the readers of the sections of ibsmd.yaml share. */
 #pragma once
 
-#include "config/draft.h"
+#include "config/builder.h"
 #include "config/yaml_tree.h"
 
 struct yaml_file {
-	struct draft *draft;
+	struct builder *builder;
 	const char *name;
 	unsigned line;	    /* of the item last looked at, which an error is about */
 	GHashTable *groups; /* by name in lower case: the list of ports, a struct yaml_item */

@@ -1,7 +1,7 @@
 /* The sections of ibsmd.yaml that name ports: groups, partitions and QoS rules. */
 #include <string.h>
 
-#include "config/terms.h"
+#include "config/policy_syntax.h"
 #include "config/yaml_file.h"
 
 #define GROUP_SETTING_NAMES "mtu", "rate", "sl", "scope", "qkey", "traffic_class", "flow_label"
@@ -84,17 +84,17 @@ static bool take_port(struct yaml_file *file, const char *text, void *arg, GErro
 
 	if (keyword_selector(text) != SELECT_GUID) {
 		set->selectors |= 1U << keyword_selector(text);
-		return draft_spend(file->draft, 1, error);
+		return builder_count(file->builder, 1, error);
 	}
 	if (!value)
-		return add_guid_range(file->draft, set, text, error);
+		return add_guid_range(file->builder, set, text, error);
 	switch (find_word(kind, kinds, "way to name ports", error)) {
 	case 0:
-		return add_range(file->draft, &set->pkeys, LIST_PKEYS, value, error);
+		return add_range(file->builder, &set->pkeys, LIST_PKEYS, value, error);
 	case 1:
-		return add_partition_members(file->draft, set, g_strstrip(value), error);
+		return add_partition_members(file->builder, set, g_strstrip(value), error);
 	case 2:
-		return add_port_name(file->draft, set, value, error);
+		return add_port_name(file->builder, set, value, error);
 	default:
 		return false;
 	}
@@ -166,7 +166,7 @@ static bool take_member(struct yaml_file *file, const char *text, void *arg, GEr
 	if (selector == SELECT_GUID && !parse_guid(text, &guid, error))
 		return false;
 	partition_add_member(joining->partition, selector, guid, joining->membership);
-	return draft_spend(file->draft, 1, error);
+	return builder_count(file->builder, 1, error);
 }
 
 static bool read_membership(struct yaml_file *file, const struct yaml_item *item,
@@ -225,7 +225,7 @@ static bool read_multicast(struct yaml_file *file, const struct yaml_item *item,
 		return fail(error, "a multicast group needs an mgid");
 	return read_group_settings(file, fields, &settings, error) &&
 	       is_scalar(file, *address, error) && parse_mgid((*address)->text, mgid, error) &&
-	       add_group(file->draft, partition, mgid, &settings, error);
+	       add_group(file->builder, partition, mgid, &settings, error);
 }
 
 enum {
@@ -253,12 +253,12 @@ static struct partition *start_partition(struct yaml_file *file,
 	    (fields[PKEY] && !(is_scalar(file, fields[PKEY], error) &&
 			       parse_pkey(fields[PKEY]->text, &pkey, error))))
 		return NULL;
-	if (draft_partition_keyed(file->draft, pkey)) {
+	if (builder_partition_keyed(file->builder, pkey)) {
 		fail(error, "partition %s has the P_Key 0x%04x already",
-		     quote(draft_partition_keyed(file->draft, pkey)->name).text, pkey);
+		     quote(builder_partition_keyed(file->builder, pkey)->name).text, pkey);
 		return NULL;
 	}
-	return draft_add_partition(file->draft, name, pkey);
+	return builder_add_partition(file->builder, name, pkey);
 }
 
 static bool read_flag(struct yaml_file *file, const struct yaml_item *item, bool *flag,
@@ -289,7 +289,7 @@ static bool read_partition(struct yaml_file *file, const struct yaml_item *item,
 		return fail(error,
 			    "this is a setting of the IPoIB broadcast group; add 'ipoib: true'");
 	joining.partition->sl = settings.values[GROUP_SL];
-	if ((ipoib && !add_group(file->draft, joining.partition, NULL, &settings, error)) ||
+	if ((ipoib && !add_group(file->builder, joining.partition, NULL, &settings, error)) ||
 	    (fields[MEMBERSHIP] &&
 	     !read_membership(file, fields[MEMBERSHIP], &joining.membership, error)) ||
 	    (fields[MEMBERS] && !read_members(file, fields[MEMBERS], joining, error)))
@@ -310,7 +310,7 @@ bool read_yaml_partitions(struct yaml_file *file, const struct yaml_item *sectio
 			"partitions is empty; for an open fabric list {name: Default, ipoib: true, members: {all: full}}");
 	if (!yaml_expect(file, section, YAML_SEQUENCE, error))
 		return false;
-	file->draft->config->provenance->partitions_from = g_strdup(file->name);
+	file->builder->config->provenance->partitions_from = g_strdup(file->name);
 	for (guint i = 0; i < section->count; i++)
 		if (!read_partition(file, section->children[i], error))
 			return false;
@@ -322,8 +322,8 @@ enum {
 	LISTS = SIDE_COUNT,
 	TCP_PORT = LISTS + LIST_COUNT,
 	ULP,
-	TERMS,
-	RULE_FIELDS = TERMS + RULE_TERMS
+	SETTINGS,
+	RULE_FIELDS = SETTINGS + RULE_SETTINGS
 };
 
 static bool read_ranges(struct yaml_file *file, const struct yaml_item *list, enum rule_list kind,
@@ -333,7 +333,7 @@ static bool read_ranges(struct yaml_file *file, const struct yaml_item *list, en
 		const struct yaml_item *item = list->count ? yaml_list_item(list, i) : list;
 
 		if (!is_scalar(file, item, error) ||
-		    !add_range(file->draft, ranges, kind, item->text, error))
+		    !add_range(file->builder, ranges, kind, item->text, error))
 			return false;
 	}
 	return true;
@@ -375,12 +375,13 @@ static bool read_rule(struct yaml_file *file, const struct yaml_item *item, GErr
 	if (!sort_fields(file, item, names, fields, error))
 		return false;
 
-	struct qos_rule *rule = draft_add_rule(file->draft, error);
+	struct qos_rule *rule = builder_add_rule(file->builder, error);
 
-	for (unsigned field = TERMS; rule && field < RULE_FIELDS; field++)
-		if (fields[field] && !(is_scalar(file, fields[field], error) &&
-				       parse_rule_term(rule, field - TERMS, fields[field]->text,
-						       DIALECT_NATIVE, error)))
+	for (unsigned field = SETTINGS; rule && field < RULE_FIELDS; field++)
+		if (fields[field] &&
+		    !(is_scalar(file, fields[field], error) &&
+		      parse_rule_setting(rule, field - SETTINGS, fields[field]->text,
+					 DIALECT_NATIVE, error)))
 			return fail_in(error, names[field], 0);
 	return rule && read_criteria(file, fields, rule, error);
 }
@@ -390,7 +391,7 @@ bool read_yaml_rules(struct yaml_file *file, const struct yaml_item *section, GE
 	if (!yaml_is_null(section) && !yaml_expect(file, section, YAML_SEQUENCE, error))
 		return false;
 	if (section->count)
-		file->draft->config->provenance->qos_rules_from = g_strdup(file->name);
+		file->builder->config->provenance->qos_rules_from = g_strdup(file->name);
 	for (guint i = 0; i < section->count; i++)
 		if (!read_rule(file, section->children[i], error))
 			return false;

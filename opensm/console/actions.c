@@ -10,34 +10,26 @@ enum { PATIENCE_MS = 120 * 1000, PRIORITY_MAX = 15, ACTION_CHECK_MS = 5 };
 
 static const struct event_type console_action = { "console", SEVERITY_INFO };
 
-/* A sweep that a command is waiting for, and what to say after it. */
-struct sweep {
+/* The sweep that a command is waiting for, and what to say after it. */
+struct awaited {
 	uint64_t began_us, moved_before;
 	bool settled;
 	struct event_place disabled; /* a port that must read so afterwards */
-	char *what;
+	char what[sizeof(struct label) + 16];
 };
-
-static void free_round(void *arg)
-{
-	struct sweep *sweep = arg;
-
-	g_free(sweep->what);
-	g_free(sweep);
-}
 
 static void sweep_settled(void *arg, bool reached)
 {
 	struct call *call = arg;
-	struct sweep *sweep = call->state;
+	struct awaited *sweep = call->state;
 
 	sweep->settled = true;
 	call_wake(call);
 }
 
-static void report_round(struct call *call)
+static void report_sweep(struct call *call)
 {
-	const struct sweep *sweep = call->state;
+	const struct awaited *sweep = call->state;
 	const struct sweeper_status *status = sweeper_status(call->manager->sweeper);
 	uint64_t moved = status->routes_moved - sweep->moved_before;
 	uint64_t took_us = loop_now_us(call->sm->loop) - sweep->began_us;
@@ -72,17 +64,18 @@ static void report_round(struct call *call)
 					 call->sm->serving && status->up));
 }
 
-void await_sweep(struct call *call, char *what)
+void await_sweep(struct call *call, const char *format, ...)
 {
-	struct sweep *sweep = g_new(struct sweep, 1);
+	struct awaited *sweep = g_new0(struct awaited, 1);
+	va_list arguments;
 
-	*sweep = (struct sweep){ .began_us = loop_now_us(call->sm->loop),
-				 .moved_before =
-					 sweeper_status(call->manager->sweeper)->routes_moved,
-				 .what = what };
-	call->state = sweep;
-	call->free_state = free_round;
-	call_sleep(call, PATIENCE_MS, report_round);
+	sweep->began_us = loop_now_us(call->sm->loop);
+	sweep->moved_before = sweeper_status(call->manager->sweeper)->routes_moved;
+	va_start(arguments, format);
+	g_vsnprintf(sweep->what, sizeof(sweep->what), format, arguments);
+	va_end(arguments);
+	call_keep(call, sweep, g_free);
+	call_sleep(call, PATIENCE_MS, report_sweep);
 	sweeper_when_settled(call->manager->sweeper, sweep_settled, call);
 }
 
@@ -93,8 +86,7 @@ static void sweep_one(struct call *call, struct node *node)
 
 static void await_named_sweep(struct call *call)
 {
-	await_sweep(call, g_strdup_printf("read %s again",
-					  count_text(call->nodes->len, "node", "s").text));
+	await_sweep(call, "read %s again", count_text(call->nodes->len, "node", "s").text);
 }
 
 void do_sweep(struct call *call)
@@ -106,27 +98,21 @@ void do_sweep(struct call *call)
 		return;
 	}
 	sweeper_read_all(call->manager->sweeper);
-	await_sweep(call, g_strdup("read the whole fabric again"));
+	await_sweep(call, "read the whole fabric again");
 }
 
-static void set_paused(struct call *call, bool paused, const char *text)
+void do_sweep_switch(struct call *call)
 {
+	bool paused = call_is(call, "sweep-off");
+	const char *text =
+		paused ?
+			"sweeps are off: no fault is repaired until `ibsmctl sweep on`, or until this manager restarts or another takes over" :
+			"sweeps are on";
+
 	if (paused != sweeper_status(call->manager->sweeper)->paused)
 		emit(call->sm->events, &console_action, NULL, "%s", text);
 	sweeper_pause(call->manager->sweeper, paused);
 	call_say(call, "%s", text);
-}
-
-void do_pause(struct call *call)
-{
-	set_paused(
-		call, true,
-		"sweeps are off: no fault is repaired until `ibsmctl sweep on`, or until this manager restarts or another takes over");
-}
-
-void do_resume(struct call *call)
-{
-	set_paused(call, false, "sweeps are on");
 }
 
 void do_rebalance(struct call *call)
@@ -136,31 +122,21 @@ void do_rebalance(struct call *call)
 	emit(call->sm->events, &console_action, NULL, "rebalancing%s, as asked at the console",
 	     new_lanes ? " with new lanes" : "");
 	sweeper_rebalance(call->manager->sweeper, new_lanes ? REBALANCE_LANES : REBALANCE_ROUTES);
-	await_sweep(call, g_strdup("routes computed afresh"));
+	await_sweep(call, "routes computed afresh");
 }
 
-static void set_drained(struct call *call, bool drain)
+void do_drain(struct call *call)
 {
+	bool drain = call_is(call, "drain");
 	struct port *port = select_port(call, "node");
 	GError *error = NULL;
 
 	if (!port)
 		return;
 	if (sweeper_drain(call->manager->sweeper, port, drain, &error))
-		await_sweep(call, g_strdup_printf("%s %s", drain ? "drained" : "undrained",
-						  link_label(port).text));
+		await_sweep(call, "%s %s", drain ? "drained" : "undrained", link_label(port).text);
 	else
 		call_refuse(call, error);
-}
-
-void do_drain(struct call *call)
-{
-	set_drained(call, true);
-}
-
-void do_undrain(struct call *call)
-{
-	set_drained(call, false);
 }
 
 /* What a port action is waiting for. The call's cursor is the first event since it began. */
@@ -200,14 +176,21 @@ static void await_action(struct call *call)
 		}
 	}
 
-	await_sweep(call, g_strdup(action->what));
-	if (action->kind == PORT_ACTION_DISABLE)
-		((struct sweep *)call->state)->disabled = action->ends[0];
-	g_free(action);
+	struct event_place disabled =
+		action->kind == PORT_ACTION_DISABLE ? action->ends[0] : (struct event_place){ 0 };
+
+	await_sweep(call, "%s", action->what); /* which frees the action */
+	((struct awaited *)call->state)->disabled = disabled;
 }
 
-static void act_on_port(struct call *call, enum port_action kind, const char *done)
+void do_port_action(struct call *call)
 {
+	static const char *const done[] = { [PORT_ACTION_ENABLE] = "enabled",
+					    [PORT_ACTION_DISABLE] = "disabled",
+					    [PORT_ACTION_RESET] = "reset" };
+	enum port_action kind = call_is(call, "port-enable")  ? PORT_ACTION_ENABLE :
+				call_is(call, "port-disable") ? PORT_ACTION_DISABLE :
+								PORT_ACTION_RESET;
 	struct port *port = select_port(call, "node");
 	GError *error = NULL;
 
@@ -218,40 +201,21 @@ static void act_on_port(struct call *call, enum port_action kind, const char *do
 		return;
 	}
 
-	struct action *action = g_new(struct action, 1);
+	struct action *action = call_keep(call, g_new(struct action, 1), g_free);
 
 	action->kind = kind;
-	action->ends[0] = (struct event_place){ port->node->guid, port->number };
-	action->ends[1] = action->ends[0];
-	if (port->peer)
-		action->ends[1] =
-			(struct event_place){ port->peer->node->guid, port->peer->number };
+	event_places(port, action->ends);
+	if (!port->peer)
+		action->ends[1] = action->ends[0];
 	if (!port->node->sw && port->end)
 		action->ends[0] = (struct event_place){ port->end->last_switch_guid,
 							port->end->last_switch_port };
-	g_snprintf(action->what, sizeof(action->what), "%s %s", done, link_label(port).text);
-	call->state = action;
-	call->free_state = g_free;
+	g_snprintf(action->what, sizeof(action->what), "%s %s", done[kind], link_label(port).text);
 	call->cursor = history_end(call->manager->history);
 	if (sweeper_port_action(call->manager->sweeper, port, kind, &error))
 		call->step = await_action;
 	else
 		call_refuse(call, error);
-}
-
-void do_enable(struct call *call)
-{
-	act_on_port(call, PORT_ACTION_ENABLE, "enabled");
-}
-
-void do_disable(struct call *call)
-{
-	act_on_port(call, PORT_ACTION_DISABLE, "disabled");
-}
-
-void do_reset(struct call *call)
-{
-	act_on_port(call, PORT_ACTION_RESET, "reset");
 }
 
 /* Shared with the election, whose answer may come after the client has gone. */
@@ -298,23 +262,22 @@ static void report_handover(struct call *call)
 
 void do_handover(struct call *call)
 {
-	const struct port *heir = NULL;
+	const struct port *successor = NULL;
 	GError *error = NULL;
 
-	if (call_string(call, "node") && !(heir = select_port(call, "node")))
+	if (call_string(call, "node") && !(successor = select_port(call, "node")))
 		return;
-	if (heir && !port_owner(heir)->end) {
-		call_fail(call, FAULT_REFUSED, "%s has no link", port_label(heir).text);
+	if (successor && !port_owner(successor)->end) {
+		call_fail(call, FAULT_REFUSED, "%s has no link", port_label(successor).text);
 		return;
 	}
 
-	struct handover *handover = g_rc_box_new0(struct handover);
+	struct handover *handover =
+		call_keep(call, g_rc_box_new0(struct handover), abandon_handover);
 
 	handover->call = call;
-	call->state = handover;
-	call->free_state = abandon_handover;
-	if (ha_handover(call->manager->ha, heir ? port_owner(heir)->end->own.guid : 0, handed_over,
-			handover, &error)) {
+	if (ha_handover(call->manager->ha, successor ? port_owner(successor)->end->own.guid : 0,
+			handed_over, handover, &error)) {
 		g_rc_box_acquire(handover);
 		call_sleep(call, 0, report_handover);
 	} else {

@@ -40,17 +40,11 @@ struct call *call_new(struct console_scheduler *scheduler, const char *line, siz
 	return call;
 }
 
-void call_make_plain(struct call *call)
-{
-	call->plain = true;
-}
-
 void call_free(struct call *call)
 {
 	sweeper_cancel_wait(call->manager->sweeper, call);
 	call_cancel_offload(call);
-	if (call->free_state)
-		call->free_state(call->state);
+	call_keep(call, NULL, NULL);
 	if (call->nodes)
 		g_array_unref(call->nodes);
 	timer_free(call->alarm);
@@ -90,7 +84,7 @@ enum call_progress call_run(struct call *call, GString *out)
 
 	call->out = out;
 	while (call->step && !call->asleep) {
-		step_fn *step = call->step;
+		call_step_fn *step = call->step;
 
 		if (out->len >= SLICE_BYTES || loop_now_us(call->sm->loop) >= until_us)
 			return CALL_MORE;
@@ -121,7 +115,20 @@ bool call_flag(const struct call *call, const char *key)
 	return json_is_true(json_object_get(call->request, key));
 }
 
-void call_fail(struct call *call, enum call_fault fault, const char *format, ...)
+bool call_is(const struct call *call, const char *command)
+{
+	return g_str_equal(call_string(call, "command"), command);
+}
+
+void *call_keep(struct call *call, void *state, GDestroyNotify free_state)
+{
+	if (call->state)
+		call->free_state(call->state);
+	call->free_state = free_state;
+	return call->state = state;
+}
+
+bool call_fail(struct call *call, enum call_fault fault, const char *format, ...)
 {
 	va_list arguments;
 
@@ -130,6 +137,7 @@ void call_fail(struct call *call, enum call_fault fault, const char *format, ...
 	call->error = g_error_new_valist(CALL_ERROR, (int)fault, format, arguments);
 	va_end(arguments);
 	call->step = NULL;
+	return false;
 }
 
 void call_refuse(struct call *call, GError *error)
@@ -163,7 +171,7 @@ void call_text(struct call *call, const char *text)
 	}
 }
 
-void call_sleep(struct call *call, uint64_t delay_ms, step_fn *then)
+void call_sleep(struct call *call, uint64_t delay_ms, call_step_fn *then)
 {
 	call->step = then;
 	call->asleep = true;
@@ -201,7 +209,7 @@ static void visit_next(struct call *call)
 		call->visit(call, node);
 }
 
-void call_visit(struct call *call, visit_fn *visit, step_fn *then)
+void call_visit(struct call *call, call_visit_fn *visit, call_step_fn *then)
 {
 	if (!call->nodes) {
 		call->nodes = g_array_sized_new(false, false, sizeof(uint64_t),

@@ -17,8 +17,8 @@ enum call_fault { FAULT_USAGE, FAULT_NOT_FOUND, FAULT_DENIED, FAULT_NOT_MASTER, 
 
 struct call;
 
-typedef void step_fn(struct call *call);
-typedef void visit_fn(struct call *call, struct node *node);
+typedef void call_step_fn(struct call *call);
+typedef void call_visit_fn(struct call *call, struct node *node);
 
 struct call {
 	struct console_scheduler *scheduler;
@@ -27,7 +27,8 @@ struct call {
 	json_t *request;
 	GString *out;	/* rows are written here */
 	json_t *result; /* goes into the last line; may stay NULL */
-	step_fn *step;
+	call_step_fn *step;
+	bool plain; /* for HTTP: no framing, only what call_text() is given */
 
 	/* The nodes that the request is about, sorted by GUID if it names any, and their port. */
 	GArray *nodes; /* of uint64_t */
@@ -36,17 +37,17 @@ struct call {
 
 	/* The handler's own. */
 	uint64_t cursor, deadline_ms;
-	step_fn *then; /* what follows a visit or a wait */
+	call_step_fn *then; /* what follows a visit or a wait */
 	void *state;
-	GDestroyNotify free_state;
 
 	/* Private. */
+	GDestroyNotify free_state;
 	struct turn *turn;
 	struct timer *alarm;
-	bool asleep, plain;
+	bool asleep;
 	GError *error;
 	guint next_node;
-	visit_fn *visit;
+	call_visit_fn *visit;
 };
 
 /* For whoever carries the call. */
@@ -56,8 +57,6 @@ enum call_progress { CALL_MORE, CALL_ASLEEP, CALL_DONE };
 /* `turn` is queued whenever the call wakes. A bad request gives a call that reports it. */
 struct call *call_new(struct console_scheduler *scheduler, const char *line, size_t length,
 		      bool may_change, struct turn *turn);
-/* Leaves out the framing: only what call_text() is given is written. For HTTP. */
-void call_make_plain(struct call *call);
 /* Appends the next slice of the reply: about a millisecond's worth, and at most about 64 kB. */
 enum call_progress call_run(struct call *call, GString *out);
 void call_free(struct call *call);
@@ -69,8 +68,13 @@ const char *call_string(const struct call *call, const char *key);
 int64_t call_integer(const struct call *call, const char *key, int64_t absent);
 bool call_flag(const struct call *call, const char *key);
 
-/* These end the call. The second frees the error. */
-void call_fail(struct call *call, enum call_fault fault, const char *format, ...)
+/* Whether the request is for this command. */
+bool call_is(const struct call *call, const char *command);
+/* Makes `state` call->state until the call ends, and frees the one before. Returns it. */
+void *call_keep(struct call *call, void *state, GDestroyNotify free_state);
+
+/* These end the call. The first returns false, and the second frees the error. */
+bool call_fail(struct call *call, enum call_fault fault, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
 void call_refuse(struct call *call, GError *error);
 /* Makes a sentence for the user the result's "message". */
@@ -79,10 +83,10 @@ void call_say(struct call *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void call_text(struct call *call, const char *text);
 
 /* Takes the next step after call_wake() or after the delay; with 0, only after call_wake(). */
-void call_sleep(struct call *call, uint64_t delay_ms, step_fn *then);
+void call_sleep(struct call *call, uint64_t delay_ms, call_step_fn *then);
 void call_wake(void *call);
 /* Visits those of call->nodes that still exist, one in a step. `then` may be NULL. */
-void call_visit(struct call *call, visit_fn *visit, step_fn *then);
+void call_visit(struct call *call, call_visit_fn *visit, call_step_fn *then);
 
 /* Writes a flat object as a row, and frees it. */
 void call_row(struct call *call, json_t *row);

@@ -179,7 +179,7 @@ void client_close(struct client *client)
 	close(client->fd);
 }
 
-/* Readers go before those who may change things; the idle and the stalled before the served. */
+/* Lower is evicted sooner: read-only clients first, and among equals the idle or stalled. */
 static unsigned worth(const struct client *client)
 {
 	return 2 * client->may_change + (client->call && !client->out->len);

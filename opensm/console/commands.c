@@ -11,14 +11,13 @@ enum need {
 
 struct command {
 	const char *name;
-	step_fn *handler;
+	call_step_fn *handler;
 	unsigned needs;
-	/* Each "name:type ", where s is a string, i an integer, b a boolean; capital if required.
-	 */
+	/* Each "name:type ": s is a string, i an integer, b a boolean; capital if required. */
 	const char *arguments;
 };
 
-static step_fn show_help;
+static call_step_fn show_help;
 
 static const struct command commands[] = {
 	{ "help", show_help, ANYONE, "" },
@@ -48,15 +47,15 @@ static const struct command commands[] = {
 	{ "counters-clear", do_clear, CHANGES | MASTER, "node:s port:i " },
 	{ "reload", do_reload, CHANGES, "dry_run:b " },
 	{ "sweep", do_sweep, CHANGES, "node:s " },
-	{ "sweep-off", do_pause, CHANGES | MASTER, "" },
-	{ "sweep-on", do_resume, CHANGES, "" },
+	{ "sweep-off", do_sweep_switch, CHANGES | MASTER, "" },
+	{ "sweep-on", do_sweep_switch, CHANGES, "" },
 	{ "rebalance", do_rebalance, CHANGES | MASTER, "new_lanes:b " },
 	{ "handover", do_handover, CHANGES | MASTER, "node:s " },
 	{ "drain", do_drain, CHANGES | MASTER, "node:S port:i " },
-	{ "undrain", do_undrain, CHANGES | MASTER, "node:S port:i " },
-	{ "port-enable", do_enable, CHANGES | MASTER, "node:S port:i " },
-	{ "port-disable", do_disable, CHANGES | MASTER, "node:S port:i " },
-	{ "port-reset", do_reset, CHANGES | MASTER, "node:S port:i " },
+	{ "undrain", do_drain, CHANGES | MASTER, "node:S port:i " },
+	{ "port-enable", do_port_action, CHANGES | MASTER, "node:S port:i " },
+	{ "port-disable", do_port_action, CHANGES | MASTER, "node:S port:i " },
+	{ "port-reset", do_port_action, CHANGES | MASTER, "node:S port:i " },
 };
 
 static void show_help(struct call *call)
@@ -103,16 +102,13 @@ static bool check_arguments(struct call *call, const struct command *command)
 			value = json_object_getn(call->request, at, length);
 		}
 		known += value != NULL;
-		if ((value || g_ascii_isupper(type)) && misfit(value, type)) {
-			call_fail(call, FAULT_USAGE, "%s: \"%.*s\" must be %s", command->name,
-				  length, at, misfit(value, type));
-			return false;
-		}
+		if ((value || g_ascii_isupper(type)) && misfit(value, type))
+			return call_fail(call, FAULT_USAGE, "%s: \"%.*s\" must be %s",
+					 command->name, length, at, misfit(value, type));
 	}
-	if (known < json_object_size(call->request))
-		call_fail(call, FAULT_USAGE, "%s: unknown argument; it takes: %s", command->name,
-			  *command->arguments ? command->arguments : "none");
-	return known == json_object_size(call->request);
+	return known == json_object_size(call->request) ||
+	       call_fail(call, FAULT_USAGE, "%s: unknown argument; it takes: %s", command->name,
+			 *command->arguments ? command->arguments : "none");
 }
 
 static void fail_as_not_master(struct call *call, const struct command *command)

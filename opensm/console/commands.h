@@ -7,29 +7,29 @@
 void command_dispatch(struct call *call, bool may_change);
 
 /* status.c */
-step_fn show_status, show_managers;
+call_step_fn show_status, show_managers;
 /* inventory.c */
-step_fn show_nodes, show_ports, show_links;
+call_step_fn show_nodes, show_ports, show_links;
 /* counters.c */
-step_fn show_counters, do_poll, do_clear, do_interval;
+call_step_fn show_counters, do_poll, do_clear, do_interval;
 /* routes.c */
-step_fn show_routes, show_balance, show_path;
+call_step_fn show_routes, show_balance, show_path;
 /* records.c */
-step_fn show_groups, show_members, show_services;
+call_step_fn show_groups, show_members, show_services;
 /* settings.c */
-step_fn show_config, do_reload, do_log_level;
+call_step_fn show_config, do_reload, do_log_level;
 /* actions.c */
-step_fn do_sweep, do_pause, do_resume, do_rebalance, do_drain, do_undrain, do_enable, do_disable,
-	do_reset, do_handover, do_priority;
+call_step_fn do_sweep, do_sweep_switch, do_rebalance, do_drain, do_port_action, do_handover,
+	do_priority;
 /* Each in a file of its name. */
-step_fn show_events, show_partitions, show_topology, show_doctor, show_metrics;
+call_step_fn show_events, show_partitions, show_topology, show_doctor, show_metrics;
 
 const char *sm_state_name(enum sm_state state);
 /* Takes the next step once the counters are fresh, if the fabric is small enough for that. */
-void freshen_counters(struct call *call, step_fn *then);
+void freshen_counters(struct call *call, call_step_fn *then);
 /* Writes who would gain or lose which partition under another policy. */
 void list_membership_changes(struct call *call, const struct policy *next);
 /* False if the call failed. */
 bool parse_severity(struct call *call, const char *name, enum severity *severity);
-/* Ends the call after the next sweep, with a message that opens with `what`, which it frees. */
-void await_sweep(struct call *call, char *what);
+/* Ends the call after the next sweep, with a message that opens with this text. */
+void await_sweep(struct call *call, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,5 +1,5 @@
 /*
- * Opens the ways into the console: the socket, its group and the metrics port. What one of them
+ * Opens the console socket, gives it to its group, and opens the metrics port. What one of them
  * needs (a folder, a group from a directory service, an address) may appear only after we start,
  * so whatever fails is tried again until it works.
  */
@@ -32,7 +32,7 @@ struct console {
 	struct group_lookup *lookup;
 	struct timer *retry;
 	char *group, *address; /* as configured */
-	/* Why each way is not open, as last logged; NULL if it is. */
+	/* Why each is not open, as last logged; NULL if it is. */
 	char *socket_trouble, *group_trouble, *metrics_trouble;
 };
 

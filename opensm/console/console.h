@@ -1,4 +1,4 @@
-/* The daemon's doors: the console socket and, if one is configured, the metrics listener. */
+/* The console socket and, if one is configured, the metrics listener. */
 #pragma once
 
 #include <uv.h>
@@ -8,7 +8,7 @@
 struct console;
 
 /*
- * Listens in config->runtime_dir, which it creates, and ignores SIGPIPE. A door that cannot be
+ * Listens in config->runtime_dir, which it creates, and ignores SIGPIPE. A socket that cannot be
  * opened is reported as an event and does not stop the manager.
  */
 struct console *console_open(uv_loop_t *uv, struct manager *manager,

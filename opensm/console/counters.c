@@ -42,7 +42,7 @@ static void list_counters(struct call *call)
 	/* Otherwise an empty list would pass for a clean fabric. */
 	if (!call->sm->serving)
 		call_say(call, "only the master reads counters");
-	else if (!monitor_status(call->manager->monitor)->rounds)
+	else if (!monitor_status(call->manager->monitor)->polls)
 		call_say(
 			call,
 			"not all ports have been read yet; `ibsmctl counters poll` reads them now");
@@ -57,21 +57,21 @@ void show_counters(struct call *call)
 
 static void await_counters(struct call *call)
 {
-	if (monitor_status(call->manager->monitor)->rounds >= call->cursor ||
+	if (monitor_status(call->manager->monitor)->polls >= call->cursor ||
 	    loop_now_ms(call->sm->loop) >= call->deadline_ms)
 		call->step = call->then;
 	else
 		call_sleep(call, POLL_CHECK_MS, await_counters);
 }
 
-void freshen_counters(struct call *call, step_fn *then)
+void freshen_counters(struct call *call, call_step_fn *then)
 {
 	const struct monitor_status *status = monitor_status(call->manager->monitor);
 
 	call->step = then;
 	if (!status->interval_ms || !status->polling || status->ports > FRESH_PORTS_MAX)
 		return;
-	call->cursor = monitor_hurry(call->manager->monitor);
+	call->cursor = monitor_poll_now(call->manager->monitor);
 	call->deadline_ms = loop_now_ms(call->sm->loop) + FRESH_WAIT_MS;
 	call->then = then;
 	call->step = await_counters;
@@ -97,7 +97,7 @@ void do_interval(struct call *call)
 }
 
 /* Takes this step again in a moment, for as long as this manager polls. */
-static void await_monitor(struct call *call, step_fn *again)
+static void await_monitor(struct call *call, call_step_fn *again)
 {
 	if (call->sm->serving)
 		call_sleep(call, POLL_CHECK_MS, again);
@@ -109,7 +109,7 @@ static void await_poll(struct call *call)
 {
 	const struct monitor_status *status = monitor_status(call->manager->monitor);
 
-	if (status->rounds < call->cursor)
+	if (status->polls < call->cursor)
 		await_monitor(call, await_poll);
 	else
 		call_say(call, "read the counters of %u ports", status->ports);
@@ -117,7 +117,7 @@ static void await_poll(struct call *call)
 
 void do_poll(struct call *call)
 {
-	call->cursor = monitor_hurry(call->manager->monitor);
+	call->cursor = monitor_poll_now(call->manager->monitor);
 	call->step = await_poll;
 }
 

@@ -1,41 +1,78 @@
-/* The `doctor` command: reads the history, weighs every port, and explains the worst. */
+/* The `doctor` command: reads the history, scores every port, and explains the worst. */
 #include "console/doctor.h"
 
 #include <string.h>
 
 #include "console/commands.h"
+#include "console/lookup.h"
 #include "console/places.h"
 #include "sweep/sweeper.h"
 
-enum { SUSPECTS_MAX = 100, EVENTS_PER_STEP = 256, QUIET_WAIT_MS = 500, QUIET_CHECK_MS = 5 };
+enum { FINDINGS_OF_A_KIND = 100, EVENTS_PER_STEP = 256, QUIET_WAIT_MS = 500, QUIET_CHECK_MS = 5 };
 enum { HOUR_MS = 60 * 60 * 1000 };
 
-/* The ports that weigh most in one check, heaviest first. */
-struct suspects {
+/* The ports that score highest in one check, worst first. */
+struct worst_ports {
 	const struct link_check *check;
 	unsigned count, left_out;
-	struct suspect {
-		uint64_t weight;
+	struct scored_port {
+		uint64_t score;
 		struct event_place place;
-	} worst[SUSPECTS_MAX];
+	} ports[FINDINGS_OF_A_KIND];
 };
 
-struct phrase age_text(const struct exam *exam, uint64_t wall_ms)
+struct phrase age_text(const struct doctor *doctor, uint64_t wall_ms)
 {
-	return span_text(MAX(exam->wall_ms, wall_ms) - wall_ms);
+	return span_text(MAX(doctor->wall_ms, wall_ms) - wall_ms);
 }
 
-struct finding *exam_add(struct exam *exam, const char *kind, const char *place)
+struct finding *add_finding(struct doctor *doctor, const char *kind, enum rank rank,
+			    const char *place)
 {
 	struct finding *finding = g_new(struct finding, 1);
 
 	*finding = (struct finding){ .kind = kind,
+				     .rank = rank,
 				     .place = g_string_new(place),
 				     .problem = g_string_new(NULL),
 				     .evidence = g_string_new(NULL),
 				     .remedy = g_string_new(NULL) };
-	g_ptr_array_add(exam->findings, finding);
+	g_ptr_array_add(doctor->findings, finding);
 	return finding;
+}
+
+static void fill_in(const struct port_facts *facts, GString *text, const char *name)
+{
+	const struct port *port = facts->port;
+
+	if (g_str_has_prefix(name, "{port}")) {
+		g_string_append(text, port_label(port).text);
+	} else if (g_str_has_prefix(name, "{node}")) {
+		g_string_append(text, port->node->name);
+	} else if (g_str_has_prefix(name, "{target}")) {
+		g_string_append(text, port_argument(facts->doctor->sm->fabric, port).text);
+	} else if (g_str_has_prefix(name, "{score}")) {
+		tell(text, "%" PRIu64, facts->check->score(facts));
+	} else if (g_str_has_prefix(name, "{clear}")) {
+		tell_of(facts, text,
+			"Afterwards, `ibsmctl counters clear {target}` starts the count afresh.");
+	} else {
+		if (port_is_trunk(port) && !facts->link.drained)
+			tell_of(facts, text,
+				"Move the traffic off it with `ibsmctl drain {target}`. ");
+		tell(text,
+		     "Reseat the cable at both ends, clean it if it is optical, and replace it if that does not help.");
+	}
+}
+
+void tell_of(const struct port_facts *facts, GString *text, const char *pattern)
+{
+	for (const char *at = pattern ?: ""; *at; at = *at == '{' ? strchr(at, '}') + 1 : at + 1) {
+		if (*at == '{')
+			fill_in(facts, text, at);
+		else
+			g_string_append_c(text, *at);
+	}
 }
 
 static void free_finding(void *arg)
@@ -49,24 +86,24 @@ static void free_finding(void *arg)
 	g_free(finding);
 }
 
-static void free_exam(void *arg)
+static void free_doctor(void *arg)
 {
-	struct exam *exam = arg;
+	struct doctor *doctor = arg;
 
-	g_hash_table_unref(exam->mentions);
-	g_ptr_array_unref(exam->findings);
-	g_free(exam->suspects);
-	g_free(exam);
+	g_hash_table_unref(doctor->events);
+	g_ptr_array_unref(doctor->findings);
+	g_free(doctor->worst);
+	g_free(doctor);
 }
 
 static void write_finding(struct call *call)
 {
-	const struct exam *exam = call->state;
+	const struct doctor *doctor = call->state;
 
-	if (call->cursor == exam->findings->len)
+	if (call->cursor == doctor->findings->len)
 		return;
 
-	const struct finding *finding = exam->findings->pdata[call->cursor++];
+	const struct finding *finding = doctor->findings->pdata[call->cursor++];
 
 	row_begin(call->out);
 	row_text(call->out, "severity", rank_severity(finding->rank));
@@ -86,143 +123,148 @@ static int compare_findings(const void *a, const void *b)
 	const struct finding *one = *(struct finding *const *)a,
 			     *other = *(struct finding *const *)b;
 
-	return guid_order(other->rank, one->rank) ?: guid_order(other->weight, one->weight);
+	return guid_order(other->rank, one->rank) ?: guid_order(other->score, one->score);
 }
 
 static void conclude(struct call *call)
 {
-	struct exam *exam = call->state;
+	struct doctor *doctor = call->state;
 	const char *saved = call->sm->config->expected_topology;
 	json_t *left_out = json_object();
 
-	for (unsigned i = 0; i < exam->check_count; i++)
-		if (exam->suspects[i].left_out)
-			json_object_set_new(left_out, exam->suspects[i].check->kind,
-					    json_integer(exam->suspects[i].left_out));
+	for (unsigned i = 0; i < doctor->check_count; i++)
+		if (doctor->worst[i].left_out)
+			json_object_set_new(left_out, doctor->worst[i].check->kind,
+					    json_integer(doctor->worst[i].left_out));
 	call->result = json_pack("{so so ss}", "left_out", left_out, "expected_topology",
 				 json_foreign_text(saved), "state", sm_state_name(call->sm->state));
-	if (!exam->blind)
-		examine_managers(exam);
-	g_ptr_array_sort(exam->findings, compare_findings);
+	if (!doctor->own_link_down)
+		check_managers(doctor);
+	g_ptr_array_sort(doctor->findings, compare_findings);
 	call->cursor = 0;
 	call->step = write_finding;
 }
 
-static struct patient admit(const struct exam *exam, const struct port *port)
+static struct port_facts facts_of(const struct doctor *doctor, const struct port *port)
 {
-	static const struct mentions none;
+	static const struct port_events none;
 	struct event_place place = { port->node->guid, port->number };
-	struct patient patient = { exam, port, { .health = HEALTH_OK } };
+	struct port_facts facts = { doctor, port, { .health = HEALTH_OK } };
 
 	if (port->number)
-		patient.vitals = port_vitals(exam->manager, port);
-	patient.mentions = g_hash_table_lookup(exam->mentions, &place) ?: &none;
-	return patient;
+		facts.link = link_status(doctor->manager, port);
+	facts.events = g_hash_table_lookup(doctor->events, &place) ?: &none;
+	return facts;
 }
 
-/* The port is weighed again, since the loop has turned. */
-static void explain(struct exam *exam, const struct link_check *check, struct event_place place)
+/* The port is scored again, since the loop has turned. */
+static void explain(struct doctor *doctor, const struct link_check *check, struct event_place place)
 {
-	const struct port *port = fabric_place(exam->sm->fabric, place.node_guid, place.port);
+	const struct port *port = fabric_place(doctor->sm->fabric, place.node_guid, place.port);
 
 	if (!port)
 		return;
 
-	struct patient patient = admit(exam, port);
-	uint64_t weight = check->weigh(&patient);
+	struct port_facts facts = facts_of(doctor, port);
 
-	if (!weight)
+	facts.check = check;
+	if (!check->score(&facts))
 		return;
 
-	struct finding *finding = exam_add(exam, check->kind, link_label(port).text);
+	struct finding *finding =
+		add_finding(doctor, check->kind, check->rank, link_label(port).text);
 
-	finding->weight = weight;
-	finding->places[0] = place;
-	if (port->peer)
-		finding->places[1] =
-			(struct event_place){ port->peer->node->guid, port->peer->number };
-	check->explain(&patient, finding);
+	finding->score = check->score(&facts);
+	event_places(port, finding->places);
+	tell_of(&facts, finding->problem, check->problem);
+	tell_of(&facts, finding->evidence, check->evidence);
+	tell_of(&facts, finding->remedy, check->remedy);
+	if (check->explain)
+		check->explain(&facts, finding);
 }
 
 static void explain_next(struct call *call)
 {
-	struct exam *exam = call->state;
-	unsigned check = call->cursor / SUSPECTS_MAX, rank = call->cursor % SUSPECTS_MAX;
+	struct doctor *doctor = call->state;
+	unsigned check = call->cursor / FINDINGS_OF_A_KIND,
+		 rank = call->cursor % FINDINGS_OF_A_KIND;
 
 	call->step = explain_next;
-	if (check == exam->check_count) {
-		if (!absentees_count(&exam->absentees, call->sm))
+	if (check == doctor->check_count) {
+		if (!absentees_count(&doctor->absentees, call->sm))
 			call->step = conclude;
-	} else if (rank < exam->suspects[check].count) {
-		explain(exam, exam->suspects[check].check, exam->suspects[check].worst[rank].place);
+	} else if (rank < doctor->worst[check].count) {
+		explain(doctor, doctor->worst[check].check, doctor->worst[check].ports[rank].place);
 		call->cursor++;
 	} else {
-		call->cursor += SUSPECTS_MAX - rank;
+		call->cursor += FINDINGS_OF_A_KIND - rank;
 	}
 }
 
-static void suspect(struct suspects *suspects, const struct port *port, uint64_t weight)
+static void add_port(struct worst_ports *worst, const struct port *port, uint64_t score)
 {
-	unsigned at = suspects->count;
+	unsigned at = worst->count;
 
-	if (at == SUSPECTS_MAX) {
-		suspects->left_out++;
-		if (weight <= suspects->worst[--at].weight)
+	if (at == FINDINGS_OF_A_KIND) {
+		worst->left_out++;
+		if (score <= worst->ports[--at].score)
 			return;
 	} else {
-		suspects->count++;
+		worst->count++;
 	}
-	for (; at && suspects->worst[at - 1].weight < weight; at--)
-		suspects->worst[at] = suspects->worst[at - 1];
-	suspects->worst[at] = (struct suspect){ weight, { port->node->guid, port->number } };
+	for (; at && worst->ports[at - 1].score < score; at--)
+		worst->ports[at] = worst->ports[at - 1];
+	worst->ports[at] = (struct scored_port){ score, { port->node->guid, port->number } };
 }
 
-static void weigh_node(struct call *call, struct node *node)
+static void score_node(struct call *call, struct node *node)
 {
-	struct exam *exam = call->state;
+	struct doctor *doctor = call->state;
 
-	exam->settled = call->sm->serving && !sweeper_status(call->manager->sweeper)->busy;
+	doctor->settled = call->sm->serving && !sweeper_status(call->manager->sweeper)->busy;
 	for_each_port (port, node) {
-		struct patient patient = admit(exam, port);
+		struct port_facts facts = facts_of(doctor, port);
 
-		for (unsigned i = 0; i < exam->check_count; i++) {
-			bool applies = exam->suspects[i].check->each_end ||
+		for (unsigned i = 0; i < doctor->check_count; i++) {
+			facts.check = doctor->worst[i].check;
+
+			bool applies = facts.check->each_end ||
 				       (node->present && port->number && starts_cable(port));
-			uint64_t weight = applies ? exam->suspects[i].check->weigh(&patient) : 0;
+			uint64_t score = applies ? facts.check->score(&facts) : 0;
 
-			if (weight)
-				suspect(&exam->suspects[i], port, weight);
+			if (score)
+				add_port(&doctor->worst[i], port, score);
 		}
 	}
 }
 
-static struct mentions *mentions_of(struct exam *exam, const struct past_event *event)
+static struct port_events *events_of(struct doctor *doctor, const struct past_event *event)
 {
-	struct mentions *mentions = g_hash_table_lookup(exam->mentions, &event->places[0]);
+	struct port_events *events = g_hash_table_lookup(doctor->events, &event->places[0]);
 
-	if (!mentions) {
-		mentions = g_new0(struct mentions, 1);
-		mentions->place = event->places[0];
-		g_hash_table_insert(exam->mentions, &mentions->place, mentions);
+	if (!events) {
+		events = g_new0(struct port_events, 1);
+		events->place = event->places[0];
+		g_hash_table_insert(doctor->events, &events->place, events);
 	}
-	return mentions;
+	return events;
 }
 
-static void note_event(struct exam *exam, const struct past_event *event)
+static void note_event(struct doctor *doctor, const struct past_event *event)
 {
-	bool recent = event->wall_ms + HOUR_MS >= exam->wall_ms;
+	bool recent = event->wall_ms + HOUR_MS >= doctor->wall_ms;
 
 	if (!strcmp(event->type, "node_blocked")) {
-		mentions_of(exam, event)->last_blocked = event->number;
+		events_of(doctor, event)->last_blocked = event->number;
 	} else if (!strcmp(event->type, "join_refused") && recent) {
-		mentions_of(exam, event)->last_refusal = event->number;
-		mentions_of(exam, event)->refusals++;
+		events_of(doctor, event)->last_refusal = event->number;
+		events_of(doctor, event)->refusals++;
 	} else if (!strcmp(event->type, "stopped")) {
-		exam->stopped = true;
+		doctor->stopped = true;
 	} else if (!strcmp(event->type, "started")) {
-		exam->starts += recent;
-		exam->unclean_starts += recent && !exam->stopped;
-		exam->stopped = false;
+		doctor->starts += recent;
+		doctor->unclean_starts += recent && !doctor->stopped;
+		doctor->stopped = false;
 	}
 }
 
@@ -238,38 +280,36 @@ static void read_history(struct call *call)
 		return;
 	}
 	call->cursor = 0;
-	call_visit(call, weigh_node, explain_next);
+	call_visit(call, score_node, explain_next);
 }
 
-static void list_checks(struct exam *exam)
+static void list_checks(struct doctor *doctor)
 {
 	const struct link_check *const families[] = { cable_checks, node_checks, counter_checks };
-	GArray *all = g_array_new(false, true, sizeof(struct suspects));
+	GArray *all = g_array_new(false, true, sizeof(struct worst_ports));
 
 	for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
 		for (const struct link_check *check = families[i]; check->kind; check++)
-			g_array_append_vals(all, &(struct suspects){ check }, 1);
-	exam->check_count = all->len;
-	exam->suspects = (void *)g_array_free(all, false);
+			g_array_append_vals(all, &(struct worst_ports){ check }, 1);
+	doctor->check_count = all->len;
+	doctor->worst = (void *)g_array_free(all, false);
 }
 
-static void begin_exam(struct call *call)
+static void begin_checks(struct call *call)
 {
-	struct exam *exam = g_new(struct exam, 1);
+	struct doctor *doctor = call_keep(call, g_new(struct doctor, 1), free_doctor);
 
-	*exam = (struct exam){ .manager = call->manager,
-			       .sm = call->sm,
-			       .wall_ms = loop_wall_ms(call->sm->loop),
-			       .stopped = true,
-			       .mentions =
-				       g_hash_table_new_full(place_hash, place_equal, NULL, g_free),
-			       .findings = g_ptr_array_new_with_free_func(free_finding) };
-	list_checks(exam);
-	call->state = exam;
-	call->free_state = free_exam;
+	*doctor = (struct doctor){ .manager = call->manager,
+				   .sm = call->sm,
+				   .wall_ms = loop_wall_ms(call->sm->loop),
+				   .stopped = true,
+				   .events = g_hash_table_new_full(place_hash, place_equal, NULL,
+								   g_free),
+				   .findings = g_ptr_array_new_with_free_func(free_finding) };
+	list_checks(doctor);
 	call->cursor = 0;
-	exam->blind = examine_own_link(exam);
-	call->step = exam->blind ? conclude : read_history;
+	doctor->own_link_down = check_own_link(doctor);
+	call->step = doctor->own_link_down ? conclude : read_history;
 }
 
 /* In the middle of a sweep, ports are on their way to Active: give it a moment to end. */
@@ -279,7 +319,7 @@ static void await_quiet(struct call *call)
 	    loop_now_ms(call->sm->loop) < call->deadline_ms)
 		call_sleep(call, QUIET_CHECK_MS, await_quiet);
 	else
-		freshen_counters(call, begin_exam);
+		freshen_counters(call, begin_checks);
 }
 
 void show_doctor(struct call *call)

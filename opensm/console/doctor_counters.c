@@ -8,25 +8,26 @@ enum { MANY_ERRORS = 1000, MANY_PACKETS = 100, RECENT_MS = 60 * 60 * 1000 };
 enum {
 	DISCARDS = 1 << COUNTER_DISCARD,
 	VIOLATIONS = 1 << COUNTER_TRANSMIT_CONSTRAINT | 1 << COUNTER_RECEIVE_CONSTRAINT,
-	ECHOES = 1 << COUNTER_REMOTE_PHYSICAL | 1 << COUNTER_SWITCH_RELAY |
-		 1 << COUNTER_VL15_DROPPED,
+	SIDE_EFFECTS = 1 << COUNTER_REMOTE_PHYSICAL | 1 << COUNTER_SWITCH_RELAY |
+		       1 << COUNTER_VL15_DROPPED,
 	FAILURES = 1 << COUNTER_LINK_DOWNED,
 };
 
 /* Sums some counters of a port and, unless `text` is NULL, lists them there. */
-static struct charge charge_of(const struct exam *exam, const struct port *port, unsigned set,
-			       GString *text)
+static struct error_count errors_of(const struct doctor *doctor, const struct port *port,
+				    unsigned set, GString *text)
 {
-	const struct monitor *monitor = exam->manager->monitor;
-	struct charge charge = port ? monitor_charge(monitor, port, set) : (struct charge){ 0 };
+	const struct monitor *monitor = doctor->manager->monitor;
+	struct error_count errors =
+		port ? monitor_error_count(monitor, port, set) : (struct error_count){ 0 };
 
-	if (!text || !charge.count)
-		return charge;
+	if (!text || !errors.count)
+		return errors;
 
 	const char *separator = text->len ? " " : "";
 
 	for (enum counter counter = 0; counter < ERROR_COUNTERS; counter++) {
-		uint64_t count = monitor_charge(monitor, port, set & 1U << counter).count;
+		uint64_t count = monitor_error_count(monitor, port, set & 1U << counter).count;
 
 		if (count) {
 			tell(text, "%s%" PRIu64 " %s", separator, count,
@@ -34,135 +35,99 @@ static struct charge charge_of(const struct exam *exam, const struct port *port,
 			separator = ", ";
 		}
 	}
-	if (charge.rose_ms)
+	if (errors.rose_ms)
 		tell(text, " at %s, last seen rising %s ago.", port_label(port).text,
-		     age_text(exam, charge.rose_ms).text);
+		     age_text(doctor, errors.rose_ms).text);
 	else
-		tell(text, " at %s, all from before this manager first looked.",
+		tell(text, " at %s, all from before this manager first read them.",
 		     port_label(port).text);
-	return charge;
+	return errors;
 }
 
-static struct charge cable_charge(const struct patient *patient, unsigned set, GString *text)
+static struct error_count cable_errors(const struct port_facts *facts, unsigned set, GString *text)
 {
-	struct charge near = charge_of(patient->exam, patient->port, set, text);
-	struct charge far = charge_of(patient->exam, patient->port->peer, set, text);
+	struct error_count near = errors_of(facts->doctor, facts->port, set, text);
+	struct error_count far = errors_of(facts->doctor, facts->port->peer, set, text);
 
-	return (struct charge){ near.count + far.count, MAX(near.rose_ms, far.rose_ms) };
+	return (struct error_count){ near.count + far.count, MAX(near.rose_ms, far.rose_ms) };
 }
 
-uint64_t describe_signal(const struct patient *patient, GString *text)
+uint64_t describe_signal(const struct port_facts *facts, GString *text)
 {
-	return cable_charge(patient, COUNTERS_SIGNAL, text).count;
+	return cable_errors(facts, COUNTERS_SIGNAL, text).count;
 }
 
-static uint64_t weigh_errors(const struct patient *patient)
+static uint64_t score_errors(const struct port_facts *facts)
 {
-	return patient->vitals.disabled ? 0 : patient->vitals.physical_errors;
+	return facts->link.disabled ? 0 : facts->link.physical_errors;
 }
 
-static void explain_errors(const struct patient *patient, struct finding *finding)
+static void explain_errors(const struct port_facts *facts, struct finding *finding)
 {
-	struct charge charge = cable_charge(patient, COUNTERS_SIGNAL, finding->evidence);
+	struct error_count errors = cable_errors(facts, COUNTERS_SIGNAL, finding->evidence);
+	bool few = errors.count < NOTABLE_ERRORS;
 
-	tell(finding->problem, "the link at %s %s", port_label(patient->port).text,
-	     charge.count < NOTABLE_ERRORS ? "has had a few errors" : "has a bad signal");
-	if (charge.count < NOTABLE_ERRORS) {
+	if (few)
 		finding->rank = RANK_FEW_ERRORS;
-		tell(finding->remedy,
-		     "A few are normal when a link trains. Act only if they keep rising.");
-	} else {
-		bool rising = charge.rose_ms + RECENT_MS > patient->exam->wall_ms;
-
-		finding->rank =
-			charge.count >= MANY_ERRORS && rising ? RANK_MANY_ERRORS : RANK_ERRORS;
-		advise_new_cable(patient, finding->remedy);
-	}
-	advise_clearing(patient, finding->remedy);
+	else if (errors.count >= MANY_ERRORS && errors.rose_ms + RECENT_MS > facts->doctor->wall_ms)
+		finding->rank = RANK_MANY_ERRORS;
+	tell(finding->problem, few ? "has had a few errors" : "has a bad signal");
+	tell_of(facts, finding->remedy,
+		few ? "A few are normal when a link trains. Act only if they keep rising. {clear}" :
+		      "{cable} {clear}");
 }
 
-static uint64_t weigh_discards(const struct patient *patient)
+static uint64_t score_counters(const struct port_facts *facts)
 {
-	return cable_charge(patient, DISCARDS, NULL).count;
+	return cable_errors(facts, facts->check->counters, NULL).count;
 }
 
-static enum rank rank_of_losses(struct charge charge)
+/* Errors of unknown age and a few lost packets are only a note. */
+static void list_counters(const struct port_facts *facts, struct finding *finding)
 {
-	return charge.rose_ms && charge.count >= MANY_PACKETS ? RANK_LOST_PACKETS : RANK_OLD_ERRORS;
-}
+	struct error_count errors = cable_errors(facts, facts->check->counters, finding->evidence);
 
-static void explain_discards(const struct patient *patient, struct finding *finding)
-{
-	finding->rank = rank_of_losses(cable_charge(patient, DISCARDS, finding->evidence));
-	tell(finding->problem, "packets were discarded on the link at %s",
-	     port_label(patient->port).text);
-	tell(finding->remedy,
-	     "A port discards while its link is down, when its neighbour stops taking packets, or when they exceed its MTU. If the link has stayed up, look for a hung or overloaded node at the far end.");
-	advise_clearing(patient, finding->remedy);
-}
-
-static uint64_t weigh_violations(const struct patient *patient)
-{
-	return cable_charge(patient, VIOLATIONS, NULL).count;
-}
-
-static void explain_violations(const struct patient *patient, struct finding *finding)
-{
-	finding->rank = rank_of_losses(cable_charge(patient, VIOLATIONS, finding->evidence));
-	tell(finding->problem, "packets outside its partitions were stopped on the link at %s",
-	     port_label(patient->port).text);
-	tell(finding->remedy,
-	     "A node uses a P_Key that this port does not hold. Compare its interfaces with `ibsmctl partitions`.");
-	advise_clearing(patient, finding->remedy);
+	if (!errors.rose_ms || errors.count < MANY_PACKETS)
+		finding->rank = RANK_OLD_ERRORS;
 }
 
 /* The device counts failures that we missed, being too short or before our time. */
-static uint64_t unseen_failures(const struct patient *patient)
+static uint64_t unseen_failures(const struct port_facts *facts)
 {
-	struct charge near = charge_of(patient->exam, patient->port, FAILURES, NULL);
-	struct charge far = charge_of(patient->exam, patient->port->peer, FAILURES, NULL);
+	struct error_count near = errors_of(facts->doctor, facts->port, FAILURES, NULL);
+	struct error_count far = errors_of(facts->doctor, facts->port->peer, FAILURES, NULL);
 	uint64_t count = MAX(near.count, far.count);
 	unsigned least = near.rose_ms || far.rose_ms ? FLAPPING_DROPS : NOTABLE_ERRORS;
 
-	if (patient->vitals.drops.in_day >= FLAPPING_DROPS)
+	if (facts->link.drops.in_day >= FLAPPING_DROPS)
 		return 0; /* it is reported as flapping */
-	return count >= least + patient->vitals.drops.asked ? count : 0;
+	return count >= least + facts->link.drops.asked ? count : 0;
 }
 
-static void explain_failures(const struct patient *patient, struct finding *finding)
+static void explain_failures(const struct port_facts *facts, struct finding *finding)
 {
-	struct charge charge = cable_charge(patient, FAILURES, finding->evidence);
-
-	finding->rank = charge.rose_ms ? RANK_DROPPED_EARLIER : RANK_FEW_ERRORS;
-	tell(finding->problem, "the link at %s has failed more often than this manager saw",
-	     port_label(patient->port).text);
-	tell(finding->remedy,
-	     "Each restart of a node counts as a failure. If restarts do not explain these: ");
-	advise_new_cable(patient, finding->remedy);
-	advise_clearing(patient, finding->remedy);
-}
-
-static uint64_t weigh_echoes(const struct patient *patient)
-{
-	return cable_charge(patient, ECHOES, NULL).count;
-}
-
-static void explain_echoes(const struct patient *patient, struct finding *finding)
-{
-	finding->rank = RANK_OLD_ERRORS;
-	cable_charge(patient, ECHOES, finding->evidence);
-	tell(finding->problem, "the link at %s has seen the effects of trouble elsewhere",
-	     port_label(patient->port).text);
-	tell(finding->remedy,
-	     "This cable is not the cause: look for a link with errors, a node that has left, or a tool that floods the fabric with queries.");
-	advise_clearing(patient, finding->remedy);
+	if (cable_errors(facts, FAILURES, finding->evidence).rose_ms)
+		finding->rank = RANK_DROPPED_EARLIER;
 }
 
 const struct link_check counter_checks[] = {
-	{ "link_errors", false, weigh_errors, explain_errors },
-	{ "discards", false, weigh_discards, explain_discards },
-	{ "partition_violations", false, weigh_violations, explain_violations },
-	{ "link_failures", false, unseen_failures, explain_failures },
-	{ "other_errors", false, weigh_echoes, explain_echoes },
+	{ "link_errors", score_errors, RANK_ERRORS, "the link at {port} ",
+	  .explain = explain_errors },
+	{ "discards", score_counters, RANK_LOST_PACKETS,
+	  "packets were discarded on the link at {port}", NULL,
+	  "A port discards while its link is down, when its neighbour stops taking packets, or when they exceed its MTU. If the link has stayed up, look for a hung or overloaded node at the far end. {clear}",
+	  list_counters, .counters = DISCARDS },
+	{ "partition_violations", score_counters, RANK_LOST_PACKETS,
+	  "packets outside its partitions were stopped on the link at {port}", NULL,
+	  "A node uses a P_Key that this port does not hold. Compare its interfaces with `ibsmctl partitions`. {clear}",
+	  list_counters, .counters = VIOLATIONS },
+	{ "link_failures", unseen_failures, RANK_FEW_ERRORS,
+	  "the link at {port} has failed more often than this manager saw", NULL,
+	  "Each restart of a node counts as a failure. If restarts do not explain these: {cable} {clear}",
+	  explain_failures },
+	{ "other_errors", score_counters, RANK_OLD_ERRORS,
+	  "the link at {port} has seen the effects of trouble elsewhere", NULL,
+	  "This cable is not the cause: look for a link with errors, a node that has left, or a tool that floods the fabric with queries. {clear}",
+	  list_counters, .counters = SIDE_EFFECTS },
 	{ NULL },
 };

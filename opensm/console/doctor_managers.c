@@ -7,13 +7,13 @@
 
 enum { FREQUENT_STARTS = 4, LAG_MS = 5000 };
 
-static struct finding *add_at(struct exam *exam, const char *kind, enum rank rank,
+static struct finding *add_at(struct doctor *doctor, const char *kind, enum rank rank,
 			      uint64_t port_guid)
 {
-	const struct port *port = fabric_port(exam->sm->fabric, port_guid);
-	struct finding *finding = exam_add(exam, kind, port ? port_label(port).text : NULL);
+	const struct port *port = fabric_port(doctor->sm->fabric, port_guid);
+	struct finding *finding =
+		add_finding(doctor, kind, rank, port ? port_label(port).text : NULL);
 
-	finding->rank = rank;
 	if (port)
 		finding->places[0] = (struct event_place){ port->node->guid, port->number };
 	else
@@ -21,16 +21,16 @@ static struct finding *add_at(struct exam *exam, const char *kind, enum rank ran
 	return finding;
 }
 
-static struct finding *add_own(struct exam *exam, const char *kind, enum rank rank)
+static struct finding *add_own(struct doctor *doctor, const char *kind, enum rank rank)
 {
-	return add_at(exam, kind, rank, exam->sm->transport->port_guid);
+	return add_at(doctor, kind, rank, doctor->sm->transport->port_guid);
 }
 
-static void explain_stranger(struct exam *exam, const struct manager_info *other)
+static void explain_unknown_manager(struct doctor *doctor, const struct manager_info *other)
 {
-	bool rival = other->state == SM_MASTER && exam->sm->state == SM_MASTER;
+	bool rival = other->state == SM_MASTER && doctor->sm->state == SM_MASTER;
 	struct finding *finding =
-		add_at(exam, rival ? "two_masters" : "unknown_manager",
+		add_at(doctor, rival ? "two_masters" : "unknown_manager",
 		       rival ? RANK_RIVAL_MANAGER : RANK_UNKNOWN_MANAGER, other->guid);
 	const char *why = !other->answered		      ? "It has never answered a poll." :
 			  other->trust == MANAGER_WRONG_KEY   ? "Its SM_Key is not ours." :
@@ -51,12 +51,12 @@ static void explain_stranger(struct exam *exam, const struct manager_info *other
 	     "If it should not be there, stop it (`systemctl disable --now opensm`, or in the switch's settings). If it should, give it the same sm_key and list its port in allowed_managers.");
 }
 
-static void examine_standby(struct exam *exam, const struct manager_info *other)
+static void check_standby(struct doctor *doctor, const struct manager_info *other)
 {
 	struct finding *finding;
 
 	if (other->config_differs) {
-		finding = add_at(exam, "config_differs", RANK_SETTINGS, other->guid);
+		finding = add_at(doctor, "config_differs", RANK_SETTINGS, other->guid);
 		tell(finding->problem,
 		     "the files of the manager on %s differ from the policy in force",
 		     finding->place->str);
@@ -65,10 +65,10 @@ static void examine_standby(struct exam *exam, const struct manager_info *other)
 		tell(finding->remedy,
 		     "Compare `ibsmctl config show` on the managers, copy the right files to all, and `ibsmctl reload` on each.");
 	}
-	if (other->is_self || other->state != SM_STANDBY || exam->sm->state != SM_MASTER ||
+	if (other->is_self || other->state != SM_STANDBY || doctor->sm->state != SM_MASTER ||
 	    MAX(other->silent_ms, other->lag_ms) < LAG_MS)
 		return;
-	finding = add_at(exam, "standby_behind", RANK_STANDBY_UNFIT, other->guid);
+	finding = add_at(doctor, "standby_behind", RANK_STANDBY_UNFIT, other->guid);
 	tell(finding->problem, "the standby on %s is not keeping up", finding->place->str);
 	tell(finding->evidence, "It has %s for %s.",
 	     other->silent_ms ? "not answered" : "been behind",
@@ -76,32 +76,32 @@ static void examine_standby(struct exam *exam, const struct manager_info *other)
 	tell(finding->remedy, "Look at that host's load and link, and at `ibsmctl status` there.");
 }
 
-static void examine_election(struct exam *exam)
+static void check_election(struct doctor *doctor)
 {
-	g_autoptr(GArray) infos = ha_managers(exam->manager->ha);
+	g_autoptr(GArray) infos = ha_managers(doctor->manager->ha);
 	unsigned masters = 0, standbys = 0;
 	struct finding *finding;
 
 	for (guint i = 0; i < infos->len; i++) {
 		const struct manager_info *info = &g_array_index(infos, struct manager_info, i);
-		bool rival = info->state == SM_MASTER && exam->sm->state == SM_MASTER;
+		bool rival = info->state == SM_MASTER && doctor->sm->state == SM_MASTER;
 
 		masters += info->state == SM_MASTER;
 		standbys += info->state == SM_STANDBY && info->trust == MANAGER_TRUSTED;
 		if (!info->is_self && (info->unknown || rival))
-			explain_stranger(exam, info);
+			explain_unknown_manager(doctor, info);
 		else
-			examine_standby(exam, info);
+			check_standby(doctor, info);
 	}
 	if (!masters) {
-		finding = add_own(exam, "no_master", RANK_NO_MASTER);
+		finding = add_own(doctor, "no_master", RANK_NO_MASTER);
 		tell(finding->problem, "the subnet has no master");
 		tell(finding->evidence, "This manager is %s, and sees no master.",
-		     sm_state_name(exam->sm->state));
+		     sm_state_name(doctor->sm->state));
 		tell(finding->remedy,
 		     "An election takes a few seconds. If it lasts, `ibsmctl sms` and `ibsmctl events` show whom this manager is waiting for.");
-	} else if (!standbys && exam->sm->state == SM_MASTER) {
-		finding = add_own(exam, "no_standby", RANK_NO_STANDBY);
+	} else if (!standbys && doctor->sm->state == SM_MASTER) {
+		finding = add_own(doctor, "no_standby", RANK_NO_STANDBY);
 		tell(finding->problem, "there is no standby manager");
 		tell(finding->evidence,
 		     "If this host stops, traffic flows on, but no new connection can be made and no fault is repaired.");
@@ -110,38 +110,38 @@ static void examine_election(struct exam *exam)
 	}
 }
 
-static void examine_subnet(struct exam *exam)
+static void check_subnet(struct doctor *doctor)
 {
-	const struct sweeper_status *sweeper = sweeper_status(exam->manager->sweeper);
+	const struct sweeper_status *sweeper = sweeper_status(doctor->manager->sweeper);
 	bool explained = false;
 	struct finding *finding;
 
-	for (guint i = 0; i < exam->findings->len; i++)
-		explained |= ((struct finding *)exam->findings->pdata[i])->rank >= RANK_STUCK;
-	if (exam->sm->state == SM_MASTER && !sweeper->up && !explained) {
-		finding = add_own(exam, "incomplete", RANK_INCOMPLETE);
+	for (guint i = 0; i < doctor->findings->len; i++)
+		explained |= ((struct finding *)doctor->findings->pdata[i])->rank >= RANK_STUCK;
+	if (doctor->sm->state == SM_MASTER && !sweeper->up && !explained) {
+		finding = add_own(doctor, "incomplete", RANK_INCOMPLETE);
 		tell(finding->problem, "the subnet is not fully up");
 		tell(finding->evidence, "%s", sweeper->missing ?: "It is still being brought up.");
 		tell(finding->remedy,
 		     "The manager keeps trying; `ibsmctl events --follow` shows what stops it.");
 	}
 	if (sweeper->paused) {
-		finding = add_own(exam, "sweeps_off", RANK_SETTINGS);
+		finding = add_own(doctor, "sweeps_off", RANK_SETTINGS);
 		tell(finding->problem, "sweeps are switched off");
 		tell(finding->evidence, "No fault is repaired, and no new host comes up.");
 		tell(finding->remedy, "`ibsmctl sweep on`");
 	}
 }
 
-static void examine_settings(struct exam *exam)
+static void check_settings(struct doctor *doctor)
 {
-	const struct manager *manager = exam->manager;
+	const struct manager *manager = doctor->manager;
 	const char *trouble = manager->store ? store_trouble(manager->store) : NULL;
-	const struct absentees *absent = &exam->absentees;
+	const struct absentees *absent = &doctor->absentees;
 	struct finding *finding;
 
 	if (manager->reload_error) {
-		finding = add_own(exam, "reload_refused", RANK_SETTINGS);
+		finding = add_own(doctor, "reload_refused", RANK_SETTINGS);
 		tell(finding->problem, "the configuration files are broken");
 		tell(finding->evidence, "The last reload was refused, and a restart would fail: %s",
 		     manager->reload_error->message);
@@ -149,15 +149,15 @@ static void examine_settings(struct exam *exam)
 		     "Mend the file, check it with `ibsmctl reload --dry-run`, then `ibsmctl reload`.");
 	}
 	if (trouble) {
-		finding = add_own(exam, "store_failing", RANK_STORE);
+		finding = add_own(doctor, "store_failing", RANK_STORE);
 		tell(finding->problem, "the manager's state is not being saved");
 		tell(finding->evidence, "%s", trouble);
 		tell(finding->remedy,
 		     "Make room in %s, or mend its permissions. Saving resumes by itself.",
-		     exam->sm->config->state_dir);
+		     doctor->sm->config->state_dir);
 	}
 	if (absent->count) {
-		finding = add_own(exam, "absent_member", RANK_ABSENT_MEMBER);
+		finding = add_own(doctor, "absent_member", RANK_ABSENT_MEMBER);
 		tell(finding->problem, "partitions name ports that are not on the fabric");
 		tell(finding->evidence, "%u in all, such as 0x%016" PRIx64 " in partition %s.",
 		     absent->count, absent->first[0].port_guid, absent->first[0].partition);
@@ -166,34 +166,34 @@ static void examine_settings(struct exam *exam)
 	}
 }
 
-static void examine_restarts(struct exam *exam)
+static void check_restarts(struct doctor *doctor)
 {
-	if (exam->starts < FREQUENT_STARTS)
+	if (doctor->starts < FREQUENT_STARTS)
 		return;
 
-	struct finding *finding = add_own(exam, "frequent_restarts", RANK_RESTARTS);
+	struct finding *finding = add_own(doctor, "frequent_restarts", RANK_RESTARTS);
 
 	tell(finding->problem, "this manager keeps being restarted");
-	tell(finding->evidence, "It started %u times in the last hour", exam->starts);
-	if (exam->unclean_starts) {
+	tell(finding->evidence, "It started %u times in the last hour", doctor->starts);
+	if (doctor->unclean_starts) {
 		tell(finding->evidence, ", %u of them after a crash or a kill",
-		     exam->unclean_starts);
+		     doctor->unclean_starts);
 		tell(finding->remedy, "`journalctl -u 'ibsmd*'` and `dmesg` show what ended it. ");
 	}
 	tell(finding->evidence, ".");
 	tell(finding->remedy,
-	     "A restart mends no link or host: new settings need only `ibsmctl reload`, and a fresh look at the fabric only `ibsmctl sweep`.");
+	     "A restart mends no link or host: new settings need only `ibsmctl reload`, and a new discovery of the fabric only `ibsmctl sweep`.");
 }
 
-bool examine_own_link(struct exam *exam)
+bool check_own_link(struct doctor *doctor)
 {
-	const struct port *self = exam->sm->fabric->self;
+	const struct port *self = doctor->sm->fabric->self;
 
 	if (!self || self->node->sw || port_state(self) != PORT_DOWN)
 		return false;
 
-	struct finding *finding = add_own(exam, "own_link_down", RANK_NO_MASTER);
-	const struct port *last = fabric_last_place(exam->sm->fabric, self);
+	struct finding *finding = add_own(doctor, "own_link_down", RANK_NO_MASTER);
+	const struct port *last = fabric_last_place(doctor->sm->fabric, self);
 
 	if (last)
 		tell(finding->place, " <-> %s", port_label(last).text);
@@ -204,10 +204,10 @@ bool examine_own_link(struct exam *exam)
 	return true;
 }
 
-void examine_managers(struct exam *exam)
+void check_managers(struct doctor *doctor)
 {
-	examine_subnet(exam);
-	examine_election(exam);
-	examine_settings(exam);
-	examine_restarts(exam);
+	check_subnet(doctor);
+	check_election(doctor);
+	check_settings(doctor);
+	check_restarts(doctor);
 }

@@ -151,7 +151,7 @@ static bool select_subject(struct call *call, struct filter *filter)
 
 void show_events(struct call *call)
 {
-	struct filter *filter = g_new(struct filter, 1);
+	struct filter *filter = call_keep(call, g_new(struct filter, 1), free_filter);
 	const char *severity = call_string(call, "severity");
 
 	*filter = (struct filter){ .call = call,
@@ -159,8 +159,6 @@ void show_events(struct call *call)
 				   .since_ms = call_integer(call, "since_ms", 0),
 				   .type = call_string(call, "type"),
 				   .left = call_integer(call, "last", HISTORY_CAPACITY) };
-	call->state = filter;
-	call->free_state = free_filter;
 	if (severity && !parse_severity(call, severity, &filter->severity))
 		return;
 
@@ -178,6 +176,6 @@ bool parse_severity(struct call *call, const char *name, enum severity *severity
 	for (*severity = SEVERITY_ERROR; *severity <= SEVERITY_DEBUG; ++*severity)
 		if (!g_ascii_strncasecmp(name, severity_name(*severity), strlen(name)))
 			return true;
-	call_fail(call, FAULT_USAGE, "no level '%s': use error, warning, info or debug", name);
-	return false;
+	return call_fail(call, FAULT_USAGE, "no level '%s': use error, warning, info or debug",
+			 name);
 }

@@ -4,19 +4,19 @@
 #include "plan/graph.h"
 #include "sweep/sweeper.h"
 
-static enum health judge(const struct port *port, const struct vitals *vitals)
+static enum health worst_health(const struct port *port, const struct link_status *link)
 {
 	const bool applies[HEALTH_NO_LINK] = {
 		[HEALTH_DUPLICATE] = port->blocked == BLOCK_DUPLICATE_GUID,
 		[HEALTH_SILENT] = port->blocked == BLOCK_SILENT,
 		[HEALTH_UNUSABLE] = port->blocked != BLOCK_NONE,
-		[HEALTH_DAMPED] = vitals->damped_for_ms && !vitals->disabled,
-		[HEALTH_FLAPPING] = vitals->drops.in_day >= FLAPPING_DROPS && !vitals->disabled,
-		[HEALTH_INACTIVE] = vitals->inactive,
-		[HEALTH_ERRORS] = vitals->physical_errors >= NOTABLE_ERRORS && !vitals->disabled,
-		[HEALTH_DEGRADED] = vitals->degraded,
-		[HEALTH_DISABLED] = vitals->disabled,
-		[HEALTH_DRAINED] = vitals->drained,
+		[HEALTH_DAMPED] = link->damped_for_ms && !link->disabled,
+		[HEALTH_FLAPPING] = link->drops.in_day >= FLAPPING_DROPS && !link->disabled,
+		[HEALTH_INACTIVE] = link->inactive,
+		[HEALTH_ERRORS] = link->physical_errors >= NOTABLE_ERRORS && !link->disabled,
+		[HEALTH_DEGRADED] = link->degraded,
+		[HEALTH_DISABLED] = link->disabled,
+		[HEALTH_DRAINED] = link->drained,
 		[HEALTH_OK] = port->peer != NULL,
 	};
 	enum health health = 0;
@@ -37,52 +37,53 @@ struct drops switch_drops(const struct manager *manager, const struct node *node
 	return cables > 1 ? drops : (struct drops){ 0 };
 }
 
-static void excuse(struct drops *drops, const struct manager *manager, const struct node *node)
+static void subtract_switch_drops(struct drops *drops, const struct manager *manager,
+				  const struct node *node)
 {
 	if (!node || !drops->in_day)
 		return;
 
-	struct drops excused = switch_drops(manager, node);
+	struct drops of_switch = switch_drops(manager, node);
 
-	drops->in_day -= MIN(drops->in_day, excused.in_day);
-	drops->in_hour -= MIN(drops->in_hour, excused.in_hour);
+	drops->in_day -= MIN(drops->in_day, of_switch.in_day);
+	drops->in_hour -= MIN(drops->in_hour, of_switch.in_hour);
 }
 
-struct vitals port_vitals(const struct manager *manager, const struct port *port)
+struct link_status link_status(const struct manager *manager, const struct port *port)
 {
 	const struct port *peer = port->peer;
 	struct flap_status flaps = flaps_status(&manager->sm, port);
-	struct vitals vitals = {
+	struct link_status link = {
 		.drops = history_drops(manager->history, port),
 		.damped_for_ms = flaps.damped_for_ms,
-		.physical_errors = monitor_charge(manager->monitor, port, COUNTERS_SIGNAL).count,
+		.physical_errors =
+			monitor_error_count(manager->monitor, port, COUNTERS_SIGNAL).count,
 		.disabled = disable_is_set(&manager->sm, port) ||
 			    (port->known && wire_get(port->info, PI_PHYS_STATE) == PHYS_DISABLED),
 		.drained = port->node->sw && drain_is_set(&manager->sm, port),
 	};
 
-	/* The sweep has also counted what events only sum up, and what we saw as a standby. */
-	if (flaps.drops > vitals.drops.in_hour + vitals.drops.asked &&
-	    vitals.drops.cleared_ms + FLAP_MEMORY_MS < loop_wall_ms(manager->sm.loop)) {
-		unsigned more = flaps.drops - vitals.drops.asked - vitals.drops.in_hour;
+	/* Flap damping also counts drops whose events were rate-limited, or seen as a standby. */
+	if (flaps.drops > link.drops.in_hour + link.drops.asked &&
+	    link.drops.cleared_ms + FLAP_MEMORY_MS < loop_wall_ms(manager->sm.loop)) {
+		unsigned more = flaps.drops - link.drops.asked - link.drops.in_hour;
 
-		vitals.drops.in_hour += more;
-		vitals.drops.in_day += more;
+		link.drops.in_hour += more;
+		link.drops.in_day += more;
 	}
-	if (vitals.drops.last) {
-		excuse(&vitals.drops, manager, port->node);
-		excuse(&vitals.drops, manager,
-		       fabric_node(manager->sm.fabric, vitals.drops.peer.node_guid));
+	if (link.drops.last) {
+		subtract_switch_drops(&link.drops, manager, port->node);
+		subtract_switch_drops(&link.drops, manager,
+				      fabric_node(manager->sm.fabric, link.drops.peer.node_guid));
 	}
 	if (peer) {
-		vitals.physical_errors +=
-			monitor_charge(manager->monitor, peer, COUNTERS_SIGNAL).count;
-		vitals.inactive =
-			port_state(port) != PORT_ACTIVE || port_state(peer) != PORT_ACTIVE;
-		vitals.degraded = port->degraded || peer->degraded;
+		link.physical_errors +=
+			monitor_error_count(manager->monitor, peer, COUNTERS_SIGNAL).count;
+		link.inactive = port_state(port) != PORT_ACTIVE || port_state(peer) != PORT_ACTIVE;
+		link.degraded = port->degraded || peer->degraded;
 	}
-	vitals.health = judge(port, &vitals);
-	return vitals;
+	link.health = worst_health(port, &link);
+	return link;
 }
 
 const char *health_name(enum health health)
@@ -133,7 +134,7 @@ void census_add(struct census *census, const struct manager *manager, const stru
 	for_each_port (port, node) {
 		if (port->number && starts_cable(port)) {
 			census->cables += port->peer != NULL;
-			census->links[port_vitals(manager, port).health]++;
+			census->links[link_status(manager, port).health]++;
 		}
 	}
 }

@@ -24,7 +24,7 @@ enum health {
 /* A host that is restarted drops its link once or twice; training one costs a few errors. */
 enum { FLAPPING_DROPS = 3, NOTABLE_ERRORS = 10 };
 
-struct vitals {
+struct link_status {
 	enum health health;
 	struct drops drops;
 	uint64_t damped_for_ms;
@@ -33,7 +33,7 @@ struct vitals {
 };
 
 /* Of a port other than a switch's port 0. */
-struct vitals port_vitals(const struct manager *manager, const struct port *port);
+struct link_status link_status(const struct manager *manager, const struct port *port);
 
 /* The times that a switch vanished with several cables at once. Those are not the cables' fault. */
 struct drops switch_drops(const struct manager *manager, const struct node *node);

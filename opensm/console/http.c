@@ -121,7 +121,7 @@ static struct MHD_Response *start_scrape(struct http *http, struct MHD_Connectio
 		http, connection, { make_slice, scrape }, .out = g_string_new(NULL)
 	};
 	scrape->call = call_new(http->scheduler, request, strlen(request), false, &scrape->turn);
-	call_make_plain(scrape->call);
+	scrape->call->plain = true;
 	g_queue_push_tail(&http->scrapes, scrape);
 	return mhd.create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_text, scrape,
 						 free_scrape);

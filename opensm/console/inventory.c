@@ -13,11 +13,9 @@ static bool select_type(struct call *call)
 	enum end_kind kind = END_HOST;
 
 	/* "ca" is the word of OpenSM and the diagnostic tools. */
-	if (type && g_ascii_strcasecmp(type, "ca") != 0 && !end_kind_parse(type, &kind)) {
-		call_fail(call, FAULT_USAGE,
-			  "no node type '%s': use switch, host, router or helper", type);
-		return false;
-	}
+	if (type && g_ascii_strcasecmp(type, "ca") != 0 && !end_kind_parse(type, &kind))
+		return call_fail(call, FAULT_USAGE,
+				 "no node type '%s': use switch, host, router or helper", type);
 	call->cursor = kind;
 	return true;
 }
@@ -64,7 +62,7 @@ void show_nodes(struct call *call)
 		call_visit(call, write_node, NULL);
 }
 
-static void write_link_terms(struct call *call, const struct port *port)
+static void write_link_mode(struct call *call, const struct port *port)
 {
 	row_text(call->out, "mode", mode_label(port_mode(port)).text);
 	row_number(call->out, "rate_mbps", link_nominal_mbps(port_mode(port)));
@@ -83,7 +81,7 @@ static void write_ports(struct call *call, struct node *node)
 			continue;
 
 		const struct end_port *end = port_owner(port)->end;
-		enum health health = port_vitals(call->manager, port).health;
+		enum health health = link_status(call->manager, port).health;
 
 		if (problems && !health_is_problem(health))
 			continue;
@@ -96,7 +94,7 @@ static void write_ports(struct call *call, struct node *node)
 		row_text(call->out, "state", port_state_name(port));
 		row_text(call->out, "health", health_name(health));
 		if (port->peer) {
-			write_link_terms(call, port);
+			write_link_mode(call, port);
 			row_peer(call->out, port->peer);
 		}
 		row_end(call->out);
@@ -120,19 +118,19 @@ static void write_links(struct call *call, struct node *node)
 		    (!starts_cable(port) && is_selected(call, peer->node->guid, peer->number)))
 			continue;
 
-		struct vitals vitals = port_vitals(call->manager, port);
+		struct link_status link = link_status(call->manager, port);
 
-		if (!health_is_problem(vitals.health) && (problems || !peer))
+		if (!health_is_problem(link.health) && (problems || !peer))
 			continue;
 		row_begin(call->out);
 		row_port(call->out, port);
 		if (peer) {
 			row_peer(call->out, peer);
-			write_link_terms(call, port);
+			write_link_mode(call, port);
 		}
-		row_text(call->out, "health", health_name(vitals.health));
-		row_number(call->out, "drops", vitals.drops.in_day);
-		row_number(call->out, "errors", vitals.physical_errors);
+		row_text(call->out, "health", health_name(link.health));
+		row_number(call->out, "drops", link.drops.in_day);
+		row_number(call->out, "errors", link.physical_errors);
 		row_end(call->out);
 	}
 }

@@ -32,7 +32,7 @@ static bool fail(GError **error, const char *action, const char *subject)
 	return false;
 }
 
-static void knocked(uv_poll_t *poll, int status, int events)
+static void connection_waits(uv_poll_t *poll, int status, int events)
 {
 	struct listener *listener = poll->data;
 
@@ -44,7 +44,7 @@ static void watch(void *arg)
 {
 	struct listener *listener = arg;
 
-	uv_poll_start(&listener->poll, UV_READABLE, knocked);
+	uv_poll_start(&listener->poll, UV_READABLE, connection_waits);
 }
 
 /* One in a turn, so that a flood of connections is no worse than one busy client. */

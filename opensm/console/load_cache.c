@@ -53,7 +53,7 @@ void load_cache_free(struct load_cache *load_cache)
 	g_free(load_cache);
 }
 
-/* A reference to the survey. NULL while it is being made, or if there are no routes. */
+/* A reference to the loads. NULL while they are being computed, or if there are no routes. */
 static struct loads *load_cache_get(struct load_cache *load_cache)
 {
 	if (load_cache->ready)
@@ -69,16 +69,15 @@ static struct loads *load_cache_get(struct load_cache *load_cache)
 
 static void check_loads(struct call *call)
 {
-	call->state = load_cache_get(call->scheduler->load_cache);
-	if (call->state || !call->sm->routes)
+	if (call_keep(call, load_cache_get(call->scheduler->load_cache), loads_unref) ||
+	    !call->sm->routes)
 		call->step = call->then;
 	else
 		call_sleep(call, LOADS_CHECK_MS, check_loads);
 }
 
-void await_loads(struct call *call, step_fn *then)
+void await_loads(struct call *call, call_step_fn *then)
 {
-	call->free_state = loads_unref;
 	call->then = then;
 	call->step = check_loads;
 }

@@ -1,5 +1,4 @@
-/* Has the routes in force surveyed on a worker when first wanted, and shares it until they change.
- */
+/* Computes the loads of the routes in force on a worker, and keeps them until those change. */
 #pragma once
 
 #include "console/call.h"
@@ -9,4 +8,4 @@ struct load_cache *load_cache_new(struct sm *sm);
 void load_cache_free(struct load_cache *load_cache);
 
 /* Takes the next step with a struct loads, or NULL if there are no routes, in call->state. */
-void await_loads(struct call *call, step_fn *then);
+void await_loads(struct call *call, call_step_fn *then);

@@ -43,22 +43,18 @@ static bool select_named(struct call *call, const char *text, bool single)
 	call->nodes = search.guids;
 	call->named = true;
 	call->port = MIN(port, UINT16_MAX);
-	if (!call->nodes->len) {
-		call_fail(call, FAULT_NOT_FOUND,
-			  "no node has the name, GUID or LID '%s'; `ibsmctl nodes` lists them",
-			  text);
-		return false;
-	}
-	if (search.port && search.port != port) {
-		call_fail(call, FAULT_USAGE, "two ports are given: '%s' and %" PRId64, text, port);
-		return false;
-	}
+	if (!call->nodes->len)
+		return call_fail(
+			call, FAULT_NOT_FOUND,
+			"no node has the name, GUID or LID '%s'; `ibsmctl nodes` lists them", text);
+	if (search.port && search.port != port)
+		return call_fail(call, FAULT_USAGE, "two ports are given: '%s' and %" PRId64, text,
+				 port);
 	for (guint i = 0; i < call->nodes->len; i++)
 		if (call->port <= selected_node(call, i)->port_count)
 			return true;
-	call_fail(call, FAULT_NOT_FOUND, "%s has no such port: its last is %u",
-		  selected_node(call, 0)->name, selected_node(call, 0)->port_count);
-	return false;
+	return call_fail(call, FAULT_NOT_FOUND, "%s has no such port: its last is %u",
+			 selected_node(call, 0)->name, selected_node(call, 0)->port_count);
 }
 
 bool knows_node(const struct call *call)
@@ -74,9 +70,8 @@ bool select_nodes(struct call *call)
 {
 	if (call_string(call, "node"))
 		return select_named(call, call_string(call, "node"), false);
-	if (call_integer(call, "port", 0))
-		call_fail(call, FAULT_USAGE, "a port number needs a node");
-	return !call_integer(call, "port", 0);
+	return !call_integer(call, "port", 0) ||
+	       call_fail(call, FAULT_USAGE, "a port number needs a node");
 }
 
 bool is_selected(const struct call *call, uint64_t node_guid, unsigned port)

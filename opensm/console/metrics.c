@@ -83,8 +83,8 @@ static void write_singles(struct scrape *scrape, const struct manager *manager)
 		{ "store_failing", "1 if state is not being saved.",
 		  manager->store && store_trouble(manager->store) },
 		{ "sweeps_paused", "1 after ibsmctl sweep off.", sweeper->paused },
-		{ "rounds_total", "Rounds of looking at the fabric.", sweeper->rounds },
-		{ "full_sweeps_total", "Rounds that read everything.", sweeper->full_sweeps },
+		{ "rounds_total", "Sweeps of the fabric.", sweeper->rounds },
+		{ "full_sweeps_total", "Sweeps that read everything.", sweeper->full_sweeps },
 		{ "repairs_total", "Repairs of the routes.", sweeper->repairs },
 		{ "routes_moved_total", "Table entries that changed port.", sweeper->routes_moved },
 		{ "traps_total", "Traps received.", sweeper->traps },
@@ -101,7 +101,7 @@ static void write_singles(struct scrape *scrape, const struct manager *manager)
 		{ "multicast_groups", "Multicast groups.", groups_count(manager->groups) },
 		{ "multicast_members", "Memberships of all groups.",
 		  groups_member_count(manager->groups) },
-		{ "port_polls_total", "Rounds of reading port counters.", poll->rounds },
+		{ "port_polls_total", "Polls of all port counters.", poll->polls },
 		{ "port_polls_unanswered_total", "Counter queries with no usable answer.",
 		  poll->unanswered },
 		{ "port_saturations_total", "Times that a port's counters were found stuck.",
@@ -110,7 +110,7 @@ static void write_singles(struct scrape *scrape, const struct manager *manager)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
 		single(scrape, rows[i].name, rows[i].help, (double)rows[i].value);
-	single(scrape, "last_round_seconds", "Length of the last round.",
+	single(scrape, "last_round_seconds", "Length of the last sweep.",
 	       (double)sweeper->last_sweep_us / 1e6);
 	single(scrape, "last_routing_seconds", "Length of the last route computation.",
 	       (double)sweeper->last_routing_us / 1e6);
@@ -201,7 +201,7 @@ static void write_problem(struct call *call, const struct port *port, enum count
 	if (!starts_cable(port) || !port->node->present)
 		return;
 
-	enum health health = port_vitals(call->manager, port).health;
+	enum health health = link_status(call->manager, port).health;
 
 	if (!health_is_problem(health))
 		return;
@@ -316,12 +316,10 @@ static void count_node(struct call *call, struct node *node)
 
 static void begin_scrape(struct call *call)
 {
-	struct scrape *scrape = g_new0(struct scrape, 1);
+	struct scrape *scrape = call_keep(call, g_new0(struct scrape, 1), free_scrape);
 
 	scrape->text = g_string_new(NULL);
 	scrape->opening = g_string_new(NULL);
-	call->state = scrape;
-	call->free_state = free_scrape;
 	call_visit(call, count_node, write_summary);
 }
 

@@ -4,7 +4,7 @@
 struct offload {
 	struct console_scheduler *scheduler;
 	struct call *call; /* NULL once its client has left */
-	step_fn *prepare;
+	call_step_fn *prepare;
 	loop_fn *work;
 	void *state;
 	GDestroyNotify free_state;
@@ -52,7 +52,7 @@ static void start_first(struct console_scheduler *scheduler)
 	}
 }
 
-void call_offload(struct call *call, step_fn *prepare, loop_fn *work, step_fn *then)
+void call_offload(struct call *call, call_step_fn *prepare, loop_fn *work, call_step_fn *then)
 {
 	struct console_scheduler *scheduler = call->scheduler;
 	struct offload *offload = g_new(struct offload, 1);

@@ -12,6 +12,6 @@
  * gets that state on the worker, and `then` is the call's next step. If the client leaves
  * meanwhile, the state is freed on the loop once the work has ended.
  */
-void call_offload(struct call *call, step_fn *prepare, loop_fn *work, step_fn *then);
+void call_offload(struct call *call, call_step_fn *prepare, loop_fn *work, call_step_fn *then);
 /* For call_free(). */
 void call_cancel_offload(struct call *call);

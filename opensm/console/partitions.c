@@ -47,18 +47,15 @@ static void free_listing(void *arg)
 	struct listing *listing = arg;
 
 	policy_unref(listing->policy);
-	if (listing->next)
-		policy_unref(listing->next);
+	policy_unref(listing->next);
 	g_free(listing);
 }
 
 static struct listing *begin_listing(struct call *call)
 {
-	struct listing *listing = g_new0(struct listing, 1);
+	struct listing *listing = call_keep(call, g_new0(struct listing, 1), free_listing);
 
 	listing->policy = policy_ref(call->sm->policy);
-	call->state = listing;
-	call->free_state = free_listing;
 	return listing;
 }
 
@@ -218,8 +215,8 @@ static void write_changes_of(struct call *call, const struct port *port)
 		row_text(call->out, "change", after > before ? "gains" : "loses");
 		row_foreign_text(call->out, "partition", partition ? partition->name : "");
 		row_hex(call->out, "pkey", base, 4);
-		row_text(call->out, "before", before ? membership_name(before) : "none");
-		row_text(call->out, "after", after ? membership_name(after) : "none");
+		row_text(call->out, "before", membership_name(before));
+		row_text(call->out, "after", membership_name(after));
 		row_end(call->out);
 	}
 }

@@ -26,7 +26,8 @@ static const char *purpose(const uint8_t *mgid)
 	return signature == IPOIB_V6 ? "IPv6" : "other";
 }
 
-static void write_group(struct call *call)
+/* call->state is the MGID of the last group that was written. */
+void show_groups(struct call *call)
 {
 	const struct group *group = groups_next(call->manager->groups, call->state);
 
@@ -45,15 +46,8 @@ static void write_group(struct call *call)
 	row_flag(call->out, "permanent", group->permanent);
 	row_end(call->out);
 
-	g_free(call->state);
-	call->state = g_memdup2(group->terms.mgid, GID_SIZE);
-	call->step = write_group;
-}
-
-void show_groups(struct call *call)
-{
-	call->free_state = g_free;
-	call->step = write_group;
+	call_keep(call, g_memdup2(group->terms.mgid, GID_SIZE), g_free);
+	call->step = show_groups;
 }
 
 struct listed_member {
@@ -132,14 +126,16 @@ void show_members(struct call *call)
 			  text);
 		return;
 	}
-	call->state = g_array_sized_new(false, false, sizeof(struct listed_member),
-					group->members.length);
-	call->free_state = (GDestroyNotify)g_array_unref;
+	call_keep(call,
+		  g_array_sized_new(false, false, sizeof(struct listed_member),
+				    group->members.length),
+		  (GDestroyNotify)g_array_unref);
 	group_each_member(group, copy_member, call->state);
 	call->step = write_member;
 }
 
-static void write_service(struct call *call)
+/* call->state is the last service that was written. */
+void show_services(struct call *call)
 {
 	struct sa_service service;
 
@@ -155,13 +151,6 @@ static void write_service(struct call *call)
 		row_number(call->out, "lease_s", service.lease_left_s);
 	row_end(call->out);
 
-	g_free(call->state);
-	call->state = g_memdup2(&service, sizeof(service));
-	call->step = write_service;
-}
-
-void show_services(struct call *call)
-{
-	call->free_state = g_free;
-	call->step = write_service;
+	call_keep(call, g_memdup2(&service, sizeof(service)), g_free);
+	call->step = show_services;
 }

@@ -121,7 +121,7 @@ static json_t *describe_hop(const struct call *call, const struct port *port)
 			 port->peer->node->name, "peer_guid", json_guid(port->peer->node->guid),
 			 "peer_port", port->peer->number, "mode", mode_label(port_mode(port)).text,
 			 "mtu", mtu_bytes(link_mtu(port)), "health",
-			 health_name(port_vitals(call->manager, port).health));
+			 health_name(link_status(call->manager, port).health));
 }
 
 /* A walk through the model. Its places are the ports by which the packet arrives. */
@@ -223,7 +223,7 @@ static unsigned wanted_lid(const struct call *call, const struct port *to)
 		       to->end->own.lid;
 }
 
-static char *add_terms(struct call *call, struct port *from, struct port *to)
+static char *add_path_record(struct call *call, struct port *from, struct port *to)
 {
 	struct sa_path path;
 	const char *reason = sa_path(call->manager->sa, port_endpoint(from), port_endpoint(to),
@@ -262,7 +262,7 @@ void show_path(struct call *call)
 	if (!reason)
 		reason = trace(call, from, to, wanted_lid(call, to), hops);
 	if (!reason)
-		reason = add_terms(call, from, to);
+		reason = add_path_record(call, from, to);
 	json_object_set_new(call->result, "found", json_boolean(!reason));
 	if (reason)
 		json_object_set_new(call->result, "reason", json_string(reason));

@@ -29,8 +29,7 @@ void show_config(struct call *call)
 
 		call->scheduler->config_text = g_bytes_new_take(text, strlen(text) + 1);
 	}
-	call->state = g_bytes_ref(call->scheduler->config_text);
-	call->free_state = (GDestroyNotify)g_bytes_unref;
+	call_keep(call, g_bytes_ref(call->scheduler->config_text), (GDestroyNotify)g_bytes_unref);
 	call->step = write_config;
 }
 
@@ -77,7 +76,7 @@ void do_reload(struct call *call)
 	}
 	call->result = json_pack("{so}", "warnings", json_lines(call->sm->config->warnings));
 	if (call->sm->serving)
-		await_sweep(call, g_strdup("reloaded"));
+		await_sweep(call, "reloaded");
 	else
 		call_say(call, "reloaded");
 }

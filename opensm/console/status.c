@@ -11,7 +11,7 @@
 #include "store/store.h"
 #include "sweep/sweeper.h"
 
-struct headcount {
+struct fabric_counts {
 	struct census census;
 	struct absentees absentees;
 };
@@ -137,12 +137,12 @@ static json_t *describe_polling(const struct monitor_status *poll)
 {
 	return json_pack("{sb si si so}", "polling", poll->polling, "interval_ms",
 			 poll->interval_ms, "ports", poll->ports, "rounds",
-			 json_count(poll->rounds));
+			 json_count(poll->polls));
 }
 
 static void write_status(struct call *call)
 {
-	const struct headcount *count = call->state;
+	const struct fabric_counts *count = call->state;
 	const struct manager *manager = call->manager;
 	const struct sm *sm = call->sm;
 	const struct sweeper_status *sweeper = sweeper_status(manager->sweeper);
@@ -186,21 +186,20 @@ static void write_status(struct call *call)
 
 static void count_node(struct call *call, struct node *node)
 {
-	struct headcount *count = call->state;
+	struct fabric_counts *count = call->state;
 
 	census_add(&count->census, call->manager, node);
 }
 
 static void count_absentees(struct call *call)
 {
-	struct headcount *count = call->state;
+	struct fabric_counts *count = call->state;
 
 	call->step = absentees_count(&count->absentees, call->sm) ? count_absentees : write_status;
 }
 
 void show_status(struct call *call)
 {
-	call->state = g_new0(struct headcount, 1);
-	call->free_state = g_free;
+	call_keep(call, g_new0(struct fabric_counts, 1), g_free);
 	call_visit(call, count_node, count_absentees);
 }

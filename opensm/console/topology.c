@@ -24,7 +24,7 @@ static struct cable_end end_at(const struct loads *loads, const struct port *por
 
 static void write_cable(struct call *call, const struct port *port)
 {
-	enum health health = port_vitals(call->manager, port).health;
+	enum health health = link_status(call->manager, port).health;
 	struct cable_row row = {
 		.from = end_at(call->state, port),
 		.to = end_at(call->state, port->peer),

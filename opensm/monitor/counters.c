@@ -161,11 +161,11 @@ static bool take_error(struct port_counters *counters, enum counter counter, uin
 	return true;
 }
 
-struct intake counters_take(struct port_counters *counters, const uint8_t *mad, unsigned wanted,
-			    uint64_t wall_ms)
+struct counter_changes counters_take(struct port_counters *counters, const uint8_t *mad,
+				     unsigned wanted, uint64_t wall_ms)
 {
 	bool wide = wire_get(mad, MAD_ATTRIBUTE) == PMA_PORT_COUNTERS_EXTENDED;
-	struct intake intake = { 0 };
+	struct counter_changes changes = { 0 };
 
 	for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
 		if (!(wanted & 1U << counter))
@@ -179,14 +179,14 @@ struct intake counters_take(struct port_counters *counters, const uint8_t *mad, 
 		if (counter >= ERROR_COUNTERS)
 			take_traffic(counters, counter, reading);
 		else if (take_error(counters, counter, reading, stuck, wall_ms))
-			intake.risen |= 1U << counter;
+			changes.risen |= 1U << counter;
 		if (stuck) {
-			intake.stuck |= 1U << counter;
-			intake.newly_stuck |= counter_total(counters, counter) != total_before;
+			changes.stuck |= 1U << counter;
+			changes.newly_stuck |= counter_total(counters, counter) != total_before;
 		}
 	}
 	counters->read_ms = wall_ms;
-	return intake;
+	return changes;
 }
 
 void counters_forget_errors(struct port_counters *counters)
@@ -203,17 +203,18 @@ uint64_t counter_total(const struct port_counters *counters, enum counter counte
 	       (counter >= ERROR_COUNTERS ? counters->traffic[counter - ERROR_COUNTERS] : 0);
 }
 
-struct charge counters_charge(const struct port_counters *counters, unsigned set, uint64_t wall_ms)
+struct error_count counters_error_count(const struct port_counters *counters, unsigned set,
+					uint64_t wall_ms)
 {
-	struct charge charge = { 0 };
+	struct error_count errors = { 0 };
 
 	for (unsigned left = set & counters->tallied; left; left &= left - 1) {
 		const struct tally *tally = find_tally(counters, __builtin_ctz(left));
 
 		if (tally->rose_ms && tally->rose_ms + TROUBLE_MEMORY_MS < wall_ms && !tally->stuck)
 			continue;
-		charge.count += tally->rose_ms ? tally->recent : tally->total;
-		charge.rose_ms = MAX(charge.rose_ms, tally->rose_ms);
+		errors.count += tally->rose_ms ? tally->recent : tally->total;
+		errors.rose_ms = MAX(errors.rose_ms, tally->rose_ms);
 	}
-	return charge;
+	return errors;
 }

@@ -29,14 +29,15 @@ struct pma_sources pma_sources(const uint8_t *mad);
 /* Whether a response is about the attribute and port that were asked for. */
 bool pma_answers(const uint8_t *mad, enum pma_attribute attribute, unsigned port);
 
-struct intake {
+struct counter_changes {
 	unsigned risen;	  /* the error counters that rose */
 	unsigned stuck;	  /* the narrow counters that are at their maximum, and count no more */
 	bool newly_stuck; /* one of those was not at the last reading */
 };
 
 /* Adds the counters in `wanted` from a PortCounters or PortCountersExtended response. */
-struct intake counters_take(struct port_counters *counters, const uint8_t *mad, unsigned wanted,
-			    uint64_t wall_ms);
+struct counter_changes counters_take(struct port_counters *counters, const uint8_t *mad,
+				     unsigned wanted, uint64_t wall_ms);
 void counters_forget_errors(struct port_counters *counters);
-struct charge counters_charge(const struct port_counters *counters, unsigned set, uint64_t wall_ms);
+struct error_count counters_error_count(const struct port_counters *counters, unsigned set,
+					uint64_t wall_ms);

@@ -14,7 +14,7 @@ static const struct event_type history_unsaved = { "history_unsaved", SEVERITY_W
 static const struct event_type history_lost = { "history_lost", SEVERITY_WARNING };
 const struct event_type counters_cleared = { "counters_cleared", SEVERITY_INFO };
 
-struct dropper {
+struct drop_log {
 	struct event_place place, peer;
 	struct past_event *last;
 	unsigned asked;
@@ -27,7 +27,7 @@ struct history {
 	struct past_event *ring[HISTORY_CAPACITY];
 	uint64_t first, end;
 	GArray *counts;
-	GHashTable *droppers; /* by place */
+	GHashTable *drop_logs; /* by place */
 	uint64_t pruned_ms, cleared_ms;
 	struct event_place acted_on; /* by the last port action, which may drop its link */
 	uint64_t acted_ms;
@@ -61,20 +61,20 @@ gboolean place_equal(const void *a, const void *b)
 	return one->node_guid == other->node_guid && one->port == other->port;
 }
 
-static void free_dropper(void *arg)
+static void free_drop_log(void *arg)
 {
-	struct dropper *dropper = arg;
+	struct drop_log *log = arg;
 
-	g_atomic_rc_box_release(dropper->last);
-	g_array_unref(dropper->times_ms);
-	g_free(dropper);
+	g_atomic_rc_box_release(log->last);
+	g_array_unref(log->times_ms);
+	g_free(log);
 }
 
 static gboolean has_lapsed(void *place, void *value, void *now_ms)
 {
-	const struct dropper *dropper = value;
+	const struct drop_log *log = value;
 
-	return dropper->last->wall_ms + TROUBLE_MEMORY_MS < *(uint64_t *)now_ms;
+	return log->last->wall_ms + TROUBLE_MEMORY_MS < *(uint64_t *)now_ms;
 }
 
 static bool covers(const struct event_place *scope, const struct event_place *place)
@@ -85,31 +85,31 @@ static bool covers(const struct event_place *scope, const struct event_place *pl
 
 static gboolean is_cleared(void *place, void *value, void *scope)
 {
-	const struct dropper *dropper = value;
+	const struct drop_log *log = value;
 
-	return covers(scope, &dropper->place) || covers(scope, &dropper->peer);
+	return covers(scope, &log->place) || covers(scope, &log->peer);
 }
 
 static void note_drop(struct history *history, struct past_event *event, unsigned end, bool asked)
 {
-	struct dropper *dropper = g_hash_table_lookup(history->droppers, &event->places[end]);
+	struct drop_log *log = g_hash_table_lookup(history->drop_logs, &event->places[end]);
 
-	if (!dropper) {
-		dropper = g_new0(struct dropper, 1);
-		dropper->place = event->places[end];
-		dropper->times_ms = g_array_new(false, false, sizeof(uint64_t));
-		g_hash_table_insert(history->droppers, &dropper->place, dropper);
+	if (!log) {
+		log = g_new0(struct drop_log, 1);
+		log->place = event->places[end];
+		log->times_ms = g_array_new(false, false, sizeof(uint64_t));
+		g_hash_table_insert(history->drop_logs, &log->place, log);
 	} else {
-		g_atomic_rc_box_release(dropper->last);
+		g_atomic_rc_box_release(log->last);
 	}
-	dropper->last = g_atomic_rc_box_acquire(event);
-	dropper->peer = event->places[!end];
-	dropper->asked += asked;
+	log->last = g_atomic_rc_box_acquire(event);
+	log->peer = event->places[!end];
+	log->asked += asked;
 	if (asked)
 		return;
-	if (dropper->times_ms->len == DROPS_KEPT)
-		g_array_remove_index(dropper->times_ms, 0);
-	g_array_append_val(dropper->times_ms, event->wall_ms);
+	if (log->times_ms->len == DROPS_KEPT)
+		g_array_remove_index(log->times_ms, 0);
+	g_array_append_val(log->times_ms, event->wall_ms);
 }
 
 static bool was_asked_for(struct history *history, const struct past_event *drop)
@@ -125,7 +125,7 @@ static bool was_asked_for(struct history *history, const struct past_event *drop
 static void track_drops(struct history *history, struct past_event *event)
 {
 	if (!strcmp(event->type, counters_cleared.name)) {
-		g_hash_table_foreach_remove(history->droppers, is_cleared, event->places);
+		g_hash_table_foreach_remove(history->drop_logs, is_cleared, event->places);
 		history->cleared_ms = event->wall_ms;
 	}
 	if (!strcmp(event->type, "port_action")) {
@@ -136,7 +136,7 @@ static void track_drops(struct history *history, struct past_event *event)
 		return;
 	if (event->wall_ms > history->pruned_ms + HOUR_MS) {
 		history->pruned_ms = event->wall_ms;
-		g_hash_table_foreach_remove(history->droppers, has_lapsed, &event->wall_ms);
+		g_hash_table_foreach_remove(history->drop_logs, has_lapsed, &event->wall_ms);
 	}
 	bool asked = was_asked_for(history, event);
 
@@ -148,19 +148,19 @@ static void track_drops(struct history *history, struct past_event *event)
 struct drops history_drops(const struct history *history, const struct port *port)
 {
 	struct event_place place = { port->node->guid, port->number };
-	const struct dropper *dropper = g_hash_table_lookup(history->droppers, &place);
+	const struct drop_log *log = g_hash_table_lookup(history->drop_logs, &place);
 
-	if (!dropper)
+	if (!log)
 		return (struct drops){ .cleared_ms = history->cleared_ms };
 
-	struct drops drops = { .last = dropper->last,
-			       .peer = dropper->peer,
-			       .asked = dropper->asked,
+	struct drops drops = { .last = log->last,
+			       .peer = log->peer,
+			       .asked = log->asked,
 			       .cleared_ms = history->cleared_ms };
 	uint64_t now_ms = loop_wall_ms(history->loop);
 
-	for (guint i = 0; i < dropper->times_ms->len; i++) {
-		uint64_t then_ms = g_array_index(dropper->times_ms, uint64_t, i);
+	for (guint i = 0; i < log->times_ms->len; i++) {
+		uint64_t then_ms = g_array_index(log->times_ms, uint64_t, i);
 
 		drops.in_hour += then_ms + HOUR_MS >= now_ms;
 		drops.in_day += then_ms + TROUBLE_MEMORY_MS >= now_ms;
@@ -284,7 +284,7 @@ struct history *history_open(struct sm *sm)
 	history->events = sm->events;
 	history->first = history->end = 1;
 	history->counts = g_array_new(false, false, sizeof(struct event_count));
-	history->droppers = g_hash_table_new_full(place_hash, place_equal, NULL, free_dropper);
+	history->drop_logs = g_hash_table_new_full(place_hash, place_equal, NULL, free_drop_log);
 	history->saver = timer_new(sm->loop, save, history);
 	if (sm->config->state_dir) {
 		history->archive = archive_new(sm->config->state_dir, sm->transport->port_guid);
@@ -314,7 +314,7 @@ void history_close(struct history *history)
 	for (uint64_t at = history->first; at < history->end; at++)
 		g_atomic_rc_box_release(history->ring[at % HISTORY_CAPACITY]);
 	timer_free(history->saver);
-	g_hash_table_unref(history->droppers);
+	g_hash_table_unref(history->drop_logs);
 	g_array_unref(history->counts);
 	g_free(history);
 }

@@ -1,5 +1,5 @@
 /*
- * The schedule of the counter poll. A round visits every node once, each at its own time within
+ * The schedule of the counter poll. One poll visits every node once, each at its own time within
  * the interval. A node is asked one thing at a time, and only a few nodes at once.
  */
 #include "monitor/monitor.h"
@@ -10,9 +10,9 @@
 enum {
 	NODES_AT_ONCE = 8,
 	TICK_MS = 500,		/* nodes that fall due within it share a wake-up */
-	REST_US_PER_PORT = 500, /* after a hurried round */
+	REST_US_PER_PORT = 500, /* after a hurried poll */
 	REST_MAX_MS = 1000,
-	FIRST_ROUND_MS_PER_PORT = 15,
+	FIRST_POLL_MS_PER_PORT = 15,
 	REPORT_GAP_MS = 60 * 60 * 1000,
 };
 
@@ -22,13 +22,20 @@ enum { INCOMPLETE_FABRIC_MS = 30 * 1000 };
 static const struct event_type port_errors = { "port_errors", SEVERITY_WARNING, RATE_LIMITED };
 
 /* What a port may be asked, in this order. */
-enum question { ASK_ABILITIES, ASK_NARROW, ASK_WIDE, ASK_CLEAR_NARROW, ASK_CLEAR_WIDE, QUESTIONS };
+enum question {
+	ASK_CAPABILITIES,
+	ASK_NARROW,
+	ASK_WIDE,
+	ASK_CLEAR_NARROW,
+	ASK_CLEAR_WIDE,
+	QUESTIONS
+};
 
 /* A node's performance agent. */
 struct agent {
 	uint64_t guid;
 	uint64_t reported_ms;
-	struct pma_sources sources; /* both empty until its abilities are known */
+	struct pma_sources sources; /* both empty until its capabilities are known */
 	unsigned stuck;		    /* the counters of `port` that are stuck at their maximum */
 	uint16_t port;		    /* being read */
 	uint8_t question;
@@ -40,8 +47,8 @@ struct agent {
 	struct port_counters ports[]; /* from port 1 */
 };
 
-/* A node's place in the round. */
-struct stop {
+/* A node's place in the poll. */
+struct poll_slot {
 	uint64_t guid;
 	unsigned ports_before;
 };
@@ -51,22 +58,22 @@ struct monitor {
 	struct sweeper *sweeper;
 	struct monitor_status status;
 	unsigned configured_ms;
-	GHashTable *agents; /* by node GUID */
-	GHashTable
-		*erring; /* those that have had errors: few, so that it stays in the CPU's cache */
-	GQueue to_clear; /* agents that are visited out of turn */
+	GHashTable *agents;	 /* by node GUID */
+	GHashTable *with_errors; /* those that have had errors: few, so that it stays in the CPU's
+				    cache */
+	GQueue to_clear;	 /* agents that are visited out of turn */
 	struct timer *timer;
 
-	GArray *stops; /* of the round; NULL between rounds */
+	GArray *slots; /* of the poll; NULL between polls */
 	guint next;
 	unsigned visiting;
 	uint64_t began_ms;
 	bool hurried, hurry_next;
-	uint64_t rested_ms; /* no hurried round before this */
+	uint64_t rested_ms; /* no hurried poll before this */
 };
 
 static const enum pma_attribute attributes[] = {
-	[ASK_ABILITIES] = PMA_CLASS_PORT_INFO,	       [ASK_NARROW] = PMA_PORT_COUNTERS,
+	[ASK_CAPABILITIES] = PMA_CLASS_PORT_INFO,      [ASK_NARROW] = PMA_PORT_COUNTERS,
 	[ASK_WIDE] = PMA_PORT_COUNTERS_EXTENDED,       [ASK_CLEAR_NARROW] = PMA_PORT_COUNTERS,
 	[ASK_CLEAR_WIDE] = PMA_PORT_COUNTERS_EXTENDED,
 };
@@ -91,7 +98,7 @@ static struct port *agent_port(const struct monitor *monitor, const struct agent
 	return &node->ports[agent->port];
 }
 
-static bool abilities_known(const struct agent *agent)
+static bool capabilities_known(const struct agent *agent)
 {
 	return agent->sources.narrow || agent->sources.wide;
 }
@@ -114,8 +121,8 @@ static unsigned to_clear(const struct sm *sm, const struct agent *agent, enum qu
 static bool is_needed(const struct sm *sm, const struct agent *agent, enum question question)
 {
 	switch (question) {
-	case ASK_ABILITIES:
-		return !abilities_known(agent);
+	case ASK_CAPABILITIES:
+		return !capabilities_known(agent);
 	case ASK_NARROW:
 		return agent->sources.narrow;
 	case ASK_WIDE:
@@ -152,7 +159,7 @@ static bool ask_next_port(struct monitor *monitor, struct agent *agent)
 		const struct port *port = agent_port(monitor, agent);
 
 		if (port)
-			return ask_from(monitor, agent, port, ASK_ABILITIES);
+			return ask_from(monitor, agent, port, ASK_CAPABILITIES);
 	}
 	return false;
 }
@@ -168,12 +175,12 @@ static void report_errors(struct monitor *monitor, struct agent *agent, const st
 		return;
 
 	enum counter first = __builtin_ctz(risen & COUNTERS_SIGNAL);
-	struct charge charge = monitor_charge(monitor, port, 1U << first);
+	struct error_count errors = monitor_error_count(monitor, port, 1U << first);
 
 	agent->reported_ms = now_ms;
 	emit(sm->events, &port_errors, port,
 	     "link errors: %s: %" PRIu64 " %s at %s; see `ibsmctl doctor`", link_label(port).text,
-	     charge.count, counter_facts(first)->phrase, port_label(port).text);
+	     errors.count, counter_facts(first)->phrase, port_label(port).text);
 }
 
 /* The answer to a clearing is a reading like any other. */
@@ -183,19 +190,19 @@ static void take_reading(struct monitor *monitor, struct agent *agent, const str
 	struct port_counters *counters = &agent->ports[port->number - 1];
 	bool wide = attributes[agent->question] == PMA_PORT_COUNTERS_EXTENDED;
 	unsigned wanted = wide ? agent->sources.wide : agent->sources.narrow;
-	struct intake intake =
+	struct counter_changes changes =
 		counters_take(counters, mad, wanted, loop_wall_ms(monitor->sm->loop));
 
-	agent->stuck |= intake.stuck;
+	agent->stuck |= changes.stuck;
 	if (counters->tallied & COUNTERS_ERRORS)
-		g_hash_table_insert(monitor->erring, &agent->guid, agent);
+		g_hash_table_insert(monitor->with_errors, &agent->guid, agent);
 	if (counters->must_clear) {
 		counters_forget_errors(counters);
 		if (agent->question >= ASK_CLEAR_NARROW && wanted & COUNTERS_ERRORS)
 			counters->must_clear = false;
 	} else {
-		report_errors(monitor, agent, port, intake.risen);
-		monitor->status.saturations += intake.newly_stuck;
+		report_errors(monitor, agent, port, changes.risen);
+		monitor->status.saturations += changes.newly_stuck;
 	}
 }
 
@@ -211,7 +218,7 @@ static bool was_ever_read(const struct agent *agent)
 static enum question take_answer(struct monitor *monitor, struct agent *agent,
 				 const struct port *port, const uint8_t *mad)
 {
-	if (agent->question == ASK_ABILITIES) {
+	if (agent->question == ASK_CAPABILITIES) {
 		agent->sources = pma_sources(mad);
 	} else if (mad) {
 		take_reading(monitor, agent, port, mad);
@@ -255,22 +262,22 @@ static gboolean is_stale(void *guid, void *value, void *fabric)
 	return !node || node->port_count != agent->port_count;
 }
 
-static void begin_round(struct monitor *monitor)
+static void begin_poll(struct monitor *monitor)
 {
-	g_hash_table_foreach_remove(monitor->erring, is_stale, monitor->sm->fabric);
+	g_hash_table_foreach_remove(monitor->with_errors, is_stale, monitor->sm->fabric);
 	g_hash_table_foreach_remove(monitor->agents, is_stale, monitor->sm->fabric);
-	monitor->stops = g_array_new(false, false, sizeof(struct stop));
+	monitor->slots = g_array_new(false, false, sizeof(struct poll_slot));
 	monitor->next = 0;
 	monitor->began_ms = loop_now_ms(monitor->sm->loop);
 	monitor->hurried = monitor->hurry_next;
 	monitor->hurry_next = false;
 	monitor->status.ports = 0;
 	for_each_node (node, monitor->sm->fabric) {
-		struct stop stop = { node->guid, monitor->status.ports };
+		struct poll_slot slot = { node->guid, monitor->status.ports };
 
 		for_each_port (port, node)
 			monitor->status.ports += port->peer != NULL;
-		g_array_append_val(monitor->stops, stop);
+		g_array_append_val(monitor->slots, slot);
 	}
 }
 
@@ -310,14 +317,14 @@ static uint64_t visit_nodes(struct monitor *monitor, uint64_t now_ms)
 	uint64_t span_ms = monitor->status.interval_ms;
 
 	/* Errors can be dated only after a first reading, so a small fabric gets that early. */
-	if (!monitor->status.rounds)
-		span_ms = MIN(span_ms, (uint64_t)monitor->status.ports * FIRST_ROUND_MS_PER_PORT);
-	while (monitor->next < monitor->stops->len && monitor->visiting < NODES_AT_ONCE) {
-		const struct stop *stop =
-			&g_array_index(monitor->stops, struct stop, monitor->next);
-		const struct node *node = fabric_node(monitor->sm->fabric, stop->guid);
+	if (!monitor->status.polls)
+		span_ms = MIN(span_ms, (uint64_t)monitor->status.ports * FIRST_POLL_MS_PER_PORT);
+	while (monitor->next < monitor->slots->len && monitor->visiting < NODES_AT_ONCE) {
+		const struct poll_slot *slot =
+			&g_array_index(monitor->slots, struct poll_slot, monitor->next);
+		const struct node *node = fabric_node(monitor->sm->fabric, slot->guid);
 		uint64_t due_ms = monitor->began_ms +
-				  span_ms * stop->ports_before / MAX(monitor->status.ports, 1);
+				  span_ms * slot->ports_before / MAX(monitor->status.ports, 1);
 
 		if (!monitor->hurried && due_ms > now_ms)
 			return MAX(due_ms - now_ms, MIN(TICK_MS, span_ms / 16));
@@ -328,12 +335,12 @@ static uint64_t visit_nodes(struct monitor *monitor, uint64_t now_ms)
 	return 0;
 }
 
-static void drop_round(struct monitor *monitor)
+static void drop_poll(struct monitor *monitor)
 {
-	g_clear_pointer(&monitor->stops, g_array_unref);
+	g_clear_pointer(&monitor->slots, g_array_unref);
 }
 
-/* Between rounds, with nothing in flight. False while it is too early for the next. */
+/* Between polls, with nothing in flight. False while it is too early for the next. */
 static bool may_begin(struct monitor *monitor, uint64_t now_ms)
 {
 	uint64_t due_ms = monitor->hurry_next ? monitor->rested_ms :
@@ -356,10 +363,10 @@ static void proceed(void *arg)
 	if (!monitor->status.polling)
 		return;
 	visit_to_clear(monitor);
-	if (!monitor->stops) {
+	if (!monitor->slots) {
 		if (monitor->visiting || !may_begin(monitor, now_ms))
 			return;
-		begin_round(monitor);
+		begin_poll(monitor);
 	}
 
 	uint64_t wait_ms = visit_nodes(monitor, now_ms);
@@ -367,8 +374,8 @@ static void proceed(void *arg)
 	if (wait_ms) {
 		timer_start(monitor->timer, wait_ms);
 	} else if (!monitor->visiting) {
-		drop_round(monitor);
-		monitor->status.rounds++;
+		drop_poll(monitor);
+		monitor->status.polls++;
 		if (monitor->hurried)
 			monitor->rested_ms =
 				now_ms +
@@ -392,7 +399,7 @@ static void answered(void *owner, void *subject, enum mad_outcome outcome,
 	    ask_from(monitor, agent, port,
 		     take_answer(monitor, agent, port, good ? response->mad : NULL)))
 		return;
-	/* A silent node is left until the next round. */
+	/* A silent node is left until the next poll. */
 	if (response && ask_next_port(monitor, agent))
 		return;
 	end_visit(monitor, agent);
@@ -417,7 +424,7 @@ void monitor_on_serving_changed(struct monitor *monitor)
 	monitor->status.polling = false;
 	monitor->began_ms = 0;
 	monitor->hurry_next = false;
-	drop_round(monitor);
+	drop_poll(monitor);
 	timer_stop(monitor->timer);
 }
 
@@ -438,7 +445,7 @@ struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper)
 	monitor->configured_ms = sm->config->counter_interval_ms;
 	monitor->status.interval_ms = monitor->configured_ms;
 	monitor->agents = g_hash_table_new_full(guid_hash, g_int64_equal, NULL, free_agent);
-	monitor->erring = g_hash_table_new(guid_hash, g_int64_equal);
+	monitor->with_errors = g_hash_table_new(guid_hash, g_int64_equal);
 	monitor->timer = timer_new(sm->loop, proceed, monitor);
 	return monitor;
 }
@@ -446,9 +453,9 @@ struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper)
 void monitor_free(struct monitor *monitor)
 {
 	timer_free(monitor->timer);
-	drop_round(monitor);
+	drop_poll(monitor);
 	g_queue_clear(&monitor->to_clear);
-	g_hash_table_unref(monitor->erring);
+	g_hash_table_unref(monitor->with_errors);
 	g_hash_table_unref(monitor->agents);
 	g_free(monitor);
 }
@@ -475,46 +482,47 @@ const struct port_counters *monitor_counters(const struct monitor *monitor, cons
 
 const struct port_counters *monitor_errors(const struct monitor *monitor, const struct port *port)
 {
-	return counters_in(g_hash_table_lookup(monitor->erring, &port->node->guid), port);
+	return counters_in(g_hash_table_lookup(monitor->with_errors, &port->node->guid), port);
 }
 
-struct charge monitor_charge(const struct monitor *monitor, const struct port *port, unsigned set)
+struct error_count monitor_error_count(const struct monitor *monitor, const struct port *port,
+				       unsigned set)
 {
 	const struct port_counters *counters = monitor_errors(monitor, port);
 
 	if (!counters || !(counters->tallied & set))
-		return (struct charge){ 0 };
-	return counters_charge(counters, set, loop_wall_ms(monitor->sm->loop));
+		return (struct error_count){ 0 };
+	return counters_error_count(counters, set, loop_wall_ms(monitor->sm->loop));
 }
 
 bool monitor_is_unanswered(const struct monitor *monitor, const struct port *port)
 {
 	const struct agent *agent = g_hash_table_lookup(monitor->agents, &port->node->guid);
 
-	return monitor->status.polling && agent && abilities_known(agent) && agent->silent_port &&
-	       (port->node->sw || agent->silent_port == port->number);
+	return monitor->status.polling && agent && capabilities_known(agent) &&
+	       agent->silent_port && (port->node->sw || agent->silent_port == port->number);
 }
 
 void monitor_set_interval(struct monitor *monitor, unsigned interval_ms)
 {
 	monitor->status.interval_ms = interval_ms;
 	if (!monitor->hurried) {
-		drop_round(monitor);
+		drop_poll(monitor);
 		monitor->began_ms = 0;
 	}
 	if (monitor->status.polling)
 		timer_start(monitor->timer, 0);
 }
 
-uint64_t monitor_hurry(struct monitor *monitor)
+uint64_t monitor_poll_now(struct monitor *monitor)
 {
 	if (!monitor->sm->serving)
-		return monitor->status.rounds;
+		return monitor->status.polls;
 	if (!monitor->hurried)
-		drop_round(monitor);
+		drop_poll(monitor);
 	monitor->hurry_next = true;
 	timer_start(monitor->timer, 0);
-	return monitor->status.rounds + (monitor->stops ? 2 : 1);
+	return monitor->status.polls + (monitor->slots ? 2 : 1);
 }
 
 void monitor_clear(struct monitor *monitor, const struct port *port)

@@ -57,24 +57,24 @@ struct port_counters {
 	uint64_t must_clear : 1;
 };
 
-/* It includes what the device held at our first look. */
+/* It includes what the device held at the first reading. */
 uint64_t counter_total(const struct port_counters *counters, enum counter counter);
 
-/* How long a link's errors and drops are held against it. */
+/* How long a link's errors and drops count against it. */
 enum { TROUBLE_MEMORY_MS = 24 * 60 * 60 * 1000 };
 
-/* What is held against a port: recent errors, or else those whose age is unknown. */
-struct charge {
+/* A port's recent errors, or else those whose age is unknown. */
+struct error_count {
 	uint64_t count;
-	uint64_t rose_ms; /* wall clock; 0 if all of it is older than our first look */
+	uint64_t rose_ms; /* wall clock; 0 if all of it is older than the first reading */
 };
 
 struct monitor_status {
 	bool polling;
 	unsigned interval_ms; /* 0: off */
-	unsigned ports;	      /* in the latest round */
+	unsigned ports;	      /* in the latest poll */
 	unsigned clearing;    /* nodes that monitor_clear() has yet to finish with */
-	uint64_t rounds, unanswered, saturations;
+	uint64_t polls, unanswered, saturations;
 };
 
 /* Polls only as master, and only once the fabric has come up. */
@@ -95,7 +95,8 @@ const struct port_counters *monitor_counters(const struct monitor *monitor,
 /* The same, but NULL for most ports with no errors, and quicker at finding that out. */
 const struct port_counters *monitor_errors(const struct monitor *monitor, const struct port *port);
 /* The sum over a set of error counters. */
-struct charge monitor_charge(const struct monitor *monitor, const struct port *port, unsigned set);
+struct error_count monitor_error_count(const struct monitor *monitor, const struct port *port,
+				       unsigned set);
 
 /* Whether an end port that used to answer left the latest query unanswered. */
 bool monitor_is_unanswered(const struct monitor *monitor, const struct port *port);
@@ -103,9 +104,9 @@ bool monitor_is_unanswered(const struct monitor *monitor, const struct port *por
 /* Until a reload changes the configured one. */
 void monitor_set_interval(struct monitor *monitor, unsigned interval_ms);
 /*
- * Reads all ports at full speed, and returns the value that `rounds` will then have reached.
- * Such rounds rest between them, so that asking often cannot load the fabric.
+ * Reads all ports at full speed, and returns the value that `polls` will then have reached.
+ * Such polls rest between them, so that asking often cannot load the fabric.
  */
-uint64_t monitor_hurry(struct monitor *monitor);
-/* Forgets a port's errors, and clears them on the device ahead of the round. */
+uint64_t monitor_poll_now(struct monitor *monitor);
+/* Forgets a port's errors, and clears them on the device ahead of the poll. */
 void monitor_clear(struct monitor *monitor, const struct port *port);

@@ -1,8 +1,8 @@
 /*
  * Which partitions a port is in.
  *
- * Member lists are turned inside out when the policy is sealed, so that finding a port's keys
- * costs in proportion to their number, however many partitions and members there are.
+ * Member lists are inverted into an index by port when the policy is finalised, so that finding a
+ * port's keys costs in proportion to their number, however many partitions and members there are.
  */
 #include "policy/internal.h"
 

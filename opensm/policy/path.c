@@ -209,8 +209,7 @@ bool policy_drops_sl(const struct policy *policy, unsigned sl)
 	       (drops(policy, QOS_ADAPTER, sl) || drops(policy, QOS_SWITCH_PORT, sl));
 }
 
-bool policy_path(const struct policy *policy, const struct path_query *query,
-		 struct path_terms *terms)
+bool policy_path(const struct policy *policy, const struct path_query *query, struct path_qos *qos)
 {
 	const struct qos_rule *rule = find_rule(policy, query);
 	unsigned lanes = MAX(query->lanes, 1), level = 0;
@@ -224,15 +223,15 @@ bool policy_path(const struct policy *policy, const struct path_query *query,
 
 		level = partition ? partition->sl : 0;
 	}
-	*terms = (struct path_terms){
+	*qos = (struct path_qos){
 		.sl = policy_lane_sl(level, query->lane, lanes),
 		.mtu_limit = rule->mtu,
 		.rate_limit = rule->rate,
 		.lifetime = rule->lifetime != UNSET ? rule->lifetime : policy->subnet_timeout,
 	};
-	if (policy_drops_sl(policy, terms->sl / lanes))
+	if (policy_drops_sl(policy, qos->sl / lanes))
 		return false;
-	return (!query->has_sl || query->sl == terms->sl) &&
+	return (!query->has_sl || query->sl == qos->sl) &&
 	       listed(rule, LIST_ALLOWED_PKEYS, true, query->pkey & PKEY_BASE);
 }
 

@@ -83,7 +83,7 @@ struct path_query {
 	uint8_t lane, lanes; /* from routing */
 };
 
-struct path_terms {
+struct path_qos {
 	uint8_t sl;
 	uint8_t mtu_limit, rate_limit; /* codes; 0: none */
 	uint8_t lifetime;	       /* a time code */
@@ -106,8 +106,7 @@ bool policy_isolates(const struct policy *policy);
  * The SL and limits of a path. False if it cannot have the SL that the query asks for, or if the
  * QoS rule that it matches does not allow its P_Key (another that the ports share may do).
  */
-bool policy_path(const struct policy *policy, const struct path_query *query,
-		 struct path_terms *terms);
+bool policy_path(const struct policy *policy, const struct path_query *query, struct path_qos *qos);
 
 /*
  * The SL for traffic that the policy puts on `sl` and routing on `lane` of `lanes`. With one lane

@@ -48,7 +48,7 @@ enum rule_side { SIDE_SOURCE, SIDE_DESTINATION, SIDE_EITHER, SIDE_COUNT };
 enum rule_list { LIST_SERVICE_IDS, LIST_QOS_CLASSES, LIST_PKEYS, LIST_ALLOWED_PKEYS, LIST_COUNT };
 
 struct qos_rule {
-	/* All that are not NULL must match, but LIST_ALLOWED_PKEYS, which is a term. */
+	/* All that are not NULL must match, but LIST_ALLOWED_PKEYS, which limits the path. */
 	struct port_selection *ports[SIDE_COUNT];
 	GArray *lists[LIST_COUNT]; /* of struct range */
 

@@ -43,7 +43,7 @@ static const char *trace(const struct sm *sm, const struct endpoint *source,
 			 struct sa_path *path)
 {
 	struct route_path route;
-	struct path_terms terms;
+	struct path_qos terms;
 	unsigned next_key = 0;
 
 	asked->pkey = endpoints_share_next(sm, source, destination, path->pkey, &next_key);

@@ -10,8 +10,8 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#include "config/builder.h"
 #include "config/codec.h"
-#include "config/draft.h"
 #include "config/show.h"
 #include "sim/sim.h"
 
@@ -42,12 +42,12 @@ static char *partitions_conf(struct sim *sim, unsigned partitions, unsigned host
 static const struct config *load(char *consumed)
 {
 	g_autofree char *text = consumed;
-	auto_draft draft;
+	auto_builder builder;
 
-	draft_init(&draft);
-	if (!parse_partitions_conf(&draft, "partitions.conf", text, NULL))
+	builder_init(&builder);
+	if (!parse_partitions_conf(&builder, "partitions.conf", text, NULL))
 		g_error("the generated file does not load");
-	return draft_finish(&draft, NULL);
+	return builder_finish(&builder, NULL);
 }
 
 static void lap(const char *what, gint64 *since_us)

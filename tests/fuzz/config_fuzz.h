@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "config/builder.h"
 #include "config/codec.h"
-#include "config/draft.h"
 #include "config/show.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -46,12 +46,12 @@ static inline void fuzz_parser(parser_fn *parse, const uint8_t *data, size_t siz
 {
 	g_autofree char *text = g_strndup(size ? (const char *)data : "", size);
 	GError *error = NULL;
-	auto_draft draft;
+	auto_builder builder;
 
-	draft_init(&draft);
+	builder_init(&builder);
 
 	const struct config *config =
-		parse(&draft, "file", text, &error) ? draft_finish(&draft, &error) : NULL;
+		parse(&builder, "file", text, &error) ? builder_finish(&builder, &error) : NULL;
 
 	check_outcome(config, error);
 }

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct policy_port port = { 0x11, NODE_CA, false, "host", 1 };
 	struct path_query query = { port, port, .pkey = PKEY_DEFAULT, .has_service_id = true,
 				    .lanes = 2 };
-	struct path_terms terms;
+	struct path_qos terms;
 
 	policy_pkeys(policy, &port, keys);
 	g_assert((g_array_index(keys, uint16_t, 0) & PKEY_BASE) == PKEY_DEFAULT);

@@ -111,7 +111,7 @@ static void connect_host(struct sim_port *port, const struct sm *sm, const struc
 	struct path_query query = { sm_policy_port(sm, port_endpoint(known)), .pkey = PKEY_DEFAULT,
 				    .lanes = sm->sl_stride };
 	struct route_path path;
-	struct path_terms terms;
+	struct path_qos terms;
 
 	*sls = *sls ?: g_byte_array_new();
 	for (unsigned lid = 0; lid <= sm->routes->graph->top_lid; lid++) {

@@ -10,7 +10,7 @@ struct loads *loads_new(const struct routes *routes);
 struct loads *loads_ref(struct loads *loads);
 void loads_unref(void *loads);
 
-/* These give 0 for a node that is not one of the survey's switches, or if it is NULL. */
+/* These give 0 for a node that is not a switch of those routes, or if `loads` is NULL. */
 
 /* From 1 for a leaf. */
 unsigned loads_level(const struct loads *loads, uint64_t node_guid);

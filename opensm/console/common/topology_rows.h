@@ -1,4 +1,4 @@
-/* The rows of the reply to `topology`, written and read. docs/console.md lists their keys. */
+/* The rows of the reply to `topology`, written and read. See docs/internals/console.md. */
 #pragma once
 
 #include <glib.h>

@@ -31,11 +31,11 @@ END_TEST
 START_TEST(every_default_is_sound)
 {
 	for_each_option (row) {
-		auto_draft draft;
+		auto_builder builder;
 
-		draft_init(&draft);
-		ck_assert_msg(!row->fallback || draft_set(&draft, row, row->fallback,
-							  &(struct setting){ 0 }, NULL),
+		builder_init(&builder);
+		ck_assert_msg(!row->fallback || builder_set(&builder, row, row->fallback,
+							    &(struct setting){ 0 }, NULL),
 			      "%s", row->name);
 		ck_assert_ptr_eq(option_named(row->name), row);
 	}

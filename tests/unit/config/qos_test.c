@@ -1,12 +1,11 @@
 /* QoS rules in both formats, and the terms that they give a path. */
 #include "site.h"
 
-#define sl_of(config, ...) \
-	ask(config, (struct path_query){ __VA_ARGS__ }, &(struct path_terms){ 0 })
+#define sl_of(config, ...) ask(config, (struct path_query){ __VA_ARGS__ }, &(struct path_qos){ 0 })
 #define SERVICE(id) .has_service_id = true, .service_id = (id)
 
 /* The SL, or -1 if there is no path. */
-static int ask(const struct config *config, struct path_query query, struct path_terms *terms)
+static int ask(const struct config *config, struct path_query query, struct path_qos *terms)
 {
 	query.pkey = query.pkey ?: 0xffff;
 	return policy_path(config->policy, &query, terms) ? terms->sl : -1;
@@ -18,7 +17,7 @@ START_TEST(rules_match_in_order)
 
 	const struct config *config = site_load("-P p -QY " SAMPLES "qos-policy.conf");
 	struct policy_port login = { 1, NODE_CA, false, "login1 HCA-1", 1 }, target = { 0x2a };
-	struct path_terms terms;
+	struct path_qos terms;
 
 	ck_assert_int_eq(ask(config, (struct path_query){ login, target }, &terms), 2);
 	ck_assert(terms.mtu_limit == 4 && terms.rate_limit == 7 && terms.lifetime == 12);
@@ -60,7 +59,7 @@ START_TEST(yaml_rules_take_real_units)
 			  "  - {ulp: nvme, sl: 1, rate: 2.5, mtu: 1024, lifetime: 1ms}\n"
 			  "  - {tcp_port: 5000-5009, source: red, sl: 2}\n"
 			  "  - {pkey: 0x7ffe-0x8000, service_id: 1, sl: 3}\n");
-	struct path_terms terms;
+	struct path_qos terms;
 
 	ck_assert_int_eq(ask(config, (struct path_query){ SERVICE(0x1060000 + 4420) }, &terms), 1);
 	ck_assert(terms.rate_limit == 2 && terms.mtu_limit == 3 && terms.lifetime == 8);

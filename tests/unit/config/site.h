@@ -1,7 +1,7 @@
 /* A scratch folder that stands for a machine's root and working directory, and shared checks. */
 #pragma once
 
-#include "config/draft.h"
+#include "config/builder.h"
 #include "support/suite.h"
 
 #define SAMPLES SOURCE_DIR "/tests/unit/config/files/"

@@ -1,5 +1,5 @@
 /* The life of a config: defaults, values from each source in turn, the last checks, and its end. */
-#include "config/draft.h"
+#include "config/builder.h"
 
 #include <string.h>
 
@@ -9,11 +9,11 @@ void *option_field(const struct option_row *row, const struct config *config,
 	return (row->home == HOME_CONFIG ? (char *)config : (char *)policy) + row->offset;
 }
 
-static void *draft_field(struct draft *draft, const struct option_row *row)
+static void *builder_field(struct builder *builder, const struct option_row *row)
 {
-	if (row->home == HOME_DRAFT)
-		return (char *)draft + row->offset;
-	return option_field(row, draft->config, draft->policy);
+	if (row->home == HOME_BUILDER)
+		return (char *)builder + row->offset;
+	return option_field(row, builder->config, builder->policy);
 }
 
 char *option_text(const struct option_row *row, const struct config *config,
@@ -102,11 +102,11 @@ void config_unref(const struct config *config)
 		g_atomic_rc_box_release_full((struct config *)config, clear_config);
 }
 
-void draft_init(struct draft *draft)
+void builder_init(struct builder *builder)
 {
 	struct config *config = g_atomic_rc_box_new0(struct config);
 
-	*draft = (struct draft){
+	*builder = (struct builder){
 		.config = config,
 		.policy = policy_new(),
 		.partitions_by_pkey = g_hash_table_new(NULL, NULL),
@@ -114,32 +114,32 @@ void draft_init(struct draft *draft)
 		.partitions_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.mgids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
-	config->policy = draft->policy;
+	config->policy = builder->policy;
 	config->warnings = g_ptr_array_new_with_free_func(g_free);
 	config->files = g_ptr_array_new_with_free_func(g_free);
 	config->provenance = g_new0(struct provenance, 1);
 	config->provenance->origins = g_new0(struct origin, option_count);
 	for_each_option (row)
-		row->type->parse(row, row->fallback ?: "", draft_field(draft, row), NULL);
+		row->type->parse(row, row->fallback ?: "", builder_field(builder, row), NULL);
 }
 
-void draft_clear(struct draft *draft)
+void builder_clear(struct builder *builder)
 {
 	for_each_option (row)
-		if (row->home == HOME_DRAFT)
-			clear_field(row, draft_field(draft, row));
-	g_free(draft->yaml_file);
-	g_free(draft->opensm_conf);
-	g_hash_table_unref(draft->partitions_by_pkey);
-	g_hash_table_unref(draft->partitions_by_name);
-	g_hash_table_unref(draft->mgids);
-	g_hash_table_unref(draft->reported);
-	config_unref(draft->config);
+		if (row->home == HOME_BUILDER)
+			clear_field(row, builder_field(builder, row));
+	g_free(builder->yaml_file);
+	g_free(builder->opensm_conf);
+	g_hash_table_unref(builder->partitions_by_pkey);
+	g_hash_table_unref(builder->partitions_by_name);
+	g_hash_table_unref(builder->mgids);
+	g_hash_table_unref(builder->reported);
+	config_unref(builder->config);
 }
 
-struct origin *draft_origin(const struct draft *draft, const char *option)
+struct origin *builder_origin(const struct builder *builder, const char *option)
 {
-	return &draft->config->provenance->origins[option_named(option) - option_rows];
+	return &builder->config->provenance->origins[option_named(option) - option_rows];
 }
 
 void origin_set(struct origin *origin, enum source source, const char *place)
@@ -165,28 +165,28 @@ static char *spell_out(const struct option_row *row, const char *text,
 	return g_build_filename(setting->directory, text, NULL);
 }
 
-static void warn_of_engines(struct draft *draft, const char *list, const char *place)
+static void warn_of_engines(struct builder *builder, const char *list, const char *place)
 {
 	g_auto(GStrv) names = split_engines(list);
 
 	for (char **name = names; *name; name++) {
 		if (same_word(*name, "no_fallback"))
-			draft_warn(
-				draft,
+			builder_warn(
+				builder,
 				"%s: no_fallback is not supported: if no engine that is named suits the fabric, auto routes it, free of credit loops",
 				place);
 		else if (is_foreign_engine(*name))
-			draft_warn(
-				draft,
+			builder_warn(
+				builder,
 				"%s: the routing engine %s is not supported: auto is used in its place",
 				place, *name);
 	}
 }
 
-bool draft_set(struct draft *draft, const struct option_row *row, const char *text,
-	       const struct setting *setting, GError **error)
+bool builder_set(struct builder *builder, const struct option_row *row, const char *text,
+		 const struct setting *setting, GError **error)
 {
-	struct origin *origin = &draft->config->provenance->origins[row - option_rows];
+	struct origin *origin = &builder->config->provenance->origins[row - option_rows];
 	g_autofree char *value = spell_out(row, text, setting, error);
 	union value parsed = { 0 };
 	bool sound = value && row->type->parse(row, value, &parsed, error);
@@ -195,17 +195,17 @@ bool draft_set(struct draft *draft, const struct option_row *row, const char *te
 		clear_field(row, &parsed);
 		return sound;
 	}
-	clear_field(row, draft_field(draft, row));
-	memcpy(draft_field(draft, row), &parsed, row->type->size);
+	clear_field(row, builder_field(builder, row));
+	memcpy(builder_field(builder, row), &parsed, row->type->size);
 	origin_set(origin, setting->source, setting->place);
 	if (row->type == &type_engines)
-		warn_of_engines(draft, value, setting->place);
+		warn_of_engines(builder, value, setting->place);
 	return true;
 }
 
-void draft_warn(struct draft *draft, const char *format, ...)
+void builder_warn(struct builder *builder, const char *format, ...)
 {
-	GPtrArray *warnings = draft->config->warnings;
+	GPtrArray *warnings = builder->config->warnings;
 	va_list arguments;
 
 	if (warnings->len >= WARNINGS_MAX) {
@@ -222,27 +222,28 @@ void draft_warn(struct draft *draft, const char *format, ...)
 		g_ptr_array_add(warnings, g_utf8_make_valid(text, -1));
 }
 
-bool draft_spend(struct draft *draft, size_t entries, GError **error)
+bool builder_count(struct builder *builder, size_t entries, GError **error)
 {
-	draft->entries += entries;
-	return draft->entries <= ENTRIES_MAX ||
+	builder->entries += entries;
+	return builder->entries <= ENTRIES_MAX ||
 	       fail(error, "more than %u members and other list entries in all", ENTRIES_MAX);
 }
 
 /* Gives an option the value that another implies, unless a later source has set it. */
-static void imply(struct draft *draft, const char *option, unsigned value, const char *cause)
+static void imply(struct builder *builder, const char *option, unsigned value, const char *cause)
 {
-	struct origin *origin = draft_origin(draft, option), *because = draft_origin(draft, cause);
+	struct origin *origin = builder_origin(builder, option),
+		      *because = builder_origin(builder, cause);
 
 	if (because->source < origin->source)
 		return;
-	*(unsigned *)draft_field(draft, option_named(option)) = value;
+	*(unsigned *)builder_field(builder, option_named(option)) = value;
 	origin_set(origin, because->source, because->place);
 }
 
-bool draft_routes_with(const struct draft *draft, const char *engine)
+bool builder_routes_with(const struct builder *builder, const char *engine)
 {
-	char **engines = draft->policy->routing.engines;
+	char **engines = builder->policy->routing.engines;
 
 	return engines && g_strv_contains((const char *const *)engines, engine);
 }
@@ -256,46 +257,46 @@ static bool states_vl_tables(const struct policy *policy)
 }
 
 /* Without QoS every SL is 0, as in OpenSM. Returns whether any other was asked for. */
-static bool settle_partition_sls(struct draft *draft)
+static bool finish_partition_sls(struct builder *builder)
 {
 	bool asked = false;
 
-	for (guint i = 0; i < draft->policy->partitions->len; i++) {
-		struct partition *partition = draft->policy->partitions->pdata[i];
+	for (guint i = 0; i < builder->policy->partitions->len; i++) {
+		struct partition *partition = builder->policy->partitions->pdata[i];
 
 		asked |= partition->sl;
-		partition->sl *= draft->policy->qos;
+		partition->sl *= builder->policy->qos;
 		for (guint j = 0; j < partition->groups->len; j++) {
 			uint8_t *sl = &g_array_index(partition->groups, struct policy_group, j).sl;
 
 			asked |= *sl;
-			*sl *= draft->policy->qos;
+			*sl *= builder->policy->qos;
 		}
 	}
 	return asked;
 }
 
-static void settle_qos(struct draft *draft)
+static void finish_qos(struct builder *builder)
 {
-	struct policy *policy = draft->policy;
+	struct policy *policy = builder->policy;
 	bool assigns =
-		settle_partition_sls(draft) || states_vl_tables(policy) || policy->qos_rules->len;
+		finish_partition_sls(builder) || states_vl_tables(policy) || policy->qos_rules->len;
 
 	if (assigns && !policy->qos)
-		draft_warn(
-			draft,
+		builder_warn(
+			builder,
 			"SLs, VL tables or QoS rules are given but have no effect, since QoS is off; turn it on with -Q or qos.enabled");
-	if (draft_routes_with(draft, "nue") && draft->nue_lanes)
-		imply(draft, "max_lanes", MIN(draft->nue_lanes, option_named("max_lanes")->max),
+	if (builder_routes_with(builder, "nue") && builder->nue_lanes)
+		imply(builder, "max_lanes", MIN(builder->nue_lanes, option_named("max_lanes")->max),
 		      "nue_max_num_vls");
 
 	unsigned lanes = routing_default_lanes(policy->routing.engines);
 
 	/* Lanes would change what a QoS policy means, unless it has torus-2QoS's two classes. */
 	if (assigns && policy->qos)
-		lanes = draft_routes_with(draft, "torus-2QoS") ? ROUTES_MAX_LANES / 2 : 1;
-	if (lanes > 1 && draft_origin(draft, "max_lanes")->source == FROM_DEFAULT)
-		imply(draft, "max_lanes", lanes, "routing_engine");
+		lanes = builder_routes_with(builder, "torus-2QoS") ? ROUTES_MAX_LANES / 2 : 1;
+	if (lanes > 1 && builder_origin(builder, "max_lanes")->source == FROM_DEFAULT)
+		imply(builder, "max_lanes", lanes, "routing_engine");
 }
 
 bool names_yaml(const char *path)
@@ -306,64 +307,64 @@ bool names_yaml(const char *path)
 }
 
 /* -f is one slip away from -F, and would write into the file and run without it. */
-static bool check_log_file(struct draft *draft, GError **error)
+static bool check_log_file(struct builder *builder, GError **error)
 {
-	const char *log = draft->config->log_file ?: "";
+	const char *log = builder->config->log_file ?: "";
 
 	return !(g_str_has_suffix(log, ".conf") || names_yaml(log)) ||
 	       fail(error, "%s: will not log into %s; a config file goes after -F",
-		    draft_origin(draft, "log_file")->place, quote(log).text);
+		    builder_origin(builder, "log_file")->place, quote(log).text);
 }
 
-static bool check_listener(struct draft *draft, GError **error)
+static bool check_listener(struct builder *builder, GError **error)
 {
-	const char *address = draft->config->metrics_listen;
+	const char *address = builder->config->metrics_listen;
 
 	return !address ||
 	       parse_unsigned(strchr(address, ':') ? strrchr(address, ':') + 1 : address, 0,
 			      UINT16_MAX, &(unsigned){ 0 }, NULL) ||
 	       fail(error, "%s: metrics_listen: %s is neither PORT nor ADDRESS:PORT",
-		    draft_origin(draft, "metrics_listen")->place, quote(address).text);
+		    builder_origin(builder, "metrics_listen")->place, quote(address).text);
 }
 
-static bool check_options(struct draft *draft, GError **error)
+static bool check_options(struct builder *builder, GError **error)
 {
-	const struct config *config = draft->config;
+	const struct config *config = builder->config;
 
-	if (policy_drops_sl(draft->policy, draft->policy->sm_sl))
+	if (policy_drops_sl(builder->policy, builder->policy->sm_sl))
 		return fail(
 			error,
 			"%s: sl2vl drops SL %u, on which hosts reach the SA; change it or sm_sl",
-			draft_origin(draft, "qos.enabled")->place, draft->policy->sm_sl);
-	if (!draft->policy->subnet_prefix || draft->policy->subnet_prefix >> 56 == 0xff)
+			builder_origin(builder, "qos.enabled")->place, builder->policy->sm_sl);
+	if (!builder->policy->subnet_prefix || builder->policy->subnet_prefix >> 56 == 0xff)
 		return fail(error, "%s: the subnet prefix can be neither 0 nor multicast (0xff...)",
-			    draft_origin(draft, "subnet_prefix")->place);
+			    builder_origin(builder, "subnet_prefix")->place);
 	if (!config->m_key && config->m_key_protection)
-		draft_warn(draft, "%s: the protection level has no effect without an m_key",
-			   draft_origin(draft, "m_key_protection")->place);
+		builder_warn(builder, "%s: the protection level has no effect without an m_key",
+			     builder_origin(builder, "m_key_protection")->place);
 	return true;
 }
 
-const struct config *draft_finish(struct draft *draft, GError **error)
+const struct config *builder_finish(struct builder *builder, GError **error)
 {
-	if (draft->no_enforcement)
-		imply(draft, "partition_enforcement", ENFORCE_OFF, "no_part_enforce");
-	if (draft->perfmgr)
-		imply(draft, "counter_interval", draft->perfmgr_interval_ms, "perfmgr");
-	else if (draft_origin(draft, "perfmgr")->source != FROM_DEFAULT)
-		imply(draft, "clear_stuck_counters", false, "perfmgr");
-	if (!draft->config->provenance->partitions_from) {
+	if (builder->no_enforcement)
+		imply(builder, "partition_enforcement", ENFORCE_OFF, "no_part_enforce");
+	if (builder->perfmgr)
+		imply(builder, "counter_interval", builder->perfmgr_interval_ms, "perfmgr");
+	else if (builder_origin(builder, "perfmgr")->source != FROM_DEFAULT)
+		imply(builder, "clear_stuck_counters", false, "perfmgr");
+	if (!builder->config->provenance->partitions_from) {
 		struct partition *all =
-			policy_add_partition(draft->policy, "Default", PKEY_DEFAULT);
+			policy_add_partition(builder->policy, "Default", PKEY_DEFAULT);
 		struct policy_group broadcast = broadcast_group(PKEY_DEFAULT, SCOPE_LINK_LOCAL);
 
 		partition_add_member(all, SELECT_ALL, 0, MEMBER_FULL);
 		g_array_append_val(all->groups, broadcast);
 	}
-	settle_qos(draft);
-	if (!check_options(draft, error) || !check_log_file(draft, error) ||
-	    !check_listener(draft, error))
+	finish_qos(builder);
+	if (!check_options(builder, error) || !check_log_file(builder, error) ||
+	    !check_listener(builder, error))
 		return NULL;
-	policy_finalise(draft->policy);
-	return g_steal_pointer(&draft->config);
+	policy_finalise(builder->policy);
+	return g_steal_pointer(&builder->config);
 }

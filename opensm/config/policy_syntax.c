@@ -1,5 +1,5 @@
 /* Members, multicast groups and QoS criteria, for both YAML and OpenSM's files. */
-#include "config/terms.h"
+#include "config/policy_syntax.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -44,32 +44,32 @@ bool parse_membership(const char *text, bool abbreviated, enum membership *membe
 	return found >= 0;
 }
 
-struct partition *draft_partition_named(const struct draft *draft, const char *name)
+struct partition *builder_partition_named(const struct builder *builder, const char *name)
 {
 	g_autofree char *lower = g_ascii_strdown(name, -1);
 
-	return g_hash_table_lookup(draft->partitions_by_name, lower);
+	return g_hash_table_lookup(builder->partitions_by_name, lower);
 }
 
-struct partition *draft_partition_keyed(const struct draft *draft, uint16_t pkey)
+struct partition *builder_partition_keyed(const struct builder *builder, uint16_t pkey)
 {
-	return g_hash_table_lookup(draft->partitions_by_pkey, GUINT_TO_POINTER(pkey));
+	return g_hash_table_lookup(builder->partitions_by_pkey, GUINT_TO_POINTER(pkey));
 }
 
-void draft_key_partition(struct draft *draft, struct partition *partition, uint16_t pkey)
+void builder_key_partition(struct builder *builder, struct partition *partition, uint16_t pkey)
 {
 	partition->pkey = pkey;
-	g_hash_table_insert(draft->partitions_by_pkey, GUINT_TO_POINTER(pkey), partition);
+	g_hash_table_insert(builder->partitions_by_pkey, GUINT_TO_POINTER(pkey), partition);
 }
 
-struct partition *draft_add_partition(struct draft *draft, const char *name, uint16_t pkey)
+struct partition *builder_add_partition(struct builder *builder, const char *name, uint16_t pkey)
 {
-	struct partition *partition = policy_add_partition(draft->policy, name, pkey);
+	struct partition *partition = policy_add_partition(builder->policy, name, pkey);
 
 	if (pkey)
-		draft_key_partition(draft, partition, pkey);
-	if (*name && !draft_partition_named(draft, name))
-		g_hash_table_insert(draft->partitions_by_name, g_ascii_strdown(name, -1),
+		builder_key_partition(builder, partition, pkey);
+	if (*name && !builder_partition_named(builder, name))
+		g_hash_table_insert(builder->partitions_by_name, g_ascii_strdown(name, -1),
 				    partition);
 	return partition;
 }
@@ -140,27 +140,27 @@ static bool fit_ip_group(const struct partition *partition, struct policy_group 
 }
 
 /* A group may be stated again, as when each line of a partition says ipoib. The first stands. */
-static bool keep_group(struct draft *draft, struct partition *partition,
+static bool keep_group(struct builder *builder, struct partition *partition,
 		       const struct policy_group *group, GError **error)
 {
 	char text[INET6_ADDRSTRLEN];
 	const struct partition *owner = g_hash_table_lookup(
-		draft->mgids, inet_ntop(AF_INET6, group->mgid, text, sizeof(text)));
+		builder->mgids, inet_ntop(AF_INET6, group->mgid, text, sizeof(text)));
 
 	if (owner)
 		return owner == partition ||
 		       fail(error, "the group %s is in partition 0x%04x already", text,
 			    owner->pkey);
-	if (g_hash_table_size(draft->mgids) == GROUPS_MAX)
+	if (g_hash_table_size(builder->mgids) == GROUPS_MAX)
 		return fail(error,
 			    "more than %u multicast groups, which is all the MLIDs there are",
 			    GROUPS_MAX);
-	g_hash_table_insert(draft->mgids, g_strdup(text), partition);
+	g_hash_table_insert(builder->mgids, g_strdup(text), partition);
 	g_array_append_vals(partition->groups, group, 1);
 	return true;
 }
 
-bool add_group(struct draft *draft, struct partition *partition, const uint8_t *mgid,
+bool add_group(struct builder *builder, struct partition *partition, const uint8_t *mgid,
 	       const struct group_settings *settings, GError **error)
 {
 	struct policy_group group = broadcast_group(partition->pkey, SCOPE_LINK_LOCAL);
@@ -183,7 +183,7 @@ bool add_group(struct draft *draft, struct partition *partition, const uint8_t *
 	group.flow_label = settings->values[GROUP_FLOW_LABEL];
 	for (group.scope = 0; scopes >> group.scope; group.scope++) {
 		wire_set(group.mgid, MGID_SCOPE, group.scope);
-		if (scopes >> group.scope & 1 && !keep_group(draft, partition, &group, error))
+		if (scopes >> group.scope & 1 && !keep_group(builder, partition, &group, error))
 			return false;
 	}
 	return true;
@@ -200,14 +200,14 @@ static bool parse_range(const char *text, uint64_t min, uint64_t max, struct ran
 			    error);
 }
 
-bool add_range(struct draft *draft, GArray **ranges, enum rule_list kind, const char *text,
+bool add_range(struct builder *builder, GArray **ranges, enum rule_list kind, const char *text,
 	       GError **error)
 {
 	bool pkeys = kind == LIST_PKEYS || kind == LIST_ALLOWED_PKEYS;
 	uint64_t max = pkeys ? UINT16_MAX : kind == LIST_QOS_CLASSES ? QOS_CLASS_MAX : UINT64_MAX;
 	struct range range = { 0 };
 
-	if (!parse_range(text, 0, max, &range, error) || !draft_spend(draft, 1, error))
+	if (!parse_range(text, 0, max, &range, error) || !builder_count(builder, 1, error))
 		return false;
 	if (pkeys && range.first < PKEY_FULL && range.last >= PKEY_FULL) {
 		ranges_add(ranges, range.first, PKEY_BASE);
@@ -218,7 +218,7 @@ bool add_range(struct draft *draft, GArray **ranges, enum rule_list kind, const 
 	return true;
 }
 
-bool add_guid_range(struct draft *draft, struct port_selection *set, const char *text,
+bool add_guid_range(struct builder *builder, struct port_selection *set, const char *text,
 		    GError **error)
 {
 	struct range range = { 0 };
@@ -227,10 +227,10 @@ bool add_guid_range(struct draft *draft, struct port_selection *set, const char 
 		return fail(error, "%s is neither a GUID nor a rising range of them",
 			    quote(text).text);
 	g_array_append_val(set->guids, range);
-	return draft_spend(draft, 1, error);
+	return builder_count(builder, 1, error);
 }
 
-bool add_port_name(struct draft *draft, struct port_selection *set, const char *text,
+bool add_port_name(struct builder *builder, struct port_selection *set, const char *text,
 		   GError **error)
 {
 	const char *slash = strrchr(text, '/');
@@ -244,31 +244,31 @@ bool add_port_name(struct draft *draft, struct port_selection *set, const char *
 	char *name = g_strdup_printf("%.*s/P%u", (int)(slash - text), text, number);
 
 	g_ptr_array_add(set->names, name);
-	return check_name(name, error) && draft_spend(draft, 1, error);
+	return check_name(name, error) && builder_count(builder, 1, error);
 }
 
-bool add_partition_members(struct draft *draft, struct port_selection *set, const char *name,
+bool add_partition_members(struct builder *builder, struct port_selection *set, const char *name,
 			   GError **error)
 {
 	uint16_t pkey = PKEY_DEFAULT; /* that partition exists even if no file states it */
 
-	if (!same_word(name, "Default") || draft_partition_named(draft, name)) {
+	if (!same_word(name, "Default") || builder_partition_named(builder, name)) {
 		const struct partition *partition =
-			find_named(draft->partitions_by_name, name, "partition", error);
+			find_named(builder->partitions_by_name, name, "partition", error);
 
 		if (!partition)
 			return false;
 		pkey = partition->pkey;
 	}
 	ranges_add(&set->pkeys, pkey, pkey);
-	return draft_spend(draft, 1, error);
+	return builder_count(builder, 1, error);
 }
 
-bool add_set(struct draft *draft, struct port_selection **set, const struct port_selection *other,
-	     GError **error)
+bool add_selection(struct builder *builder, struct port_selection **set,
+		   const struct port_selection *other, GError **error)
 {
-	if (!draft_spend(draft, 1UL + other->guids->len + other->pkeys->len + other->names->len,
-			 error))
+	if (!builder_count(builder, 1UL + other->guids->len + other->pkeys->len + other->names->len,
+			   error))
 		return false;
 	if (!*set)
 		*set = port_selection_new();
@@ -280,23 +280,23 @@ bool add_set(struct draft *draft, struct port_selection **set, const struct port
 	return true;
 }
 
-struct qos_rule *draft_add_rule(struct draft *draft, GError **error)
+struct qos_rule *builder_add_rule(struct builder *builder, GError **error)
 {
-	if (draft->policy->qos_rules->len < QOS_RULES_MAX)
-		return policy_add_rule(draft->policy);
+	if (builder->policy->qos_rules->len < QOS_RULES_MAX)
+		return policy_add_rule(builder->policy);
 	fail(error, "more than %u QoS rules", QOS_RULES_MAX);
 	return NULL;
 }
 
-bool parse_rule_term(struct qos_rule *rule, enum rule_term which, const char *text,
-		     enum dialect dialect, GError **error)
+bool parse_rule_setting(struct qos_rule *rule, enum rule_setting which, const char *text,
+			enum dialect dialect, GError **error)
 {
 	switch (which) {
-	case TERM_SL:
+	case RULE_SL:
 		return parse_unsigned(text, 0, SL_COUNT - 1, &rule->sl, error);
-	case TERM_MTU:
+	case RULE_MTU:
 		return parse_mtu(text, &rule->mtu, error);
-	case TERM_RATE:
+	case RULE_RATE:
 		return parse_rate(text, dialect == DIALECT_OPENSM, &rule->rate, error);
 	default:
 		return parse_time_code(text, &rule->lifetime, error);

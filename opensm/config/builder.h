@@ -34,7 +34,7 @@ struct provenance {
 /* Limits on what files may add up to, since groups and aliases multiply. */
 enum { ENTRIES_MAX = 4000000, QOS_RULES_MAX = 4096, WARNINGS_MAX = 200 };
 
-struct draft {
+struct builder {
 	struct config *config;
 	struct policy *policy;
 	char *yaml_file, *opensm_conf;
@@ -51,9 +51,9 @@ struct draft {
 };
 
 /* Starts with every default. */
-void draft_init(struct draft *draft);
-void draft_clear(struct draft *draft);
-#define auto_draft __attribute__((cleanup(draft_clear))) struct draft
+void builder_init(struct builder *builder);
+void builder_clear(struct builder *builder);
+#define auto_builder __attribute__((cleanup(builder_clear))) struct builder
 
 /* Where a value comes from. Relative paths start at `directory`, if there is one. */
 struct setting {
@@ -63,16 +63,16 @@ struct setting {
 };
 
 /* Checks the value even if one from a later source stands. The error names no place. */
-bool draft_set(struct draft *draft, const struct option_row *row, const char *text,
-	       const struct setting *setting, GError **error);
-struct origin *draft_origin(const struct draft *draft, const char *option);
+bool builder_set(struct builder *builder, const struct option_row *row, const char *text,
+		 const struct setting *setting, GError **error);
+struct origin *builder_origin(const struct builder *builder, const char *option);
 /* The same text is kept once. */
-void draft_warn(struct draft *draft, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void builder_warn(struct builder *builder, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Counts entries of lists against ENTRIES_MAX. */
-bool draft_spend(struct draft *draft, size_t entries, GError **error);
-bool draft_routes_with(const struct draft *draft, const char *engine);
-/* Settles what depends on several options, and hands the config over. */
-const struct config *draft_finish(struct draft *draft, GError **error);
+bool builder_count(struct builder *builder, size_t entries, GError **error);
+bool builder_routes_with(const struct builder *builder, const char *engine);
+/* Works out what depends on several options, and hands the config over. */
+const struct config *builder_finish(struct builder *builder, GError **error);
 
 /* The field of an option of HOME_CONFIG or HOME_POLICY. */
 void *option_field(const struct option_row *row, const struct config *config,
@@ -88,14 +88,15 @@ bool option_holds_key(const struct option_row *row, const struct config *config)
 /* Whether a file is YAML, which only its name decides. */
 bool names_yaml(const char *path);
 const struct config *config_invoke(const struct invocation *invocation, GError **error);
-bool read_command_line(struct draft *draft, const struct invocation *invocation, GError **error);
+bool read_command_line(struct builder *builder, const struct invocation *invocation,
+		       GError **error);
 
 /* Parsers of whole files. They cut up `text`; `file` is for messages and relative paths. */
-typedef bool parser_fn(struct draft *draft, const char *file, char *text, GError **error);
+typedef bool parser_fn(struct builder *builder, const char *file, char *text, GError **error);
 
 parser_fn parse_yaml, parse_opensm_conf, parse_partitions_conf, parse_qos_policy,
 	parse_node_name_map, parse_root_guids, parse_compute_guids, parse_io_guids;
 
 /* Honours one of OpenSM's keys, passes over it, warns of it or refuses it. */
-bool set_opensm_key(struct draft *draft, const char *key, const char *value,
+bool set_opensm_key(struct builder *builder, const char *key, const char *value,
 		    const struct setting *setting, GError **error);
