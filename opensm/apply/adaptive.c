@@ -47,7 +47,8 @@ void adaptive_note(struct sm *sm, struct node *node, const uint8_t *ar_info)
 	if (ar_info && is_on(ar_info)) {
 		ledger_put(sm->ledger, LEDGER_ADAPTIVE, &key, sizeof(key), "", 1);
 		sw->adaptive = sw->adaptive ?: ADAPTIVE_ON;
-		node->unsettled |= sw->adaptive != ADAPTIVE_STUCK;
+		if (sw->adaptive != ADAPTIVE_STUCK)
+			node_request_setup(node);
 		return;
 	}
 	ledger_delete(sm->ledger, LEDGER_ADAPTIVE, &key, sizeof(key));
@@ -56,7 +57,7 @@ void adaptive_note(struct sm *sm, struct node *node, const uint8_t *ar_info)
 	/* Nobody says that the LFT outlasts the change, so the next sweep reads it. */
 	sw->adaptive = ADAPTIVE_OFF;
 	doubt_table(sw);
-	node->unsettled = true;
+	node_request_setup(node);
 	sm_notify(sm, in_doubt, node);
 }
 

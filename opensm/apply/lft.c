@@ -92,7 +92,7 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 	if (is_set && smp_queue_idle(&port->node->queue))
 		lft_share(goal->routes, port->node);
 	if (lost > wire_get(sw->info, SI_LINEAR_TOP)) { /* again, once the top has risen */
-		port->node->unsettled = true;
+		node_request_setup(port->node);
 		sm_notify(pass->sm, in_doubt, port->node);
 	} else if (lost || reply->outcome == MAD_REFUSED) {
 		refused(pass, port, request, reply);

@@ -44,10 +44,10 @@ static void confirmed(struct pass *pass, struct port *port, const struct smp_req
 	if (reply->outcome == MAD_OK &&
 	    wire_get(reply->data, NI_NODE_GUID) == port->peer->node->guid &&
 	    wire_get(reply->data, NI_LOCAL_PORT) == port->peer->number) {
-		port->confirmed = port->peer->confirmed = true;
+		link_set_state(port, LINK_CONFIRMED);
 		return;
 	}
-	port->probed = false;
+	port->peer_known = false;
 	port->refusals++;
 	port_doubt(pass, port);
 }
@@ -59,8 +59,8 @@ static bool confirms(const struct sm *sm, const struct port *port)
 
 	if (!port_is_trunk(port))
 		return port->node->sw || (!peer->node->sw && port == sm->fabric->self);
-	if (port->prober != peer->prober)
-		return peer->prober;
+	if (port->found_peer != peer->found_peer)
+		return peer->found_peer;
 	return (guid_order(port->node->guid, peer->node->guid) ?: port->number - peer->number) < 0;
 }
 
@@ -88,13 +88,13 @@ void links_confirm(struct pass *pass, struct node *node)
 {
 	confirm_switch(pass, node);
 	for_each_port (port, node) {
-		if (!port->peer || port->confirmed || !confirms(pass->sm, port) ||
+		if (!port->peer || port->link == LINK_CONFIRMED || !confirms(pass->sm, port) ||
 		    MIN(port_state(port), port_state(port->peer)) != PORT_ARMED)
 			continue;
 		if (port_owner(port)->end->hops < SMP_MAX_HOPS)
 			pass_probe(pass, port, confirmed);
 		else
-			port->confirmed = port->peer->confirmed = true;
+			link_set_state(port, LINK_CONFIRMED);
 	}
 }
 
@@ -102,11 +102,12 @@ static void activate(struct pass *pass, struct node *node, bool trunks)
 {
 	for_each_port (port, node) {
 		if (port_state(port) != PORT_ARMED || port_joins_switches(port) != trunks ||
-		    (port->number && !port->confirmed) || !link_is_ready(pass->sm, port))
+		    (port->number && port->link != LINK_CONFIRMED) ||
+		    !link_is_ready(pass->sm, port))
 			continue;
 		/* Its first request to the SA may overtake the reply. */
 		if (port->end)
-			port->end->own.in_service = true;
+			end_port_set_state(port, END_PORT_IN_SERVICE);
 		port_write(pass, port, PORT_ACTIVE, false);
 	}
 }

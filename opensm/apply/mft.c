@@ -428,7 +428,7 @@ static void inheritance_ended(void *arg)
 
 static void find_rewired(struct mft *mft, struct node *node)
 {
-	if (node->unsettled)
+	if (node->needs_setup)
 		mft->must_cut |=
 			mft_bar_rewired(node, mft->sm->routes->graph, mft->blocks, mft->dirty);
 }

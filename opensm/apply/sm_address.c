@@ -15,7 +15,7 @@ static unsigned slot_count(const struct port *port)
 static void ask_to_register(struct port *port)
 {
 	port->end->must_refresh_sm = false;
-	port->end->must_reregister = port->node->unsettled = true;
+	endpoint_ask_to_reregister(&port->end->own);
 }
 
 /* The Set's tag is the slot in its block. */
@@ -44,7 +44,8 @@ static bool slot_was_written(struct pass *pass, struct port *port,
 	if (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)
 		ask_to_register(port);
 	port->pkeys_stale = port->pkeys;
-	port->node->unsettled = pass->incomplete = true;
+	node_request_setup(port->node);
+	pass->incomplete = true;
 	return false;
 }
 

@@ -46,7 +46,10 @@ static void write_node(struct call *call, struct node *node)
 	row_text(call->out, "node", node->name);
 	row_guid(call->out, "node_guid", node->guid);
 	row_text(call->out, "type", end_kind_name(plan_end_kind(node)));
-	row_text(call->out, "state", !node->present ? "absent" : node->failures ? "silent" : "up");
+	row_text(call->out, "state",
+		 !node->present	     ? "absent" :
+		 node->read_failures ? "silent" :
+				       "up");
 	row_number(call->out, "ports", node->port_count);
 	row_number(call->out, "linked", linked);
 	if (first && first->end->own.lid)

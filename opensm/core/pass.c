@@ -7,8 +7,9 @@ enum { SILENCES_TOLERATED = 16 };
 
 static const struct event_type timeout_event = { "timeout", SEVERITY_WARNING, RATE_LIMITED };
 
-static void free_pass(struct pass *pass)
+void pass_abandon(struct pass *pass)
 {
+	g_queue_unlink(&pass->sm->passes, &pass->in_sm);
 	timer_free(pass->starter);
 	if (pass->nodes)
 		g_ptr_array_unref(pass->nodes);
@@ -32,8 +33,11 @@ static void proceed(void *arg)
 	}
 	if (pass->outstanding)
 		return;
-	pass->done(pass);
-	free_pass(pass);
+	if (pass->holder)
+		*pass->holder = NULL;
+	if (pass->done)
+		pass->done(pass);
+	pass_abandon(pass);
 }
 
 struct pass *pass_start(struct sm *sm, GPtrArray *nodes, pass_visit_fn *visit, pass_done_fn *done,
@@ -46,9 +50,17 @@ struct pass *pass_start(struct sm *sm, GPtrArray *nodes, pass_visit_fn *visit, p
 	pass->nodes = nodes ? g_ptr_array_ref(nodes) : NULL;
 	pass->visit = visit;
 	pass->done = done;
+	pass->in_sm.data = pass;
+	g_queue_push_tail_link(&sm->passes, &pass->in_sm);
 	pass->starter = timer_new(sm->loop, proceed, pass);
 	timer_start(pass->starter, 0);
 	return pass;
+}
+
+struct pass *pass_keep(struct pass **holder, struct pass *pass)
+{
+	pass->holder = holder;
+	return *holder = pass;
 }
 
 void pass_stop(struct pass *pass)
@@ -59,9 +71,10 @@ void pass_stop(struct pass *pass)
 	smp_cancel(pass->sm->mad, pass);
 }
 
-void pass_abandon(struct pass *pass)
+void passes_abandon(struct sm *sm)
 {
-	free_pass(pass);
+	while (sm->passes.head)
+		pass_abandon(sm->passes.head->data);
 }
 
 /* After the key that the port is believed to hold, the others are tried in their order. */

@@ -14,7 +14,7 @@ struct pass;
 typedef void pass_reply_fn(struct pass *pass, struct port *port, const struct smp_request *request,
 			   const struct smp_reply *reply);
 typedef void pass_visit_fn(struct pass *pass, struct node *node);
-/* The pass is freed on return. */
+/* The pass is freed on return. May be NULL. */
 typedef void pass_done_fn(struct pass *pass);
 
 struct pass {
@@ -23,7 +23,7 @@ struct pass {
 	void *creator;	 /* for `done`, where `arg` is for the visits */
 	bool incomplete; /* something went unanswered or was cancelled; a reply may set it too */
 	bool stopped;	 /* also by itself, once a switch or many hosts were silent */
-	bool patient; /* set by its creator: silence is the replies' business and stops nothing */
+	bool patient;	 /* set by its creator: a timeout stops nothing, and is left to the reply */
 
 	/* Private. */
 	GPtrArray *nodes;
@@ -32,6 +32,8 @@ struct pass {
 	pass_visit_fn *visit;
 	pass_done_fn *done;
 	struct timer *starter;
+	struct pass **holder;
+	GList in_sm;
 };
 
 /*
@@ -41,10 +43,14 @@ struct pass {
  */
 struct pass *pass_start(struct sm *sm, GPtrArray *nodes, pass_visit_fn *visit, pass_done_fn *done,
 			void *arg);
+/* Stores a pass in `*holder`, which becomes NULL again just before `done` is called. */
+struct pass *pass_keep(struct pass **holder, struct pass *pass);
 /* Sends nothing more; `done` follows when what is in flight has ended. */
 void pass_stop(struct pass *pass);
 /* Frees a running pass with no further call. For shutdown, when the MAD engine goes too. */
 void pass_abandon(struct pass *pass);
+/* The same for all that are left once the manager's parts have been freed. */
+void passes_abandon(struct sm *sm);
 
 void pass_get(struct pass *pass, struct port *port, uint16_t attribute, uint32_t modifier,
 	      pass_reply_fn *then);

@@ -50,7 +50,7 @@ void sm_name_node(struct sm *sm, struct node *node)
 	}
 	if (strcmp(name, node->name) != 0) {
 		sm->fabric->version++;
-		node->unsettled = true; /* the policy may name it */
+		node_request_setup(node); /* the policy may name it */
 	}
 	g_free(node->name);
 	node->name = name;
@@ -77,7 +77,7 @@ void sm_retire_port(struct sm *sm, struct port *port)
 {
 	if (!port->end || !port->end->own.in_service)
 		return;
-	port->end->own.in_service = port->end->announced = false;
+	end_port_set_state(port, END_PORT_OUT_OF_SERVICE);
 	if (sm->serving)
 		sm_notify(sm, port_left, port);
 }

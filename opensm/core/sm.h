@@ -34,6 +34,7 @@ struct sm {
 
 	const struct sm_hooks *hooks; /* NULL while the manager is built or freed */
 	GArray *observers;
+	GQueue passes; /* core/pass.c: those that are running */
 };
 
 /* How a lower part tells the higher ones. manager/order.c says who is called, in which order. */

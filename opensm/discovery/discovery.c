@@ -13,7 +13,7 @@ static void next_wave(struct discovery *discovery);
 
 void discover_node(struct discovery *discovery, struct node *node, unsigned checks)
 {
-	if (!(node->checks & CHECK_QUEUED))
+	if (!(node->scan->checks & CHECK_QUEUED))
 		g_ptr_array_add(discovery->queued, node);
 	if (!node->sw)
 		checks &= ~(CHECK_SWITCH | CHECK_CLEAR);
@@ -21,11 +21,11 @@ void discover_node(struct discovery *discovery, struct node *node, unsigned chec
 		for_each_port (port, node) {
 			port->stale |= port->end || (node->sw && checks & CHECK_CABLES);
 			if (checks & CHECK_CABLES && !port->blocked)
-				port->probed = false;
+				port->peer_known = false;
 		}
 		checks = (checks & ~(CHECK_OWN_PORTS | CHECK_CABLES)) | CHECK_STALE;
 	}
-	node->checks |= checks | CHECK_QUEUED;
+	node->scan->checks |= checks | CHECK_QUEUED;
 }
 
 void discover_port(struct discovery *discovery, struct port *port)
@@ -61,9 +61,9 @@ void record_change(struct discovery *discovery, enum change_kind kind, const str
 
 void discovery_request(struct discovery *discovery, struct node *node, enum check checks)
 {
-	if (!node->requested)
+	if (!node->scan->requested)
 		g_ptr_array_add(discovery->requested, node);
-	node->requested |= checks | CHECK_STALE;
+	node->scan->requested |= checks | CHECK_STALE;
 }
 
 void discovery_request_all(struct discovery *discovery, enum check checks)
@@ -76,6 +76,11 @@ void discovery_request_all(struct discovery *discovery, enum check checks)
 bool discovery_has_requests(const struct discovery *discovery)
 {
 	return discovery->requested->len;
+}
+
+bool discovery_will_read(const struct node *node)
+{
+	return node->scan->requested;
 }
 
 bool discovery_connected(const struct discovery *discovery)
@@ -94,9 +99,9 @@ void discovery_report_block(struct discovery *discovery, struct port *port)
 
 void discovery_unblock(struct discovery *discovery, struct port *port)
 {
-	port->failures = 1; /* past the quick try */
+	probe_of(port)->tries = 1; /* past the quick try */
 	port->blocked = BLOCK_NONE;
-	port->probed = false;
+	port->peer_known = false;
 	port->stale = true;
 	discovery_request(discovery, port->node, 0);
 }
@@ -138,8 +143,8 @@ static void take_requests(struct discovery *discovery)
 	for (guint i = 0; i < discovery->requested->len; i++) {
 		struct node *node = discovery->requested->pdata[i];
 
-		discover_node(discovery, node, node->requested);
-		node->requested = 0;
+		discover_node(discovery, node, node->scan->requested);
+		node->scan->requested = 0;
 		judge_writes(discovery, node);
 	}
 	g_ptr_array_set_size(discovery->requested, 0);
@@ -169,7 +174,7 @@ static bool way_is_clear(const struct port *port)
 	const struct node *node = port->node;
 
 	for (port = port_upstream(port); port; port = port_upstream(port_owner(port)))
-		if (port->node != node && port->node->checks & ~CHECK_QUEUED)
+		if (port->node != node && port->node->scan->checks & ~CHECK_QUEUED)
 			return false;
 	return true;
 }
@@ -178,7 +183,6 @@ static void wave_ended(struct pass *pass)
 {
 	struct discovery *discovery = pass->arg;
 
-	discovery->pass = NULL;
 	/* Or on a slow fabric each first try would fail, and put the next nodes in doubt. */
 	if (discovery->was_too_quick)
 		discovery->quick_ms = MIN(discovery->quick_ms * 4, UINT16_MAX);
@@ -188,8 +192,7 @@ static void wave_ended(struct pass *pass)
 
 static void start_wave(struct discovery *discovery, GPtrArray *nodes)
 {
-	discovery->pass = pass_start(discovery->sm, nodes, read_node, wave_ended, discovery);
-	discovery->pass->patient = true;
+	pass_start(discovery->sm, nodes, read_node, wave_ended, discovery)->patient = true;
 }
 
 /* Takes out of the queue the nodes that can be read now. Unreachable ones keep their checks. */
@@ -212,11 +215,11 @@ static GPtrArray *choose_nodes(struct discovery *discovery)
 	for (guint i = 0; i < chosen->len; i++) {
 		struct node *node = chosen->pdata[i];
 
-		node->checks &= ~CHECK_QUEUED;
-		node->halted = false;
+		node->scan->checks &= ~CHECK_QUEUED;
+		node->scan->next_wave = false;
 		node->present = true;
 		for_each_port (port, node)
-			port->deferred = false;
+			probe_of(port)->next_wave = false;
 	}
 	return chosen;
 }
@@ -226,7 +229,7 @@ static void end_discovery(struct discovery *discovery)
 	/* While our own link is down, what is left to be read stays queued. */
 	if (discovery->sm->fabric->self && !discovery->own_link_down) {
 		for (guint i = 0; i < discovery->queued->len; i++)
-			((struct node *)discovery->queued->pdata[i])->checks = 0;
+			((struct node *)discovery->queued->pdata[i])->scan->checks = 0;
 		g_ptr_array_set_size(discovery->queued, 0);
 		settle_presence(discovery);
 		discovery->has_run = true;
@@ -294,8 +297,9 @@ void discovery_start(struct discovery *discovery)
 	/* Changes that were seen without the right to write are acknowledged now. */
 	if (mad_engine_may_write(sm->mad))
 		for_each_node (node, sm->fabric)
-			if (node->present && node->sw && !(node->requested & CHECK_SWITCH) &&
-			    wire_get(node->sw->info, SI_PORT_STATE_CHANGE))
+			if (node->present && node->sw &&
+			    wire_get(node->sw->info, SI_PORT_STATE_CHANGE) &&
+			    !(node->scan->requested & CHECK_SWITCH))
 				discover_node(discovery, node, CHECK_CLEAR);
 	start_wave(discovery, NULL);
 }
@@ -316,8 +320,6 @@ struct discovery *discovery_new(struct sm *sm, void (*changed)(void *arg, struct
 
 void discovery_free(struct discovery *discovery)
 {
-	if (discovery->pass)
-		pass_abandon(discovery->pass);
 	g_ptr_array_unref(discovery->requested);
 	g_ptr_array_unref(discovery->queued);
 	g_free(discovery);

@@ -39,6 +39,7 @@ void discovery_free(struct discovery *discovery);
 void discovery_request(struct discovery *discovery, struct node *node, enum check checks);
 void discovery_request_all(struct discovery *discovery, enum check checks);
 bool discovery_has_requests(const struct discovery *discovery);
+bool discovery_will_read(const struct node *node);
 /* Ends in a call of `looked`, on a later turn of the loop. */
 void discovery_start(struct discovery *discovery);
 

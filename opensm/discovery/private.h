@@ -4,18 +4,42 @@
 #include "core/pass.h"
 #include "discovery/discovery.h"
 
-/* More bits of node->checks and node->requested. */
+/* More bits of `checks` and `requested`. */
 enum {
 	CHECK_CLEAR = 1 << 5,  /* clear PortStateChange, then read the ports */
 	CHECK_STALE = 1 << 6,  /* some port is stale */
 	CHECK_QUEUED = 1 << 7, /* it is in the list */
 };
 
+/* The probes sent out of one port. */
+struct probe {
+	uint8_t tries;	    /* in a row that proved nothing */
+	bool next_wave : 1; /* the next one waits until then */
+	bool answered : 1;  /* one in this discovery gave the port's `last_peer` */
+	bool retrained : 1; /* the link led to a switch, and retrained between two discoveries */
+};
+
+/* What discovery keeps for each node. */
+struct node_scan {
+	uint64_t left_ms;	   /* when it last came or went */
+	uint16_t reads;		   /* outstanding */
+	uint8_t checks, requested; /* enum check: what to read in this discovery and in the next */
+	bool next_wave : 1;	   /* a read has failed, so the rest wait until then */
+	bool may_have_twin : 1;	   /* only probes from its own side are believed */
+	bool guid_reused : 1;	   /* a different device has shown its GUID */
+	bool carried_traffic : 1;  /* a switch that had an Active link when last seen */
+	struct probe probes[];	   /* by port number */
+};
+
+static inline struct probe *probe_of(const struct port *port)
+{
+	return &port->node->scan->probes[port->number];
+}
+
 struct discovery {
 	struct sm *sm;
 	GPtrArray *requested, *queued; /* nodes, for the next discovery and for this one */
-	struct pass *pass;
-	struct smp_queue own_queue; /* until our own node is known */
+	struct smp_queue own_queue;    /* until our own node is known */
 	unsigned waves;
 	unsigned quick_ms;  /* the timeout of a first try in this wave */
 	bool was_too_quick; /* a node that missed its first try has answered in this wave */

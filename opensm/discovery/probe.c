@@ -39,20 +39,20 @@ void link_lost(struct discovery *discovery, struct port *port)
 {
 	struct port *peer = port->peer;
 
-	port->probed = port->bounced = port->degraded = false;
-	port->claims &= port_state(port) != PORT_DOWN;
+	port->peer_known = probe_of(port)->retrained = port->degraded = false;
+	probe_of(port)->answered &= port_state(port) != PORT_DOWN;
 	port->blocked = port->reported_block = BLOCK_NONE;
 	if (!peer)
 		return;
-	if (port->counted)
+	if (port->link >= LINK_REPORTED)
 		record_change(discovery, LINK_WENT_DOWN, port);
 	cut(discovery, port);
 	/* If the link has only retrained, a quick try would leave out what is behind it. */
 	if (is_slow(discovery, port->node) || is_slow(discovery, peer->node)) {
-		port->failures = MAX(port->failures, 1);
-		peer->failures = MAX(peer->failures, 1);
+		probe_of(port)->tries = MAX(probe_of(port)->tries, 1);
+		probe_of(peer)->tries = MAX(probe_of(peer)->tries, 1);
 	}
-	peer->node->failures = 0;
+	peer->node->read_failures = 0;
 	peer->degraded = false;
 	if (peer != discovery->sm->fabric->self)
 		wire_set(peer->info, PI_STATE, PORT_DOWN);
@@ -72,9 +72,9 @@ void link_block(struct discovery *discovery, struct port *port, enum port_block 
 		cut(discovery, port);
 	for (int i = 0; i < 2 && ends[i]; i++) {
 		ends[i]->blocked = why;
-		ends[i]->probed = true;
-		ends[i]->failures = 0;
-		ends[i]->node->unsettled = true;
+		ends[i]->peer_known = true;
+		probe_of(ends[i])->tries = 0;
+		node_request_setup(ends[i]->node);
 	}
 }
 
@@ -99,6 +99,9 @@ struct port *admit_port(struct discovery *discovery, const uint8_t *node_info, s
 
 	if (end->end && end->end->reachable)
 		return end;
+	if (!node->scan)
+		node->scan = g_malloc0(sizeof(struct node_scan) +
+				       (node->port_count + 1) * sizeof(struct probe));
 	if (namesake && namesake != end)
 		fabric_set_lid(fabric, port_endpoint(namesake), 0, 0);
 	fabric_name_port(fabric, end, wire_get(node_info, NI_PORT_GUID));
@@ -117,16 +120,16 @@ struct port *admit_port(struct discovery *discovery, const uint8_t *node_info, s
 
 static void probe_in_next_wave(struct discovery *discovery, struct port *port)
 {
-	port->probed = false;
-	port->deferred = true;
+	port->peer_known = false;
+	probe_of(port)->next_wave = true;
 	discover_node(discovery, port->node, 0);
 }
 
 static void doubt(struct discovery *discovery, struct node *node)
 {
-	if (node->sw && !node->doubted)
+	if (node->sw && !node->scan->may_have_twin)
 		discover_node(discovery, node, CHECK_CABLES);
-	node->doubted = true;
+	node->scan->may_have_twin = true;
 }
 
 /*
@@ -141,9 +144,10 @@ static struct port *witness(struct discovery *discovery, struct port *port, stru
 		return NULL;
 	if (!far->node->sw)
 		return rival && port_reachable(rival) ? rival : NULL;
-	if (far->claims && far->last_answer == place_digest(port->node->guid, port->number))
+	if (probe_of(far)->answered &&
+	    far->last_peer == place_digest(port->node->guid, port->number))
 		return NULL;
-	if (!rival && !far->node->doubted)
+	if (!rival && !far->node->scan->may_have_twin)
 		return NULL;
 	doubt(discovery, far->node);
 	return far;
@@ -158,7 +162,7 @@ static bool is_impostor(struct fabric *fabric, const struct port *port, const ui
 
 	if (node && (node->type != wire_get(info, NI_TYPE) ||
 		     node->port_count != wire_get(info, NI_PORT_COUNT))) {
-		node->replaced = true;
+		node->scan->guid_reused = true;
 		return true;
 	}
 	if (node)
@@ -172,8 +176,9 @@ static void add_cable(struct discovery *discovery, struct port *port, struct por
 	struct fabric *fabric = discovery->sm->fabric;
 
 	fabric_link(fabric, port, far);
-	port->node->unsettled = far->node->unsettled = true;
-	far->last_answer = place_digest(port->node->guid, port->number);
+	node_request_setup(port->node);
+	node_request_setup(far->node);
+	far->last_peer = place_digest(port->node->guid, port->number);
 	if (!far->known)
 		return;
 	if (port_state(far) != port_state(port) || far->blocked)
@@ -193,11 +198,12 @@ static void join(struct discovery *discovery, struct port *port, const uint8_t *
 	struct port *far = fabric_place(discovery->sm->fabric, guid, number);
 
 	/* A cable to a switch that moved unseen may have carried Sets meant for the old one. */
-	if (port->last_answer != place_digest(guid, number))
-		discovery->misdirected |= port->bounced || (port->counted && port->peer->node->sw);
-	port->last_answer = place_digest(guid, number);
-	port->claims = true;
-	port->bounced = false;
+	if (port->last_peer != place_digest(guid, number))
+		discovery->misdirected |= probe_of(port)->retrained ||
+					  (port->link >= LINK_REPORTED && port->peer->node->sw);
+	port->last_peer = place_digest(guid, number);
+	probe_of(port)->answered = true;
+	probe_of(port)->retrained = false;
 	if (port->peer && port->peer != far) {
 		doubt(discovery, port->peer->node);
 		link_lost(discovery, port);
@@ -206,8 +212,9 @@ static void join(struct discovery *discovery, struct port *port, const uint8_t *
 	struct port *judge = far ? witness(discovery, port, far) : NULL;
 
 	if (judge) {
-		port->failures -= judge->stale; /* a try that the judge has not seen is free */
-		judge->probed = false;
+		probe_of(port)->tries -=
+			judge->stale; /* a try that the judge has not seen is free */
+		judge->peer_known = false;
 		discover_port(discovery, judge);
 		probe_in_next_wave(discovery, port);
 		return;
@@ -218,10 +225,10 @@ static void join(struct discovery *discovery, struct port *port, const uint8_t *
 	if (port->peer != far)
 		add_cable(discovery, port, far);
 	else
-		port->failures = 0;
-	port->probed = port->prober = true;
-	far->probed |= !far->node->doubted;
-	far->bounced = false;
+		probe_of(port)->tries = 0;
+	port->peer_known = port->found_peer = true;
+	far->peer_known |= !far->node->scan->may_have_twin;
+	probe_of(far)->retrained = false;
 	port->blocked = far->blocked = BLOCK_NONE;
 }
 
@@ -231,11 +238,11 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
 	struct discovery *discovery = pass->arg;
 
 	if (reply->outcome == MAD_CANCELLED) {
-		port->failures--;
+		probe_of(port)->tries--;
 		probe_in_next_wave(discovery, port);
 	} else if (reply->outcome == MAD_SILENT) {
 		/* After a quick try the patrol takes over, so that a repair need not wait. */
-		if (request->attempts || port->failures >= PROBES_WHEN_SILENT)
+		if (request->attempts || probe_of(port)->tries >= PROBES_WHEN_SILENT)
 			link_block(discovery, port, BLOCK_SILENT);
 		else /* a slow switch, asked from many sides, may by then have been read itself */
 			probe_in_next_wave(discovery, port);
@@ -259,7 +266,7 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
  */
 static bool may_probe_quickly(const struct discovery *discovery, const struct port *port)
 {
-	return !port->failures && !port->peer && port_state(port) == PORT_INIT &&
+	return !probe_of(port)->tries && !port->peer && port_state(port) == PORT_INIT &&
 	       port != discovery->sm->fabric->self && !is_slow(discovery, port->node);
 }
 
@@ -269,8 +276,8 @@ static void probe(struct pass *pass, struct port *port)
 
 	if (may_probe_quickly(pass->arg, port))
 		try_quickly(pass->arg, &request, QUICK_ATTEMPTS);
-	port->failures++;
-	port->probed = true;
+	probe_of(port)->tries++;
+	port->peer_known = true;
 	read_send(pass, port, &request, probed);
 }
 
@@ -283,16 +290,16 @@ bool probe_links(struct pass *pass, struct node *node)
 	for (unsigned i = 0; i < node->port_count; i++) {
 		struct port *port = &node->ports[1 + (first + i) % node->port_count];
 
-		if (port->probed || port->deferred || port_state(port) <= PORT_DOWN ||
-		    (!node->sw && port != pass->sm->fabric->self))
+		if (port->peer_known || probe_of(port)->next_wave ||
+		    port_state(port) <= PORT_DOWN || (!node->sw && port != pass->sm->fabric->self))
 			continue;
-		node->unsettled = true;
+		node_request_setup(node);
 		if (port_owner(port)->end->hops >= SMP_MAX_HOPS)
 			link_block(discovery, port, BLOCK_TOO_FAR);
-		else if (port->failures >= PROBES_WHEN_CONTRADICTED)
+		else if (probe_of(port)->tries >= PROBES_WHEN_CONTRADICTED)
 			link_block(discovery, port, BLOCK_DUPLICATE_GUID);
 		else
 			probe(pass, port);
 	}
-	return node->reads;
+	return node->scan->reads;
 }

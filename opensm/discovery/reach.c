@@ -52,9 +52,10 @@ static void let_go(struct discovery *discovery, struct port *port)
 	fabric_unlink(discovery->sm->fabric, port);
 	port_forget(port);
 	wire_set(port->info, PI_STATE, PORT_DOWN);
-	port->known = port->stale = port->probed = port->bounced = port->degraded = false;
+	port->known = port->stale = port->peer_known = probe_of(port)->retrained = port->degraded =
+		false;
 	port->blocked = port->reported_block = BLOCK_NONE;
-	port->failures = port->refusals = 0;
+	probe_of(port)->tries = port->refusals = 0;
 }
 
 static void note_presence(struct discovery *discovery, struct node *node)
@@ -76,7 +77,7 @@ static void note_presence(struct discovery *discovery, struct node *node)
 	discovery->sm->fabric->version++;
 	if (node->sw)
 		record_change(discovery, present ? SWITCH_CAME : SWITCH_LEFT, &node->ports[0]);
-	node->left_ms = loop_now_ms(discovery->sm->loop);
+	node->scan->left_ms = loop_now_ms(discovery->sm->loop);
 }
 
 static void let_switch_go(struct discovery *discovery, struct node *node)
@@ -84,8 +85,8 @@ static void let_switch_go(struct discovery *discovery, struct node *node)
 	for_each_port (port, node)
 		let_go(discovery, port);
 	node_forget(node);
-	node->doubted = false;
-	node->failures = node->write_failures = 0;
+	node->scan->may_have_twin = false;
+	node->read_failures = node->write_failures = 0;
 }
 
 static void check_mode(struct sm *sm, struct port *port)
@@ -103,23 +104,23 @@ static void check_mode(struct sm *sm, struct port *port)
 static void note_ports(struct discovery *discovery, struct node *node)
 {
 	for_each_port (port, node) {
-		port->failures = 0;
-		port->claims = false;
+		probe_of(port)->tries = 0;
+		probe_of(port)->answered = false;
 		if (port->blocked && port->blocked != BLOCK_SILENT)
 			discovery_report_block(discovery, port);
-		if (!port->peer || port->counted)
+		if (port->link != LINK_FOUND)
 			continue;
-		port->counted = port->peer->counted = true;
+		link_set_state(port, LINK_REPORTED);
 		if (port_state(port) == PORT_INIT && !port->reported_block &&
 		    !port->peer->reported_block)
 			record_change(discovery, LINK_CAME_UP, port);
 		check_mode(discovery->sm, port);
 	}
 	/* With every link retrained it may have restarted, whatever it still shows. */
-	if (node->sw && node->sw->carried && !port_carries_traffic(&node->ports[0]))
+	if (node->sw && node->scan->carried_traffic && !port_carries_traffic(&node->ports[0]))
 		node_forget(node);
 	if (node->sw)
-		node->sw->carried = port_carries_traffic(&node->ports[0]);
+		node->scan->carried_traffic = port_carries_traffic(&node->ports[0]);
 }
 
 static void forget_the_long_gone(struct sm *sm)
@@ -131,8 +132,9 @@ static void forget_the_long_gone(struct sm *sm)
 	for (guint i = nodes->len; i--;) {
 		struct node *node = nodes->pdata[i];
 
-		if (!node->present && !node->requested && smp_queue_idle(&node->queue) &&
-		    now_ms - node->left_ms > (node->replaced ? CROWDED_ABSENCE_MS : absence_ms))
+		if (!node->present && !node->scan->requested && smp_queue_idle(&node->queue) &&
+		    now_ms - node->scan->left_ms >
+			    (node->scan->guid_reused ? CROWDED_ABSENCE_MS : absence_ms))
 			fabric_remove_node(sm->fabric, i);
 	}
 }
@@ -145,15 +147,15 @@ void settle_presence(struct discovery *discovery)
 		bool was_present = node->present;
 
 		note_presence(discovery, node);
-		if (node->sw && !node->present && (was_present || node->unsettled))
+		if (node->sw && !node->present && (was_present || node->needs_setup))
 			let_switch_go(discovery, node);
 	}
 	for_each_node (node, fabric) {
 		if (node->present && discovery->misdirected)
 			node_distrust(node);
-		if (node->present && node->unsettled)
+		if (node->present && node->needs_setup)
 			note_ports(discovery, node);
-		node->unsettled &= node->present;
+		node->needs_setup &= node->present;
 	}
 	discovery->misdirected = false;
 	forget_the_long_gone(discovery->sm);

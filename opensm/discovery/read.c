@@ -11,7 +11,7 @@ void read_send(struct pass *pass, struct port *port, struct smp_request *request
 	       pass_reply_fn *then)
 {
 	request->method = request->method ?: METHOD_GET;
-	port->node->reads++;
+	port->node->scan->reads++;
 	pass_send(pass, port, request, then);
 }
 
@@ -39,17 +39,17 @@ static void give_up_for_now(struct pass *pass, struct port *port, enum port_bloc
 	struct port *end = port_owner(port), *upstream = port_upstream(end);
 	struct node *node = port->node;
 
-	if (node->halted)
+	if (node->scan->next_wave)
 		return;
-	node->halted = true;
+	node->scan->next_wave = true;
 	smp_flush(pass->sm->mad, &node->queue);
-	if (++node->failures >= FAILURES_PER_NODE) {
-		node->failures = 0;
-		node->checks &= CHECK_QUEUED;
+	if (++node->read_failures >= FAILURES_PER_NODE) {
+		node->read_failures = 0;
+		node->scan->checks &= CHECK_QUEUED;
 		discovery_leave_out(discovery, node, why);
 		return;
 	}
-	if (node->failures == FAILURES_PER_LINK && upstream && upstream->peer)
+	if (node->read_failures == FAILURES_PER_LINK && upstream && upstream->peer)
 		link_block(discovery, upstream, why);
 	else
 		doubt_the_way(discovery, end);
@@ -64,7 +64,7 @@ static bool answered(struct pass *pass, struct port *port, const struct smp_requ
 		return true;
 	discover_node(pass->arg, port->node, check);
 	if (reply->outcome == MAD_CANCELLED)
-		port->node->halted = true;
+		port->node->scan->next_wave = true;
 	else if (request->method == METHOD_SET)
 		give_up_for_now(pass, port, BLOCK_REFUSES);
 	else
@@ -80,13 +80,13 @@ static void got_identity(struct pass *pass, struct port *port, const struct smp_
 	struct node *node = port->node;
 
 	if (answered(pass, port, request, reply, CHECK_IDENTITY)) {
-		discovery->was_too_quick |= node->failures > 0;
+		discovery->was_too_quick |= node->read_failures > 0;
 		if (wire_get(reply->data, NI_NODE_GUID) == node->guid) {
 			wire_set(node->info, NI_SYSTEM_GUID, wire_get(reply->data, NI_SYSTEM_GUID));
 		} else {
 			for (struct port *hop = port_upstream(port); hop;
 			     hop = port_upstream(port_owner(hop)))
-				hop->probed = false;
+				hop->peer_known = false;
 			give_up_for_now(pass, port, BLOCK_MALFORMED);
 		}
 	}
@@ -108,7 +108,7 @@ static void read_ports_again(struct node *node, bool also_in_init)
 {
 	for_each_port (port, node)
 		port->stale |= also_in_init || !port->peer || port_state(port) != PORT_INIT;
-	node->checks |= CHECK_STALE;
+	node->scan->checks |= CHECK_STALE;
 }
 
 static void got_switch(struct pass *pass, struct port *port, const struct smp_request *request,
@@ -129,7 +129,7 @@ static void got_switch(struct pass *pass, struct port *port, const struct smp_re
 		if (sw->mft) /* a Set of this may be on its way */
 			wire_set(sw->info, SI_MULTICAST_TOP, multicast_top);
 		if (wire_get(sw->info, SI_PORT_STATE_CHANGE)) {
-			node->checks |= CHECK_CLEAR;
+			node->scan->checks |= CHECK_CLEAR;
 			read_ports_again(node, true);
 		}
 	}
@@ -211,7 +211,7 @@ static void follow_link(struct discovery *discovery, struct port *port, enum por
 		bool led_to_switch = port->peer && port->peer->node->sw;
 
 		link_lost(discovery, port);
-		port->bounced = retrained && led_to_switch;
+		probe_of(port)->retrained = retrained && led_to_switch;
 	}
 }
 
@@ -226,10 +226,11 @@ static void learn_port(struct discovery *discovery, struct port *port, const uin
 		port->end->m_key = wire_get(info, PI_M_KEY);
 	if (port->end && port_address_differs(port, info)) {
 		port->written = 0;
-		node->unsettled = true;
+		node_request_setup(node);
 	}
 	port_update(discovery->sm->fabric, port, info);
-	node->unsettled |= port_state(port) != before;
+	if (port_state(port) != before)
+		node_request_setup(node);
 	if (port->number)
 		follow_link(discovery, port, before);
 }
@@ -257,7 +258,7 @@ static void got_port(struct pass *pass, struct port *port, const struct smp_requ
 static void read_port(struct pass *pass, struct port *port)
 {
 	/* Nearly all devices have extended speeds; an older one refuses and is asked again. */
-	bool unknown = !port_owner(port)->known && !port->node->failures;
+	bool unknown = !port_owner(port)->known && !port->node->read_failures;
 
 	port->stale = false;
 	get(pass, port, ATTR_PORT_INFO,
@@ -266,18 +267,18 @@ static void read_port(struct pass *pass, struct port *port)
 
 static bool read_ports(struct pass *pass, struct node *node)
 {
-	node->checks &= ~CHECK_STALE;
+	node->scan->checks &= ~CHECK_STALE;
 	for_each_port (port, node)
 		if (port->stale && port_reachable(port))
 			read_port(pass, port);
-	return node->reads;
+	return node->scan->reads;
 }
 
 static bool take(struct node *node, unsigned check)
 {
-	bool due = node->checks & check;
+	bool due = node->scan->checks & check;
 
-	node->checks &= ~check;
+	node->scan->checks &= ~check;
 	return due;
 }
 
@@ -285,12 +286,12 @@ void read_node(struct pass *pass, struct node *node)
 {
 	struct port *port = way_in(pass->sm->fabric, node);
 
-	if (!port || node->halted)
+	if (!port || node->scan->next_wave)
 		return;
 	if (take(node, CHECK_IDENTITY)) {
 		struct smp_request request = { .attribute = ATTR_NODE_INFO };
 
-		if (!node->failures)
+		if (!node->read_failures)
 			try_quickly(pass->arg, &request, 1);
 		read_send(pass, port, &request, got_identity);
 		return;
@@ -304,14 +305,14 @@ void read_node(struct pass *pass, struct node *node)
 	else if (take(node, CHECK_CLEAR) && mad_engine_may_write(pass->sm->mad))
 		clear_change(pass, port);
 	else if (!read_ports(pass, node) && !probe_links(pass, node))
-		node->failures = 0;
+		node->read_failures = 0;
 }
 
 void read_ended(struct pass *pass, struct node *node)
 {
-	if (--node->reads)
+	if (--node->scan->reads)
 		return;
-	if (node->halted && node->checks)
+	if (node->scan->next_wave && node->scan->checks)
 		discover_node(pass->arg, node, 0);
 	read_node(pass, node);
 }

@@ -1,4 +1,5 @@
 /* The election's role and clock, the hooks that feed it, and what it shows of itself. */
+#include "discovery/discovery.h"
 #include "ha/access.h"
 #include "ha/tie.h"
 #include "ledger/feed.h"
@@ -164,7 +165,7 @@ void ha_on_discovered(struct ha *ha)
 		lose_touch(ha, ROLE_MASTER_WAS_CUT_OFF);
 		ha_rediscover(ha);
 	}
-	if (ha->view != VIEW_CURRENT && self->node->requested)
+	if (ha->view != VIEW_CURRENT && discovery_will_read(self->node))
 		return; /* this discovery began before we asked for a full one */
 	if (ha->view != VIEW_CURRENT) {
 		ha->view = VIEW_CURRENT;

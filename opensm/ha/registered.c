@@ -37,7 +37,7 @@ void registered_check(struct ha *ha)
 		if (port_carries_traffic(port) &&
 		    !ledger_get(ha->sm->ledger, LEDGER_REGISTERED_PORT,
 				NUMBER_KEY(port->end->own.guid), NULL))
-			port->end->must_reregister = port->node->unsettled = true;
+			port->end->must_reregister = port->node->needs_setup = true;
 }
 
 /* From here on the sweeps themselves ask each port that they meet running. */

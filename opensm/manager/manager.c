@@ -1,6 +1,7 @@
 #include "manager/manager.h"
 
 #include "apply/mft.h"
+#include "core/pass.h"
 #include "core/policy_record.h"
 #include "ha/ha.h"
 #include "manager/order.h"
@@ -162,5 +163,6 @@ void manager_free(struct manager *manager)
 	sweeper_free(manager->sweeper);
 	mft_free(manager->mft);
 	groups_free(manager->groups);
+	passes_abandon(&manager->sm);
 	close_core(manager);
 }

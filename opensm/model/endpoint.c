@@ -132,7 +132,7 @@ bool endpoint_can_send(const struct endpoint *endpoint)
 void endpoint_ask_to_reregister(struct endpoint *endpoint)
 {
 	endpoint->port->end->must_reregister = true;
-	endpoint->port->node->unsettled = true;
+	node_request_setup(endpoint->port->node);
 }
 
 bool endpoint_will_reregister(const struct endpoint *endpoint)

@@ -15,10 +15,10 @@ struct fabric *fabric_new(void)
 static void free_node(struct node *node)
 {
 	node_forget(node);
-	for_each_port (port, node) {
+	for_each_port (port, node)
 		g_free(port->end);
-		g_free(port->flaps);
-	}
+	g_clear_pointer(&node->flaps, g_ptr_array_unref);
+	g_free(node->scan);
 	g_free(node->sw);
 	g_free(node->name);
 	g_free(node);
@@ -115,8 +115,21 @@ static void remember_place(struct port *port)
 	if (!port->node->sw && port->end) {
 		port->end->last_switch_guid = port->peer->node->guid;
 		port->end->last_switch_port = port->peer->number;
-		port->end->unseated = false;
+		port->end->routes_released = false;
 	}
+}
+
+void link_set_state(struct port *port, enum link_state state)
+{
+	port->link = port->peer->link = state;
+}
+
+void end_port_set_state(struct port *port, enum end_port_state state)
+{
+	struct end_port *end = port->end;
+
+	end->state = state == END_PORT_OUT_OF_SERVICE ? state : MAX(end->state, state);
+	end->own.in_service = end->state >= END_PORT_IN_SERVICE;
 }
 
 void fabric_link(struct fabric *fabric, struct port *a, struct port *b)
@@ -127,6 +140,7 @@ void fabric_link(struct fabric *fabric, struct port *a, struct port *b)
 	fabric_unlink(fabric, b);
 	a->peer = b;
 	b->peer = a;
+	link_set_state(a, LINK_FOUND);
 	remember_place(a);
 	remember_place(b);
 	fabric->version++;
@@ -139,10 +153,11 @@ void fabric_unlink(struct fabric *fabric, struct port *port)
 
 	struct port *ends[] = { port, port->peer };
 
+	link_set_state(port, LINK_NONE);
 	for (int i = 0; i < 2; i++) {
 		ends[i]->peer = NULL;
-		ends[i]->probed = ends[i]->prober = ends[i]->counted = ends[i]->confirmed = false;
-		ends[i]->node->unsettled = true;
+		ends[i]->peer_known = ends[i]->found_peer = false;
+		node_request_setup(ends[i]->node);
 	}
 	fabric->version++;
 }
@@ -150,11 +165,11 @@ void fabric_unlink(struct fabric *fabric, struct port *port)
 void port_forget(struct port *port)
 {
 	port->written = 0;
-	port->pkeys_stale = port->leftovers_known = false;
+	port->pkeys_stale = port->vendor_known = false;
 	g_clear_pointer(&port->pkeys, g_free);
 	g_clear_pointer(&port->pkeys_partial, g_free);
 	g_clear_pointer(&port->qos, g_free);
-	port->node->unsettled = true;
+	node_request_setup(port->node);
 }
 
 void node_forget(struct node *node)
@@ -172,11 +187,11 @@ void node_distrust(struct node *node)
 {
 	for_each_port (port, node) {
 		port->written = 0;
-		port->leftovers_known = false;
+		port->vendor_known = false;
 		port->pkeys_stale = port->pkeys;
 		g_clear_pointer(&port->qos, g_free);
 	}
-	node->unsettled = true;
+	node_request_setup(node);
 	if (!node->sw)
 		return;
 	g_clear_pointer(&node->sw->mft, g_free);

@@ -14,6 +14,13 @@
 #include "mad_engine.h"
 #include "model/endpoint.h"
 
+/* How far the SA may use an end port. docs/internals/sweep.md has a drawing. */
+enum end_port_state {
+	END_PORT_OUT_OF_SERVICE,
+	END_PORT_IN_SERVICE, /* it has its LID and its routes, and the SA answers for it */
+	END_PORT_ANNOUNCED,  /* and subscribers have been told so (trap 64) */
+};
+
 /* What only a port with a LID has: a port of an adapter or router, or a switch's port 0. */
 struct end_port {
 	struct smp_route route; /* first, so that a route's `via` leads to its port */
@@ -23,12 +30,20 @@ struct end_port {
 	uint64_t last_switch_guid; /* where it was cabled when last seen */
 	uint8_t last_switch_port;
 	uint8_t hops;
-	bool reachable : 1; /* by directed route */
-	bool announced : 1; /* its arrival was notified */
-	bool unseated : 1;  /* it is away, and no routes are kept for its return */
+	uint8_t state;		  /* enum end_port_state */
+	bool reachable : 1;	  /* by directed route */
+	bool routes_released : 1; /* it is away, and no routes are kept for its return */
 	bool must_reregister : 1;
 	bool must_refresh_sm : 1; /* its host may still use the last manager's address */
 	uint32_t last_trap;	  /* digest, to tell a repeat */
+};
+
+/* The same at both ends of a link. docs/internals/sweep.md has a drawing. */
+enum link_state {
+	LINK_NONE,	/* no `peer`: the port is down, `blocked`, or yet to be probed */
+	LINK_FOUND,	/* a probe has named the far end */
+	LINK_REPORTED,	/* discovery has reported its arrival, so it will report its loss */
+	LINK_CONFIRMED, /* probed once more after both ends were armed, so it may go Active */
 };
 
 struct port {
@@ -43,24 +58,18 @@ struct port {
 	bool known : 1;	       /* `info` has been read */
 	bool stale : 1;	       /* and is to be read again */
 	bool fdr10 : 1;
+	bool vendor_known : 1; /* NVIDIA's attributes have been read, or need not be */
 
-	/* Its cable. */
-	bool counted : 1;      /* its arrival has been reported, so its loss will be */
-	bool confirmed : 1;    /* the far end was checked once more after both were armed */
-	bool excluded : 1;     /* routes avoid it */
-	bool degraded : 1;     /* it was reported as slower than both ends can run */
-	bool left_running : 1; /* it leads to a switch that is left out, and may still forward */
-	uint8_t blocked : 4;   /* enum port_block */
+	/* Its link. A probe is a Get of NodeInfo sent out of this port. */
+	bool peer_known : 1;	    /* `peer` or `blocked` is up to date, so no probe is due */
+	bool found_peer : 1;	    /* the probe that found the far end left from this side */
+	bool excluded : 1;	    /* routes avoid it */
+	bool degraded : 1;	    /* it runs slower than both ends can */
+	bool left_running : 1;	    /* a switch behind it is left out, and may still forward */
+	uint8_t link : 2;	    /* enum link_state */
+	uint8_t blocked : 4;	    /* enum port_block */
 	uint8_t reported_block : 4; /* the last of those that an event has told of */
-
-	/* For opensm/discovery/probe.c. A probe is a NodeInfo sent out of this port. */
-	bool probed : 1;      /* we know who is at the far end, or that it is `blocked` */
-	bool prober : 1;      /* the probe that found the far end left from this side */
-	bool claims : 1;      /* in this discovery, a probe from this side gave `last_answer` */
-	bool deferred : 1;    /* its next probe waits for the next wave */
-	bool bounced : 1;     /* its cable led to a switch, and retrained between two discoveries */
-	uint8_t failures;     /* probes in a row that settled nothing */
-	uint32_t last_answer; /* place_digest() of where its cable last led */
+	uint32_t last_peer;	    /* place_digest() of where its cable last led */
 
 	/* For opensm/apply. Each pointer is one g_free() block, dropped by port_forget(). */
 	uint32_t written;    /* digest of the settings last written, since some do not read back */
@@ -70,10 +79,6 @@ struct port {
 	struct pkey_table *pkeys;
 	struct pkey_table *pkeys_partial; /* while it is being read */
 	struct port_qos *qos;
-
-	bool leftovers_known; /* for opensm/sweep/leftovers.c; cleared by port_forget() */
-
-	struct flaps *flaps; /* for opensm/plan/exclusion.c: one g_free() block */
 };
 
 /* Why a link that is up leads to no node of the model. */
@@ -119,7 +124,6 @@ struct switch_state {
 	uint64_t stale_blocks[(LID_UNICAST_MAX + 1) / LFT_BLOCK_SIZE / 64];
 	struct mft_state *mft; /* opensm/apply/mft.c: one g_free() block; NULL when unknown */
 	enum adaptive adaptive;
-	bool carried;	/* it had an Active link when last seen */
 	bool rewritten; /* its table changed since its digest was recorded */
 	int32_t index;	/* in the graph of the current sweep */
 };
@@ -132,18 +136,14 @@ struct node {
 	uint8_t type; /* enum node_type */
 	uint8_t port_count;
 	bool present : 1;	/* one of its ports is reachable */
-	bool unsettled : 1;	/* new or changed: the next sweep configures it */
+	bool was_present : 1;	/* at the end of the last discovery */
+	bool needs_setup : 1;	/* see node_request_setup() */
+	uint8_t read_failures;	/* Gets in a row that went unanswered */
 	uint8_t write_failures; /* Sets in a row that were lost or refused */
-	uint64_t left_ms;	/* when it last came or went */
 
-	/* For opensm/discovery. */
-	bool was_present : 1;	   /* `present` at the end of the last discovery */
-	bool doubted : 1;	   /* may have a twin: only probes from its own side are believed */
-	bool replaced : 1;	   /* a different device has shown its GUID */
-	bool halted : 1;	   /* a read has failed, so it waits for the next wave */
-	uint8_t checks, requested; /* enum check: what to read in this discovery and in the next */
-	uint8_t failures;	   /* unanswered reads in a row */
-	uint16_t reads;		   /* outstanding */
+	/* Private to higher layers, and freed with the node. Either may be NULL. */
+	struct node_scan *scan; /* opensm/discovery: one g_free() block */
+	GPtrArray *flaps;	/* opensm/plan/exclusion.c */
 
 	struct smp_queue queue;
 	struct switch_state *sw; /* NULL unless a switch */
@@ -215,6 +215,17 @@ void fabric_remove_node(struct fabric *fabric, guint index);
 void fabric_name_port(struct fabric *fabric, struct port *port, uint64_t port_guid);
 void fabric_link(struct fabric *fabric, struct port *a, struct port *b);
 void fabric_unlink(struct fabric *fabric, struct port *port);
+/* For both ends of a link. LINK_NONE is fabric_unlink()'s to set. */
+void link_set_state(struct port *port, enum link_state state);
+/* Only END_PORT_OUT_OF_SERVICE lowers the state; sm_retire_port() sets that one, and tells of it.
+ */
+void end_port_set_state(struct port *port, enum end_port_state state);
+
+/* The next sweep compares the node's settings with the plan, and writes what differs. */
+static inline void node_request_setup(struct node *node)
+{
+	node->needs_setup = true;
+}
 
 /* The port with a number on the node with a GUID, if there is one. */
 struct port *fabric_place(const struct fabric *fabric, uint64_t node_guid, unsigned number);
@@ -227,10 +238,10 @@ static inline uint32_t place_digest(uint64_t node_guid, unsigned number)
 	return guid_hash(&node_guid) + number;
 }
 
-/* Drops what we believe that a port or node holds, after it may have been reset. */
+/* Drops our copy of a port's or node's tables, after it may have been reset. */
 void port_forget(struct port *port);
 void node_forget(struct node *node);
-/* Keeps using what we believe, but has it read again: someone else may have written. */
+/* Keeps using our copy, but has it read again: another manager may have written. */
 void node_distrust(struct node *node);
 
 void switch_forget_table(struct switch_state *sw);

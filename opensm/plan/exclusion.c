@@ -61,14 +61,26 @@ static uint64_t hold_after(unsigned drops)
 	return MIN((uint64_t)FIRST_HOLD_MS << doublings, LONGEST_HOLD_MS);
 }
 
+/* NULL for a port that has no history. */
+static struct flaps *find_flaps(const struct port *port)
+{
+	return port->node->flaps ? port->node->flaps->pdata[port->number] : NULL;
+}
+
 static struct flaps *flaps_of(struct port *port)
 {
-	return port->flaps ?: (port->flaps = g_new0(struct flaps, 1));
+	struct node *node = port->node;
+
+	if (!node->flaps) {
+		node->flaps = g_ptr_array_new_full(node->port_count + 1, g_free);
+		g_ptr_array_set_size(node->flaps, node->port_count + 1);
+	}
+	return find_flaps(port) ?: (node->flaps->pdata[port->number] = g_new0(struct flaps, 1));
 }
 
 struct flap_status flaps_status(const struct sm *sm, const struct port *port)
 {
-	const struct flaps *flaps = port->flaps;
+	const struct flaps *flaps = find_flaps(port);
 	uint64_t now_ms = loop_now_ms(sm->loop);
 	struct flap_status status = { 0 };
 
@@ -123,7 +135,7 @@ static void damp(struct sm *sm, struct port *ends[2], const struct event_place p
 /* Only time spent up counts towards a hold. */
 static void note_return(struct sm *sm, struct port *ends[2], uint64_t sweep)
 {
-	const struct flaps *flaps = ends[0]->flaps;
+	const struct flaps *flaps = find_flaps(ends[0]);
 	uint64_t hold_ms = hold_on(sm, ends);
 
 	if (!hold_ms && flaps && flaps->drops && flaps->last_drop_sweep != sweep &&
@@ -136,8 +148,8 @@ static void note_return(struct sm *sm, struct port *ends[2], uint64_t sweep)
 static void note_drop(struct sm *sm, struct port *port, uint64_t sweep)
 {
 	size_t kept = MIN(flaps_of(port)->drops + 1, DROPS_KEPT);
-	struct flaps *flaps = port->flaps =
-		g_realloc(port->flaps, sizeof(*flaps) + kept * sizeof(*flaps->drop_s));
+	struct flaps *flaps = port->node->flaps->pdata[port->number] =
+		g_realloc(find_flaps(port), sizeof(*flaps) + kept * sizeof(*flaps->drop_s));
 
 	flaps->last_drop_ms = loop_now_ms(sm->loop);
 	flaps->last_drop_sweep = sweep;
@@ -300,10 +312,10 @@ static void exclude_damped(void *arg, const struct ledger_record *record)
 	struct sm *sm = excluding->sm;
 	struct port *port = port_of(sm, record);
 
-	if (port && !(port->flaps && port->flaps->hold_ms)) { /* an earlier master damped it */
+	if (port && !flaps_of(port)->hold_ms) { /* an earlier master damped it */
 		hold(sm, port, hold_after(*(const uint8_t *)record->value));
 		if (port->peer)
-			hold(sm, port->peer, port->flaps->hold_ms);
+			hold(sm, port->peer, flaps_of(port)->hold_ms);
 	}
 
 	uint64_t left_ms =
@@ -314,7 +326,7 @@ static void exclude_damped(void *arg, const struct ledger_record *record)
 			emit(sm->events, &undamped_event, port,
 			     "link stable: %s is used for routes again", link_label(port).text);
 		if (port)
-			port->flaps->hold_ms = 0;
+			flaps_of(port)->hold_ms = 0;
 		ledger_delete(sm->ledger, LEDGER_DAMPED, record->key, record->key_size);
 	} else if (port) {
 		exclude(excluding, port);

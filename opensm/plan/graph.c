@@ -110,7 +110,7 @@ static struct port *seat(const struct fabric *fabric, struct port *port)
 
 	if (end->reachable)
 		return port->node->sw ? port : port->peer;
-	if (port->node->sw || end->unseated)
+	if (port->node->sw || end->routes_released)
 		return NULL;
 
 	struct port *last = fabric_last_place(fabric, port);
@@ -119,7 +119,7 @@ static struct port *seat(const struct fabric *fabric, struct port *port)
 	    port_state(last) != PORT_DOWN)
 		return NULL;
 	/* Only the last host to have left the port. */
-	return last->last_answer == place_digest(port->node->guid, port->number) ? last : NULL;
+	return last->last_peer == place_digest(port->node->guid, port->number) ? last : NULL;
 }
 
 static struct graph_end describe_end(const struct port *port, const struct port *on)

@@ -31,7 +31,7 @@ bool virtual_lid_reserve(struct sm *sm, unsigned lid, const struct port *owner)
 	    (holder && port_reachable(holder) && port_carries_traffic(holder)))
 		return false;
 	if (holder)
-		holder->node->unsettled = true;
+		node_request_setup(holder->node);
 	ledger_put(sm->ledger, LEDGER_VIRTUAL_LID, &key, KEY_SIZE, &value, VALUE_SIZE);
 	add_endpoint(sm->fabric, lid, guid);
 	return true;

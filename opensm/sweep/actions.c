@@ -11,7 +11,7 @@ void sweeper_rebalance(struct sweeper *sweeper, enum rebalance what)
 	for_each_node (node, sweeper->sm->fabric)
 		for_each_port (port, node)
 			if (port->end && !port->end->reachable)
-				port->end->unseated = true;
+				port->end->routes_released = true;
 	sweeper->rebalance = MAX(sweeper->rebalance, what);
 	sweeper_start_soon(sweeper);
 }
@@ -72,7 +72,7 @@ static void lift_order(struct sweeper *sweeper, struct port *port)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(ends) && ends[i]; i++) {
 		disable_set(sweeper->sm, ends[i], false);
-		ends[i]->node->unsettled |= port_state(port) != PORT_ACTIVE;
+		ends[i]->node->needs_setup |= port_state(port) != PORT_ACTIVE;
 	}
 	sweeper_start_soon(sweeper);
 }

@@ -116,7 +116,7 @@ static void read_cables_again(struct sweeper *sweeper, struct node *node)
 {
 	discovery_request(sweeper->discovery, node, CHECK_ALL);
 	node->sw->info_stale = true;
-	node->unsettled = true;
+	node_request_setup(node);
 	for_each_port (port, node) {
 		struct port *end = port->end ? port : port->peer;
 
@@ -125,7 +125,7 @@ static void read_cables_again(struct sweeper *sweeper, struct node *node)
 		discovery_request(sweeper->discovery, end->node,
 				  CHECK_OWN_PORTS | CHECK_DESCRIPTION);
 		end->pkeys_stale = end->pkeys;
-		end->node->unsettled = true;
+		node_request_setup(end->node);
 	}
 }
 

@@ -63,9 +63,9 @@ static bool may_have_had_another_manager(const struct sweeper *sweeper, const st
 	if (!lid_is_unicast(sm_lid) || (!port->node->sw && !port_carries_traffic(port)))
 		return false;
 	if (!sweeper->inheriting)
-		return !port->leftovers_known ||
+		return !port->vendor_known ||
 		       (port->end->own.in_service && sm_lid != sweeper->own_lid);
-	return !port->leftovers_known &&
+	return !port->vendor_known &&
 	       (!sweeper->state_whole || (sm_lid != wire_get(sm->fabric->self->info, PI_LID) &&
 					  sm_lid != sm->predecessor_lid));
 }
@@ -76,7 +76,7 @@ static bool is_due(const struct leftovers *leftovers, const struct port *port)
 
 	if (!vendor_reads_apply(port->node))
 		return false;
-	if (port->node->sw && (leftovers->recheck || !port->leftovers_known) &&
+	if (port->node->sw && (leftovers->recheck || !port->vendor_known) &&
 	    (port->node->sw->adaptive || adaptive_is_recorded(sweeper->sm, port->node)))
 		return true;
 	return may_have_had_another_manager(sweeper, port);
@@ -105,7 +105,8 @@ static GPtrArray *choose_ports(struct leftovers *leftovers)
 	for_each_node (node, sm->fabric) {
 		bool chosen = false;
 
-		if (!node->present || !(node->unsettled || leftovers->recheck || leftovers->retry))
+		if (!node->present ||
+		    !(node->needs_setup || leftovers->recheck || leftovers->retry))
 			continue;
 		for_each_port (port, node) {
 			if (!port->end || !port->end->reachable || !port->known)
@@ -115,7 +116,7 @@ static GPtrArray *choose_ports(struct leftovers *leftovers)
 			if (g_hash_table_contains(leftovers->readings->by_port, port))
 				chosen = true;
 			else
-				port->leftovers_known = true;
+				port->vendor_known = true;
 		}
 		if (chosen)
 			g_ptr_array_add(nodes, node);
@@ -153,7 +154,7 @@ static void take_in(struct sm *sm, struct port *port, const struct reading *read
 		emit(sm->events, &unreadable_event, port,
 		     "virtual ports unreadable: %s has some, whose LIDs may lose their routes or go to other ports; stop its guests",
 		     port_label(port).text);
-	port->leftovers_known = !reading->unreachable;
+	port->vendor_known = !reading->unreachable;
 	if (reading->unreachable)
 		sm_notify(sm, in_doubt, port->node);
 }

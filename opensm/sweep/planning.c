@@ -11,7 +11,7 @@ static GPtrArray *take_unsettled(struct fabric *fabric)
 	GPtrArray *nodes = g_ptr_array_new();
 
 	for_each_node (node, fabric)
-		if (node->present && node->unsettled)
+		if (node->present && node->needs_setup)
 			g_ptr_array_add(nodes, node);
 	return nodes;
 }
@@ -106,7 +106,7 @@ enum progress plan_sweep(struct sweeper *sweeper)
 		return STEP_ENDS_SWEEP;
 	}
 	for (guint i = 0; i < sweep->nodes->len; i++)
-		((struct node *)sweep->nodes->pdata[i])->unsettled = false;
+		((struct node *)sweep->nodes->pdata[i])->needs_setup = false;
 
 	uint64_t due_ms = exclude_links(sm);
 

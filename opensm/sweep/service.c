@@ -66,9 +66,9 @@ enum progress publish(struct sweeper *sweeper)
 			sm_retire_port(sm, port);
 			continue;
 		}
-		port->end->own.in_service = true;
-		port->end->announced |=
-			(inheriting || !sweep->as_master) && port_carries_traffic(port);
+		end_port_set_state(port, END_PORT_IN_SERVICE);
+		if ((inheriting || !sweep->as_master) && port_carries_traffic(port))
+			end_port_set_state(port, END_PORT_ANNOUNCED); /* by the master before us */
 		waits_for_joins |= port->end->must_reregister;
 	}
 	sweep->published = true;
@@ -109,16 +109,16 @@ enum progress follow_lanes(struct sweeper *sweeper)
 	sweeper->new_lanes = false;
 	for_each_end_port (port, sm->fabric->nodes)
 		if (port_is_writable(port) && port_needs_settings(sm, port))
-			sweeper->wanted = port->node->unsettled = true;
+			sweeper->wanted = port->node->needs_setup = true;
 	return STEP_DONE;
 }
 
 void announce_ports(struct sweeper *sweeper)
 {
 	for_each_end_port (port, sweeper->sweep.nodes) {
-		if (!port->end->own.in_service || port->end->announced || !is_usable(port))
+		if (port->end->state != END_PORT_IN_SERVICE || !is_usable(port))
 			continue;
-		port->end->announced = true;
+		end_port_set_state(port, END_PORT_ANNOUNCED);
 		sm_notify(sweeper->sm, port_arrived, port);
 	}
 }

@@ -173,7 +173,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 	for (guint i = 0; sweep->nodes && i < sweep->nodes->len; i++) {
 		struct node *node = sweep->nodes->pdata[i];
 
-		node->unsettled |= sweep->incomplete || was_passed_over(node);
+		node->needs_setup |= sweep->incomplete || was_passed_over(node);
 	}
 	timer_stop(sweeper->interrupter);
 	sweeper->interrupted = sweep->interrupted;
@@ -216,7 +216,7 @@ void sweeper_pass_ended(struct pass *pass)
 void sweeper_unsettle_all(struct sweeper *sweeper)
 {
 	for_each_node (node, sweeper->sm->fabric)
-		node->unsettled |= node->present;
+		node->needs_setup |= node->present;
 }
 
 /* Whatever was planned in the old role is void. */
