@@ -71,15 +71,26 @@ def test_an_opensm_that_is_left_out_does_not_become_a_second_master(fabric, thei
     assert (state_of(lab, ours), theirs.counters()["lft_sets"]) == ("MASTER", 0)
 
 
-@pytest.mark.parametrize("level", [1, 2])
-def test_the_subnet_goes_to_opensm_and_back_under_an_m_key(fabric, level):
-    lab = fabric(SHAPE)
+def start_under_an_m_key(lab, level):
     config = lab.dir / "keys.conf"
     config.write_text(f"m_key 0x5ec4e7\nm_key_protection_level {level}\nsm_key 0x77\n"
                       "sweep_interval 1\nsminfo_polling_timeout 1000\n")
-    ours = lab.ibsmd("-F", str(config), "-p", "5").wait_up()
+    return lab.ibsmd("-F", str(config), "-p", "5").wait_up(), config
+
+
+@pytest.mark.parametrize("level", [1, 2])
+def test_sminfo_follows_the_protection_level(fabric, level):
+    lab = fabric(SHAPE)
+    start_under_an_m_key(lab, level)
     assert ("SMINFO_MASTER" in lab.attempt("sminfo").stdout) == (level == 1)
     assert "SMINFO_MASTER" in lab.run("sminfo", "-y", "0x5ec4e7")
+
+
+def test_the_subnet_goes_to_opensm_and_back_under_an_m_key(fabric):
+    # Not at level 2: ibsim keeps no M_Key, so OpenSM may ask without one, and a request that we
+    # drop never times out there.
+    lab = fabric(SHAPE)
+    ours, config = start_under_an_m_key(lab, 1)
     lab.start(["opensm", "-F", str(config), "-d", "2", "-p", "10"], -1).wait_up()
     ours.wait_log("standing by")
     assert ours.ctl("priority", "12").returncode == 0
