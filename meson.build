@@ -13,6 +13,7 @@ add_project_arguments(
   language: 'c')
 
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
+gnutls = dependency('gnutls', include_type: 'system')
 ibmad = dependency('libibmad')
 ibumad = dependency('libibumad')
 jansson = dependency('jansson')

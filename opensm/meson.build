@@ -5,7 +5,7 @@ foreach part : ['policy', 'config', 'model', 'ledger', 'core', 'store', 'mcast',
   subdir(part)
 endforeach
 
-sm_needs = [mad_engine, routing, jansson, sqlite, xxhash, yaml]
+sm_needs = [mad_engine, routing, gnutls, jansson, sqlite, xxhash, yaml]
 sm = declare_dependency(
   link_with: static_library('sm', sm_sources, dependencies: sm_needs),
   include_directories: include_directories('.'),
