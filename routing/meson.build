@@ -1,5 +1,5 @@
 routing_sources = []
-foreach part : ['graph', 'common', 'tree', 'general', 'engine', 'verify', 'rollout', 'multicast',
+foreach part : ['graph', 'common', 'tree', 'general', 'jobs', 'engine', 'verify', 'rollout', 'multicast',
                 'quality', 'formats']
   subdir(part)
 endforeach

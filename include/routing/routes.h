@@ -86,6 +86,10 @@ struct routing_request {
 	GBytes *record;
 	/* For a standby: the master's routes and lanes as they are, whatever the options say. */
 	bool as_found;
+
+	/* Of struct job (routing/jobs.h); may be NULL. Those new since `previous` get routes to
+	 * suit. */
+	const GPtrArray *jobs;
 };
 
 /* Returns only what the verifier has passed; otherwise NULL, with the cause. */
@@ -107,6 +111,9 @@ struct route_path {
 /* Follows the tables between two LIDs, both ways. False if either way has no route. */
 bool routes_path(const struct routes *routes, uint16_t slid, uint16_t dlid,
 		 struct route_path *path);
+
+/* Whether the routes to a job's hosts can be fitted to it: on trees, but not from a file. */
+bool routes_can_follow_jobs(const struct routes *routes);
 
 bool routing_knows_engine(const char *name);
 /* max_lanes where it is not given: 1, unless the name of one of the engines stands for lanes. */

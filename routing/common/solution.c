@@ -38,6 +38,8 @@ static void clear_solution(void *memory)
 	g_free(solution->structure);
 	g_free(solution->levels);
 	g_free(solution->off_rank);
+	g_free(solution->own_tables);
+	g_clear_pointer(&solution->placed_jobs, g_hash_table_unref);
 	g_free(solution->pair_lanes);
 	if (solution->known_lanes)
 		g_atomic_rc_box_release(solution->known_lanes);
@@ -77,6 +79,51 @@ void solution_own_tables(struct solution *solution, const uint8_t *const *tables
 	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 		solution->tables[sw] =
 			shared_table_new(graph, tables ? tables[sw] : NULL, SIZE_MAX);
+}
+
+struct solution *solution_copy(const struct solution *from, const struct graph *graph)
+{
+	struct solution *copy = solution_new(graph, from->method);
+	size_t size = graph->switch_count;
+
+	for (uint32_t sw = 0; sw < size; sw++)
+		copy->tables[sw] = shared_table_ref(from->tables[sw]);
+	copy->routes.lanes = from->routes.lanes;
+	copy->foreign = from->foreign;
+	copy->escapes = from->escapes;
+	copy->distances = distances_ref(from->distances);
+	copy->upward = g_memdup2(from->upward, graph->port_count * sizeof(bool));
+	copy->levels = g_memdup2(from->levels, size);
+	copy->off_rank = g_memdup2(from->off_rank, graph_table_size(graph) * sizeof(bool));
+	copy->pair_lanes = g_memdup2(from->pair_lanes, size * size);
+	return copy;
+}
+
+struct solution *solution_draft(const struct solution *from)
+{
+	struct solution *draft = solution_copy(from, from->routes.graph);
+
+	solution_explain(draft, from->engine, from->structure, from->reason);
+	draft->unknown_sls = from->unknown_sls;
+	draft->late_hosts = from->late_hosts;
+	draft->baseline = from->baseline ? solution_ref(from->baseline) : NULL;
+	draft->routes.moved = from->routes.moved;
+	draft->own_tables = g_new0(bool, from->routes.graph->switch_count);
+	return draft;
+}
+
+void solution_set_entry(struct solution *draft, uint32_t sw, unsigned lid, uint8_t port)
+{
+	uint8_t *shared = draft->tables[sw];
+
+	if (shared[lid] == port)
+		return;
+	if (!draft->own_tables[sw]) {
+		draft->tables[sw] = shared_table_new(draft->routes.graph, shared, SIZE_MAX);
+		draft->own_tables[sw] = true;
+		shared_table_unref(shared);
+	}
+	draft->tables[sw][lid] = port;
 }
 
 static const char *replace(char **text, const char *with)

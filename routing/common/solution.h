@@ -30,6 +30,9 @@ struct solution {
 	bool foreign;
 	bool *off_rank; /* by LID: some entry for it disobeys the ranks; may be NULL */
 
+	GHashTable *placed_jobs; /* the ids of those that have their routes; may be NULL */
+	bool *own_tables;	 /* by switch, in a draft: solution_set_entry() has copied it */
+
 	uint8_t *pair_lanes;
 	struct known_lanes *known_lanes; /* reference-counted; NULL on one lane */
 	bool escapes; /* the spanning tree is allowed on every lane, also after repairs */
@@ -54,6 +57,12 @@ static inline const struct solution *solution_baseline(const struct solution *so
 
 /* Gives each switch a table of its own: a copy from `tables`, or blank where that has none. */
 void solution_own_tables(struct solution *solution, const uint8_t *const *tables);
+
+/* Shares the tables, for a graph of the same switches, cables and LIDs. It is not verified. */
+struct solution *solution_copy(const struct solution *from, const struct graph *graph);
+/* A copy in every respect, to be changed by solution_set_entry() and then verified. */
+struct solution *solution_draft(const struct solution *from);
+void solution_set_entry(struct solution *draft, uint32_t sw, unsigned lid, uint8_t port);
 
 /* Sets the texts that status shows. The arguments may be its present ones. */
 void solution_explain(struct solution *solution, const char *engine, const char *structure,

@@ -1,6 +1,7 @@
 /* Decides between repair, adoption and a fresh start. */
 #include "adopt.h"
 #include "engines.h"
+#include "jobs/placement.h"
 #include "record.h"
 #include "repair.h"
 
@@ -251,6 +252,7 @@ const struct routes *routes_compute(const struct routing_request *request, GErro
 
 	if (!solution)
 		return NULL;
+	solution = jobs_place(solution, request);
 	solution->options_digest = digest;
 	known_lanes_update(solution,
 			   request->previous ? solution_of(request->previous)->known_lanes : NULL);

@@ -19,25 +19,6 @@ struct repair {
 	struct graph_diff from_previous, from_baseline;
 };
 
-/* Of the same switches, cables and LIDs. */
-static struct solution *copy_of(const struct solution *from, const struct graph *graph)
-{
-	struct solution *copy = solution_new(graph, from->method);
-	size_t size = graph->switch_count;
-
-	for (uint32_t sw = 0; sw < size; sw++)
-		copy->tables[sw] = shared_table_ref(from->tables[sw]);
-	copy->routes.lanes = from->routes.lanes;
-	copy->foreign = from->foreign;
-	copy->escapes = from->escapes;
-	copy->distances = distances_ref(from->distances);
-	copy->upward = g_memdup2(from->upward, graph->port_count * sizeof(bool));
-	copy->levels = g_memdup2(from->levels, size);
-	copy->off_rank = g_memdup2(from->off_rank, graph_table_size(graph) * sizeof(bool));
-	copy->pair_lanes = g_memdup2(from->pair_lanes, size * size);
-	return copy;
-}
-
 /* NULL if some switch is not in `from`. */
 static uint32_t *ranks_of(const struct solution *from, const struct graph_diff *change,
 			  uint32_t size)
@@ -149,13 +130,13 @@ static struct solution *next_routes(const struct repair *repair)
 	const struct solution *previous = repair->previous;
 
 	if (graph_diff_is_empty(&repair->from_previous))
-		return solution_verify(copy_of(previous, repair->graph), previous, NULL);
+		return solution_verify(solution_copy(previous, repair->graph), previous, NULL);
 	if (has_outgrown_baseline(repair))
 		return NULL;
 	if (!graph_diff_is_empty(&repair->from_baseline))
 		return reroute(repair);
 
-	struct solution *solution = copy_of(repair->baseline, repair->graph);
+	struct solution *solution = solution_copy(repair->baseline, repair->graph);
 
 	solution->routes.moved =
 		solution_share(solution, previous->routes.tables, &repair->from_previous, true);

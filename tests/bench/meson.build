@@ -1,6 +1,7 @@
 # Each NAME.c becomes the program tests/bench/NAME. One line each: the name and its dependencies.
 benchmarks = {
   'partitions': [sim],
+  'jobs': [shapes, sm],
   'model_scale': [sim],
   'paths': [sim],
   'rollout': [shapes],

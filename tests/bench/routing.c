@@ -7,10 +7,9 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "plan/offline.h"
+#include "fabric_file.h"
 #include "routing/quality.h"
 #include "routing/routes.h"
-#include "support/shapes.h"
 
 enum { PATH_QUERIES = 4000000 };
 
@@ -92,29 +91,11 @@ static void measure(const struct graph *graph)
 	routes_unref(whole);
 }
 
-static const struct graph *load_graph(const char *path, GError **error)
-{
-	struct topology *topology = topology_load(path, error);
-	const struct graph *graph = topology ? plan_offline(topology, 0, error) : NULL;
-
-	topology_free(topology);
-	return graph;
-}
-
 int main(int argc, char **argv)
 {
 	for (int i = 1; i < argc; i++) {
-		g_auto(GStrv) parts = g_strsplit(argv[i], "@", 2);
-		g_autoptr(GError) error = NULL;
-		double cut = parts[1] ? g_ascii_strtod(parts[1], NULL) : 0;
-		const struct graph *graph = g_file_test(parts[0], G_FILE_TEST_EXISTS) ?
-						    load_graph(parts[0], &error) :
-						    shape(parts[0], .cut_percent = cut);
-
-		if (!graph)
-			g_error("%s", error ? error->message : "no such fabric");
 		puts(argv[i]);
-		measure(graph);
+		measure(fabric_named(argv[i], 1));
 	}
 	return 0;
 }

@@ -4,7 +4,7 @@ suite = declare_dependency(
   dependencies: [base, check])
 
 shapes = declare_dependency(
-  link_with: static_library('shapes', 'shapes.c', include_directories: include_directories('..'),
+  link_with: static_library('shapes', 'cluster_jobs.c', 'shapes.c', include_directories: include_directories('..'),
                             dependencies: base),
   include_directories: include_directories('..'),
   dependencies: routing)

@@ -1,0 +1,1 @@
+routing_sources += files('forecast.c', 'placement.c', 'reroute.c', 'traffic.c')

@@ -1,0 +1,158 @@
+#include "traffic.h"
+
+#include <string.h>
+
+#include "ib/guid.h"
+
+struct job_host *job_host_new(const char *name)
+{
+	struct job_host *host = g_new(struct job_host, 1);
+
+	*host = (struct job_host){ g_strdup(name), g_array_new(false, false, sizeof(uint64_t)) };
+	return host;
+}
+
+void job_host_free(void *host)
+{
+	g_array_unref(((struct job_host *)host)->guids);
+	g_free(((struct job_host *)host)->name);
+	g_free(host);
+}
+
+struct job *job_new(const char *name, uint64_t id, uint64_t started_ms)
+{
+	struct job *job = g_new(struct job, 1);
+
+	*job = (struct job){ g_strdup(name), id, started_ms,
+			     g_ptr_array_new_with_free_func(job_host_free) };
+	return job;
+}
+
+void job_free(void *job)
+{
+	g_ptr_array_unref(((struct job *)job)->hosts);
+	g_free(((struct job *)job)->name);
+	g_free(job);
+}
+
+/* `index_of` is by switch, and all 0 before and after. */
+static void find_sources(struct rail *rail, uint32_t *index_of)
+{
+	rail->sources = g_array_new(false, false, sizeof(struct bundle));
+	rail->source_of = g_new0(uint32_t, rail->host_count);
+	for (unsigned rank = 0; rank < rail->host_count; rank++) {
+		if (!rail->ends[rank])
+			continue;
+
+		struct bundle empty = { rail->ends[rank]->sw };
+
+		if (!index_of[empty.source])
+			index_of[empty.source] = g_array_append_val(rail->sources, empty)->len;
+		rail->source_of[rank] = index_of[empty.source] - 1;
+		g_array_index(rail->sources, struct bundle, rail->source_of[rank]).all_to_all +=
+			1.0F / (float)(rail->host_count - 1);
+	}
+	for (guint i = 0; i < rail->sources->len; i++)
+		index_of[g_array_index(rail->sources, struct bundle, i).source] = 0;
+}
+
+/* Gives the rail its ends. False if no two hosts have so many adapters. */
+static bool find_ends(struct rail *rail, const struct job *job, unsigned nth, GHashTable *by_guid)
+{
+	unsigned count = 0;
+
+	rail->ends = g_new0(const struct graph_end *, rail->host_count);
+	for (unsigned rank = 0; rank < rail->host_count; rank++) {
+		const GArray *guids = ((struct job_host *)job->hosts->pdata[rank])->guids;
+
+		if (nth >= guids->len)
+			continue;
+		rail->ends[rank] =
+			g_hash_table_lookup(by_guid, &g_array_index(guids, uint64_t, nth));
+		count++;
+	}
+	if (count < 2)
+		g_free(rail->ends);
+	return count >= 2;
+}
+
+static struct load *idle_loads(const struct graph *graph)
+{
+	struct load *loads = g_new0(struct load, graph->port_count);
+	uint32_t fastest = 0;
+
+	for (uint32_t i = 0; i < graph->port_count; i++)
+		if (graph->ports[i].peer != GRAPH_NONE)
+			fastest = MAX(fastest, link_usable_mbps(graph->ports[i].mode));
+	for (uint32_t i = 0; i < graph->port_count; i++)
+		if (graph->ports[i].peer != GRAPH_NONE)
+			loads[i].slowness =
+				(float)fastest / (float)link_usable_mbps(graph->ports[i].mode);
+	return loads;
+}
+
+struct traffic *traffic_new(const struct graph *graph, const GPtrArray *jobs)
+{
+	g_autoptr(GHashTable) by_guid = g_hash_table_new(guid_hash, g_int64_equal);
+	g_autofree uint32_t *index_of = g_new0(uint32_t, graph->switch_count);
+	struct traffic *traffic = g_new(struct traffic, 1);
+
+	*traffic = (struct traffic){ graph, g_array_new(false, false, sizeof(struct rail)),
+				     idle_loads(graph), g_new(struct bundle, graph->switch_count) };
+	for (struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
+		if (end->kind == END_HOST && end->sw != GRAPH_NONE)
+			g_hash_table_insert(by_guid, &end->guid, end);
+	for (guint i = 0; i < jobs->len; i++) {
+		const struct job *job = jobs->pdata[i];
+		struct rail rail = { i, job->hosts->len, g_bit_storage(job->hosts->len - 1) };
+
+		for (unsigned nth = 0; find_ends(&rail, job, nth, by_guid); nth++) {
+			find_sources(&rail, index_of);
+			g_array_append_val(traffic->rails, rail);
+		}
+	}
+	return traffic;
+}
+
+void traffic_free(struct traffic *traffic)
+{
+	for_each_rail (rail, traffic) {
+		g_array_unref(rail->sources);
+		g_free(rail->source_of);
+		g_free(rail->ends);
+	}
+	g_array_unref(traffic->rails);
+	g_free(traffic->bundles);
+	g_free(traffic->loads);
+	g_free(traffic);
+}
+
+static void add_flow(struct traffic *traffic, const struct rail *rail, unsigned from,
+		     unsigned phase)
+{
+	if (from < rail->host_count && rail->ends[from])
+		traffic->bundles[rail->source_of[from]].phases |= 1U << phase;
+}
+
+unsigned traffic_bundles(struct traffic *traffic, const struct rail *rail, unsigned rank)
+{
+	if (!rail->ends[rank])
+		return 0;
+	memcpy(traffic->bundles, rail->sources->data, rail->sources->len * sizeof(struct bundle));
+	add_flow(traffic, rail, (rank ?: rail->host_count) - 1, RING_PHASE);
+	for (unsigned phase = 0, bit = 0; phase < BUTTERFLY_PHASES; phase++) {
+		add_flow(traffic, rail, rank ^ 1U << bit, phase);
+		bit = bit + 1 < rail->bits ? bit + 1 : 0;
+	}
+	return rail->sources->len;
+}
+
+void traffic_add_all(struct traffic *traffic, const uint8_t *const *tables)
+{
+	for_each_rail (rail, traffic)
+		for (unsigned rank = 0; rank < rail->host_count; rank++)
+			for (unsigned i = traffic_bundles(traffic, rail, rank); i--;)
+				for_each_exit (port, traffic->graph, tables,
+					       traffic->bundles[i].source, rail->ends[rank])
+					load_change(&traffic->loads[port], &traffic->bundles[i], 1);
+}
