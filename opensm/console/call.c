@@ -24,9 +24,9 @@ struct call *call_new(struct console_scheduler *scheduler, const char *line, siz
 	call->manager = scheduler->manager;
 	call->sm = scheduler->sm;
 	call->turn = turn;
-	if (length > REQUEST_BYTES_MAX) {
-		call_fail(call, FAULT_USAGE, "a request may have at most %d bytes",
-			  REQUEST_BYTES_MAX);
+	if (length > request_bytes_max(may_change)) {
+		call_fail(call, FAULT_USAGE, "a request may have at most %zu bytes",
+			  request_bytes_max(may_change));
 		return call;
 	}
 	call->request = json_loadb(line, length, JSON_REJECT_DUPLICATES, &flaw);

@@ -11,7 +11,11 @@
 #include "console/common/row.h"
 #include "console/scheduler.h"
 
-enum { REQUEST_BYTES_MAX = 4096 };
+/* Those who may change things send lists of hosts and GUIDs; others only name a node or two. */
+static inline size_t request_bytes_max(bool may_change)
+{
+	return may_change ? 4 << 20 : 4096;
+}
 
 enum call_fault { FAULT_USAGE, FAULT_NOT_FOUND, FAULT_DENIED, FAULT_NOT_MASTER, FAULT_REFUSED };
 

@@ -9,6 +9,7 @@
 
 /* How often to see whether a peer that has nothing more to say is still there to be answered. */
 enum { PRESENCE_CHECK_MS = 1000 };
+enum { RECEIVE_BYTES = 64 * 1024 };
 
 struct client {
 	struct console_scheduler *scheduler;
@@ -20,8 +21,7 @@ struct client {
 	struct timer *presence;
 	bool may_change;
 
-	char in[REQUEST_BYTES_MAX + 1];
-	size_t received;
+	GString *in;
 	bool ended; /* nothing more will be read */
 	struct call *call;
 	bool asleep;
@@ -52,24 +52,23 @@ static void take_request(struct client *client)
 {
 	size_t blank = 0;
 
-	while (blank < client->received && g_ascii_isspace(client->in[blank]))
+	while (blank < client->in->len && g_ascii_isspace(client->in->str[blank]))
 		blank++;
 
-	const char *line = client->in + blank;
-	size_t length = client->received - blank, used = blank;
+	const char *line = client->in->str + blank;
+	size_t length = client->in->len - blank, used = blank;
 	const char *newline = memchr(line, '\n', length);
 
 	if (newline)
 		length = newline - line;
-	else if (length > REQUEST_BYTES_MAX)
+	else if (length > request_bytes_max(client->may_change))
 		client->ended = true;
 	if (length && (newline || client->ended)) {
 		client->call = call_new(client->scheduler, line, length, client->may_change,
 					&client->turn);
 		used += length;
 	}
-	client->received -= used;
-	memmove(client->in, client->in + used, client->received);
+	g_string_erase(client->in, 0, (gssize)used);
 }
 
 static void receive(struct client *client)
@@ -78,11 +77,12 @@ static void receive(struct client *client)
 	if (client->call || client->ended)
 		return;
 
-	ssize_t count = recv(client->fd, client->in + client->received,
-			     sizeof(client->in) - client->received, 0);
+	char bytes[RECEIVE_BYTES];
+	size_t room = request_bytes_max(client->may_change) + 1 - client->in->len;
+	ssize_t count = recv(client->fd, bytes, MIN(sizeof(bytes), room), 0);
 
 	if (count > 0)
-		client->received += count;
+		g_string_append_len(client->in, bytes, count);
 	else if (!count || (errno != EAGAIN && errno != EINTR))
 		client->ended = true;
 	take_request(client);
@@ -130,7 +130,7 @@ static void serve(void *arg)
 
 	bool gone = client->out->len && !flush(client);
 
-	if (gone || (!client->out->len && !client->call && client->ended && !client->received))
+	if (gone || (!client->out->len && !client->call && client->ended && !client->in->len))
 		client_close(client);
 	else if (client->out->len)
 		uv_poll_start(&client->poll, UV_WRITABLE, ready);
@@ -156,6 +156,7 @@ void client_open(uv_loop_t *uv, struct console_scheduler *scheduler, GQueue *cli
 	client->presence = timer_new(scheduler->sm->loop, check_presence, client);
 	client->may_change = !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
 			     (peer.uid == 0 || peer.uid == geteuid());
+	client->in = g_string_new(NULL);
 	client->out = g_string_new(NULL);
 	uv_poll_init(uv, &client->poll, fd);
 	client->poll.data = client;
@@ -174,6 +175,7 @@ void client_close(struct client *client)
 	scheduler_leave(client->scheduler, &client->turn);
 	timer_free(client->presence);
 	g_clear_pointer(&client->call, call_free);
+	g_string_free(client->in, true);
 	g_string_free(client->out, true);
 	uv_close((uv_handle_t *)&client->poll, closed);
 	close(client->fd);

@@ -142,8 +142,8 @@ def test_socat_speaks_the_protocol(sm):
 def test_bad_clients_shut_nobody_out(sm):
     with contextlib.ExitStack() as stack:
         endless = stack.enter_context(connect(sm))
-        endless.sendall(b"[" * 20000)
-        assert b"at most 4096 bytes" in endless.recv(1000)
+        endless.sendall(b"[" * ((4 << 20) + 1))
+        assert b"at most 4194304 bytes" in endless.recv(1000)
         deaf = stack.enter_context(connect(sm))
         deaf.sendall(b'{"command":"ports"}\n' * 2000)
         for _ in range(200):

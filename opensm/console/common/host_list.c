@@ -1,0 +1,180 @@
+#include "console/common/host_list.h"
+
+#include <string.h>
+
+#include "config/text.h"
+
+#define SEPARATORS ", \t\r\n"
+
+enum { RANGE_DIGITS_MAX = 18, UNKNOWN_SHOWN = 20 };
+
+static bool read_bound(const char **at, uint64_t *number, int *digits)
+{
+	*digits = (int)strspn(*at, G_CSET_DIGITS);
+	*number = g_ascii_strtoull(*at, NULL, 10);
+	*at += *digits;
+	return *digits && *digits <= RANGE_DIGITS_MAX;
+}
+
+static bool expand_name(GPtrArray *names, GString *name, const char *rest, const char *end,
+			GError **error);
+
+/* `at` is just inside a '['. As in Slurm, the first number of a range gives its width. */
+static bool expand_ranges(GPtrArray *names, GString *name, const char *at, const char *end,
+			  GError **error)
+{
+	const char *close = memchr(at, ']', end - at);
+	size_t length = name->len;
+
+	if (!close)
+		return fail(error, "a '[' is not closed");
+	do {
+		const char *range = at;
+		uint64_t first, last;
+		int width, digits;
+		bool sound = read_bound(&at, &first, &width);
+
+		last = first;
+		if (sound && *at == '-') {
+			at++;
+			sound = read_bound(&at, &last, &digits);
+		}
+		if (!sound || last < first || (at != close && *at != ','))
+			return fail(error,
+				    "expected a number, or a rising range such as 01-16, at %s",
+				    quote(range).text);
+		for (; first <= last; first++) {
+			g_string_truncate(name, length);
+			g_string_append_printf(name, "%0*" G_GUINT64_FORMAT, width, first);
+			if (!expand_name(names, name, close + 1, end, error))
+				return false;
+		}
+	} while (at++ != close);
+	return true;
+}
+
+/* Adds every name that starts with `name` and goes on as the text from `rest` to `end` says. */
+static bool expand_name(GPtrArray *names, GString *name, const char *rest, const char *end,
+			GError **error)
+{
+	for (; rest < end && *rest != '[' && name->len <= HOST_NAME_BYTES_MAX; rest++) {
+		if (*rest == ']')
+			return fail(error, "a ']' has no '['");
+		g_string_append_c(name, *rest);
+	}
+	if (name->len > HOST_NAME_BYTES_MAX)
+		return fail(error, "a name has over %d bytes", HOST_NAME_BYTES_MAX);
+	if (rest < end)
+		return expand_ranges(names, name, rest + 1, end, error);
+	if (names->len == HOST_LIST_MAX)
+		return fail(error, "the list has over %d hosts", HOST_LIST_MAX);
+	g_ptr_array_add(names, g_strdup(name->str));
+	return true;
+}
+
+static const char *end_of_item(const char *at)
+{
+	for (bool inside = false; *at && (inside || !strchr(SEPARATORS, *at)); at++)
+		inside = *at == '[' || (inside && *at != ']');
+	return at;
+}
+
+GStrv host_list_expand(const char *list, GError **error)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GString) name = g_string_new(NULL);
+
+	for (const char *at = list, *end; *(at += strspn(at, SEPARATORS)); at = end) {
+		end = end_of_item(at);
+		if (!expand_name(names, g_string_truncate(name, 0), at, end, error)) {
+			g_prefix_error(error, "in the host list at %s: ", quote(at).text);
+			return NULL;
+		}
+	}
+	g_ptr_array_add(names, NULL);
+	return (GStrv)g_ptr_array_steal(names, NULL);
+}
+
+/* A host's name without its domain. */
+static size_t short_length(const char *name)
+{
+	return strcspn(name, ". ");
+}
+
+static guint short_name_hash(const void *name)
+{
+	guint hash = 0;
+
+	for (size_t i = 0, length = short_length(name); i < length; i++)
+		hash = hash * 31 + g_ascii_tolower(((const char *)name)[i]);
+	return hash;
+}
+
+/* Either may be an adapter's name, which goes on after a blank. */
+static gboolean same_host(const void *first, const void *second)
+{
+	const char *a = first, *b = second;
+	bool domains = a[short_length(a)] == '.' && b[short_length(b)] == '.';
+	size_t length = domains ? strcspn(a, " ") : short_length(a);
+
+	return length == (domains ? strcspn(b, " ") : short_length(b)) &&
+	       !g_ascii_strncasecmp(a, b, length);
+}
+
+/* An adapter that was replaced leaves an absent namesake behind. */
+static bool was_replaced(const GPtrArray *ends, const struct graph_end *end)
+{
+	for (guint i = 0; end->absent && i < ends->len; i++) {
+		const struct graph_end *other = ends->pdata[i];
+
+		if (!other->absent && other->node_guid != end->node_guid &&
+		    g_str_equal(other->name, end->name))
+			return true;
+	}
+	return false;
+}
+
+static struct job_host *host_new(const char *name, GPtrArray *ends)
+{
+	struct job_host *host = job_host_new(name);
+
+	g_ptr_array_sort(ends, compare_end_names);
+	for (guint i = 0; i < ends->len; i++)
+		if (!was_replaced(ends, ends->pdata[i]))
+			g_array_append_val(host->guids, ((struct graph_end *)ends->pdata[i])->guid);
+	return host;
+}
+
+GPtrArray *hosts_find(const struct graph *graph, char *const *names, GPtrArray *unknown)
+{
+	g_autoptr(GHashTable) ends_of = g_hash_table_new_full(short_name_hash, same_host, NULL,
+							      (GDestroyNotify)g_ptr_array_unref);
+	GPtrArray *hosts = g_ptr_array_new_with_free_func(job_host_free), *ends;
+
+	for (char *const *name = names; *name; name++)
+		if (!g_hash_table_contains(ends_of, *name))
+			g_hash_table_insert(ends_of, *name, g_ptr_array_new());
+	for (struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
+		if (end->kind == END_HOST && (ends = g_hash_table_lookup(ends_of, end->name)))
+			g_ptr_array_add(ends, end);
+	for (char *const *name = names; *name; name++) {
+		ends = g_hash_table_lookup(ends_of, *name);
+		if (ends && ends->len)
+			g_ptr_array_add(hosts, host_new(*name, ends));
+		else if (ends)
+			g_ptr_array_add(unknown, *name);
+		g_hash_table_remove(ends_of, *name);
+	}
+	return hosts;
+}
+
+char *hosts_unknown_text(const GPtrArray *unknown)
+{
+	GString *text = g_string_new("no adapter is named after ");
+
+	for (guint i = 0; i < MIN(unknown->len, UNKNOWN_SHOWN); i++)
+		g_string_append_printf(text, "%s%s", i ? ", " : "", (char *)unknown->pdata[i]);
+	if (unknown->len > UNKNOWN_SHOWN)
+		g_string_append_printf(text, " and %u more", unknown->len - UNKNOWN_SHOWN);
+	return g_string_free(text, false);
+}
