@@ -110,20 +110,26 @@ tried before names.
 	Stop and resume reacting to traps and to the periodic check. A manager
 	that starts or takes over has sweeps on, since it must bring the fabric up.
 
-*rebalance* [*--new-lanes*]
+*rebalance* [*--new-lanes*] [*-n*|*--dry-run*] [*--force*]
 	Compute all routes afresh instead of repairing them. Where routing uses
 	several lanes, each pair of hosts keeps its own. *--new-lanes* deals them
 	anew, which is safe only between jobs: connections keep their old SL.
+	Without it, a rebalance spares the hosts as a drain does. *--dry-run* and
+	*--force* are as for *drain*.
 
 *reload* [*-n*|*--dry-run*]
 	Read the configuration again. On an error the running one stays.
 	*--dry-run* only lists the settings that would change, and the ports
 	that would gain or lose a partition.
 
-*drain* _switch_ [_port_]; *undrain* _switch_ [_port_]
+*drain*; *undrain* _switch_ [_port_] [*-n*|*--dry-run*] [*--force*]
 	Move all routes off a switch or a cable between switches, or back. No
-	pair is unrouted at any moment; a drain that would cut anything off is
-	refused. A drain outlasts a restart or a failover.
+	pair of hosts is unrouted at any moment; a drain that would cut anything
+	off is refused. With several lanes, the routes cannot always move without
+	a gap. That is refused too, unless *--force* accepts the gap.
+	A drain outlasts a restart or a failover.
+	*--dry-run* changes nothing. It says how many routes would move, which
+	pairs of hosts would have such a gap, and the bandwidth before and after.
 
 *port disable*; *port enable*; *port reset* _node_ [_port_]
 	Take a link down, let it come up, or have it train again. These act on

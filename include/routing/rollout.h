@@ -58,3 +58,16 @@ struct rollout *rollout_around_trees(const struct routes *target, const uint8_t 
 				     const struct routes *trees_planned_on,
 				     const struct multicast_tables *trees);
 void rollout_free(struct rollout *rollout);
+
+/* Packets for a LID that enter the fabric at a switch. */
+struct cut_route {
+	uint32_t sw;
+	uint16_t lid;
+};
+
+/*
+ * Of struct cut_route: the routes from switches with hosts to hosts' base LIDs that lead nowhere
+ * at some moment of a rollout, in some order of its writes. No table in force may be NULL.
+ */
+GArray *rollout_cuts(const struct rollout *rollout, const struct graph *graph,
+		     const uint8_t *const *in_force);

@@ -8,7 +8,7 @@
 
 enum { PATIENCE_MS = 120 * 1000, PRIORITY_MAX = 15, ACTION_CHECK_MS = 5 };
 
-static const struct event_type console_action = { "console", SEVERITY_INFO };
+const struct event_type console_action = { "console", SEVERITY_INFO };
 
 /* The sweep that a command is waiting for, and what to say after it. */
 struct awaited {
@@ -113,30 +113,6 @@ void do_sweep_switch(struct call *call)
 		emit(call->sm->events, &console_action, NULL, "%s", text);
 	sweeper_pause(call->manager->sweeper, paused);
 	call_say(call, "%s", text);
-}
-
-void do_rebalance(struct call *call)
-{
-	bool new_lanes = call_flag(call, "new_lanes");
-
-	emit(call->sm->events, &console_action, NULL, "rebalancing%s, as asked at the console",
-	     new_lanes ? " with new lanes" : "");
-	sweeper_rebalance(call->manager->sweeper, new_lanes ? REBALANCE_LANES : REBALANCE_ROUTES);
-	await_sweep(call, "routes computed afresh");
-}
-
-void do_drain(struct call *call)
-{
-	bool drain = call_is(call, "drain");
-	struct port *port = select_port(call, "node");
-	GError *error = NULL;
-
-	if (!port)
-		return;
-	if (sweeper_drain(call->manager->sweeper, port, drain, &error))
-		await_sweep(call, "%s %s", drain ? "drained" : "undrained", link_label(port).text);
-	else
-		call_refuse(call, error);
 }
 
 /* What a port action is waiting for. The call's cursor is the first event since it began. */

@@ -19,8 +19,10 @@ call_step_fn show_groups, show_members, show_services;
 /* settings.c */
 call_step_fn show_config, do_reload, do_log_level;
 /* actions.c */
-call_step_fn do_sweep, do_sweep_switch, do_rebalance, do_drain, do_port_action, do_handover,
-	do_priority;
+call_step_fn do_sweep, do_sweep_switch, do_port_action, do_handover, do_priority;
+extern const struct event_type console_action;
+/* reroute.c */
+call_step_fn do_reroute;
 /* Each in a file of its name. */
 call_step_fn show_events, show_partitions, show_topology, show_doctor, show_metrics;
 

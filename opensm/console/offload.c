@@ -43,7 +43,7 @@ static void start_first(struct console_scheduler *scheduler)
 
 	while ((offload = g_queue_peek_head(&scheduler->offloads))) {
 		offload->prepare(offload->call);
-		if (!offload->call->error) {
+		if (offload->call->state && !offload->call->error) {
 			offload->state = offload->call->state;
 			loop_offload(scheduler->sm->loop, run, ran, offload);
 			return;

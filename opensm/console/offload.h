@@ -9,8 +9,8 @@
 /*
  * Sleeps until the call's computation is due. `prepare` then runs on the loop, and writes no row.
  * It either fails the call, or puts the input into call->state and sets call->free_state. `work`
- * gets that state on the worker, and `then` is the call's next step. If the client leaves
- * meanwhile, the state is freed on the loop once the work has ended.
+ * gets that state on the worker, and `then` is the call's next step. With no state, `work` is
+ * skipped. If the client leaves meanwhile, the state is freed on the loop once the work has ended.
  */
 void call_offload(struct call *call, call_step_fn *prepare, loop_fn *work, call_step_fn *then);
 /* For call_free(). */

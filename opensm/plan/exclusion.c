@@ -255,20 +255,27 @@ static const char *drain_obstacle(const struct sm *sm, const struct port *place)
 	return NULL;
 }
 
-bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error)
+bool drain_check(struct sm *sm, const struct port *port, GError **error)
 {
-	if (drain == drain_is_set(sm, port))
+	if (drain_is_set(sm, port))
 		return true;
 
 	exclude_links(sm); /* no sweep may have run since the last drain */
 
-	const char *obstacle = drain ? drain_obstacle(sm, port) : NULL;
+	const char *obstacle = drain_obstacle(sm, port);
 
-	if (obstacle) {
+	if (obstacle)
 		g_set_error(error, SM_ERROR, 0, "cannot drain %s: %s", link_label(port).text,
 			    obstacle);
+	return !obstacle;
+}
+
+bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error)
+{
+	if (drain == drain_is_set(sm, port))
+		return true;
+	if (drain && !drain_check(sm, port, error))
 		return false;
-	}
 	if (drain)
 		ledger_put(sm->ledger, LEDGER_DRAINED, key_of(port).bytes, KEY_SIZE, "", 1);
 	for (int i = 0; i < 2 && !drain; i++)
@@ -296,6 +303,7 @@ struct excluding {
 	struct sm *sm;
 	GPtrArray *cables; /* one end of each */
 	uint64_t next_ms;
+	const struct port *undrained; /* its record is passed over; may be NULL */
 };
 
 static void exclude(struct excluding *excluding, struct port *port)
@@ -334,21 +342,31 @@ static void exclude_damped(void *arg, const struct ledger_record *record)
 	}
 }
 
+static void exclude_place(struct excluding *excluding, const struct port *place)
+{
+	for_each_port (port, place->node)
+		if (touches(port, place))
+			exclude(excluding, port);
+}
+
 static void exclude_drained(void *arg, const struct ledger_record *record)
 {
 	struct excluding *excluding = arg;
-	struct port *place = port_of(excluding->sm, record);
+	const struct port *place = port_of(excluding->sm, record), *skip = excluding->undrained;
 
-	if (place)
-		for_each_port (port, place->node)
-			if (touches(port, place))
-				exclude(excluding, port);
+	if (place && !(skip && (place == skip || place == skip->peer)))
+		exclude_place(excluding, place);
 }
 
 uint64_t exclude_links(struct sm *sm)
 {
+	return exclude_links_as_if(sm, NULL, false);
+}
+
+uint64_t exclude_links_as_if(struct sm *sm, const struct port *place, bool drain)
+{
 	g_autoptr(GPtrArray) cables = g_ptr_array_new();
-	struct excluding excluding = { sm, cables, 0 };
+	struct excluding excluding = { sm, cables, 0, drain ? NULL : place };
 
 	if (sm->fabric->excluded_count)
 		for_each_node (node, sm->fabric)
@@ -356,6 +374,8 @@ uint64_t exclude_links(struct sm *sm)
 				port->excluded = false;
 	ledger_each(sm->ledger, LEDGER_DAMPED, exclude_damped, &excluding);
 	ledger_each(sm->ledger, LEDGER_DRAINED, exclude_drained, &excluding);
+	if (drain)
+		exclude_place(&excluding, place);
 	sm->fabric->version += sm->fabric->excluded_count || cables->len;
 	sm->fabric->excluded_count = cables->len;
 	if (!cables->len)

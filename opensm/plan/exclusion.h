@@ -19,6 +19,8 @@ struct flap_status flaps_status(const struct sm *sm, const struct port *port);
 
 /* A cable between switches, or with port 0 a whole switch. */
 bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error);
+/* Whether drain_set() would drain it. */
+bool drain_check(struct sm *sm, const struct port *port, GError **error);
 bool drain_is_set(const struct sm *sm, const struct port *port);
 
 /* An administrator's order that a switch port stay down. `port` may be NULL in the question. */
@@ -30,3 +32,5 @@ bool link_is_bridge(const struct fabric *fabric, const struct port *port);
 
 /* Sets `excluded` on the ports. Returns the time in which a damped cable is due back, or 0. */
 uint64_t exclude_links(struct sm *sm);
+/* The same, as if `place` had been drained or undrained. The next exclude_links() undoes that. */
+uint64_t exclude_links_as_if(struct sm *sm, const struct port *place, bool drain);

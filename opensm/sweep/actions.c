@@ -5,13 +5,24 @@
 static const struct event_type action_event = { "port_action", SEVERITY_INFO };
 static const struct event_type action_failed_event = { "port_action_failed", SEVERITY_ERROR };
 
+GPtrArray *release_absent_hosts(struct fabric *fabric)
+{
+	GPtrArray *released = g_ptr_array_new();
+
+	for_each_node (node, fabric) {
+		for_each_port (port, node) {
+			if (!port->end || port->end->reachable || port->end->routes_released)
+				continue;
+			port->end->routes_released = true;
+			g_ptr_array_add(released, port->end);
+		}
+	}
+	return released;
+}
+
 void sweeper_rebalance(struct sweeper *sweeper, enum rebalance what)
 {
-	/* Hosts that are away no longer hold a share of the cables. */
-	for_each_node (node, sweeper->sm->fabric)
-		for_each_port (port, node)
-			if (port->end && !port->end->reachable)
-				port->end->routes_released = true;
+	g_ptr_array_unref(release_absent_hosts(sweeper->sm->fabric));
 	sweeper->rebalance = MAX(sweeper->rebalance, what);
 	sweeper_start_soon(sweeper);
 }
@@ -29,6 +40,7 @@ bool sweeper_drain(struct sweeper *sweeper, struct port *port, bool drain, GErro
 			      "this manager is not the master");
 	if (!drain_set(sweeper->sm, port, drain, error))
 		return false;
+	sweeper->drains_changed = true;
 	sweeper_start_soon(sweeper);
 	return true;
 }

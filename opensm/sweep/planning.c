@@ -110,6 +110,7 @@ enum progress plan_sweep(struct sweeper *sweeper)
 
 	uint64_t due_ms = exclude_links(sm);
 
+	sweeper->drains_changed = false;
 	if (due_ms)
 		timer_start(sweeper->undamper, due_ms);
 	sweep->job.reuse = sweeper->target && sweeper->planned_version == sm->fabric->version &&
@@ -128,9 +129,8 @@ enum progress plan_sweep(struct sweeper *sweeper)
 	return STEP_DONE;
 }
 
-static void compute(void *arg)
+void routing_job_run(struct routing_job *job)
 {
-	struct routing_job *job = &((struct sweeper *)arg)->sweep.job;
 	struct routing_options options = job->policy->routing;
 	struct routing_request request = { .graph = job->graph,
 					   .options = &options,
@@ -150,6 +150,24 @@ static void compute(void *arg)
 		g_clear_pointer(&job->routes, routes_unref);
 	else if (job->order_writes)
 		job->rollout = rollout_new(job->routes, job->in_force, job->published);
+}
+
+void routing_job_clear(struct routing_job *job)
+{
+	g_clear_pointer(&job->rollout, rollout_free);
+	g_clear_pointer(&job->routes, routes_unref);
+	g_clear_pointer(&job->previous, routes_unref);
+	g_clear_pointer(&job->published, routes_unref);
+	g_clear_pointer(&job->policy, policy_unref);
+	g_clear_pointer(&job->memo, g_bytes_unref);
+	g_clear_error(&job->error);
+	graph_unref(job->graph);
+	g_free(job->in_force);
+}
+
+static void compute(void *arg)
+{
+	routing_job_run(&((struct sweeper *)arg)->sweep.job);
 }
 
 static void computed(void *arg)
@@ -196,6 +214,24 @@ void record_routing_state(struct sm *sm)
 		   g_bytes_get_size(record));
 }
 
+void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bool running)
+{
+	job->policy = policy_ref(sweeper->sm->policy);
+	job->published = sweeper->sm->serving ? routes_ref(sweeper->sm->routes) : NULL;
+	job->reuse &= job->rebalance == REBALANCE_NOTHING;
+	if (job->rebalance != REBALANCE_LANES) {
+		job->previous =
+			job->order_writes && sweeper->target ? routes_ref(sweeper->target) : NULL;
+		job->adopt = running && !job->previous;
+	}
+	if (job->adopt) {
+		job->memo = last_routes_record(sweeper->sm->ledger);
+		job->sl_layout = sl_layout_load(sweeper->sm->ledger, job->memo, job->policy->qos);
+	} else if (job->previous) {
+		job->sl_layout = sweeper->sl_layout;
+	}
+}
+
 enum progress start_routing(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
@@ -209,25 +245,12 @@ enum progress start_routing(struct sweeper *sweeper)
 		job->in_force[i] = lft_in_force(node, job->graph);
 		running = running || port_carries_traffic(&node->ports[0]);
 	}
-	job->policy = policy_ref(sweeper->sm->policy);
 	job->order_writes = sweep->as_master;
-	job->published = sweeper->sm->serving ? routes_ref(sweeper->sm->routes) : NULL;
 	if (sweep->as_master) {
 		job->rebalance = sweeper->rebalance;
 		sweeper->rebalance = REBALANCE_NOTHING;
 	}
-	job->reuse &= job->rebalance == REBALANCE_NOTHING;
-	if (job->rebalance != REBALANCE_LANES) {
-		job->previous =
-			sweep->as_master && sweeper->target ? routes_ref(sweeper->target) : NULL;
-		job->adopt = running && !job->previous;
-	}
-	if (job->adopt) {
-		job->memo = last_routes_record(sweeper->sm->ledger);
-		job->sl_layout = sl_layout_load(sweeper->sm->ledger, job->memo, job->policy->qos);
-	} else if (job->previous) {
-		job->sl_layout = sweeper->sl_layout;
-	}
+	routing_job_init(job, sweeper, running);
 	sweep->routing = true;
 	sweep->routing_started_us = loop_now_us(sweeper->sm->loop);
 	loop_offload(sweeper->sm->loop, compute, computed, sweeper);

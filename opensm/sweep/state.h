@@ -79,6 +79,7 @@ struct sweeper {
 	bool has_assigned; /* LIDs, since this process started */
 	bool target_void;  /* it was computed in another role */
 	enum rebalance rebalance;
+	bool drains_changed; /* since the last graph was made */
 	bool new_lanes; /* may have been published since ports were last checked against them */
 	bool recheck;	/* look for changes from before traps were sent to us */
 
@@ -116,6 +117,14 @@ typedef enum progress step_fn(struct sweeper *sweeper);
 /* planning.c */
 step_fn hold_election, plan_sweep, start_routing, await_routing;
 void record_routing_state(struct sm *sm);
+/* Fills in a job that has its graph, tables in force, `rebalance` and `order_writes`. */
+void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bool running);
+void routing_job_run(struct routing_job *job);
+void routing_job_clear(struct routing_job *job);
+
+/* actions.c */
+/* Hosts that are away no longer hold a share of the cables. Returns the end ports that did. */
+GPtrArray *release_absent_hosts(struct fabric *fabric);
 
 /* service.c */
 void note_reregistration(struct sweeper *sweeper);

@@ -224,20 +224,10 @@ static enum progress take_step(struct sweeper *sweeper, const struct step *step)
 
 void sweep_clear(struct sweep *sweep)
 {
-	struct routing_job *job = &sweep->job;
-
 	g_clear_pointer(&sweep->nodes, g_ptr_array_unref);
 	g_clear_pointer(&sweep->switches, g_ptr_array_unref);
-	g_clear_pointer(&job->rollout, rollout_free);
-	g_clear_pointer(&job->routes, routes_unref);
-	g_clear_pointer(&job->previous, routes_unref);
-	g_clear_pointer(&job->published, routes_unref);
-	g_clear_pointer(&job->policy, policy_unref);
-	g_clear_pointer(&job->memo, g_bytes_unref);
-	g_clear_error(&job->error);
 	inherited_trees_clear(&sweep->goal.trees);
-	graph_unref(job->graph);
-	g_free(job->in_force);
+	routing_job_clear(&sweep->job);
 	*sweep = (struct sweep){ 0 };
 }
 

@@ -1,1 +1,1 @@
-routing_sources += files('detour.c', 'order.c', 'rollout.c', 'stage.c', 'trees.c')
+routing_sources += files('cuts.c', 'detour.c', 'order.c', 'rollout.c', 'stage.c', 'trees.c')

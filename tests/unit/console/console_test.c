@@ -156,4 +156,5 @@ void add_tests(TCase *tests)
 	add_counter_tests(tests);
 	add_doctor_tests(tests);
 	add_history_tests(tests);
+	add_reroute_tests(tests);
 }
