@@ -145,8 +145,8 @@ void peers_take_from_model(struct ha *ha)
 		     number++) {
 			const struct port *port = &node->ports[number];
 
-			if (port->end && port->known && port_can(port, CAP_IS_SM))
-				peer_add(ha, port->end->own.guid);
+			if (port_endpoint(port) && port->known && port_can(port, CAP_IS_SM))
+				peer_add(ha, port_endpoint(port)->guid);
 		}
 }
 

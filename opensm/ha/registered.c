@@ -37,7 +37,7 @@ void registered_check(struct ha *ha)
 		if (port_carries_traffic(port) &&
 		    !ledger_get(ha->sm->ledger, LEDGER_REGISTERED_PORT,
 				NUMBER_KEY(port->end->own.guid), NULL))
-			port->end->must_reregister = port->node->needs_setup = true;
+			endpoint_ask_to_reregister(port_endpoint(port));
 }
 
 /* From here on the sweeps themselves ask each port that they meet running. */

@@ -39,10 +39,10 @@ static uint64_t take_heartbeat(struct peer *peer, const struct sm_info *caller)
 	peer->info.flags = caller->flags & ~(SM_PAUSED | SM_CHOSEN);
 	if (began_to_differ)
 		tell_of_files(peer);
-	if (!port || !port->end->own.in_service || !ha->sm->serving)
+	if (!port || !port_endpoint(port)->in_service || !ha->sm->serving)
 		return 0;
 	standby_list_suit_policy(ha);
-	sender_serve(peer->sender, port->end->own.lid, caller->ticket);
+	sender_serve(peer->sender, port_endpoint(port)->lid, caller->ticket);
 	return ha->master.contested ? 0 : sender_guarantee(peer->sender);
 }
 
@@ -142,7 +142,7 @@ static bool take_command(struct ha *ha, unsigned control, const struct sm_info *
 			 const struct port *origin)
 {
 	struct sm *sm = ha->sm;
-	enum manager_trust trust = origin && is_not_allowed(ha, origin->end->own.guid) ?
+	enum manager_trust trust = origin && is_not_allowed(ha, port_endpoint(origin)->guid) ?
 					   MANAGER_NOT_ALLOWED :
 					   trust_in(sm->config, caller);
 
@@ -160,13 +160,13 @@ static uint64_t sm_key_to_show(const struct ha *ha, const struct sm_info *caller
 {
 	if (!origin && caller->key == ha->sm->config->sm_key)
 		return caller->key;
-	return sm_key_for(ha, origin ? origin->end->own.guid : 0);
+	return sm_key_for(ha, origin ? port_endpoint(origin)->guid : 0);
 }
 
 static void answer(struct ha *ha, const struct mad_message *request)
 {
 	const struct port *origin = request_origin(ha, request);
-	const struct peer *peer = origin ? peer_find(ha, origin->end->own.guid) : NULL;
+	const struct peer *peer = origin ? peer_find(ha, port_endpoint(origin)->guid) : NULL;
 	bool admitted = secrets_admit(ha, request->mad, origin) == ADMIT;
 	struct sm_info caller = sm_info_read(request->mad + SMP_DATA, SM_INFO_REQUEST);
 	unsigned status = 0;
@@ -224,7 +224,8 @@ static bool hold_back(struct ha *ha, const struct mad_message *poll, const struc
 	    sm_info_read(poll->mad + SMP_DATA, SM_INFO_REQUEST).is_ibsmd)
 		return false;
 	if (ha->responder.held_poll.mad)
-		return sm_key_for(ha, origin ? origin->end->own.guid : 0) != ha->sm->config->sm_key;
+		return sm_key_for(ha, origin ? port_endpoint(origin)->guid : 0) !=
+		       ha->sm->config->sm_key;
 	ha->responder.held_poll = *poll;
 	ha->responder.held_poll.mad = memcpy(ha->responder.held_bytes, poll->mad, MAD_SIZE);
 	return true;

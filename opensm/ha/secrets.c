@@ -111,7 +111,7 @@ static bool bears_m_key(const struct sm *sm, const uint8_t *mad)
 
 static const struct peer *trusted_peer_at(const struct ha *ha, const struct port *origin)
 {
-	const struct peer *peer = origin ? peer_find(ha, origin->end->own.guid) : NULL;
+	const struct peer *peer = origin ? peer_find(ha, port_endpoint(origin)->guid) : NULL;
 
 	return peer && peer->answered && peer->trust == MANAGER_TRUSTED ? peer : NULL;
 }
@@ -148,7 +148,7 @@ enum admission secrets_admit(const struct ha *ha, const uint8_t *mad, const stru
 
 void secrets_note_request(struct ha *ha, const uint8_t *mad, const struct port *origin)
 {
-	struct peer *peer = origin ? peer_find(ha, origin->end->own.guid) : NULL;
+	struct peer *peer = origin ? peer_find(ha, port_endpoint(origin)->guid) : NULL;
 
 	if (!peer || !bears_m_key(ha->sm, mad) || peer->shown_m_key == wire_get(mad, SMP_M_KEY))
 		return;

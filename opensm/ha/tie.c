@@ -19,7 +19,7 @@ bool tie_raises_priority(const struct peer *peer)
 bool tie_is_possible(const struct ha *ha, const struct port *origin)
 {
 	return ha->sm->serving && ha->priority < SM_PRIORITY_MAX &&
-	       !(origin && origin->end->own.in_service);
+	       !(origin && port_endpoint(origin)->in_service);
 }
 
 /* Of two subnets that were joined, the smaller is the newcomer. */
@@ -28,7 +28,7 @@ static bool serves_most_ports(const struct fabric *fabric)
 	int margin = 0;
 
 	for_each_reachable_port (port, fabric)
-		margin += port->end->own.in_service ? 1 : -1;
+		margin += port_endpoint(port)->in_service ? 1 : -1;
 	return margin > 0;
 }
 

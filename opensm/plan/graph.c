@@ -126,11 +126,11 @@ static struct graph_end describe_end(const struct port *port, const struct port 
 {
 	const char *whole;
 	struct graph_end end = {
-		.guid = port->end->own.guid,
+		.guid = port_endpoint(port)->guid,
 		.node_guid = port->node->guid,
 		.sw = on && on->node->sw ? on->node->sw->index : GRAPH_NONE,
-		.lid = port->end->own.lid,
-		.lmc = port->end->own.lmc,
+		.lid = port_endpoint(port)->lid,
+		.lmc = port_endpoint(port)->lmc,
 		.sw_port = on ? on->number : 0,
 		.kind = plan_end_kind(port->node),
 		.absent = !port->end->reachable,

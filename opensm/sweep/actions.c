@@ -77,14 +77,15 @@ static struct port *near_end(struct port *port)
 										      port;
 }
 
-/* A link that trained in spite of the order has been left in Init. */
-static void lift_order(struct sweeper *sweeper, struct port *port)
+/* A link that trained although it was to be disabled has been left in Init. */
+static void cancel_disable(struct sweeper *sweeper, struct port *port)
 {
 	struct port *ends[] = { port, port->peer };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(ends) && ends[i]; i++) {
 		disable_set(sweeper->sm, ends[i], false);
-		ends[i]->node->needs_setup |= port_state(port) != PORT_ACTIVE;
+		if (port_state(port) != PORT_ACTIVE)
+			node_request_setup(ends[i]->node);
 	}
 	sweeper_start_soon(sweeper);
 }
@@ -112,7 +113,7 @@ bool sweeper_port_action(struct sweeper *sweeper, struct port *port, enum port_a
 		return refuse(error, verb, port,
 			      "it is not on an external port of a switch that we can reach");
 	if (action == PORT_ACTION_ENABLE)
-		lift_order(sweeper, end);
+		cancel_disable(sweeper, end);
 	if (action == PORT_ACTION_ENABLE && port_state(end) != PORT_DOWN)
 		return true; /* polling would retrain it */
 	if (action != PORT_ACTION_ENABLE && end->peer == sm->fabric->self)
@@ -125,7 +126,7 @@ bool sweeper_port_action(struct sweeper *sweeper, struct port *port, enum port_a
 	if (action == PORT_ACTION_RESET)
 		end = near_end(end);
 	emit(sm->events, &action_event, end, "%s %s", actions[action].doing, link_label(end).text);
-	port_set_physical(sweeper_pass(sweeper, NULL, NULL, sweeper_pass_ended), end,
+	port_set_physical(pass_start(sm, NULL, NULL, NULL, sweeper), end,
 			  actions[action].physical_state, acted);
 	return true;
 }

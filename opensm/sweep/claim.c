@@ -63,32 +63,27 @@ static void start_stage(struct sweeper *sweeper, unsigned stage)
 	if (own_only)
 		g_ptr_array_add(nodes, fabric->self->node);
 	sweeper->claim_stage = stage;
-	sweeper->claim = sweeper_pass(sweeper, nodes, stages[stage].visit, stage_ended);
+	pass_keep(&sweeper->claim,
+		  pass_start(sweeper->sm, nodes, stages[stage].visit, stage_ended, sweeper));
 }
 
 static void stage_ended(struct pass *pass)
 {
 	struct sweeper *sweeper = pass->arg;
 
-	sweeper_pass_ended(pass);
-	sweeper->claim = NULL;
 	if (!pass->stopped && sweeper->claim_stage + 1 < G_N_ELEMENTS(stages))
 		start_stage(sweeper, sweeper->claim_stage + 1);
 	else
 		sweeper_start_soon(sweeper);
 }
 
-bool claim_is_possible(const struct sweeper *sweeper)
-{
-	const struct sm *sm = sweeper->sm;
-
-	return sweeper->followed && sweeper->state_whole && !sweeper->claim && !sm->serving &&
-	       sm->routes && !sm->config->reregister_on_takeover &&
-	       sm->fabric->self->end->own.in_service;
-}
-
 void claim_start(struct sweeper *sweeper)
 {
-	set_serving(sweeper->sm, true);
+	struct sm *sm = sweeper->sm;
+
+	if (sweeper->role != SWEEPER_TAKING_OVER || sweeper->claim || sm->serving || !sm->routes ||
+	    sm->config->reregister_on_takeover || !port_endpoint(sm->fabric->self)->in_service)
+		return;
+	set_serving(sm, true);
 	start_stage(sweeper, 0);
 }

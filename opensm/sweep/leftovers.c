@@ -62,12 +62,12 @@ static bool may_have_had_another_manager(const struct sweeper *sweeper, const st
 
 	if (!lid_is_unicast(sm_lid) || (!port->node->sw && !port_carries_traffic(port)))
 		return false;
-	if (!sweeper->inheriting)
+	if (!is_taking_over(sweeper))
 		return !port->vendor_known ||
 		       (port->end->own.in_service && sm_lid != sweeper->own_lid);
-	return !port->vendor_known &&
-	       (!sweeper->state_whole || (sm_lid != wire_get(sm->fabric->self->info, PI_LID) &&
-					  sm_lid != sm->predecessor_lid));
+	return !port->vendor_known && (sweeper->role == SWEEPER_TAKING_OVER_COLD ||
+				       (sm_lid != wire_get(sm->fabric->self->info, PI_LID) &&
+					sm_lid != sm->predecessor_lid));
 }
 
 static bool is_due(const struct leftovers *leftovers, const struct port *port)
@@ -191,11 +191,11 @@ static void read_ended(struct pass *pass)
 	struct sweeper *sweeper = pass->creator;
 	struct leftovers *leftovers = sweeper->leftovers;
 
-	sweeper->sweep.pass = NULL;
 	if (!pass->stopped) {
 		bool reached = take_in_all(leftovers, pass->nodes);
 
-		sweeper->sweep.aborted |= !reached && !leftovers->retry;
+		if (!reached && !leftovers->retry)
+			sweep_set_state(sweeper, SWEEP_ABORTED);
 		leftovers->retry = !reached;
 		leftovers->recheck = false;
 	}
@@ -220,8 +220,7 @@ enum progress leftovers_read(struct sweeper *sweeper)
 		end_step(leftovers);
 		return STEP_DONE;
 	}
-	sweeper->sweep.pass = pass_start(sm, nodes, vendor_read, read_ended, leftovers->readings);
-	sweeper->sweep.pass->creator = sweeper;
-	sweeper->sweep.pass->patient = true;
+	sweep_start_pass(sweeper, nodes, vendor_read, read_ended, leftovers->readings)->patient =
+		true;
 	return STEP_WAITS;
 }

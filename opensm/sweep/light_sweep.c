@@ -6,36 +6,25 @@
 #include "sweep/state.h"
 
 enum { TICK_MS = 250 };
-enum { TOURS_PER_AUDIT = 30 }; /* an end port is read on one tour in this many */
-
-enum errand { ERRAND_OWN_LINK, ERRAND_TOUR, ERRAND_BLOCKS, ERRAND_COUNT };
+enum { CYCLES_PER_PORT_READ = 30 }; /* an end port is read in one cycle in this many */
 
 struct light_sweep {
 	struct sweeper *sweeper;
 	struct timer *timer;
-	struct pass *passes[ERRAND_COUNT];
-	uint64_t ticks, tours;
+	struct pass *own_link_pass, *cycle_pass, *probe_pass; /* each NULL unless it runs */
+	uint64_t ticks, cycles;
 	double position; /* in the fabric's nodes */
 };
 
-static void errand_ended(struct pass *pass)
+static struct pass *start_pass(struct light_sweep *light_sweep, struct pass **holder,
+			       GPtrArray *nodes, pass_visit_fn *visit)
 {
-	struct light_sweep *light_sweep = pass->creator;
-
-	for (int errand = 0; errand < ERRAND_COUNT; errand++)
-		if (light_sweep->passes[errand] == pass)
-			light_sweep->passes[errand] = NULL;
-}
-
-static struct pass *start_errand(struct light_sweep *light_sweep, enum errand errand,
-				 GPtrArray *nodes, pass_visit_fn *visit)
-{
-	struct pass *pass = pass_start(light_sweep->sweeper->sm, nodes, visit, errand_ended,
-				       light_sweep->sweeper);
+	struct pass *pass =
+		pass_start(light_sweep->sweeper->sm, nodes, visit, NULL, light_sweep->sweeper);
 
 	pass->patient = true;
 	pass->creator = light_sweep;
-	return light_sweep->passes[errand] = pass;
+	return pass_keep(holder, pass);
 }
 
 static void compare_own_link(struct pass *pass, struct port *port,
@@ -91,22 +80,23 @@ static unsigned within_lease(const struct config *config, unsigned period_ms)
 	return lease_ms && (!period_ms || lease_ms < period_ms) ? lease_ms : period_ms;
 }
 
-static unsigned tour_ms(const struct config *config)
+static unsigned cycle_ms(const struct config *config)
 {
 	return within_lease(config, config->sweep_interval_ms);
 }
 
-static unsigned tours_per_audit(const struct sm *sm)
+static unsigned cycles_per_port_read(const struct sm *sm)
 {
 	const struct port *own = sm->fabric->self;
-	unsigned period_ms = tour_ms(sm->config);
+	unsigned period_ms = cycle_ms(sm->config);
 
 	if (!period_ms || (own->peer && !own->peer->node->sw))
 		return 1; /* with no switch, nothing else would tell of a change */
 
-	unsigned audit_ms = MIN(period_ms, UINT_MAX / TOURS_PER_AUDIT) * TOURS_PER_AUDIT;
+	unsigned port_period_ms =
+		MIN(period_ms, UINT_MAX / CYCLES_PER_PORT_READ) * CYCLES_PER_PORT_READ;
 
-	return MAX(within_lease(sm->config, audit_ms) / period_ms, 1);
+	return MAX(within_lease(sm->config, port_period_ms) / period_ms, 1);
 }
 
 static void visit(struct pass *pass, struct node *node)
@@ -115,7 +105,7 @@ static void visit(struct pass *pass, struct node *node)
 
 	if (node->sw)
 		pass_get(pass, &node->ports[0], ATTR_SWITCH_INFO, 0, compare_switch);
-	if ((light_sweep->tours + guid_hash(&node->guid)) % tours_per_audit(pass->sm))
+	if ((light_sweep->cycles + guid_hash(&node->guid)) % cycles_per_port_read(pass->sm))
 		return;
 	for_each_port (port, node) {
 		if (!port->end || !port->end->reachable)
@@ -125,7 +115,7 @@ static void visit(struct pass *pass, struct node *node)
 	}
 }
 
-static void tour(struct light_sweep *light_sweep)
+static void advance_cycle(struct light_sweep *light_sweep)
 {
 	struct sm *sm = light_sweep->sweeper->sm;
 	GPtrArray *all = sm->fabric->nodes;
@@ -133,17 +123,17 @@ static void tour(struct light_sweep *light_sweep)
 
 	if (light_sweep->position >= all->len) {
 		light_sweep->position = 0;
-		light_sweep->tours++;
+		light_sweep->cycles++;
 	}
 
 	guint next = (guint)light_sweep->position;
 
-	light_sweep->position += (double)all->len * TICK_MS / tour_ms(sm->config);
+	light_sweep->position += (double)all->len * TICK_MS / cycle_ms(sm->config);
 	for (; next < all->len && next + 1 <= light_sweep->position; next++)
 		if (((struct node *)all->pdata[next])->present)
 			g_ptr_array_add(nodes, all->pdata[next]);
 	if (nodes->len)
-		start_errand(light_sweep, ERRAND_TOUR, nodes, visit);
+		start_pass(light_sweep, &light_sweep->cycle_pass, nodes, visit);
 }
 
 static void retry(struct sweeper *sweeper, struct port *port)
@@ -152,8 +142,8 @@ static void retry(struct sweeper *sweeper, struct port *port)
 	sweeper_start_soon(sweeper);
 }
 
-static void knocked(struct pass *pass, struct port *port, const struct smp_request *request,
-		    const struct smp_reply *reply)
+static void probe_ended(struct pass *pass, struct port *port, const struct smp_request *request,
+			const struct smp_reply *reply)
 {
 	struct sweeper *sweeper = pass->arg;
 
@@ -182,7 +172,7 @@ static void retry_blocks(struct light_sweep *light_sweep)
 {
 	struct sweeper *sweeper = light_sweep->sweeper;
 	const GArray *blocked = report_blocked(sweeper->report);
-	bool knocking = light_sweep->passes[ERRAND_BLOCKS];
+	bool probing = light_sweep->probe_pass;
 
 	for (guint i = 0; i < blocked->len; i++) {
 		const struct event_place *place = &g_array_index(blocked, struct event_place, i);
@@ -194,10 +184,11 @@ static void retry_blocks(struct light_sweep *light_sweep)
 			continue;
 		if (port->blocked != BLOCK_SILENT)
 			retry(sweeper, port);
-		else if (!knocking)
-			pass_probe(light_sweep->passes[ERRAND_BLOCKS] ?:
-					   start_errand(light_sweep, ERRAND_BLOCKS, NULL, NULL),
-				   port, knocked);
+		else if (!probing)
+			pass_probe(light_sweep->probe_pass ?:
+					   start_pass(light_sweep, &light_sweep->probe_pass, NULL,
+						      NULL),
+				   port, probe_ended);
 	}
 }
 
@@ -212,15 +203,15 @@ static void tick(void *arg)
 	light_sweep->ticks++;
 	if (!own || sweeper->halted || sweeper->status.paused)
 		return;
-	if (own->number && !light_sweep->passes[ERRAND_OWN_LINK])
-		pass_get(start_errand(light_sweep, ERRAND_OWN_LINK, NULL, NULL), own,
+	if (own->number && !light_sweep->own_link_pass)
+		pass_get(start_pass(light_sweep, &light_sweep->own_link_pass, NULL, NULL), own,
 			 ATTR_PORT_INFO, port_modifier(own), compare_own_link);
 	if (!discovery_connected(sweeper->discovery))
 		return;
 	retry_blocks(light_sweep);
-	if (sm->serving && tour_ms(sm->config) && !sweeper->status.busy &&
-	    !light_sweep->passes[ERRAND_TOUR])
-		tour(light_sweep);
+	if (sm->serving && cycle_ms(sm->config) && !sweeper->status.busy &&
+	    !light_sweep->cycle_pass)
+		advance_cycle(light_sweep);
 }
 
 struct light_sweep *light_sweep_new(struct sweeper *sweeper)
@@ -235,9 +226,6 @@ struct light_sweep *light_sweep_new(struct sweeper *sweeper)
 
 void light_sweep_free(struct light_sweep *light_sweep)
 {
-	for (int errand = 0; errand < ERRAND_COUNT; errand++)
-		if (light_sweep->passes[errand])
-			pass_abandon(light_sweep->passes[errand]);
 	timer_free(light_sweep->timer);
 	g_free(light_sweep);
 }

@@ -1,7 +1,7 @@
 /*
- * The periodic check, for what no trap told us: it watches our own link, asks each switch in turn
- * whether a port has changed, audits end ports slowly, and tries blocked links again. The work is
- * spread evenly over time and runs beside the sweeps, which never wait for it.
+ * The light sweep, for what no trap told us: it watches our own link, asks each switch in turn
+ * whether a port has changed, reads end ports now and then, and tries blocked links again. The work
+ * is spread evenly over time and runs beside the sweeps, which never wait for it.
  */
 #pragma once
 

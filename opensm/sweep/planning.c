@@ -6,7 +6,7 @@
 #include "sweep/report.h"
 #include "sweep/state.h"
 
-static GPtrArray *take_unsettled(struct fabric *fabric)
+static GPtrArray *nodes_needing_setup(struct fabric *fabric)
 {
 	GPtrArray *nodes = g_ptr_array_new();
 
@@ -17,7 +17,7 @@ static GPtrArray *take_unsettled(struct fabric *fabric)
 }
 
 /* A switch that cannot hold the LIDs in use, or has none, would cut paths. */
-static bool leave_out_cramped_switches(struct sweeper *sweeper)
+static bool leave_out_small_switches(struct sweeper *sweeper)
 {
 	struct fabric *fabric = sweeper->sm->fabric;
 	unsigned top = fabric->top_lid;
@@ -47,19 +47,19 @@ static void report_moved_lid(struct sm *sm, const struct port *port, unsigned ol
 static bool assign_lids(struct sweeper *sweeper)
 {
 	struct sm *sm = sweeper->sm;
-	bool afresh = sm->policy->reassign_lids && !sweeper->has_assigned && !sweeper->followed;
+	bool afresh = sm->policy->reassign_lids && !sweeper->lids_settled;
 
-	sweeper->has_assigned = true;
+	sweeper->lids_settled = true;
 	lids_assign(sm, sweeper->sweep.nodes, afresh, report_moved_lid);
-	if (leave_out_cramped_switches(sweeper)) {
+	if (leave_out_small_switches(sweeper)) {
 		sweeper->wanted = true;
 		return false;
 	}
 	if (sweeper->own_lid != sm->fabric->self->end->own.lid) { /* every port holds it */
 		sweeper->own_lid = sm->fabric->self->end->own.lid;
-		sweeper_unsettle_all(sweeper);
+		sweeper_set_up_all(sweeper);
 		g_ptr_array_unref(sweeper->sweep.nodes);
-		sweeper->sweep.nodes = take_unsettled(sm->fabric);
+		sweeper->sweep.nodes = nodes_needing_setup(sm->fabric);
 	}
 	note_reregistration(sweeper);
 	return sweeper->own_lid;
@@ -100,9 +100,10 @@ enum progress plan_sweep(struct sweeper *sweeper)
 		g_clear_pointer(&sweeper->target, routes_unref);
 	sweeper->target_void = false;
 	sweep->as_master = sm->state == SM_MASTER;
-	sweep->nodes = take_unsettled(sm->fabric);
+	sweep->nodes = nodes_needing_setup(sm->fabric);
 	if (!(sweep->as_master ? assign_lids(sweeper) : observe_lids(sweeper))) {
-		sweep->incomplete = sweep->as_master;
+		if (sweep->as_master)
+			sweep_set_state(sweeper, SWEEP_INCOMPLETE);
 		return STEP_ENDS_SWEEP;
 	}
 	for (guint i = 0; i < sweep->nodes->len; i++)
@@ -117,7 +118,6 @@ enum progress plan_sweep(struct sweeper *sweeper)
 			   !sweeper->rebalance && sweep->as_master;
 	if (sweep->job.reuse && sweeper->target == sm->routes && !sweep->nodes->len &&
 	    !sweeper->new_lanes) {
-		sweep->published = true;
 		sweep->published_us = loop_now_us(sm->loop);
 		return STEP_ENDS_SWEEP;
 	}
@@ -127,6 +127,29 @@ enum progress plan_sweep(struct sweeper *sweeper)
 	sweep->version = sm->fabric->version;
 	sweep->goal.graph = sweep->job.graph;
 	return STEP_DONE;
+}
+
+static void start_worker(struct sweeper *sweeper, loop_fn *work, loop_fn *done)
+{
+	sweeper->sweep.worker = WORKER_BUSY;
+	loop_offload(sweeper->sm->loop, work, done, sweeper);
+}
+
+bool must_await_worker(struct sweep *sweep)
+{
+	if (sweep->worker == WORKER_BUSY)
+		sweep->worker = WORKER_AWAITED;
+	return sweep->worker == WORKER_AWAITED;
+}
+
+static void worker_done(void *arg)
+{
+	struct sweeper *sweeper = arg;
+	bool awaited = sweeper->sweep.worker == WORKER_AWAITED;
+
+	sweeper->sweep.worker = WORKER_IDLE;
+	if (awaited)
+		sweep_continue(sweeper);
 }
 
 void routing_job_run(struct routing_job *job)
@@ -176,7 +199,6 @@ static void computed(void *arg)
 	struct sweep *sweep = &sweeper->sweep;
 	struct routing_job *job = &sweep->job;
 
-	sweep->routing = false;
 	sweeper->status.last_routing_us =
 		loop_now_us(sweeper->sm->loop) - sweep->routing_started_us;
 	g_clear_pointer(&sweeper->routing_error, g_free);
@@ -193,8 +215,7 @@ static void computed(void *arg)
 	if (job->routes)
 		sweeper->sl_layout = job->sl_layout;
 	g_clear_pointer(&job->previous, routes_unref);
-	if (sweep->awaiting)
-		sweep_continue(sweeper);
+	worker_done(sweeper);
 }
 
 /* A record of LEDGER_ROUTING. Key: a zero byte. Value: routes_record(). */
@@ -251,9 +272,8 @@ enum progress start_routing(struct sweeper *sweeper)
 		sweeper->rebalance = REBALANCE_NOTHING;
 	}
 	routing_job_init(job, sweeper, running);
-	sweep->routing = true;
 	sweep->routing_started_us = loop_now_us(sweeper->sm->loop);
-	loop_offload(sweeper->sm->loop, compute, computed, sweeper);
+	start_worker(sweeper, compute, computed);
 	return STEP_DONE;
 }
 
@@ -267,21 +287,12 @@ static void reorder(void *arg)
 					    &sweep->goal.trees.tables);
 }
 
-static void reordered(void *arg)
-{
-	struct sweeper *sweeper = arg;
-
-	sweeper->sweep.routing = false;
-	sweep_continue(sweeper);
-}
-
 enum progress order_around_trees(struct sweeper *sweeper)
 {
 	if (!sweeper->sweep.goal.trees.tables.blocks)
 		return STEP_DONE;
-	sweeper->sweep.routing = true;
-	loop_offload(sweeper->sm->loop, reorder, reordered, sweeper);
-	return STEP_WAITS;
+	start_worker(sweeper, reorder, worker_done);
+	return must_await_worker(&sweeper->sweep) ? STEP_WAITS : STEP_DONE;
 }
 
 /* Every port's QoS tables depend on the SL stride, so the sweep takes in all nodes. */
@@ -297,11 +308,10 @@ enum progress await_routing(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
 
-	sweep->awaiting = sweep->routing;
-	if (sweep->awaiting)
+	if (must_await_worker(sweep))
 		return STEP_WAITS_AGAIN;
 	if (!sweep->job.routes) {
-		sweep->incomplete = true;
+		sweep_set_state(sweeper, SWEEP_INCOMPLETE);
 		return STEP_ENDS_SWEEP;
 	}
 	sweep->goal.routes = sweep->job.routes;

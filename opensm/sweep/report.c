@@ -70,7 +70,7 @@ static const char *ordinal_suffix(unsigned n)
 	return suffixes[n % 10 < 4 && n / 10 % 10 != 1 ? n % 10 : 0];
 }
 
-static void tell_change(struct report *report, const struct change *change, const char *outcome)
+static void log_change(struct report *report, const struct change *change, const char *outcome)
 {
 	static const char *const titles[] = { "link down", "link up", "switch gone",
 					      "switch found" };
@@ -114,7 +114,7 @@ void report_changes(struct report *report, uint64_t repaired_us)
 		     report->moved == 1 ? "" : "s");
 	}
 	for (guint i = 0; i < changes->len; i++)
-		tell_change(report, &g_array_index(changes, struct change, i), outcome->str);
+		log_change(report, &g_array_index(changes, struct change, i), outcome->str);
 	g_array_set_size(changes, 0);
 	if (repaired_us) {
 		report->status->repairs += report->moved > 0;
@@ -138,19 +138,19 @@ void report_not_up(struct report *report, const char *missing, bool say)
 		emit(report->sm->events, &incomplete_event, NULL, "subnet incomplete: %s", missing);
 }
 
-enum ailment { WITHOUT_LID, BLOCKED, NOT_ACTIVE, AILMENT_COUNT };
+enum problem { WITHOUT_LID, BLOCKED, NOT_ACTIVE, PROBLEM_COUNT };
 
 struct census {
 	unsigned switches, end_ports;
 	unsigned undecided; /* silent on a quick try, and being asked again */
-	unsigned counts[AILMENT_COUNT];
-	const struct port *examples[AILMENT_COUNT];
+	unsigned counts[PROBLEM_COUNT];
+	const struct port *examples[PROBLEM_COUNT];
 };
 
-static void count(struct census *census, enum ailment ailment, const struct port *port)
+static void count(struct census *census, enum problem problem, const struct port *port)
 {
-	if (!census->counts[ailment]++)
-		census->examples[ailment] = port;
+	if (!census->counts[problem]++)
+		census->examples[problem] = port;
 }
 
 static void examine(struct report *report, struct census *census, struct port *port)
@@ -227,13 +227,13 @@ void report_health(struct report *report, const char *trouble)
 {
 	struct sm *sm = report->sm;
 	struct census census = take_census(report);
-	g_autofree char *ailment = describe(sm, &census);
+	g_autofree char *problem = describe(sm, &census);
 
-	if (sm->fabric->self->end->own.lid && trouble && (!ailment || !sm->serving))
+	if (sm->fabric->self->end->own.lid && trouble && (!problem || !sm->serving))
 		report_not_up(report, trouble, true);
-	else if (ailment)
-		report_not_up(report, ailment, true);
-	if (ailment || trouble || census.undecided || report->status->up)
+	else if (problem)
+		report_not_up(report, problem, true);
+	if (problem || trouble || census.undecided || report->status->up)
 		return;
 	report->status->up = true;
 	report->status->missing = NULL;

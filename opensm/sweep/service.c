@@ -27,10 +27,10 @@ void note_reregistration(struct sweeper *sweeper)
 	for_each_end_port (port, sweeper->sweep.nodes) {
 		unsigned sm_lid = wire_get(port->info, PI_SM_LID);
 		bool elsewhere = sm_lid != sweeper->own_lid;
-		bool unknown =
-			sweeper->inheriting ?
-				!sweeper->state_whole || sm_port_has_strayed(sweeper->sm, port) :
-				!port->end->own.in_service || elsewhere;
+		bool unknown = is_taking_over(sweeper) ?
+				       sweeper->role == SWEEPER_TAKING_OVER_COLD ||
+					       sm_port_has_strayed(sweeper->sm, port) :
+				       !port->end->own.in_service || elsewhere;
 
 		if (!lid_is_unicast(sm_lid) || !port_carries_traffic(port))
 			continue;
@@ -59,7 +59,7 @@ enum progress publish(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
 	struct sm *sm = sweeper->sm;
-	bool inheriting = sweeper->inheriting && sweep->as_master, waits_for_joins = false;
+	bool taking_over = is_taking_over(sweeper) && sweep->as_master, waits_for_joins = false;
 
 	for_each_end_port (port, sweep->nodes) {
 		if (!is_usable(port)) {
@@ -67,11 +67,10 @@ enum progress publish(struct sweeper *sweeper)
 			continue;
 		}
 		end_port_set_state(port, END_PORT_IN_SERVICE);
-		if ((inheriting || !sweep->as_master) && port_carries_traffic(port))
+		if ((taking_over || !sweep->as_master) && port_carries_traffic(port))
 			end_port_set_state(port, END_PORT_ANNOUNCED); /* by the master before us */
 		waits_for_joins |= port->end->must_reregister;
 	}
-	sweep->published = true;
 	sweep->published_us = loop_now_us(sm->loop);
 
 	const struct routes *old = sm->routes;
@@ -87,12 +86,13 @@ enum progress publish(struct sweeper *sweeper)
 		sl_layout_store(sm->ledger, sweeper->sl_layout, sm->routes->lanes);
 		set_serving(sm, true);
 	}
-	if (inheriting && waits_for_joins)
+	if (taking_over && waits_for_joins)
 		mft_keep_inherited(sweeper->mft);
-	if (inheriting)
+	if (taking_over) {
 		retire_retrained_ports(sweeper);
-	sweeper->inheriting &= !inheriting;
-	if (old != sm->routes || inheriting)
+		sweeper_set_role(sweeper, SWEEPER_LEADING);
+	}
+	if (old != sm->routes || taking_over)
 		sm_notify(sm, published);
 	if (old)
 		routes_unref(old);
@@ -108,8 +108,10 @@ enum progress follow_lanes(struct sweeper *sweeper)
 		return STEP_DONE;
 	sweeper->new_lanes = false;
 	for_each_end_port (port, sm->fabric->nodes)
-		if (port_is_writable(port) && port_needs_settings(sm, port))
-			sweeper->wanted = port->node->needs_setup = true;
+		if (port_is_writable(port) && port_needs_settings(sm, port)) {
+			node_request_setup(port->node);
+			sweeper->wanted = true;
+		}
 	return STEP_DONE;
 }
 

@@ -32,24 +32,46 @@ enum progress {
 	STEP_ENDS_SWEEP,  /* there is no need of the steps after it */
 };
 
+/* Until a sweep ends, its state only moves down this list. See docs/internals/sweep.md. */
+enum sweep_state {
+	SWEEP_IDLE,
+	SWEEP_RUNNING,
+	SWEEP_INCOMPLETE,  /* it goes on, but leaves something for the next sweep */
+	SWEEP_ABORTED,	   /* it takes no further step */
+	SWEEP_INTERRUPTED, /* aborted, because news of a change had waited too long */
+};
+
+/* The worker thread, while it reads or fills a sweep's routing job. */
+enum worker_state {
+	WORKER_IDLE,
+	WORKER_BUSY,
+	WORKER_AWAITED, /* and the sweep continues when it is done */
+};
+
 struct sweep {
+	enum sweep_state state;
+	enum worker_state worker;
+	bool as_master;
 	size_t next_step;
-	GPtrArray *nodes;    /* the unsettled ones; all, once the number of lanes changes */
+	GPtrArray *nodes;    /* those that need setup; all, once the number of lanes changes */
 	GPtrArray *switches; /* in the graph's order */
 	struct pass *pass;
 	struct routing_job job;
 	struct goal goal;
 	size_t waves_done;
 	struct mad_counters before;
-	uint64_t started_us, routing_started_us, published_us;
-	uint64_t version; /* of the fabric, when the graph was made */
-	bool as_master;
-	bool routing;	  /* the worker has the job */
-	bool awaiting;	  /* and the sweep waits for it */
-	bool aborted;	  /* it takes no further step */
-	bool interrupted; /* aborted, because news of a change had waited too long */
-	bool incomplete;  /* something is left for the next sweep */
-	bool published;
+	uint64_t started_us, routing_started_us;
+	uint64_t published_us; /* 0 until the SA answers from this sweep's routes */
+	uint64_t version;      /* of the fabric, when the graph was made */
+};
+
+/* What the election last told the sweeper. docs/internals/sweep.md has a drawing. */
+enum sweeper_role {
+	SWEEPER_STARTING,
+	SWEEPER_FOLLOWING,	  /* another manager may be writing */
+	SWEEPER_TAKING_OVER,	  /* a new master, until it first publishes */
+	SWEEPER_TAKING_OVER_COLD, /* the same, but the ledger may lack what hosts have registered */
+	SWEEPER_LEADING,
 };
 
 struct sweeper {
@@ -66,56 +88,60 @@ struct sweeper {
 	const struct routes *target; /* the latest computed; published once it is written */
 	struct sl_layout sl_layout;  /* the target's */
 	uint64_t planned_version;    /* of the fabric, when the target was computed */
-	unsigned unjudged_sweeps;    /* in a row that have not said whether the subnet is up */
+	unsigned sweeps_unreported;  /* in a row that have not said whether the subnet is up */
 	uint16_t own_lid;	     /* the one that ports were last told */
 	char *routing_error;
 
+	enum sweeper_role role;
 	bool halted;
 	bool wanted;	   /* another sweep is due */
 	bool interrupted;  /* the last sweep was, so this one is not */
-	bool followed;	   /* another manager may have written since we last read everything */
-	bool inheriting;   /* a new master, until it first publishes */
-	bool state_whole;  /* and the ledger holds every registration that hosts have made */
-	bool has_assigned; /* LIDs, since this process started */
+	bool lids_settled; /* we or another manager have assigned them: reassign_lids is spent */
 	bool target_void;  /* it was computed in another role */
 	enum rebalance rebalance;
 	bool drains_changed; /* since the last graph was made */
 	bool new_lanes; /* may have been published since ports were last checked against them */
-	bool recheck;	/* look for changes from before traps were sent to us */
+	bool recheck;	/* search for changes from before traps were sent to us */
 
 	struct timer *starter, *interrupter, *undamper;
 	uint64_t start_ms, ended_ms; /* of the next sweep and of the last */
 	uint64_t hold_off_ms;	     /* between sweeps, while changes keep coming */
 	uint64_t retry_ms;	     /* between sweeps, while they end incomplete */
-	uint64_t heed_strangers_ms;  /* until then, traps from unknown LIDs start nothing */
-	GPtrArray *passes;	     /* those outside sweeps */
+	uint64_t unknown_traps_ms;   /* until then, traps from unknown LIDs start nothing */
 	struct pass *claim;
 	unsigned claim_stage;
 	struct waiters waiters;
 };
 
+static inline bool is_taking_over(const struct sweeper *sweeper)
+{
+	return sweeper->role == SWEEPER_TAKING_OVER || sweeper->role == SWEEPER_TAKING_OVER_COLD;
+}
+
 /* sweeper.c */
+void sweeper_set_role(struct sweeper *sweeper, enum sweeper_role role);
 void sweeper_start_soon(struct sweeper *sweeper);
-void sweeper_unsettle_all(struct sweeper *sweeper);
-/* Something was seen to change: look at a node soon, cutting a long sweep short. */
+void sweeper_set_up_all(struct sweeper *sweeper);
+/* Something was seen to change: read a node soon, cutting a long sweep short. */
 void sweeper_suspect(struct sweeper *sweeper, struct node *node, enum check checks);
 void sweeper_sweep_ended(struct sweeper *sweeper);
-/* A pass outside the sweeps, whose `arg` is the sweep. Its `done` must call sweeper_pass_ended().
- */
-struct pass *sweeper_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
-			  pass_done_fn *done);
-pass_done_fn sweeper_pass_ended;
 
 /* sweep.c */
+/* A state earlier in the list than the present one is ignored, but for SWEEP_IDLE. */
+void sweep_set_state(struct sweeper *sweeper, enum sweep_state state);
 void sweep_start(struct sweeper *sweeper);
 loop_fn sweep_continue;
 void sweep_abort(struct sweeper *sweeper);
-void sweep_clear(struct sweep *sweep);
+/* Runs a pass as the present step. Its `creator` is the sweeper. */
+struct pass *sweep_start_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
+			      pass_done_fn *done, void *arg);
 
 typedef enum progress step_fn(struct sweeper *sweeper);
 
 /* planning.c */
 step_fn hold_election, plan_sweep, start_routing, await_routing;
+/* Whether the worker is busy. If so, it will call sweep_continue() when it is done. */
+bool must_await_worker(struct sweep *sweep);
 void record_routing_state(struct sm *sm);
 /* Fills in a job that has its graph, tables in force, `rebalance` and `order_writes`. */
 void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bool running);
@@ -134,7 +160,7 @@ void announce_ports(struct sweeper *sweeper);
 void set_serving(struct sm *sm, bool serving);
 
 /* claim.c */
-bool claim_is_possible(const struct sweeper *sweeper);
+/* Does nothing unless the standby's snapshot is good enough to answer from. */
 void claim_start(struct sweeper *sweeper);
 
 /* keys.c */

@@ -1,5 +1,5 @@
 /*
- * One sweep: the steps from a discovery at the fabric to its ports going Active, in the order that
+ * One sweep: the steps from discovery to ports going Active, in the order that
  * hardware needs. Every step works from the difference between the model and what is wanted, so
  * a sweep can be cut short anywhere and the next one carries on.
  */
@@ -18,7 +18,7 @@
 
 enum step_flag {
 	READS = 1,    /* a standby takes this step too */
-	SWITCHES = 2, /* visits every switch rather than the unsettled nodes */
+	SWITCHES = 2, /* visits every switch rather than the nodes that need setup */
 	VITAL = 4,    /* the sweep cannot go on if it is incomplete */
 	STANDBY_ONLY = 8,
 };
@@ -33,20 +33,26 @@ struct step {
 static void pass_ended(struct pass *pass)
 {
 	struct sweeper *sweeper = pass->creator;
-	struct sweep *sweep = &sweeper->sweep;
 
-	sweep->pass = NULL;
-	sweep->incomplete |= pass->incomplete;
-	sweep->aborted |= pass->stopped;
+	if (pass->incomplete)
+		sweep_set_state(sweeper, pass->stopped ? SWEEP_ABORTED : SWEEP_INCOMPLETE);
 	sweep_continue(sweeper);
 }
 
 static void vital_pass_ended(struct pass *pass)
 {
-	struct sweeper *sweeper = pass->creator;
+	if (pass->incomplete)
+		sweep_set_state(pass->creator, SWEEP_ABORTED);
+	sweep_continue(pass->creator);
+}
 
-	sweeper->sweep.aborted |= pass->incomplete;
-	pass_ended(pass);
+struct pass *sweep_start_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
+			      pass_done_fn *done, void *arg)
+{
+	struct pass *pass = pass_start(sweeper->sm, nodes, visit, done, arg);
+
+	pass->creator = sweeper;
+	return pass_keep(&sweeper->sweep.pass, pass);
 }
 
 static enum progress start_pass(struct sweeper *sweeper, pass_visit_fn *visit, unsigned flags)
@@ -56,9 +62,8 @@ static enum progress start_pass(struct sweeper *sweeper, pass_visit_fn *visit, u
 
 	if (!nodes->len)
 		return STEP_DONE;
-	sweep->pass = pass_start(sweeper->sm, nodes, visit,
-				 flags & VITAL ? vital_pass_ended : pass_ended, &sweep->goal);
-	sweep->pass->creator = sweeper;
+	sweep_start_pass(sweeper, nodes, visit, flags & VITAL ? vital_pass_ended : pass_ended,
+			 &sweep->goal);
 	return STEP_WAITS;
 }
 
@@ -68,11 +73,10 @@ static enum progress discover(struct sweeper *sweeper)
 	return STEP_WAITS;
 }
 
-static void wait_ended(void *arg, bool reached)
+static void wait_ended(void *sweeper, bool reached)
 {
-	struct sweeper *sweeper = arg;
-
-	sweeper->sweep.aborted |= !reached;
+	if (!reached)
+		sweep_set_state(sweeper, SWEEP_ABORTED);
 	sweep_continue(sweeper);
 }
 
@@ -120,8 +124,8 @@ static enum progress require_trunks(struct sweeper *sweeper)
 
 	for (guint i = 0; i < sweep->nodes->len; i++)
 		for_each_port (port, (struct node *)sweep->nodes->pdata[i])
-			sweep->aborted |=
-				port_joins_switches(port) && port_state(port) != PORT_ACTIVE;
+			if (port_joins_switches(port) && port_state(port) != PORT_ACTIVE)
+				sweep_set_state(sweeper, SWEEP_ABORTED);
 	return STEP_DONE;
 }
 
@@ -222,13 +226,23 @@ static enum progress take_step(struct sweeper *sweeper, const struct step *step)
 	return step->run ? step->run(sweeper) : start_pass(sweeper, step->visit, step->flags);
 }
 
-void sweep_clear(struct sweep *sweep)
+static void sweep_clear(struct sweep *sweep)
 {
 	g_clear_pointer(&sweep->nodes, g_ptr_array_unref);
 	g_clear_pointer(&sweep->switches, g_ptr_array_unref);
 	inherited_trees_clear(&sweep->goal.trees);
 	routing_job_clear(&sweep->job);
 	*sweep = (struct sweep){ 0 };
+}
+
+void sweep_set_state(struct sweeper *sweeper, enum sweep_state state)
+{
+	struct sweep *sweep = &sweeper->sweep;
+
+	if (state == SWEEP_IDLE)
+		sweep_clear(sweep);
+	sweep->state = MAX(sweep->state, state);
+	sweeper->status.busy = sweep->state != SWEEP_IDLE;
 }
 
 void sweep_continue(void *arg)
@@ -238,7 +252,7 @@ void sweep_continue(void *arg)
 
 	if (sweeper->halted)
 		return;
-	while (!sweep->aborted && sweep->next_step < G_N_ELEMENTS(steps)) {
+	while (sweep->state < SWEEP_ABORTED && sweep->next_step < G_N_ELEMENTS(steps)) {
 		enum progress progress = take_step(sweeper, &steps[sweep->next_step++]);
 
 		if (progress == STEP_WAITS_AGAIN)
@@ -248,14 +262,13 @@ void sweep_continue(void *arg)
 		if (progress == STEP_WAITS || progress == STEP_WAITS_AGAIN)
 			return;
 	}
-	sweep->awaiting =
-		sweep->routing; /* the worker reads the tables that a discovery may free */
-	if (!sweep->awaiting)
+	if (!must_await_worker(sweep)) /* it reads tables that the next discovery may free */
 		sweeper_sweep_ended(sweeper);
 }
 
 void sweep_start(struct sweeper *sweeper)
 {
+	sweep_set_state(sweeper, SWEEP_RUNNING);
 	sweeper->sweep.before = *mad_engine_counters(sweeper->sm->mad);
 	sweeper->sweep.started_us = loop_now_us(sweeper->sm->loop);
 	sweep_continue(sweeper);
@@ -265,7 +278,7 @@ void sweep_abort(struct sweeper *sweeper)
 {
 	if (!sweeper->status.busy)
 		return;
-	sweeper->sweep.aborted = true;
+	sweep_set_state(sweeper, SWEEP_ABORTED);
 	if (sweeper->sweep.pass)
 		pass_stop(sweeper->sweep.pass);
 }

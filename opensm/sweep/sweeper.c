@@ -13,7 +13,7 @@
 enum { CALM_MS = 500, LONGEST_HOLD_OFF_MS = 250 };
 /* A sweep that has not ended this long after news of a change may be waiting for the dead. */
 enum { INTERRUPT_AFTER_MS = 50 };
-enum { SWEEPS_WITHOUT_VERDICT = 10 };
+enum { MOST_SWEEPS_UNREPORTED = 10 };
 enum { FIRST_RETRY_MS = 100, LONGEST_RETRY_MS = 10 * 1000 };
 
 static const struct event_type sweep_event = { "round", SEVERITY_DEBUG };
@@ -33,7 +33,6 @@ static void start(void *arg)
 	else
 		sweeper->hold_off_ms = MIN(sweeper->hold_off_ms * 2 + 1, LONGEST_HOLD_OFF_MS);
 	sweeper->wanted = false;
-	sweeper->status.busy = true;
 	sweeper->status.rounds++;
 	sweep_start(sweeper);
 }
@@ -72,7 +71,7 @@ static void interrupt(void *arg)
 	if (sweeper->interrupted || !sweeper->sweep.as_master ||
 	    !discovery_has_requests(sweeper->discovery))
 		return;
-	sweeper->sweep.interrupted = true;
+	sweep_set_state(sweeper, SWEEP_INTERRUPTED);
 	sweep_abort(sweeper);
 }
 
@@ -90,32 +89,33 @@ void sweeper_suspect(struct sweeper *sweeper, struct node *node, enum check chec
 static void conclude_as_master(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
+	bool aborted = sweep->state >= SWEEP_ABORTED;
 	g_autofree char *trouble = NULL;
 
-	if (sweep->published) {
+	if (sweep->published_us) {
 		announce_ports(sweeper);
 		digests_record(sweeper->digests, sweep->nodes);
 	}
 	report_changes(sweeper->report, sweep->published_us);
-	if (sweep->published && sweeper->recheck) {
+	if (sweep->published_us && sweeper->recheck) {
 		sweeper->recheck = false;
 		discovery_request_all(sweeper->discovery, CHECK_SWITCH);
 	}
 	if (sweeper->routing_error)
 		trouble = g_strdup_printf("no routes: %s", sweeper->routing_error);
-	else if (sweep->incomplete)
+	else if (sweep->state >= SWEEP_INCOMPLETE)
 		trouble = g_strdup("some settings have not been taken yet; still trying");
 
-	/* While more is to come the verdict waits, but not for ever. */
-	bool more = sweep->aborted || sweeper->wanted || discovery_has_requests(sweeper->discovery);
+	/* Whether the subnet is up is not said while more sweeps are due, up to a limit. */
+	bool more = aborted || sweeper->wanted || discovery_has_requests(sweeper->discovery);
 
-	if (more && ++sweeper->unjudged_sweeps < SWEEPS_WITHOUT_VERDICT) {
+	if (more && ++sweeper->sweeps_unreported < MOST_SWEEPS_UNREPORTED) {
 		report_note_blocks(sweeper->report);
 	} else {
-		sweeper->unjudged_sweeps = 0;
+		sweeper->sweeps_unreported = 0;
 		report_health(sweeper->report, trouble);
 	}
-	if (sweep->published && !sweep->aborted)
+	if (sweep->published_us && !aborted)
 		sm_notify(sweeper->sm, settled);
 }
 
@@ -133,7 +133,7 @@ static void conclude(struct sweeper *sweeper)
 		report_not_up(sweeper->report,
 			      "our own port does not answer; if it has an M_Key, configure it",
 			      true);
-		sweeper->sweep.incomplete = true;
+		sweep_set_state(sweeper, SWEEP_INCOMPLETE);
 		if (sm->fabric->self)
 			discovery_request(sweeper->discovery, sm->fabric->self->node, CHECK_ALL);
 	}
@@ -149,18 +149,18 @@ static bool was_passed_over(const struct node *node)
 	return false;
 }
 
-static void tell_sweep(const struct sweeper *sweeper)
+static void log_sweep(const struct sweeper *sweeper)
 {
 	const struct mad_counters *now = mad_engine_counters(sweeper->sm->mad);
 	const struct sweep *sweep = &sweeper->sweep;
 
 	emit(sweeper->sm->events, &sweep_event, NULL,
-	     "round %" PRIu64 " %s after %.1f ms: %u nodes to set up, %" PRIu64 " Gets, %" PRIu64
+	     "sweep %" PRIu64 " %s after %.1f ms: %u nodes to set up, %" PRIu64 " Gets, %" PRIu64
 	     " Sets",
 	     sweeper->status.rounds,
-	     sweep->aborted    ? "was cut short" :
-	     sweep->incomplete ? "left work undone" :
-				 "ended",
+	     sweep->state >= SWEEP_ABORTED    ? "was cut short" :
+	     sweep->state == SWEEP_INCOMPLETE ? "left work undone" :
+						"ended",
 	     (double)sweeper->status.last_sweep_us / 1000, sweep->nodes ? sweep->nodes->len : 0,
 	     now->smp_gets - sweep->before.smp_gets, now->smp_sets - sweep->before.smp_sets);
 }
@@ -169,23 +169,22 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
 
-	sweep->incomplete |= sweep->aborted;
 	for (guint i = 0; sweep->nodes && i < sweep->nodes->len; i++) {
 		struct node *node = sweep->nodes->pdata[i];
 
-		node->needs_setup |= sweep->incomplete || was_passed_over(node);
+		if (sweep->state >= SWEEP_INCOMPLETE || was_passed_over(node))
+			node_request_setup(node);
 	}
 	timer_stop(sweeper->interrupter);
-	sweeper->interrupted = sweep->interrupted;
+	sweeper->interrupted = sweep->state == SWEEP_INTERRUPTED;
 	sweeper->ended_ms = loop_now_ms(sweeper->sm->loop);
 	sweeper->status.last_sweep_us = loop_now_us(sweeper->sm->loop) - sweep->started_us;
 	conclude(sweeper);
-	tell_sweep(sweeper);
+	log_sweep(sweeper);
 
-	bool aborted = sweep->aborted, incomplete = sweep->incomplete;
+	bool aborted = sweep->state >= SWEEP_ABORTED, incomplete = sweep->state >= SWEEP_INCOMPLETE;
 
-	sweep_clear(sweep);
-	sweeper->status.busy = false;
+	sweep_set_state(sweeper, SWEEP_IDLE);
 	sweeper->retry_ms =
 		incomplete ? CLAMP(sweeper->retry_ms * 2, FIRST_RETRY_MS, LONGEST_RETRY_MS) : 0;
 	if (incomplete)
@@ -197,31 +196,21 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 		waiters_wake(&sweeper->waiters, sweeper->status.rounds, true);
 }
 
-struct pass *sweeper_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
-			  pass_done_fn *done)
-{
-	struct pass *pass = pass_start(sweeper->sm, nodes, visit, done, sweeper);
-
-	g_ptr_array_add(sweeper->passes, pass);
-	return pass;
-}
-
-void sweeper_pass_ended(struct pass *pass)
-{
-	struct sweeper *sweeper = pass->arg;
-
-	g_ptr_array_remove(sweeper->passes, pass);
-}
-
-void sweeper_unsettle_all(struct sweeper *sweeper)
+void sweeper_set_up_all(struct sweeper *sweeper)
 {
 	for_each_node (node, sweeper->sm->fabric)
-		node->needs_setup |= node->present;
+		if (node->present)
+			node_request_setup(node);
 }
 
-/* Whatever was planned in the old role is void. */
-static void change_role(struct sweeper *sweeper)
+void sweeper_set_role(struct sweeper *sweeper, enum sweeper_role role)
 {
+	sweeper->role = role;
+	sweeper->lids_settled |= role == SWEEPER_FOLLOWING;
+	if (role == SWEEPER_LEADING) /* the sweep that took over has published, and goes on */
+		return;
+
+	/* Whatever was planned in the old role is void. */
 	sweep_abort(sweeper);
 	if (sweeper->claim)
 		pass_stop(sweeper->claim);
@@ -233,35 +222,32 @@ static void change_role(struct sweeper *sweeper)
 void sweeper_lead(struct sweeper *sweeper, bool state_whole)
 {
 	struct sm *sm = sweeper->sm;
+	bool others_may_have_written = sweeper->role != SWEEPER_STARTING;
+	bool cold = !state_whole || sweeper->role == SWEEPER_TAKING_OVER_COLD;
 
-	change_role(sweeper);
-	sweeper->followed |= sm->serving;
-	sweeper->state_whole = state_whole && (sweeper->state_whole || !sweeper->inheriting);
-	sweeper->inheriting = sweeper->recheck = true;
+	sweeper_set_role(sweeper, cold ? SWEEPER_TAKING_OVER_COLD : SWEEPER_TAKING_OVER);
+	sweeper->recheck = true;
 	sm_record_policy(sm);
 	report_not_up(sweeper->report, "the fabric is being set up", false);
-	sweeper_unsettle_all(sweeper);
-	if (sweeper->followed) {
-		for_each_node (node, sm->fabric) {
-			if (!node->present)
-				continue;
-			node_distrust(node);
-			if (node->sw)
-				node->sw->info_stale = true;
-		}
-		sweeper_read_all(sweeper);
+	sweeper_set_up_all(sweeper);
+	if (!others_may_have_written)
+		return;
+	for_each_node (node, sm->fabric) {
+		if (!node->present)
+			continue;
+		node_distrust(node);
+		if (node->sw)
+			node->sw->info_stale = true;
 	}
-	if (claim_is_possible(sweeper))
-		claim_start(sweeper);
+	sweeper_read_all(sweeper);
+	claim_start(sweeper);
 }
 
 void sweeper_follow(struct sweeper *sweeper)
 {
-	change_role(sweeper);
-	sweeper->followed = true;
-	sweeper->inheriting = false;
-	keys_record(
-		sweeper->sm); /* the master gives it to the ports, and we may be given another */
+	sweeper_set_role(sweeper, SWEEPER_FOLLOWING);
+	/* The master gives our M_Key to the ports, and a reload may give us another. */
+	keys_record(sweeper->sm);
 	set_serving(sweeper->sm, false);
 	report_not_up(sweeper->report, "this manager is not the master", false);
 }
@@ -343,11 +329,11 @@ void sweeper_on_reconfigured(struct sweeper *sweeper)
 	struct sm *sm = sweeper->sm;
 
 	keys_refresh(sm);
-	if (sm->state != SM_MASTER && sweeper->followed)
+	if (sweeper->role == SWEEPER_FOLLOWING)
 		keys_record(sm);
 	for_each_node (node, sm->fabric)
 		sm_name_node(sm, node);
-	sweeper_unsettle_all(sweeper);
+	sweeper_set_up_all(sweeper);
 	sm->fabric->version++;
 	sweep_abort(sweeper); /* its steps must all work from one policy */
 	sweeper_start_soon(sweeper);
@@ -372,7 +358,6 @@ struct sweeper *sweeper_new(struct sm *sm, struct mft *mft)
 	sweeper->starter = timer_new(sm->loop, start, sweeper);
 	sweeper->interrupter = timer_new(sm->loop, interrupt, sweeper);
 	sweeper->undamper = timer_new(sm->loop, start_soon, sweeper);
-	sweeper->passes = g_ptr_array_new();
 	sweeper->status.full_sweeps = 1;
 	keys_refresh(sm);
 	mad_listen(sm->mad, CLASS_SMP_LID, ATTR_NOTICE, handle_trap, sweeper);
@@ -388,11 +373,7 @@ void sweeper_halt(struct sweeper *sweeper)
 void sweeper_free(struct sweeper *sweeper)
 {
 	ledger_cancel_waits(sweeper->sm->ledger, sweeper);
-	for (guint i = 0; i < sweeper->passes->len; i++)
-		pass_abandon(sweeper->passes->pdata[i]);
-	if (sweeper->sweep.pass)
-		pass_abandon(sweeper->sweep.pass);
-	sweep_clear(&sweeper->sweep);
+	sweep_set_state(sweeper, SWEEP_IDLE);
 	leftovers_free(sweeper->leftovers);
 	digests_free(sweeper->digests);
 	light_sweep_free(sweeper->light_sweep);
@@ -401,7 +382,6 @@ void sweeper_free(struct sweeper *sweeper)
 	timer_free(sweeper->starter);
 	timer_free(sweeper->interrupter);
 	timer_free(sweeper->undamper);
-	g_ptr_array_unref(sweeper->passes);
 	waiters_clear(&sweeper->waiters);
 	g_clear_pointer(&sweeper->target, routes_unref);
 	g_free(sweeper->routing_error);

@@ -1,6 +1,6 @@
 /*
  * Drives the sweeps: observe, plan, apply, publish. Cold start, repair, restart, takeover and
- * reload are the same sweep on a different starting model. Unless we are master, rounds only read.
+ * reload are the same sweep on a different starting model. Unless we are master, sweeps only read.
  */
 #pragma once
 
@@ -32,7 +32,7 @@ void sweeper_on_reconfigured(struct sweeper *sweeper);
 void sweeper_on_record_changed(struct sweeper *sweeper, const struct ledger_record *record);
 
 /*
- * The election's verdicts; it sets sm->state and the MAD engine's lease first.
+ * The election's decisions; it sets sm->state and the MAD engine's lease first.
  *
  * sweeper_lead() makes the SA answer from the standby's snapshot if there is one, points all ports
  * at us, and then reads back whatever the old master may have changed. Unless `state_whole`,

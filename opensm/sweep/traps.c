@@ -1,6 +1,6 @@
 /*
- * Traps. Each is repressed first. It is only a hint about its sender: what is believed is what a
- * look then reads from the node.
+ * Traps. Each is repressed first. It is only a hint about its sender: what is believed is what
+ * discovery then reads from the node.
  */
 #include <stdio.h>
 #include <string.h>
@@ -17,7 +17,7 @@ enum {
 	VIOLATION_SWITCH_PKEY = WIRE_BYTES(16, 2),
 	VIOLATION_SWITCH_PORT = WIRE_BYTES(60, 1),
 };
-enum { STRANGER_PAUSE_MS = 10 * 1000 };
+enum { UNKNOWN_TRAP_PAUSE_MS = 10 * 1000 };
 
 static const struct event_type link_errors_event = { "link_errors", SEVERITY_WARNING,
 						     RATE_LIMITED };
@@ -47,7 +47,7 @@ static struct port *named_port(struct port *issuer, unsigned number)
 	return node->sw && number <= node->port_count ? &node->ports[number] : issuer;
 }
 
-static void tell_link_errors(struct sm *sm, struct port *issuer, const uint8_t *notice)
+static void log_link_errors(struct sm *sm, struct port *issuer, const uint8_t *notice)
 {
 	static const char *const causes[] = {
 		"too many physical errors; check or replace its cable",
@@ -60,7 +60,7 @@ static void tell_link_errors(struct sm *sm, struct port *issuer, const uint8_t *
 	     causes[wire_get(notice, NOTICE_TRAP) - TRAP_LINK_INTEGRITY]);
 }
 
-static void tell_bad_m_key(struct sm *sm, struct port *issuer, const uint8_t *notice)
+static void log_bad_m_key(struct sm *sm, struct port *issuer, const uint8_t *notice)
 {
 	emit(sm->events, &violation_event, issuer,
 	     "wrong M_Key: %s refused a %s of attribute 0x%02x from %s", port_label(issuer).text,
@@ -69,7 +69,7 @@ static void tell_bad_m_key(struct sm *sm, struct port *issuer, const uint8_t *no
 	     lid_label(sm, wire_get(notice, NOTICE_LID)).text);
 }
 
-static void tell_bad_key(struct sm *sm, struct port *issuer, const uint8_t *notice)
+static void log_bad_key(struct sm *sm, struct port *issuer, const uint8_t *notice)
 {
 	unsigned trap = wire_get(notice, NOTICE_TRAP);
 	bool at_switch = trap == TRAP_BAD_PKEY_AT_SWITCH;
@@ -88,18 +88,18 @@ static void tell_bad_key(struct sm *sm, struct port *issuer, const uint8_t *noti
 static const struct reaction {
 	enum trap_number trap;
 	enum check checks;
-	void (*tell)(struct sm *sm, struct port *issuer, const uint8_t *notice);
+	void (*log)(struct sm *sm, struct port *issuer, const uint8_t *notice);
 } reactions[] = {
 	{ TRAP_LINK_CHANGE, CHECK_IDENTITY | CHECK_SWITCH },
-	{ TRAP_LINK_INTEGRITY, 0, tell_link_errors },
-	{ TRAP_BUFFER_OVERRUN, 0, tell_link_errors },
-	{ TRAP_FLOW_WATCHDOG, 0, tell_link_errors },
+	{ TRAP_LINK_INTEGRITY, 0, log_link_errors },
+	{ TRAP_BUFFER_OVERRUN, 0, log_link_errors },
+	{ TRAP_FLOW_WATCHDOG, 0, log_link_errors },
 	{ TRAP_LOCAL_CHANGE, CHECK_OWN_PORTS | CHECK_DESCRIPTION },
 	{ TRAP_SYSTEM_GUID, CHECK_IDENTITY },
-	{ TRAP_BAD_M_KEY, CHECK_OWN_PORTS, tell_bad_m_key }, /* the right key renews the lease */
-	{ TRAP_BAD_PKEY, 0, tell_bad_key },
-	{ TRAP_BAD_QKEY, 0, tell_bad_key },
-	{ TRAP_BAD_PKEY_AT_SWITCH, 0, tell_bad_key },
+	{ TRAP_BAD_M_KEY, CHECK_OWN_PORTS, log_bad_m_key }, /* the right key renews the lease */
+	{ TRAP_BAD_PKEY, 0, log_bad_key },
+	{ TRAP_BAD_QKEY, 0, log_bad_key },
+	{ TRAP_BAD_PKEY_AT_SWITCH, 0, log_bad_key },
 };
 
 static const struct reaction *reaction_to(const uint8_t *notice)
@@ -146,13 +146,13 @@ static bool is_repeat(struct port *issuer, const uint8_t *mad)
 }
 
 /* It comes from a part of the fabric that we do not have: see whether a link has come up. */
-static void heed_stranger(struct sweeper *sweeper)
+static void on_trap_from_unknown_lid(struct sweeper *sweeper)
 {
 	uint64_t now_ms = loop_now_ms(sweeper->sm->loop);
 
-	if (now_ms < sweeper->heed_strangers_ms || sweeper->status.paused || !sweeper->sm->serving)
+	if (now_ms < sweeper->unknown_traps_ms || sweeper->status.paused || !sweeper->sm->serving)
 		return;
-	sweeper->heed_strangers_ms = now_ms + STRANGER_PAUSE_MS;
+	sweeper->unknown_traps_ms = now_ms + UNKNOWN_TRAP_PAUSE_MS;
 	discovery_request_all(sweeper->discovery, CHECK_SWITCH);
 	sweeper_start_soon(sweeper);
 }
@@ -170,7 +170,7 @@ void handle_trap(void *arg, const struct mad_message *message)
 		return;
 	repress(sm, message, issuer);
 	if (!issuer || !issuer->end->reachable) {
-		heed_stranger(sweeper);
+		on_trap_from_unknown_lid(sweeper);
 		return;
 	}
 
@@ -185,7 +185,7 @@ void handle_trap(void *arg, const struct mad_message *message)
 		emit(sm->events, &trap_event, issuer, "%s sent %s trap %u", port_label(issuer).text,
 		     wire_get(notice, NOTICE_GENERIC) ? "generic" : "vendor",
 		     (unsigned)wire_get(notice, NOTICE_TRAP));
-	else if (reaction->tell)
-		reaction->tell(sm, issuer, notice);
+	else if (reaction->log)
+		reaction->log(sm, issuer, notice);
 	sm_notify(sm, trapped, issuer, notice);
 }
