@@ -51,7 +51,7 @@ tried before names.
 	chosen, and any warnings.
 
 *doctor* [*--topology* _file_] [*--all*]
-	What is wrong, in order of harm, each with its place, its evidence and
+	What is wrong, worst first, each with its place, its evidence and
 	its remedy. *--topology* also compares the cabling with a saved
 	*ibnetdiscover*(8) file; the default is the daemon's
 	*expected_topology*. Five findings of a kind are shown, or more with
@@ -107,12 +107,12 @@ tried before names.
 	Read the whole fabric, or some nodes, again.
 
 *sweep off*; *sweep on*
-	Stop and resume reacting to traps and to the periodic check. A manager
+	Stop and resume reacting to traps and to the light sweep. A manager
 	that starts or takes over has sweeps on, since it must bring the fabric up.
 
 *rebalance* [*--new-lanes*] [*-n*|*--dry-run*] [*--force*]
 	Compute all routes afresh instead of repairing them. Where routing uses
-	several lanes, each pair of hosts keeps its own. *--new-lanes* deals them
+	several lanes, each pair of hosts keeps its own. *--new-lanes* assigns them
 	anew, which is safe only between jobs: connections keep their old SL.
 	Without it, a rebalance spares the hosts as a drain does. *--dry-run* and
 	*--force* are as for *drain*.
@@ -207,7 +207,7 @@ tried before names.
 # FILES
 
 _/run/ibsmd/console.sock_
-	The socket. Its protocol is in _console.md_, in the package's
+	The socket. Its protocol is in _internals/console.md_, in the package's
 	documentation.
 
 _~/.local/state/ibsmctl\_history_

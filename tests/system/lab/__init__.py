@@ -1,6 +1,6 @@
 """Runs any subnet manager on a private ibsim and judges the fabric from outside.
 
-The system tests and scripts/bench share it. docs/testing.md describes the figures.
+The system tests and scripts/bench share it. docs/internals/testing.md describes the figures.
 """
 
 from .build import Build

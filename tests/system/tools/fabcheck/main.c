@@ -1,6 +1,6 @@
 /*
  * Reads a fabric back from its switches and prints one JSON object that judges it, whichever
- * manager set it up. docs/testing.md explains the figures.
+ * manager set it up. docs/internals/testing.md explains the figures.
  */
 #include <inttypes.h>
 #include <stdio.h>
