@@ -150,6 +150,8 @@ START_TEST(memory_is_flat_over_many_events)
 {
 	bring_up("ft2:2,2,2");
 	cause_events(WARM_UP);
+	heap_with_history_full(); /* the first filling is part of the warm-up */
+	cause_events(WARM_UP / 2);
 	size_t before = heap_with_history_full();
 
 	cause_events(EVENTS);
