@@ -16,7 +16,7 @@ bool adaptive_is_recorded(const struct sm *sm, const struct node *node);
 
 /* Before tables are read: stops it where no traffic passes, or where it keeps us from the LFT. */
 pass_visit_fn adaptive_stop_early;
-/* Before lft_fill(), which then writes every block. */
+/* Before PHASE_ROUTES, which then writes every block. */
 pass_visit_fn adaptive_doubt_table;
 /* Once the LFT and its top are written. */
 pass_visit_fn adaptive_stop;

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-static const struct event_type refused_event = { "table_refused", SEVERITY_ERROR, RATE_LIMITED };
-
 static unsigned block_count(const struct graph *graph)
 {
 	return graph_table_size(graph) / LFT_BLOCK_SIZE;
@@ -21,20 +19,22 @@ static unsigned next_stale(const struct switch_state *sw, unsigned block, unsign
 	for (unsigned block = next_stale(sw, 0, end); (block) < (end); \
 	     (block) = next_stale(sw, (block) + 1, end))
 
-static bool holds(const struct switch_state *sw, unsigned block, const uint8_t *ports)
+const uint8_t *lft_held(const struct port *port, unsigned block)
 {
-	size_t at = (size_t)block * LFT_BLOCK_SIZE;
+	const struct switch_state *sw = port->node->sw;
 
-	return at < sw->lft_size && !memcmp(sw->lft + at, ports, LFT_BLOCK_SIZE);
+	return block_is_stale(sw, block) ? NULL : sw->lft + (size_t)block * LFT_BLOCK_SIZE;
 }
 
 static void note_block(const struct goal *goal, struct switch_state *sw, unsigned block,
 		       const uint8_t *ports)
 {
-	if (!holds(sw, block, ports))
-		memcpy(switch_own_table(sw, graph_table_size(goal->graph)) +
-			       (size_t)block * LFT_BLOCK_SIZE,
-		       ports, LFT_BLOCK_SIZE);
+	size_t at = (size_t)block * LFT_BLOCK_SIZE;
+
+	if (at >= sw->lft_size)
+		switch_own_table(sw, graph_table_size(goal->graph));
+	if (memcmp(sw->lft + at, ports, LFT_BLOCK_SIZE) != 0)
+		memcpy(switch_own_table(sw, sw->lft_size) + at, ports, LFT_BLOCK_SIZE);
 }
 
 void lft_share(const struct routes *routes, struct node *node)
@@ -43,63 +43,59 @@ void lft_share(const struct routes *routes, struct node *node)
 			   graph_table_size(routes->graph));
 }
 
-static void refused(struct pass *pass, struct port *port, const struct smp_request *request,
-		    const struct smp_reply *reply)
+/* Adaptive routing may be the reason, and the next sweep stops that first. */
+static void excuse_adaptive(struct answer *answer)
 {
-	struct switch_state *sw = port->node->sw;
+	struct switch_state *sw = answer->port->node->sw;
 
-	pass->incomplete = true;
-	if (sw->adaptive == ADAPTIVE_ON || sw->adaptive == ADAPTIVE_BARS_LFT) {
-		sw->adaptive = ADAPTIVE_BARS_LFT;
+	if ((answer->verdict != VERDICT_IGNORED && answer->verdict != VERDICT_REFUSED) ||
+	    (sw->adaptive != ADAPTIVE_ON && sw->adaptive != ADAPTIVE_BARS_LFT))
 		return;
-	}
-	emit(pass->sm->events, &refused_event, port,
-	     "%s did not take attribute 0x%02x, modifier %u (status 0x%04x)", port->node->name,
-	     request->attribute, request->modifier, reply->status);
-	port->node->write_failures += port->node->write_failures < UINT8_MAX;
-	sm_notify(pass->sm, in_doubt, port->node);
+	sw->adaptive = ADAPTIVE_BARS_LFT;
+	answer->refusal = REFUSAL_EXCUSED;
+	answer->pass->incomplete = true;
 }
 
 /*
  * The first LID in use whose entry a switch has not taken, by its answer to the Set; 0 if none.
  * Any entry that leads out of no cable will do for "no route".
  */
-static unsigned first_lost_route(const struct goal *goal, const struct node *node,
-				 const struct smp_request *request, const uint8_t *answer)
+static unsigned first_lost_route(const struct goal *goal, const struct answer *answer)
 {
-	unsigned first = request->modifier * LFT_BLOCK_SIZE;
+	const uint8_t *sent = answer->sent, *shown = answer->shown;
+	unsigned first = answer->block * LFT_BLOCK_SIZE;
 
-	if (!memcmp(request->data, answer, LFT_BLOCK_SIZE))
-		return 0;
 	for (unsigned i = !first; i < LFT_BLOCK_SIZE && first + i <= goal->graph->top_lid; i++)
-		if (request->data[i] == NO_ROUTE ? answer[i] && answer[i] <= node->port_count :
-						   answer[i] != request->data[i])
+		if (sent[i] == NO_ROUTE ? shown[i] && shown[i] <= answer->port->node->port_count :
+					  shown[i] != sent[i])
 			return first + i;
 	return 0;
 }
 
-static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,
-		      const struct smp_reply *reply)
+void lft_answered(struct answer *answer)
 {
-	const struct goal *goal = pass->arg;
-	struct switch_state *sw = port->node->sw;
-	bool is_set = request->method == METHOD_SET, ok = reply->outcome == MAD_OK;
-	unsigned lost = ok && is_set ? first_lost_route(goal, port->node, request, reply->data) : 0;
+	const struct goal *goal = answer->pass->arg;
+	struct node *node = answer->port->node;
+	unsigned lost = answer->verdict == VERDICT_IGNORED ? first_lost_route(goal, answer) : 0;
 
-	if (ok)
-		note_block(goal, sw, request->modifier,
-			   is_set && !lost ? request->data : reply->data);
-	if (is_set && smp_queue_idle(&port->node->queue))
-		lft_share(goal->routes, port->node);
-	if (lost > wire_get(sw->info, SI_LINEAR_TOP)) { /* again, once the top has risen */
-		node_request_setup(port->node);
-		sm_notify(pass->sm, in_doubt, port->node);
-	} else if (lost || reply->outcome == MAD_REFUSED) {
-		refused(pass, port, request, reply);
+	if (answer->verdict == VERDICT_IGNORED && !lost) {
+		answer->verdict = VERDICT_TAKEN;
+		answer->held = answer->sent;
 	}
-	if (reply->attempts)
-		block_set_stale(sw, request->modifier, !ok || lost);
-	sw->rewritten = true;
+	if (answer->held)
+		note_block(goal, node->sw, answer->block, answer->held);
+	if (answer->is_set && smp_queue_idle(&node->queue))
+		lft_share(goal->routes, node);
+	if (lost > wire_get(node->sw->info, SI_LINEAR_TOP)) { /* again, once the top has risen */
+		answer->refusal = REFUSAL_EXCUSED;
+		node_request_setup(node);
+		sm_notify(answer->pass->sm, in_doubt, node);
+	} else {
+		excuse_adaptive(answer);
+	}
+	if (answer->verdict != VERDICT_UNSENT)
+		block_set_stale(node->sw, answer->block, !answer->held || lost);
+	node->sw->rewritten = true;
 }
 
 void lft_read(struct pass *pass, struct node *node)
@@ -116,7 +112,7 @@ void lft_read(struct pass *pass, struct node *node)
 	for_each_stale_block (block, sw, end) {
 		/* What lies above the top forwards nothing. */
 		if (top && block * LFT_BLOCK_SIZE <= top && block * LFT_BLOCK_SIZE < capacity)
-			pass_get(pass, &node->ports[0], ATTR_LFT, block, got_block);
+			reconcile_get(pass, node->ports, ATTR_LFT, block, NULL);
 		else
 			note_block(goal, sw, block, no_routes);
 	}
@@ -130,12 +126,6 @@ const uint8_t *lft_in_force(struct node *node, const struct graph *graph)
 	return known || port_carries_traffic(&node->ports[0]) ? node->sw->lft : NULL;
 }
 
-static void write_block(struct pass *pass, struct node *node, unsigned block, const uint8_t *ports)
-{
-	if (block_is_stale(node->sw, block) || !holds(node->sw, block, ports))
-		pass_set(pass, &node->ports[0], ATTR_LFT, block, ports, got_block);
-}
-
 void lft_write_wave(struct pass *pass, struct node *node)
 {
 	struct goal *goal = pass->arg;
@@ -146,41 +136,47 @@ void lft_write_wave(struct pass *pass, struct node *node)
 		if (write->sw != (uint32_t)node->sw->index)
 			return;
 		for (unsigned i = 0; i < write->block_count; i++)
-			write_block(pass, node, write->block + i,
-				    write->ports + (size_t)i * LFT_BLOCK_SIZE);
+			reconcile_write(pass, node->ports, ATTR_LFT, write->block + i,
+					write->ports + (size_t)i * LFT_BLOCK_SIZE);
 	}
 }
 
-static void top_set(struct pass *pass, struct port *port, const struct smp_request *request,
-		    const struct smp_reply *reply)
+bool lft_top_took(const struct port *port, unsigned block, const uint8_t *sent, const uint8_t *now)
 {
-	uint8_t *info = port->node->sw->info;
-	bool ok = reply->outcome == MAD_OK;
+	return wire_get(sent, SI_LINEAR_TOP) == wire_get(now, SI_LINEAR_TOP);
+}
 
-	switch_set_ended(port->node);
-	wire_set(info, SI_LINEAR_TOP, ok ? wire_get(reply->data, SI_LINEAR_TOP) : TOP_UNKNOWN);
-	if (ok)
-		wire_set(info, SI_LIFETIME, wire_get(reply->data, SI_LIFETIME));
-	if (wire_get(info, SI_LINEAR_TOP) == wire_get(request->data, SI_LINEAR_TOP))
-		return;
-	if (ok || reply->outcome == MAD_REFUSED)
-		refused(pass, port, request, reply);
-	else
-		sm_notify(pass->sm, in_doubt, port->node);
+bool lft_top_same(const struct port *port, unsigned block, const uint8_t *wanted,
+		  const uint8_t *held)
+{
+	return lft_top_took(port, block, wanted, held) &&
+	       wire_get(wanted, SI_LIFETIME) == wire_get(held, SI_LIFETIME);
+}
+
+void lft_top_answered(struct answer *answer)
+{
+	struct node *node = answer->port->node;
+	const uint8_t *shown = answer->shown;
+
+	switch_set_ended(node);
+	wire_set(node->sw->info, SI_LINEAR_TOP,
+		 shown ? wire_get(shown, SI_LINEAR_TOP) : TOP_UNKNOWN);
+	if (shown)
+		wire_set(node->sw->info, SI_LIFETIME, wire_get(shown, SI_LIFETIME));
+	else if (answer->verdict != VERDICT_REFUSED)
+		sm_notify(answer->pass->sm, in_doubt, node);
+	excuse_adaptive(answer);
 }
 
 static void set_top(struct pass *pass, struct node *node, unsigned top)
 {
-	uint8_t *info = node->sw->info, data[SMP_DATA_SIZE];
+	uint8_t data[SMP_DATA_SIZE];
 
-	if (wire_get(info, SI_LINEAR_TOP) == top &&
-	    wire_get(info, SI_LIFETIME) == pass->sm->policy->packet_lifetime)
-		return;
 	switch_settings(node, data);
 	wire_set(data, SI_LINEAR_TOP, top);
 	wire_set(data, SI_LIFETIME, pass->sm->policy->packet_lifetime);
-	switch_set_begins(node, data);
-	pass_set(pass, &node->ports[0], ATTR_SWITCH_INFO, 0, data, top_set);
+	if (reconcile_write(pass, node->ports, LINEAR_TOP, 0, data))
+		switch_set_begins(node, data);
 }
 
 void lft_set_top(struct pass *pass, struct node *node)
@@ -188,14 +184,17 @@ void lft_set_top(struct pass *pass, struct node *node)
 	set_top(pass, node, ((const struct goal *)pass->arg)->graph->top_lid);
 }
 
-void lft_fill(struct pass *pass, struct node *node)
+void lft_plan_unknown(struct desired *desired, struct port *port)
 {
-	const struct goal *goal = pass->arg;
-	const uint8_t *table = goal->routes->tables[node->sw->index];
-	unsigned end = block_count(goal->graph);
+	if (port->number)
+		return;
 
-	for_each_stale_block (block, node->sw, end)
-		write_block(pass, node, block, table + (size_t)block * LFT_BLOCK_SIZE);
+	const struct switch_state *sw = port->node->sw;
+	const uint8_t *table = desired->routes->tables[sw->index];
+	unsigned end = block_count(desired->routes->graph);
+
+	for_each_stale_block (block, sw, end)
+		desired->want(desired, port, block, table + (size_t)block * LFT_BLOCK_SIZE);
 }
 
 void lft_set_idle_top(struct pass *pass, struct node *node)
@@ -212,5 +211,5 @@ void lft_set_idle_top(struct pass *pass, struct node *node)
 void lft_fill_idle(struct pass *pass, struct node *node)
 {
 	if (!port_carries_traffic(&node->ports[0]))
-		lft_fill(pass, node);
+		reconcile_routes(pass, node);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apply/goal.h"
-#include "core/pass.h"
+#include "apply/reconciler.h"
 
 /* Reads the blocks that we do not know of a switch that carries traffic. */
 pass_visit_fn lft_read;
@@ -23,5 +23,11 @@ pass_visit_fn lft_write_wave;
  * running one gets its top after its blocks, so that it never forwards by one that is unwritten.
  */
 pass_visit_fn lft_set_top, lft_set_idle_top;
-/* Writes the blocks that are still unknown once the waves are done. */
-pass_visit_fn lft_fill, lft_fill_idle;
+/* PHASE_ROUTES, ahead of its time. */
+pass_visit_fn lft_fill_idle;
+
+/* For the rows. The plan covers only the blocks that are still unknown once the waves are done. */
+plan_fn lft_plan_unknown;
+held_fn lft_held;
+compare_fn lft_top_same, lft_top_took;
+answered_fn lft_answered, lft_top_answered;

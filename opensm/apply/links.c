@@ -1,8 +1,8 @@
 #include "apply/links.h"
 
 #include "apply/disabled.h"
-#include "apply/pkeys.h"
 #include "apply/port_info.h"
+#include "plan/pkeys.h"
 
 static const struct event_type fence_refused_event = { "port_refused", SEVERITY_WARNING,
 						       RATE_LIMITED };

@@ -1,3 +1,3 @@
-sm_sources += files('adaptive.c', 'disabled.c',
-                    'inherited_trees.c', 'lft.c', 'links.c', 'mft.c', 'mft_plan.c', 'mft_state.c', 'pkeys.c',
-                    'port_info.c', 'ports.c', 'qos.c', 'sm_address.c')
+sm_sources += files('adaptive.c', 'attributes.c', 'disabled.c', 'inherited_trees.c', 'lft.c',
+                    'links.c', 'mft.c', 'mft_plan.c', 'mft_state.c', 'pkeys.c', 'port_info.c',
+                    'ports.c', 'reconciler.c', 'sm_address.c')

@@ -4,7 +4,7 @@
  * While cables are cut out of a tree, the switches hold part of the old one; cables are grafted on
  * only when they hold nothing but part of the new one. So there is never a loop.
  *
- * Most joins and leaves change no cable of a tree. A sweep that has only such patches to write
+ * Most joins and leaves change no cable of a tree. A round that has only such patches to write
  * looks at no switch but theirs.
  */
 #include "apply/mft.h"
@@ -12,7 +12,6 @@
 #include <string.h>
 
 #include "apply/mft_plan.h"
-#include "core/pass.h"
 
 enum {
 	QUIET_MS = 2,	   /* joins are gathered until they pause for so long, */
@@ -21,9 +20,6 @@ enum {
 	RETRY_MAX_MS = 30000,
 	INHERIT_MS = 30000,
 };
-
-static const struct event_type refused_event = { "multicast_table_refused", SEVERITY_WARNING,
-						 RATE_LIMITED };
 
 typedef void step_fn(struct mft *mft);
 
@@ -36,18 +32,18 @@ struct mft {
 	unsigned retry_ms;
 	unsigned blocks; /* those that we look after */
 	bool must_cut;	 /* a tree may use a port that was barred since the routes were published */
-	bool must_plan;	 /* patches will not do for the next sweep */
+	bool must_plan;	 /* patches will not do for the next round */
 	bool unchecked;	 /* the tables that a restart found may show members that the store lacks */
 	GArray *patched; /* of uint64_t: the GUIDs of switches */
 	struct waiters waiters;
 
 	/* Sets of MLIDs, a word for each block. */
-	uint32_t dirty[MFT_BLOCKS_MAX];	  /* for the next sweep */
-	uint32_t planned[MFT_BLOCKS_MAX]; /* in this sweep */
+	uint32_t dirty[MFT_BLOCKS_MAX];	  /* for the next round */
+	uint32_t planned[MFT_BLOCKS_MAX]; /* in this round */
 	uint32_t wanting[MFT_BLOCKS_MAX]; /* the routes could not serve all members */
 	uint32_t uncut[MFT_BLOCKS_MAX];	  /* a switch may forward where the new tree does not */
 
-	/* The sweep. */
+	/* The round. */
 	bool running, again, failed;
 	step_fn *const *step; /* the next; a list ends with NULL */
 	uint64_t number;      /* counts from 1 */
@@ -84,11 +80,12 @@ static void pass_ended(struct pass *pass)
 	struct mft *mft = pass->arg;
 
 	mft->pass = NULL;
+	mft->failed |= pass->incomplete;
 	advance(mft);
 }
 
-static void submit(struct mft *mft, struct node *node, uint16_t attribute, uint32_t modifier,
-		   const uint8_t *data, pass_reply_fn *then)
+static void submit(struct mft *mft, struct node *node, uint32_t id, unsigned block,
+		   const uint8_t *data)
 {
 	if (!node->present) {
 		mft->failed = true;
@@ -97,38 +94,9 @@ static void submit(struct mft *mft, struct node *node, uint16_t attribute, uint3
 	if (!mft->pass)
 		mft->pass = pass_start(mft->sm, NULL, NULL, pass_ended, mft);
 	if (data)
-		pass_set(mft->pass, &node->ports[0], attribute, modifier, data, then);
+		reconcile_set(mft->pass, node->ports, id, block, data, NULL);
 	else
-		pass_get(mft->pass, &node->ports[0], attribute, modifier, then);
-}
-
-static void note_failure(struct mft *mft, const struct port *port, const struct smp_reply *reply)
-{
-	mft->failed = true;
-	if (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)
-		emit(mft->sm->events, &refused_event, port,
-		     "multicast table refused: %s did not take it (status 0x%04x); trying again",
-		     port->node->name, reply->status);
-}
-
-/* A table that cannot be read is taken as empty, for it must not hold up every other switch. */
-static void got_cell(struct pass *pass, struct port *port, const struct smp_request *request,
-		     const struct smp_reply *reply)
-{
-	struct mft_cell *cell = mft_cell(port->node, request->modifier % MFT_BLOCKS_MAX,
-					 request->modifier >> MFT_POSITION_SHIFT);
-	bool is_set = request->method == METHOD_SET, ok = reply->outcome == MAD_OK;
-
-	if (cell) {
-		cell->known = ok || reply->outcome == MAD_REFUSED;
-		if (ok)
-			mft_decode(reply->data, cell->held);
-	}
-	if (!cell)
-		((struct mft *)pass->arg)->failed = true;
-	else if (is_set ? !ok || memcmp(reply->data, request->data, SMP_DATA_SIZE) != 0 :
-			  !cell->known)
-		note_failure(pass->arg, port, reply);
+		reconcile_get(mft->pass, node->ports, id, block, NULL);
 }
 
 static void read_switch(struct mft *mft, struct node *node)
@@ -140,8 +108,7 @@ static void read_switch(struct mft *mft, struct node *node)
 			if (mft_cell(node, block, position)->known)
 				continue;
 			mft->planned[block] = UINT32_MAX;
-			submit(mft, node, ATTR_MFT, position << MFT_POSITION_SHIFT | block, NULL,
-			       got_cell);
+			submit(mft, node, ATTR_MFT, mft_cell_number(block, position), NULL);
 		}
 }
 
@@ -223,7 +190,7 @@ static void write_cell(struct mft *mft, struct node *node, unsigned block, unsig
 	if (!memcmp(masks, cell->held, sizeof(masks)))
 		return;
 	mft_encode(masks, data);
-	submit(mft, node, ATTR_MFT, position << MFT_POSITION_SHIFT | block, data, got_cell);
+	submit(mft, node, ATTR_MFT, mft_cell_number(block, position), data);
 }
 
 static void cut_cell(struct mft *mft, struct node *node, unsigned block, unsigned position)
@@ -270,29 +237,6 @@ static void write_patches(struct mft *mft)
 	g_array_set_size(mft->patched, 0);
 }
 
-/* The reply's other fields may be older than what the sweep has put in the model since. */
-static void got_top(struct pass *pass, struct port *port, const struct smp_request *request,
-		    const struct smp_reply *reply)
-{
-	struct switch_state *sw = port->node->sw;
-	unsigned wanted = wire_get(request->data, SI_MULTICAST_TOP);
-	bool ok = reply->outcome == MAD_OK, answered = ok || reply->outcome == MAD_REFUSED;
-
-	switch_set_ended(port->node);
-	if (ok)
-		wire_set(sw->info, SI_MULTICAST_TOP, wire_get(reply->data, SI_MULTICAST_TOP));
-
-	unsigned held = wire_get(sw->info, SI_MULTICAST_TOP);
-
-	if (sw->mft) {
-		sw->mft->top_unsure = !answered;
-		sw->mft->top_refused |= answered && held != wanted;
-	}
-	/* A top that is higher than need be, or not in use, stops no packet. */
-	if (!answered || (held && held < wanted))
-		note_failure(pass->arg, port, reply);
-}
-
 /*
  * The top moves by whole blocks, so few new groups cost a Set on every switch. It rises only over
  * blocks that are free of loops, and does not fall over inherited trees while they are kept.
@@ -327,7 +271,7 @@ static void set_top(struct mft *mft, struct node *node)
 	switch_settings(node, data);
 	wire_set(data, SI_MULTICAST_TOP, top);
 	switch_set_begins(node, data);
-	submit(mft, node, ATTR_SWITCH_INFO, 0, data, got_top);
+	submit(mft, node, MULTICAST_TOP, 0, data);
 }
 
 static void set_tops(struct mft *mft)
@@ -345,7 +289,7 @@ static void end_round(struct mft *mft)
 	mft->must_plan |= failed;
 	mft->retry_ms = failed ? CLAMP(2 * mft->retry_ms, RETRY_MIN_MS, RETRY_MAX_MS) : 0;
 
-	/* Whoever is called may ask for the next sweep, which must not start inside this one. */
+	/* Whoever is called may ask for the next round, which must not start inside this one. */
 	waiters_wake(&mft->waiters, mft->number, true);
 	mft->running = false;
 	if (mft->again)

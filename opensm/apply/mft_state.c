@@ -107,3 +107,46 @@ bool mft_block(const struct node *sw, unsigned block, unsigned position,
 	mft_encode(cell->held, data);
 	return true;
 }
+
+/* A table that cannot be read is taken as empty, for it must not hold up every other switch. */
+void mft_answered(struct answer *answer)
+{
+	struct mft_cell *cell = mft_cell(answer->port->node, answer->block % MFT_BLOCKS_MAX,
+					 answer->block / MFT_BLOCKS_MAX);
+
+	if (!cell || !answer->is_set)
+		answer->refusal = REFUSAL_EXCUSED;
+	if (!cell)
+		answer->pass->incomplete = true;
+	else if (answer->verdict != VERDICT_UNSENT)
+		cell->known = answer->verdict != VERDICT_LOST;
+	if (cell && answer->held)
+		mft_decode(answer->held, cell->held);
+}
+
+bool mft_top_took(const struct port *port, unsigned block, const uint8_t *sent, const uint8_t *now)
+{
+	return wire_get(sent, SI_MULTICAST_TOP) == wire_get(now, SI_MULTICAST_TOP);
+}
+
+/* The reply's other fields may be older than what the sweep has put in the model since. */
+void mft_top_answered(struct answer *answer)
+{
+	struct switch_state *sw = answer->port->node->sw;
+	bool answered = answer->shown || answer->verdict == VERDICT_REFUSED;
+
+	switch_set_ended(answer->port->node);
+	if (answer->shown)
+		wire_set(sw->info, SI_MULTICAST_TOP, wire_get(answer->shown, SI_MULTICAST_TOP));
+
+	unsigned held = wire_get(sw->info, SI_MULTICAST_TOP);
+	unsigned wanted = wire_get(answer->sent, SI_MULTICAST_TOP);
+
+	if (sw->mft) {
+		sw->mft->top_unsure = !answered;
+		sw->mft->top_refused |= answered && held != wanted;
+	}
+	/* A top that is higher than need be, or not in use, stops no packet. */
+	if (!held || held >= wanted)
+		answer->refusal = REFUSAL_EXCUSED;
+}

@@ -1,7 +1,7 @@
-/* What a switch's multicast table holds and should hold. Private to mft*.c. */
+/* What a switch's multicast table holds and should hold. */
 #pragma once
 
-#include "model/fabric.h"
+#include "apply/reconciler.h"
 #include "routing/multicast.h"
 
 enum {
@@ -20,7 +20,7 @@ struct mft_state {
 	bool top_unsure;	/* a Set of MulticastFDBTop went unanswered */
 	bool top_refused;	/* so it is written only where it would cut off groups */
 	struct port_set barred; /* ports that no tree may use until the next routes are published */
-	bool patched;		/* it is on the list for the next sweep */
+	bool patched;		/* it is on the list for the next round */
 	struct mft_cell cells[];
 };
 
@@ -36,6 +36,16 @@ uint32_t mft_surplus(const struct node *node, const struct mft_cell *cell, unsig
 
 /* A port that has run on, and that the switch delivers to and should not; or NULL. */
 struct port *mft_surplus_receiver(const struct node *node);
+
+/* A cell's block number for the reconciler. */
+static inline unsigned mft_cell_number(unsigned block, unsigned position)
+{
+	return position * MFT_BLOCKS_MAX + block;
+}
+
+/* For the rows. */
+compare_fn mft_top_took;
+answered_fn mft_answered, mft_top_answered;
 
 void mft_encode(const uint16_t masks[MFT_BLOCK_SIZE], uint8_t *data);
 void mft_decode(const uint8_t *data, uint16_t masks[MFT_BLOCK_SIZE]);

@@ -1,16 +1,12 @@
-/* P_Key tables of end ports, and of the switch ports that enforce them. */
+/* Keeps port->pkeys in step with the blocks of the P_Key table, and reports what does not fit. */
 #pragma once
 
-#include "core/pass.h"
+#include "apply/reconciler.h"
 
-/* Fills port->pkeys where it is unknown. Only reads, so a standby runs it too. */
+/* Reads the tables that are unknown. A standby does so too. */
 pass_visit_fn pkeys_read;
-/* Writes the blocks that differ from the policy. A key never moves to another index. */
-pass_visit_fn pkeys_write;
-/* Sets the enforcement bits in the PortInfo that is about to be written to a port. */
-void pkeys_port_settings(const struct sm *sm, const struct port *port, uint8_t *port_info);
-/*
- * Whether a port may carry traffic: the tables at both ends of its cable are known, and no write
- * to them has failed. Ask after pkeys_write().
- */
-bool pkeys_loaded(const struct sm *sm, const struct port *port);
+
+/* For the table's row. */
+plan_fn pkeys_plan;
+compare_fn pkeys_same;
+answered_fn pkeys_answered;

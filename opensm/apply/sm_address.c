@@ -7,11 +7,6 @@ static wire_field key_field(unsigned slot)
 	return WIRE_BYTES(2 * slot, 2);
 }
 
-static unsigned slot_count(const struct port *port)
-{
-	return MAX(wire_get(port->node->info, NI_PARTITION_CAP), 1);
-}
-
 static void ask_to_register(struct port *port)
 {
 	port->end->must_refresh_sm = false;
@@ -43,7 +38,7 @@ static bool slot_was_written(struct pass *pass, struct port *port,
 		return true;
 	if (reply->outcome == MAD_OK || reply->outcome == MAD_REFUSED)
 		ask_to_register(port);
-	port->pkeys_stale = port->pkeys;
+	port_doubt_pkeys(port);
 	node_request_setup(port->node);
 	pass->incomplete = true;
 	return false;
@@ -69,8 +64,8 @@ static int find_slot(const struct port *port, unsigned block, const uint8_t *key
 {
 	unsigned first = block * PKEY_BLOCK_SIZE;
 
-	for (int slot = (int)MIN(slot_count(port) - first, PKEY_BLOCK_SIZE) - 1; slot >= !first;
-	     slot--)
+	for (int slot = (int)MIN(port_pkey_capacity(port) - first, PKEY_BLOCK_SIZE) - 1;
+	     slot >= !first; slot--)
 		if ((wire_get(keys, key_field(slot)) & PKEY_BASE) == key)
 			return slot;
 	return -1;
@@ -112,8 +107,8 @@ void refresh_sm_address(struct pass *pass, struct port *port)
 				(port->number || wire_get(port->node->sw->info, SI_ENHANCED_PORT0));
 	if (end->must_refresh_sm &&
 	    wire_get(port->info, PI_SM_LID) == pass->sm->fabric->self->end->own.lid)
-		pass_get(pass, port, ATTR_PKEY_TABLE, (slot_count(port) - 1) / PKEY_BLOCK_SIZE,
-			 got_block);
+		pass_get(pass, port, ATTR_PKEY_TABLE,
+			 (port_pkey_capacity(port) - 1) / PKEY_BLOCK_SIZE, got_block);
 }
 
 void refresh_sm_addresses(struct pass *pass, struct node *node)

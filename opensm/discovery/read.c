@@ -225,7 +225,7 @@ static void learn_port(struct discovery *discovery, struct port *port, const uin
 	if (port->end && wire_get(info, PI_M_KEY))
 		port->end->m_key = wire_get(info, PI_M_KEY);
 	if (port->end && port_address_differs(port, info)) {
-		port->written = 0;
+		port->accepted = 0;
 		node_request_setup(node);
 	}
 	port_update(discovery->sm->fabric, port, info);

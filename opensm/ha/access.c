@@ -99,7 +99,7 @@ void access_take_over(struct ha *ha, bool complete)
 static bool table_tells_access(const struct sm *sm, const struct port *port)
 {
 	return !port->node->sw && port != sm->fabric->self && port_reachable(port) &&
-	       port_state(port) == PORT_ACTIVE && port->pkeys && !port->pkeys_stale &&
+	       port_state(port) == PORT_ACTIVE && port_pkeys_known(port) &&
 	       port->pkeys->count < wire_get(port->node->info, NI_PARTITION_CAP);
 }
 

@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include "model/cache.h"
+
 struct fabric *fabric_new(void)
 {
 	struct fabric *fabric = g_new0(struct fabric, 1);
 
 	fabric->nodes = g_ptr_array_new();
 	fabric->by_guid = g_hash_table_new(guid_hash, g_int64_equal);
+	fabric->caches = cache_pool_new();
 	endpoints_init(fabric);
 	return fabric;
 }
@@ -30,6 +33,7 @@ void fabric_free(struct fabric *fabric)
 		free_node(node);
 	g_ptr_array_unref(fabric->nodes);
 	g_hash_table_unref(fabric->by_guid);
+	g_hash_table_unref(fabric->caches);
 	endpoints_clear(fabric);
 	g_free(fabric);
 }
@@ -164,11 +168,10 @@ void fabric_unlink(struct fabric *fabric, struct port *port)
 
 void port_forget(struct port *port)
 {
-	port->written = 0;
-	port->pkeys_stale = port->vendor_known = false;
+	port->accepted = 0;
+	port->vendor_known = false;
 	g_clear_pointer(&port->pkeys, g_free);
-	g_clear_pointer(&port->pkeys_partial, g_free);
-	g_clear_pointer(&port->qos, g_free);
+	cache_clear(port);
 	node_request_setup(port->node);
 }
 
@@ -186,10 +189,9 @@ void node_forget(struct node *node)
 void node_distrust(struct node *node)
 {
 	for_each_port (port, node) {
-		port->written = 0;
+		port->accepted = 0;
 		port->vendor_known = false;
-		port->pkeys_stale = port->pkeys;
-		g_clear_pointer(&port->qos, g_free);
+		cache_clear(port);
 	}
 	node_request_setup(node);
 	if (!node->sw)

@@ -71,14 +71,12 @@ struct port {
 	uint8_t reported_block : 4; /* the last of those that an event has told of */
 	uint32_t last_peer;	    /* place_digest() of where its cable last led */
 
-	/* For opensm/apply. Each pointer is one g_free() block, dropped by port_forget(). */
-	uint32_t written;    /* digest of the settings last written, since some do not read back */
+	/* What it has answered to our reads and writes. */
+	uint32_t accepted;   /* digest of the last PortInfo that it took; 0 if none */
 	uint8_t refusals;    /* Sets in a row that it did not carry out */
 	bool one_membership; /* it does not take a partition's full and limited keys together */
-	bool pkeys_stale;    /* `pkeys` is the best that we know, but is to be read again */
-	struct pkey_table *pkeys;
-	struct pkey_table *pkeys_partial; /* while it is being read */
-	struct port_qos *qos;
+	struct block_cache *cache; /* model/cache.h */
+	struct pkey_table *pkeys;  /* as last read whole; see port_pkeys_known() */
 };
 
 /* Why a link that is up leads to no node of the model. */
@@ -155,6 +153,7 @@ struct fabric {
 	GHashTable *by_guid;			  /* of nodes */
 	GHashTable *by_port_guid, *by_guest_guid; /* of endpoints */
 	GTree *guests;
+	GHashTable *caches;	  /* the ports' block caches, one of each kind */
 	struct endpoint **by_lid; /* every LID of every endpoint, absent ones too */
 	uint16_t top_lid;	  /* no LID above it is assigned */
 	struct port *self;	  /* ours; NULL until first read */
@@ -244,6 +243,12 @@ void node_forget(struct node *node);
 /* Keeps using our copy, but has it read again: another manager may have written. */
 void node_distrust(struct node *node);
 
+unsigned port_pkey_capacity(const struct port *port);
+/* False while `pkeys` is missing, or is only the best that we know and is to be read again. */
+bool port_pkeys_known(const struct port *port);
+/* Has an end port's table read again, and that of the switch port which faces it. */
+void port_doubt_pkeys(struct port *port);
+
 void switch_forget_table(struct switch_state *sw);
 /* `lft`, made safe to change and at least `size` bytes long. New entries have no route. */
 uint8_t *switch_own_table(struct switch_state *sw, size_t size);
@@ -306,6 +311,8 @@ static inline struct port *port_upstream(const struct port *port)
 
 /* Whether traffic can pass: for a switch's port 0, through any port of the switch. */
 bool port_carries_traffic(const struct port *port);
+/* Whether it has a state, MTU and VLs to speak of: a switch's base port 0 has none. */
+bool port_has_link(const struct port *port);
 /* The modifier for its PortInfo. */
 uint32_t port_modifier(const struct port *port);
 /* A SwitchInfo, SMP_DATA_SIZE bytes, that changes nothing and undoes no Set that is on its way. */

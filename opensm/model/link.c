@@ -16,6 +16,12 @@ bool port_carries_traffic(const struct port *port)
 	return false;
 }
 
+bool port_has_link(const struct port *port)
+{
+	return port->number ? port->peer != NULL :
+			      wire_get(port->node->sw->info, SI_ENHANCED_PORT0);
+}
+
 uint32_t port_modifier(const struct port *port)
 {
 	return port->number | (port_can(port, CAP_EXTENDED_SPEEDS) ? PORT_INFO_EXTENDED_SPEEDS : 0);

@@ -1,10 +1,11 @@
 /*
- * The model's copy of a switch's unicast table. Nearly always the switch holds what routing
- * computed, so the two share one block of memory, and a private copy lasts only while they differ.
+ * Tables that the model keeps in a form of their own. Nearly always a switch's unicast table is
+ * what routing computed, so the two share one block of memory; a private copy lasts while they
+ * differ.
  */
 #include <string.h>
 
-#include "model/fabric.h"
+#include "model/cache.h"
 #include "routing/routes.h"
 
 static void hold(struct switch_state *sw, const uint8_t *table, size_t size, bool shared)
@@ -42,4 +43,24 @@ void switch_share_table(struct switch_state *sw, const uint8_t *table, size_t si
 {
 	if (sw->lft != table && sw->lft_size >= size && !memcmp(sw->lft, table, size))
 		hold(sw, shared_table_ref(table), size, true);
+}
+
+unsigned port_pkey_capacity(const struct port *port)
+{
+	if (port->end)
+		return MAX(wire_get(port->node->info, NI_PARTITION_CAP), 1);
+	return port->node->sw ? wire_get(port->node->sw->info, SI_ENFORCEMENT_CAP) : 0;
+}
+
+bool port_pkeys_known(const struct port *port)
+{
+	return port->pkeys && cache_count_held(port, ATTR_PKEY_TABLE) * PKEY_BLOCK_SIZE >=
+				      port_pkey_capacity(port);
+}
+
+void port_doubt_pkeys(struct port *port)
+{
+	cache_forget(port, ATTR_PKEY_TABLE);
+	if (port->peer && !port->peer->end)
+		cache_forget(port->peer, ATTR_PKEY_TABLE);
 }

@@ -1,1 +1,2 @@
-sm_sources += files('graph.c', 'lids.c', 'offline.c', 'sl_layout.c', 'exclusion.c', 'virtual_lids.c')
+sm_sources += files('graph.c', 'lids.c', 'offline.c', 'pkeys.c', 'port_info.c', 'qos.c',
+                    'sl_layout.c', 'exclusion.c', 'virtual_lids.c')

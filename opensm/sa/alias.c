@@ -9,7 +9,7 @@
  * LEDGER_ALIAS  key: SLOT_*  value: STORED_*; the flag is left out unless it is set. A vacated slot
  * holds an unused GUID, so that a manager that knows no flag overwrites the old alias too.
  */
-#include "core/pass.h"
+#include "apply/reconciler.h"
 #include "mcast/restore.h"
 #include "sa/private.h"
 
@@ -22,9 +22,6 @@ enum { WRITE_WINDOW = 16 };
 
 /* GUIDs that the SA chooses are locally administered EUI-64s. */
 #define CHOSEN_GUID_BASE 0x0200000000000000ULL
-
-static const struct event_type alias_refused = { "alias_guids_refused", SEVERITY_WARNING,
-						 RATE_LIMITED };
 
 struct aliases {
 	struct sa *sa;
@@ -117,8 +114,8 @@ static void write_next(struct aliases *aliases)
 			continue;
 		wire_set(record, GIR_BLOCK, block);
 		overlay(aliases, port_endpoint(port)->guid, record);
-		pass_set(aliases->pass, port, ATTR_GUID_INFO, block, record + RECORD_BLOCK,
-			 written);
+		reconcile_set(aliases->pass, port, ATTR_GUID_INFO, block, record + RECORD_BLOCK,
+			      written);
 		return;
 	}
 }
@@ -128,13 +125,10 @@ static void written(struct pass *pass, struct port *port, const struct smp_reque
 {
 	struct aliases *aliases = pass->arg;
 
+	reconcile_answer(pass, port, request, reply);
 	if (reply->outcome == MAD_OK && pass->sm->serving)
 		confirm_vacated(aliases, port_endpoint(port)->guid, request->modifier, reply->data);
-	else if (reply->outcome == MAD_REFUSED)
-		emit(pass->sm->events, &alias_refused, port,
-		     "%s refused block %u of its alias GUIDs (status 0x%x); traffic to them will not arrive",
-		     port_label(port).text, request->modifier, reply->status);
-	else if (pass->sm->serving)
+	else if (reply->outcome != MAD_REFUSED && pass->sm->serving)
 		note_block(aliases->lost, port_endpoint(port)->guid,
 			   request->modifier * GUID_BLOCK_SIZE);
 	write_next(aliases);
@@ -336,11 +330,10 @@ static void list_blocks(struct query *query, const struct port *port, uint8_t *r
 	}
 }
 
-static struct port *locate_block(struct sa *sa, uint8_t *record, struct smp_request *smp)
+static struct port *locate_guids(struct sa *sa, uint8_t *record, struct smp_request *smp)
 {
-	smp->attribute = ATTR_GUID_INFO;
-	smp->modifier = wire_get(record, GIR_BLOCK);
-	return record_port(sa, record, 0);
+	return locate_block(record_port(sa, record, 0), ATTR_GUID_INFO, wire_get(record, GIR_BLOCK),
+			    record, smp);
 }
 
 /* An alias shows from when it is granted, though the port may not hold it yet. */
@@ -354,7 +347,7 @@ static void amend_block(struct sa *sa, uint8_t *record)
 
 const struct record_type guid_info_records = {
 	"GUIDInfoRecord",	SA_GUID_INFO_RECORD,	BLOCK_RECORD_SIZE,
-	COMPONENTS(components), .of_port = list_blocks, .locate = locate_block,
+	COMPONENTS(components), .of_port = list_blocks, .locate = locate_guids,
 	.amend = amend_block,	.data_bits = GUID_BITS, .set = change_block,
 	.remove = change_block,
 };

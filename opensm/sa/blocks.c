@@ -1,13 +1,12 @@
 /*
  * Records that are blocks of a device's table: forwarding, P_Keys, SL2VL and VL arbitration.
- * What the model does not hold is read from the device when it is asked for.
+ * What the cache does not hold is read from the device when it is asked for.
  */
 #include "apply/mft.h"
+#include "apply/reconciler.h"
+#include "plan/qos.h"
 #include "routing/multicast.h"
 #include "sa/private.h"
-
-enum { VL_ARBITRATION_BLOCK_SIZE = 32 };
-enum { VL_LOW_BLOCK = 1, VL_HIGH_BLOCK = 3, VL_LAST_BLOCK = 4 };
 
 static unsigned blocks_for(unsigned entries, unsigned block_size)
 {
@@ -24,6 +23,21 @@ struct port *record_port(const struct sa *sa, uint8_t *record, wire_field number
 		return end->node->sw ? &end->node->ports[number] : end;
 	wire_set(record, RECORD_LID, 0);
 	return NULL;
+}
+
+struct port *locate_block(struct port *port, uint16_t attribute, unsigned block, uint8_t *record,
+			  struct smp_request *smp)
+{
+	unsigned size = port ? block_size(port, attribute, block) : 0;
+	const uint8_t *held = size ? block_held(port, attribute, block) : NULL;
+
+	if (held)
+		memcpy(record + RECORD_BLOCK, held, size);
+	if (held || !size)
+		return NULL;
+	smp->attribute = attribute;
+	smp->modifier = block_modifier(port, attribute, block);
+	return port;
 }
 
 /* An adapter's LID names the port already, so clients leave its number 0. */
@@ -119,12 +133,8 @@ static void list_pkey_tables(struct query *query, const struct port *end, uint8_
 	for_each_port (port, node) {
 		if (port_owner(port) != end || (port != end && !port->peer))
 			continue;
-
-		unsigned slots = port == end ? wire_get(node->info, NI_PARTITION_CAP) :
-					       wire_get(node->sw->info, SI_ENFORCEMENT_CAP);
-
 		wire_set(record, PKR_PORT, port->number);
-		for (unsigned block = 0; block < blocks_for(slots, PKEY_BLOCK_SIZE); block++) {
+		for (unsigned block = 0; block_size(port, ATTR_PKEY_TABLE, block); block++) {
 			wire_set(record, PKR_BLOCK, block);
 			offer_block(query, end, SA_BIT(PKR_PORT_BIT), record);
 		}
@@ -133,17 +143,8 @@ static void list_pkey_tables(struct query *query, const struct port *end, uint8_
 
 static struct port *locate_pkeys(struct sa *sa, uint8_t *record, struct smp_request *smp)
 {
-	struct port *port = record_port(sa, record, PKR_PORT);
-	unsigned block = wire_get(record, PKR_BLOCK), first = block * PKEY_BLOCK_SIZE;
-
-	if (!port || !port->pkeys) {
-		smp->attribute = ATTR_PKEY_TABLE;
-		smp->modifier = (port && port->node->sw ? port->number << 16 : 0) | block;
-		return port;
-	}
-	for (unsigned i = 0; i < PKEY_BLOCK_SIZE && first + i < port->pkeys->count; i++)
-		wire_set(record, WIRE_BYTES(RECORD_BLOCK + 2 * i, 2), port->pkeys->keys[first + i]);
-	return NULL;
+	return locate_block(record_port(sa, record, PKR_PORT), ATTR_PKEY_TABLE,
+			    wire_get(record, PKR_BLOCK), record, smp);
 }
 
 /*
@@ -167,14 +168,6 @@ static const struct component sl2vl_components[] = {
 	[SLR_INPUT_BIT] = { SLR_INPUT }, [SLR_OUTPUT_BIT] = { SLR_OUTPUT }
 };
 
-/* The tables of a port without a link are in no use, and are shown as zeros. */
-static bool has_vls(const struct port *port)
-{
-	if (port->node->sw && !port->number)
-		return wire_get(port->node->sw->info, SI_ENHANCED_PORT0);
-	return port->peer;
-}
-
 static void list_sl2vl(struct query *query, const struct port *end, uint8_t *record)
 {
 	const struct node *node = end->node;
@@ -193,14 +186,8 @@ static void list_sl2vl(struct query *query, const struct port *end, uint8_t *rec
 
 static struct port *locate_sl2vl(struct sa *sa, uint8_t *record, struct smp_request *smp)
 {
-	struct port *port = record_port(sa, record, SLR_OUTPUT);
-
-	if (!port || !has_vls(port) || (!port->node->sw && !port_can(port, CAP_SL_MAPPING)))
-		return NULL; /* it has no table: every SL uses VL 0 */
-	smp->attribute = ATTR_SL2VL;
-	if (port->node->sw)
-		smp->modifier = wire_get(record, SLR_INPUT) << 8 | port->number;
-	return port;
+	return locate_block(record_port(sa, record, SLR_OUTPUT), ATTR_SL2VL,
+			    wire_get(record, SLR_INPUT), record, smp);
 }
 
 const struct record_type sl2vl_records = {
@@ -219,28 +206,17 @@ static void list_vl_arbitration(struct query *query, const struct port *end, uin
 		if (port_owner(port) != end)
 			continue;
 		wire_set(record, VLR_PORT, port->number);
-		for (unsigned block = VL_LOW_BLOCK; block <= VL_LAST_BLOCK; block++) {
+		for (unsigned block = ARBITRATION_LOW; block <= ARBITRATION_HIGH + 1; block++) {
 			wire_set(record, VLR_BLOCK, block);
 			offer_block(query, end, SA_BIT(VLR_PORT_BIT), record);
 		}
 	}
 }
 
-/* Blocks past a port's capacity are empty. */
 static struct port *locate_vl_arbitration(struct sa *sa, uint8_t *record, struct smp_request *smp)
 {
-	struct port *port = record_port(sa, record, VLR_PORT);
-	unsigned block = wire_get(record, VLR_BLOCK);
-	bool high = block >= VL_HIGH_BLOCK;
-	unsigned first =
-		(block - (high ? VL_HIGH_BLOCK : VL_LOW_BLOCK)) * VL_ARBITRATION_BLOCK_SIZE;
-
-	if (!port || !has_vls(port) ||
-	    first >= wire_get(port->info, high ? PI_VL_ARB_HIGH_CAP : PI_VL_ARB_LOW_CAP))
-		return NULL;
-	smp->attribute = ATTR_VL_ARBITRATION;
-	smp->modifier = block << 16 | (port->node->sw ? port->number : 0);
-	return port;
+	return locate_block(record_port(sa, record, VLR_PORT), ATTR_VL_ARBITRATION,
+			    wire_get(record, VLR_BLOCK), record, smp);
 }
 
 const struct record_type vl_arbitration_records = {

@@ -198,6 +198,12 @@ bool scheduler_advance(struct scheduler *scheduler);
  * If the port has gone, returns NULL and zeroes the LID, which leaves the record out of the reply.
  */
 struct port *record_port(const struct sa *sa, uint8_t *record, wire_field number_field);
+/*
+ * For `locate`: fills the record from the cache, or else `smp`. A block that the port lacks, as one
+ * without a link lacks its VL tables, shows as zeros.
+ */
+struct port *locate_block(struct port *port, uint16_t attribute, unsigned block, uint8_t *record,
+			  struct smp_request *smp);
 
 /* path.c */
 enum { PATH_COUNT_MAX = 127 };

@@ -50,7 +50,7 @@ static void claim_ports(struct pass *pass, struct node *node)
 static const struct {
 	pass_visit_fn *visit;
 	bool own_node_only;
-} stages[] = { { pkeys_read, true }, { pkeys_write, true }, { claim_ports } };
+} stages[] = { { pkeys_read, true }, { reconcile_partitions, true }, { claim_ports } };
 
 static pass_done_fn stage_ended;
 

@@ -124,7 +124,7 @@ static void read_cables_again(struct sweeper *sweeper, struct node *node)
 			continue;
 		discovery_request(sweeper->discovery, end->node,
 				  CHECK_OWN_PORTS | CHECK_DESCRIPTION);
-		end->pkeys_stale = end->pkeys;
+		port_doubt_pkeys(end);
 		node_request_setup(end->node);
 	}
 }
@@ -202,7 +202,7 @@ static void search_slice(struct pass *pass, struct node *node, unsigned slice)
 	if (digest_slice(node->sw, slice) == wire_get(record, SLICE_DIGEST(slice)))
 		set_slice_stale(node->sw, slice, false);
 	else if (block >= 0)
-		pass_get(pass, &node->ports[0], ATTR_LFT, block, got_block);
+		reconcile_get(pass, node->ports, ATTR_LFT, block, got_block);
 	else /* all of it has been read, so its top may have moved */
 		read_top_again(sweeper, node);
 }
@@ -211,17 +211,14 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 		      const struct smp_reply *reply)
 {
 	struct sweeper *sweeper = pass->creator;
-	struct switch_state *sw = port->node->sw;
+	const uint8_t *table = port->node->sw->lft;
 	unsigned block = request->modifier;
-	size_t at = (size_t)block * LFT_BLOCK_SIZE;
 
-	if (reply->outcome != MAD_OK)
+	if (reply->outcome != MAD_OK) /* it stays unknown, for lft_read() */
 		return;
-	if (memcmp(sw->lft + at, reply->data, LFT_BLOCK_SIZE) != 0) {
-		memcpy(switch_own_table(sw, sw->lft_size) + at, reply->data, LFT_BLOCK_SIZE);
-		sweeper->digests->finds[block]++;
-	}
-	block_set_stale(sw, block, false);
+	sweeper->digests->finds[block] +=
+		memcmp(table + (size_t)block * LFT_BLOCK_SIZE, reply->data, LFT_BLOCK_SIZE) != 0;
+	reconcile_answer(pass, port, request, reply);
 	search_slice(pass, port->node, block % SLICES);
 }
 

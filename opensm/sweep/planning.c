@@ -1,8 +1,8 @@
 /* The steps of a sweep that decide: whether to go on, LIDs, the graph, the routes. */
 #include "apply/lft.h"
-#include "apply/qos.h"
 #include "plan/graph.h"
 #include "plan/lids.h"
+#include "plan/qos.h"
 #include "sweep/report.h"
 #include "sweep/state.h"
 

@@ -10,7 +10,6 @@
 #include "apply/mft.h"
 #include "apply/pkeys.h"
 #include "apply/ports.h"
-#include "apply/qos.h"
 #include "apply/sm_address.h"
 #include "sweep/digests.h"
 #include "sweep/leftovers.h"
@@ -186,7 +185,7 @@ static const struct step steps[] = {
 	{ .run = store_key },
 	{ pkeys_read, READS },
 	{ .run = announce_pkeys },
-	{ pkeys_write },
+	{ reconcile_partitions },
 	{ ports_address_own },
 	{ ports_address },
 	{ refresh_sm_addresses },
@@ -197,7 +196,7 @@ static const struct step steps[] = {
 	{ lft_set_idle_top, SWITCHES | VITAL },
 	{ .run = write_early_waves },
 	{ lft_fill_idle, SWITCHES | VITAL },
-	{ qos_write },
+	{ reconcile_links },
 	{ ports_configure },
 	{ .run = cut_inherited_trees },
 	{ .run = cut_multicast },
@@ -207,7 +206,7 @@ static const struct step steps[] = {
 	{ .run = require_trunks },
 	{ .run = write_late_waves },
 	{ adaptive_doubt_table, SWITCHES },
-	{ lft_fill, SWITCHES | VITAL },
+	{ reconcile_routes, SWITCHES | VITAL },
 	{ lft_set_top, SWITCHES | VITAL },
 	{ adaptive_stop, SWITCHES },
 	{ .run = publish, .flags = READS },

@@ -1,6 +1,7 @@
 /* SL2VL and arbitration tables on the modelled fabric, whose ports have 8 VLs. */
 #include "site.h"
 
+#include "apply/reconciler.h"
 #include "manager/manager.h"
 #include "sim/sim.h"
 
@@ -78,6 +79,42 @@ START_TEST(each_kind_of_port_gets_its_tables)
 }
 END_TEST
 
+START_TEST(a_table_that_is_refused_is_neither_believed_nor_sent_again)
+{
+	struct sim *sim = sim_from_shape("star:3", 1);
+	struct sim_port *host = sim_host(sim, 2);
+	uint16_t attribute = _i / 2 ? ATTR_VL_ARBITRATION : ATTR_SL2VL;
+	uint16_t *fault = _i % 2 ? &host->node->ignores_sets_of : &host->node->refuses_sets_of;
+	unsigned block = _i / 2;
+
+	*fault = attribute;
+
+	struct sim_manager *manager =
+		sim_start(sim_host(sim, 0), "qos: {sl2vl: [3, 2], vlarb_low: ['1:10']}");
+
+	sim_assert_settles(sim);
+	ck_assert_uint_ge(sim_events(manager, "qos_table_refused"), 1);
+
+	const struct port *port = fabric_port(manager->manager->sm.fabric, host->guid);
+	const uint8_t *held = block_held(port, attribute, block);
+
+	ck_assert(_i % 2 ? held && !memcmp(held, sim_block(host, attribute, block), 8) : !held);
+
+	sim->counts = (struct sim_counts){ 0 };
+	sim_reconfigure(manager, "qos: {sl2vl: [3, 2], vlarb_low: ['1:10'], high_limit: 2}");
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(wire_get(host->info, PI_VL_HIGH_LIMIT), 2);
+	ck_assert_uint_eq(qos_sets(sim), 0);
+
+	*fault = 0;
+	sim_reconfigure(manager, "qos: {sl2vl: [2, 1], vlarb_low: ['2:10']}");
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(sim_block(host, attribute, block)[0], _i / 2 ? 2 : 0x21);
+	ck_assert_mem_eq(block_held(port, attribute, block), sim_block(host, attribute, block), 8);
+	sim_free(sim);
+}
+END_TEST
+
 static bool has_weight(struct sim_port *port, unsigned vl)
 {
 	for (unsigned block = 1; block <= 3; block += 2)
@@ -133,5 +170,7 @@ void add_qos_sim_tests(TCase *tests)
 {
 	tcase_add_test(tests, nothing_is_written_without_qos_or_lanes);
 	tcase_add_loop_test(tests, each_kind_of_port_gets_its_tables, 0, 2);
+	tcase_add_loop_test(tests, a_table_that_is_refused_is_neither_believed_nor_sent_again, 0,
+			    4);
 	tcase_add_loop_test(tests, a_vl_carries_one_lane, 0, 2);
 }

@@ -1,0 +1,209 @@
+/*
+ * Queue pairs hold indexes into a port's P_Key table, so a key stays where it is found. The switch
+ * port that faces an end port gets the same keys, and drops all others: a host cannot be trusted to
+ * police itself.
+ */
+#include "plan/pkeys.h"
+
+/* The directions in which a switch's external port is to check keys. */
+static enum enforcement enforcement(const struct sm *sm, const struct port *port)
+{
+	const struct switch_state *sw = port->node->sw;
+
+	if (!sw || !port->number || !port->peer || port->peer->node->sw ||
+	    !port_pkey_capacity(port))
+		return ENFORCE_OFF;
+
+	unsigned able = (wire_get(sw->info, SI_CAN_ENFORCE_INBOUND) ? ENFORCE_INBOUND : 0) |
+			(wire_get(sw->info, SI_CAN_ENFORCE_OUTBOUND) ? ENFORCE_OUTBOUND : 0);
+
+	/* The tables serve nothing else, so a switch that names no direction is tried in both. */
+	return sm->policy->enforcement & (able ?: ENFORCE_BOTH);
+}
+
+struct port *pkeys_guard(const struct sm *sm, const struct port *port)
+{
+	return port->peer && enforcement(sm, port->peer) ? port->peer : NULL;
+}
+
+static uint16_t key_at(const struct pkey_table *table, unsigned slot)
+{
+	return slot < table->count ? table->keys[slot] : 0;
+}
+
+/* A table being planned. */
+struct layout {
+	const struct pkey_table *old;
+	unsigned size;
+	uint16_t *keys;
+	GArray *homeless; /* of uint16_t: wanted, and in no slot yet */
+};
+
+/* Gives each homeless key the slot where the old table has it, in the bits of `mask`. */
+static void keep_slots(struct layout *layout, uint16_t mask)
+{
+	uint16_t *wanted = (uint16_t *)layout->homeless->data;
+	unsigned used = MIN(layout->old->count, layout->size), left = 0;
+
+	for (guint i = 0; i < layout->homeless->len; i++) {
+		unsigned slot = 0;
+
+		while (slot < used &&
+		       ((layout->old->keys[slot] ^ wanted[i]) & mask || layout->keys[slot]))
+			slot++;
+		if (slot < used)
+			layout->keys[slot] = wanted[i];
+		else
+			wanted[left++] = wanted[i];
+	}
+	g_array_set_size(layout->homeless, left);
+}
+
+/*
+ * A queue pair may still hold the index of a key that has gone, and must not find itself in
+ * another partition. So new keys take unused slots first, then old holes, and last the slots that
+ * are being emptied now. The default key alone goes to index 0 whenever that is free.
+ */
+static void fill_slots(struct layout *layout)
+{
+	const uint16_t *wanted = (uint16_t *)layout->homeless->data;
+	guint next = 0, count = layout->homeless->len;
+
+	if (count && (wanted[0] & PKEY_BASE) == PKEY_DEFAULT && !layout->keys[0])
+		layout->keys[0] = wanted[next++];
+	for (unsigned turn = 0; turn < 3; turn++)
+		for (unsigned slot = turn ? 0 : layout->old->count;
+		     slot < layout->size && next < count; slot++)
+			if (!layout->keys[slot] && (turn == 2 || !key_at(layout->old, slot)))
+				layout->keys[slot] = wanted[next++];
+	g_array_remove_range(layout->homeless, 0, next);
+}
+
+/* Without the default key a port cannot reach the SA, so in a full table another makes way. */
+static void keep_room_for_default(struct layout *layout)
+{
+	uint16_t *first = (uint16_t *)layout->homeless->data;
+
+	if (!layout->homeless->len || (*first & PKEY_BASE) != PKEY_DEFAULT)
+		return;
+	for (unsigned slot = 0; slot < layout->size; slot++)
+		if ((layout->keys[slot] & PKEY_BASE) == PKEY_DEFAULT)
+			return;
+
+	uint16_t evicted = layout->keys[layout->size - 1];
+
+	layout->keys[layout->size - 1] = *first;
+	*first = evicted;
+}
+
+/* A partition that asks for index 0 gets it while no queue pair can be using the table. */
+static void put_first(const struct sm *sm, const struct port *port, struct layout *layout)
+{
+	if (!port->end || port->node->sw || port == sm->fabric->self ||
+	    port_state(port) == PORT_ACTIVE || layout->size < 2)
+		return;
+	for (guint i = 0; i < layout->homeless->len; i++) {
+		uint16_t key = g_array_index(layout->homeless, uint16_t, i);
+
+		if (policy_pkey_goes_first(sm->policy, key)) {
+			layout->keys[0] = key;
+			g_array_remove_index(layout->homeless, i);
+			return;
+		}
+	}
+}
+
+static bool holds_key(const uint16_t *keys, unsigned count, uint16_t key)
+{
+	for (unsigned slot = 0; slot < count; slot++)
+		if (keys[slot] == key)
+			return true;
+	return false;
+}
+
+/*
+ * Drops each limited key that follows its full one, which reaches everyone whom it would. A pair
+ * that the port holds already stays.
+ */
+static void drop_limited_twins(const struct pkey_table *held, GArray *wanted)
+{
+	for (guint i = 1; i < wanted->len; i++) {
+		const uint16_t *pair = &g_array_index(wanted, uint16_t, i - 1);
+
+		if (pair[0] == (pair[1] | PKEY_FULL) && (pair[1] & PKEY_BASE) != PKEY_DEFAULT &&
+		    !(holds_key(held->keys, held->count, pair[0]) &&
+		      holds_key(held->keys, held->count, pair[1])))
+			g_array_remove_index(wanted, i);
+	}
+}
+
+static void want_blocks(struct desired *desired, struct port *port, const struct layout *layout)
+{
+	for (unsigned first = 0; first < layout->size; first += PKEY_BLOCK_SIZE) {
+		uint8_t data[SMP_DATA_SIZE] = { 0 };
+
+		for (unsigned i = 0; i < PKEY_BLOCK_SIZE && first + i < layout->size; i++)
+			wire_set(data, WIRE_BYTES(2 * i, 2), layout->keys[first + i]);
+		desired->want(desired, port, first / PKEY_BLOCK_SIZE, data);
+	}
+}
+
+/* At a switch port a full key lets the limited one through too, and slots are scarce. */
+static void list_for_guard(const struct layout *layout, GArray *keys)
+{
+	g_array_set_size(keys, 0);
+	for (unsigned slot = 0; slot < layout->size; slot++) {
+		uint16_t key = layout->keys[slot];
+		bool covered = !key;
+
+		for (unsigned other = 0; !covered && !(key & PKEY_FULL) && other < layout->size;
+		     other++)
+			covered = layout->keys[other] == (key | PKEY_FULL);
+		if (!covered)
+			g_array_insert_val(keys, (key & PKEY_BASE) == PKEY_DEFAULT ? 0 : keys->len,
+					   key);
+	}
+}
+
+struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArray *wanted)
+{
+	if (port->one_membership)
+		drop_limited_twins(port->pkeys, wanted);
+
+	unsigned size = MIN(port_pkey_capacity(port), port->pkeys->count + wanted->len);
+	g_autofree uint16_t *keys = g_new0(uint16_t, size);
+	struct layout layout = { port->pkeys, size, keys, wanted };
+
+	put_first(desired->sm, port, &layout);
+	keep_slots(&layout, UINT16_MAX);
+	keep_slots(&layout, PKEY_BASE);
+	fill_slots(&layout);
+	keep_room_for_default(&layout);
+	want_blocks(desired, port, &layout);
+
+	struct left_out left_out = { wanted->len,
+				     wanted->len ? g_array_index(wanted, uint16_t, 0) : 0 };
+
+	list_for_guard(&layout, wanted);
+	return left_out;
+}
+
+void pkeys_port_settings(const struct sm *sm, const struct port *port, uint8_t *port_info)
+{
+	enum enforcement wanted = enforcement(sm, port);
+
+	if (port->end || (wanted && !port_pkeys_known(port)))
+		return;
+	wire_set(port_info, PI_ENFORCE_INBOUND, !!(wanted & ENFORCE_INBOUND));
+	wire_set(port_info, PI_ENFORCE_OUTBOUND, !!(wanted & ENFORCE_OUTBOUND));
+}
+
+static bool is_loaded(const struct sm *sm, const struct port *port)
+{
+	return !port || port_pkeys_known(port) || (!port->end && !enforcement(sm, port));
+}
+
+bool pkeys_loaded(const struct sm *sm, const struct port *port)
+{
+	return is_loaded(sm, port) && is_loaded(sm, port->peer);
+}

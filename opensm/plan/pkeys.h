@@ -1,0 +1,26 @@
+/* What the P_Key tables of end ports should hold, and those of the switch ports that enforce them.
+ */
+#pragma once
+
+#include "plan/desired.h"
+
+/* Keys for which a table has no room. */
+struct left_out {
+	unsigned count;
+	uint16_t first;
+};
+
+/*
+ * Finds slots for the keys in `wanted` (of uint16_t), in a table that is known. Leaves there what
+ * the port's guard must hold.
+ */
+struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArray *wanted);
+/* The switch port that enforces an end port's keys, if there is one. */
+struct port *pkeys_guard(const struct sm *sm, const struct port *port);
+/* Sets the enforcement bits in the PortInfo that is about to be written to a port. */
+void pkeys_port_settings(const struct sm *sm, const struct port *port, uint8_t *port_info);
+/*
+ * Whether a port may carry traffic: the tables at both ends of its cable are known, and no write
+ * to them has failed. Ask after PHASE_PARTITIONS.
+ */
+bool pkeys_loaded(const struct sm *sm, const struct port *port);
