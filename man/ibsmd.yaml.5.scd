@@ -50,10 +50,12 @@ qos:
 
 # PORTS AND GROUPS
 
-Ports are named by their port GUID, by the name of a group, or by one of the
-keywords *all*, *adapters*, *switches*, *routers* and *self* (the master's port).
+Ports are named by their port GUID, by a range of them (*0x10-0x1f*), by the name
+of a group, or by one of the keywords *all*, *adapters*, *switches*, *routers*,
+*self* (the master's port) and *all\_vcas* (virtual ports, which *all* includes and
+*adapters* does not).
 
-QoS rules may also use a range (*0x10-0x1f*), the members of a partition
+QoS rules may also use the members of a partition
 (*pkey=0x10*, *partition=physics*), or a node's name and port number
 (*port=node12 HCA-1/P1*). Partitions may not: a host chooses its own name.
 

@@ -159,20 +159,23 @@ static GVariant *pack_routing(const struct routing_options *routing)
 			     pack_words(routing->io_guids), pack_table(routing->table_dump));
 }
 
+/* A range of GUIDs takes two entries, the second for its last GUID. */
 static GVariant *pack_partition(const struct partition *partition)
 {
 	GVariantBuilder groups = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a" GROUP_TYPE));
-	guint count = partition->members->len;
-	g_autofree uint64_t *guids = g_new(uint64_t, count);
-	g_autofree uint8_t *selectors = g_malloc(count), *memberships = g_malloc(count);
+	gsize count = 0, most = 2UL * partition->members->len;
+	g_autofree uint64_t *guids = g_new(uint64_t, most);
+	g_autofree uint8_t *selectors = g_malloc(most), *memberships = g_malloc(most);
 
-	for (guint i = 0; i < count; i++) {
+	for (guint i = 0; i < partition->members->len; i++) {
 		const struct partition_member *member =
 			&g_array_index(partition->members, struct partition_member, i);
 
-		guids[i] = member->guid;
-		selectors[i] = member->selector;
-		memberships[i] = member->membership;
+		for (int end = 0; end <= (member->selector == SELECT_RANGE); end++) {
+			guids[count] = end ? member->last_guid : member->guid;
+			selectors[count] = member->selector;
+			memberships[count++] = member->membership;
+		}
 	}
 	for (guint i = 0; i < partition->groups->len; i++) {
 		const struct policy_group *group =
@@ -358,10 +361,19 @@ static bool unpack_members(struct partition *partition, GVariant *guids, GVarian
 	if (g_variant_get_size(selectors) != count || g_variant_get_size(memberships) != count)
 		return false;
 	for (size_t i = 0; i < count; i++) {
-		if (selector[i] >= SELECTOR_COUNT || (selector[i] != SELECT_GUID) != !guid[i] ||
+		bool has_guid = selector[i] == SELECT_GUID || selector[i] == SELECT_RANGE;
+
+		if (selector[i] >= SELECTOR_COUNT || has_guid == !guid[i] ||
 		    membership[i] == MEMBER_NONE || membership[i] > MEMBER_BOTH)
 			return false;
-		partition_add_member(partition, selector[i], guid[i], membership[i]);
+		if (selector[i] != SELECT_RANGE) {
+			partition_add_member(partition, selector[i], guid[i], membership[i]);
+			continue;
+		}
+		if (++i == count || guid[i] <= guid[i - 1])
+			return false;
+		partition_add_range(partition, (struct range){ guid[i - 1], guid[i] },
+				    membership[i - 1]);
 	}
 	return true;
 }

@@ -130,7 +130,6 @@ static bool read_member(struct parser *parser, const char *name, char *value, GE
 	enum port_selector selector = keyword_selector(name);
 	enum membership membership = parser->membership;
 	struct guess guess = { name };
-	uint64_t guid = 0;
 
 	if (same_word(name, "NONE"))
 		return true;
@@ -140,11 +139,8 @@ static bool read_member(struct parser *parser, const char *name, char *value, GE
 		guess_keyword(&guess);
 		return fail_unknown(error, "member", &guess);
 	}
-	if ((selector == SELECT_GUID && !parse_guid(name, &guid, error)) ||
-	    (value && !parse_membership(g_strstrip(value), true, &membership, error)))
-		return false;
-	partition_add_member(parser->partition, selector, guid, membership);
-	return builder_count(parser->builder, 1, error);
+	return (!value || parse_membership(g_strstrip(value), true, &membership, error)) &&
+	       add_member(parser->builder, parser->partition, name, membership, error);
 }
 
 static bool starts_group(const char *item)

@@ -9,11 +9,11 @@
 
 enum { GROUPS_MAX = LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1, QOS_CLASS_MAX = 0xfff };
 static const char *const opensm_keywords[] = { "",    "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS",
-					       "ALL", "SELF" };
+					       "ALL", "SELF",	 "ALL_VCAS" };
 
 enum port_selector keyword_selector(const char *word)
 {
-	for (unsigned selector = SELECT_GUID + 1; selector < SELECTOR_COUNT; selector++)
+	for_each_keyword (selector)
 		if (same_word(word, opensm_keywords[selector]) ||
 		    same_word(word, selector_name(selector)))
 			return selector;
@@ -22,7 +22,7 @@ enum port_selector keyword_selector(const char *word)
 
 void guess_keyword(struct guess *guess)
 {
-	for (unsigned selector = SELECT_GUID + 1; selector < SELECTOR_COUNT; selector++) {
+	for_each_keyword (selector) {
 		guess_consider(guess, opensm_keywords[selector]);
 		guess_consider(guess, selector_name(selector));
 	}
@@ -218,15 +218,38 @@ bool add_range(struct builder *builder, GArray **ranges, enum rule_list kind, co
 	return true;
 }
 
+static bool parse_guid_range(const char *text, struct range *range, GError **error)
+{
+	return parse_range(text, 1, UINT64_MAX, range, NULL) ||
+	       fail(error, "%s is neither a GUID nor a rising range of them", quote(text).text);
+}
+
 bool add_guid_range(struct builder *builder, struct port_selection *set, const char *text,
 		    GError **error)
 {
 	struct range range = { 0 };
 
-	if (!parse_range(text, 1, UINT64_MAX, &range, NULL))
-		return fail(error, "%s is neither a GUID nor a rising range of them",
-			    quote(text).text);
+	if (!parse_guid_range(text, &range, error))
+		return false;
 	g_array_append_val(set->guids, range);
+	return builder_count(builder, 1, error);
+}
+
+bool add_member(struct builder *builder, struct partition *partition, const char *text,
+		enum membership membership, GError **error)
+{
+	enum port_selector selector = keyword_selector(text);
+	struct range guids = { 0 };
+
+	if (selector == SELECT_GUID && strchr(text, '-')) {
+		if (!parse_guid_range(text, &guids, error))
+			return false;
+		partition_add_range(partition, guids, membership);
+	} else {
+		if (selector == SELECT_GUID && !parse_guid(text, &guids.first, error))
+			return false;
+		partition_add_member(partition, selector, guids.first, membership);
+	}
 	return builder_count(builder, 1, error);
 }
 

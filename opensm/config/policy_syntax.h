@@ -51,6 +51,9 @@ bool add_range(struct builder *builder, GArray **ranges, enum rule_list kind, co
 	       GError **error);
 bool add_guid_range(struct builder *builder, struct port_selection *set, const char *text,
 		    GError **error);
+/* A keyword, a GUID or a range of them. */
+bool add_member(struct builder *builder, struct partition *partition, const char *text,
+		enum membership membership, GError **error);
 bool add_port_name(struct builder *builder, struct port_selection *set, const char *text,
 		   GError **error);
 bool add_partition_members(struct builder *builder, struct port_selection *set, const char *name,

@@ -79,11 +79,7 @@ void print_partitions(GString *out, const struct policy *policy)
 		print_partition_settings(out, partition, "\n    ");
 		g_string_append(out, partition->members->len ? "\n    members:\n" : "\n");
 		for (guint j = 0; j < partition->members->len; j++) {
-			if (members[j].selector == SELECT_GUID)
-				g_string_append_printf(out, "      0x%016" PRIx64, members[j].guid);
-			else
-				g_string_append_printf(out, "      %s",
-						       selector_name(members[j].selector));
+			format_member(g_string_append(out, "      "), &members[j]);
 			g_string_append_printf(out, ": %s\n",
 					       membership_name(members[j].membership));
 		}
@@ -109,7 +105,7 @@ static void print_ranges(GString *out, const GArray *ranges, const char *prefix)
 
 static void print_selection(GString *out, const struct port_selection *set)
 {
-	for (unsigned selector = SELECT_GUID + 1; selector < SELECTOR_COUNT; selector++)
+	for_each_keyword (selector)
 		if (set->selectors & 1U << selector)
 			g_string_append(next(out), selector_name(selector));
 	print_ranges(out, set->guids, "");

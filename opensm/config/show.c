@@ -168,7 +168,7 @@ static bool same_members(const GArray *a, const GArray *b)
 			&g_array_index(b, struct partition_member, i);
 
 		if (left->guid != right->guid || left->selector != right->selector ||
-		    left->membership != right->membership)
+		    left->membership != right->membership || left->last_guid != right->last_guid)
 			return false;
 	}
 	return a->len == b->len;

@@ -155,18 +155,13 @@ struct joining {
 static bool take_member(struct yaml_file *file, const char *text, void *arg, GError **error)
 {
 	const struct joining *joining = arg;
-	enum port_selector selector = keyword_selector(text);
-	uint64_t guid = 0;
 
-	if (strpbrk(text, "=-") && selector == SELECT_GUID)
+	if (strchr(text, '='))
 		return fail(
 			error,
-			"%s cannot be a member of a partition; write single GUIDs or keywords, as in 'all: full'",
+			"%s cannot be a member of a partition; write GUIDs, ranges or keywords, as in 'all: full'",
 			quote(text).text);
-	if (selector == SELECT_GUID && !parse_guid(text, &guid, error))
-		return false;
-	partition_add_member(joining->partition, selector, guid, joining->membership);
-	return builder_count(file->builder, 1, error);
+	return add_member(file->builder, joining->partition, text, joining->membership, error);
 }
 
 static bool read_membership(struct yaml_file *file, const struct yaml_item *item,

@@ -76,10 +76,10 @@ static void write_partition(struct call *call)
 
 		named += member->selector == SELECT_GUID;
 		absent += is_absent(call->sm, member);
-		if (member->selector != SELECT_GUID)
-			g_string_append_printf(classes, "%s%s=%s", classes->len ? ", " : "",
-					       selector_name(member->selector),
-					       membership_name(member->membership));
+		if (member->selector == SELECT_GUID)
+			continue;
+		format_member(g_string_append(classes, classes->len ? ", " : ""), member);
+		g_string_append_printf(classes, "=%s", membership_name(member->membership));
 	}
 	row_begin(call->out);
 	row_foreign_text(call->out, "partition", partition->name);

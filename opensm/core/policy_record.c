@@ -75,10 +75,49 @@ static bool partitions_are_small(const struct policy *policy)
 }
 
 /* 0.2.0 reads only LEDGER_POLICY, so that must not close a fabric that is open. */
-static bool records_partitions_apart(const struct sm *sm)
+static bool leaves_partitions_out(const struct sm *sm)
 {
 	return !sm->policy_whole && policy_isolates(sm->policy) &&
 	       !partitions_are_small(sm->policy);
+}
+
+/* 0.2.0 knows neither virtual ports nor ranges, and would discard a policy that has them. */
+static bool is_unknown_to_0_2_0(const struct partition_member *member)
+{
+	return member->selector > SELECT_SELF;
+}
+
+static bool has_members_unknown_to_0_2_0(const struct policy *policy)
+{
+	for (guint i = 0; i < policy->partitions->len; i++) {
+		const GArray *members = ((struct partition *)policy->partitions->pdata[i])->members;
+
+		for (guint j = 0; j < members->len; j++)
+			if (is_unknown_to_0_2_0(
+				    &g_array_index(members, struct partition_member, j)))
+				return true;
+	}
+	return false;
+}
+
+/* A limited range may be an exception to the entries before it, so those become limited. */
+static void add_partition_for_0_2_0(struct policy *policy, const struct partition *stated)
+{
+	struct partition *copy = policy_add_partition(policy, stated->name, stated->pkey);
+	const struct partition_member *members = (struct partition_member *)stated->members->data;
+	guint limited_before = 0;
+
+	copy->sl = stated->sl;
+	copy->goes_first = stated->goes_first;
+	g_array_append_vals(copy->groups, stated->groups->data, stated->groups->len);
+	for (guint i = 0; i < stated->members->len; i++)
+		if (members[i].selector == SELECT_RANGE && members[i].membership == MEMBER_LIMITED)
+			limited_before = i;
+	for (guint i = 0; i < stated->members->len; i++)
+		if (!is_unknown_to_0_2_0(&members[i]))
+			partition_add_member(copy, members[i].selector, members[i].guid,
+					     i < limited_before ? MEMBER_LIMITED :
+								  members[i].membership);
 }
 
 /* Appends their P_Keys to the index. */
@@ -104,20 +143,27 @@ static void delete_if_gone(void *arg, const struct ledger_record *record)
 		ledger_delete(sm->ledger, LEDGER_PARTITION, record->key, record->key_size);
 }
 
-/* Partitions that are recorded apart leave one behind in which hosts reach only the manager. */
-static GBytes *encode_rest(const struct policy *policy, bool partitions_apart, bool dump_apart)
+/*
+ * Partitions that are recorded apart leave stand-ins that give no more access: as much as 0.2.0 can
+ * read of them, or if they are left out, one in which hosts reach only the manager.
+ */
+static GBytes *encode_rest(const struct sm *sm, bool partitions_apart, bool dump_apart)
 {
-	struct policy rest = *policy, *closed = policy_new();
+	struct policy rest = *sm->policy, *stand_ins = policy_new();
 
-	policy_finalise(closed);
+	if (partitions_apart && !leaves_partitions_out(sm))
+		for (guint i = 0; i < rest.partitions->len; i++)
+			add_partition_for_0_2_0(stand_ins, rest.partitions->pdata[i]);
+	stand_ins->allow_both_pkeys = rest.allow_both_pkeys;
+	policy_finalise(stand_ins);
 	if (partitions_apart)
-		rest.partitions = closed->partitions;
+		rest.partitions = stand_ins->partitions;
 	if (dump_apart)
 		rest.routing.table_dump = NULL;
 
 	GBytes *bytes = policy_encode(&rest);
 
-	policy_unref(closed);
+	policy_unref(stand_ins);
 	return bytes;
 }
 
@@ -126,8 +172,9 @@ void sm_record_policy(struct sm *sm)
 	GBytes *dump = sm->policy->routing.table_dump;
 	size_t dump_size = dump ? g_bytes_get_size(dump) : 0;
 	bool dump_apart = dump_size > (sm->policy_whole ? RECORDED_DUMP_MAX : SMALL_BYTES);
-	bool partitions_apart = records_partitions_apart(sm);
-	g_autoptr(GBytes) rest = encode_rest(sm->policy, partitions_apart, dump_apart);
+	bool partitions_apart =
+		leaves_partitions_out(sm) || has_members_unknown_to_0_2_0(sm->policy);
+	g_autoptr(GBytes) rest = encode_rest(sm, partitions_apart, dump_apart);
 	struct policy_index head = { digest_of(rest), digest_of(dump_apart ? dump : NULL) };
 	GByteArray *index = g_byte_array_append(g_byte_array_new(), (void *)&head, sizeof(head));
 

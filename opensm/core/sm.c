@@ -21,6 +21,8 @@ struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *en
 {
 	const struct port *port = endpoint->port;
 
+	if (endpoint->kind == ENDPOINT_VIRTUAL)
+		return (struct policy_port){ endpoint->guid, NODE_CA, .is_virtual = true };
 	return (struct policy_port){ .guid = endpoint->guid,
 				     .node_type = port->node->type,
 				     .is_manager = port == sm->fabric->self &&

@@ -25,6 +25,8 @@ void access_digest(const struct policy *policy, uint8_t digest[ACCESS_DIGEST_SIZ
 				&g_array_index(partition->members, struct partition_member, i);
 
 			digest_number(checksum, member->guid);
+			if (member->last_guid)
+				digest_number(checksum, member->last_guid);
 			digest_number(checksum,
 				      pkey << 16 | member->selector << 8 | member->membership);
 		}
@@ -46,8 +48,8 @@ static enum membership reach(const struct policy *policy, uint16_t pkey,
 static bool guid_gains(const struct policy *next, const struct policy *last, uint16_t pkey,
 		       uint64_t guid)
 {
-	for (unsigned kind = NODE_CA * 2; kind < (NODE_ROUTER + 1) * 2; kind++) {
-		struct policy_port port = { guid, kind / 2, .is_manager = kind % 2 };
+	for (unsigned kind = NODE_CA * 2; kind < PORT_KINDS; kind++) {
+		struct policy_port port = port_of_kind(kind, guid);
 
 		if (reach(next, pkey, &port) > reach(last, pkey, &port))
 			return true;
@@ -55,13 +57,19 @@ static bool guid_gains(const struct policy *next, const struct policy *last, uin
 	return false;
 }
 
+/* Membership changes only where an entry begins, or just after one ends. */
 static bool member_gains(const struct policy *next, const struct policy *last,
 			 const struct partition *partition)
 {
-	for (guint i = 0; partition && i < partition->members->len; i++)
-		if (guid_gains(next, last, partition->pkey,
-			       g_array_index(partition->members, struct partition_member, i).guid))
+	for (guint i = 0; partition && i < partition->members->len; i++) {
+		const struct partition_member *member =
+			&g_array_index(partition->members, struct partition_member, i);
+
+		if (guid_gains(next, last, partition->pkey, member->guid) ||
+		    guid_gains(next, last, partition->pkey,
+			       (member->last_guid ?: member->guid) + 1))
 			return true;
+	}
 	return false;
 }
 
@@ -93,8 +101,8 @@ static enum membership held(const struct key_holder *holder, uint16_t pkey)
 }
 
 /*
- * A member list cannot make an exception to a keyword, so the holders are named in its place. The
- * default partition keeps its keywords: no port can be less than a limited member of it.
+ * A member list cannot make an exception to a keyword or a range, so the holders are named in its
+ * place. The default partition keeps its keywords: no port can be less than a limited member of it.
  */
 static void restrict_partition(struct partition *partition, const struct policy *policy,
 			       const GArray *holders, GHashTable *holder_guids)
@@ -107,7 +115,8 @@ static void restrict_partition(struct partition *partition, const struct policy 
 			&g_array_index(stated->members, struct partition_member, i);
 
 		if (is_default || member->selector == SELECT_SELF ||
-		    (member->guid && !g_hash_table_contains(holder_guids, &member->guid)))
+		    (member->selector == SELECT_GUID &&
+		     !g_hash_table_contains(holder_guids, &member->guid)))
 			g_array_append_val(partition->members, *member);
 	}
 	for (guint i = 0; i < holders->len; i++) {

@@ -6,6 +6,8 @@
  */
 #include "policy/internal.h"
 
+#include <inttypes.h>
+
 #include "ib/guid.h"
 #include "ib/rate.h"
 #include "ib/smp.h"
@@ -18,18 +20,36 @@ struct grant {
 	uint8_t membership;
 };
 
+/* These form an interval tree: the middle one of any part of the sorted array is its root. */
+struct range_grant {
+	struct grant grant; /* has the first GUID */
+	uint64_t last_guid;
+	uint64_t highest_guid; /* of all in its subtree */
+};
+
 struct partition_index {
 	GHashTable *by_pkey;
-	GArray *by_guid;		     /* of struct grant, by GUID and then table_rank() */
-	GArray *by_kind[NODE_ROUTER + 1][2]; /* the same for keywords; [node type][is manager] */
+	GArray *by_guid;	     /* of struct grant, by GUID and then table_rank() */
+	GArray *by_kind[PORT_KINDS]; /* the same for keywords */
+	GArray *ranges;		     /* of struct range_grant */
 	uint16_t unused_pkey;
 };
 
 const char *selector_name(enum port_selector selector)
 {
-	static const char *const names[] = { "", "adapters", "switches", "routers", "all", "self" };
+	static const char *const names[SELECTOR_COUNT] = { "",	  "adapters", "switches", "routers",
+							   "all", "self",     "all_vcas", "" };
 
 	return names[selector];
+}
+
+void format_member(GString *out, const struct partition_member *member)
+{
+	if (member->guid)
+		g_string_append_printf(out, "0x%016" PRIx64, member->guid);
+	if (member->last_guid)
+		g_string_append_printf(out, "-0x%016" PRIx64, member->last_guid);
+	g_string_append(out, selector_name(member->selector));
 }
 
 const char *membership_name(enum membership membership)
@@ -43,7 +63,10 @@ bool selector_fits(enum port_selector selector, const struct policy_port *port)
 {
 	if (selector == SELECT_SELF)
 		return port->is_manager;
-	return selector == SELECT_ALL || (selector != SELECT_GUID && selector == port->node_type);
+	if (port->is_virtual)
+		return selector == SELECT_ALL || selector == SELECT_VIRTUAL;
+	return selector == SELECT_ALL || (selector != SELECT_GUID && selector <= SELECT_ROUTERS &&
+					  selector == port->node_type);
 }
 
 struct partition *policy_add_partition(struct policy *policy, const char *name, uint16_t pkey)
@@ -76,6 +99,17 @@ void partition_add_member(struct partition *partition, enum port_selector select
 	g_array_append_val(partition->members, member);
 }
 
+void partition_add_range(struct partition *partition, struct range guids,
+			 enum membership membership)
+{
+	struct partition_member range = { guids.first, SELECT_RANGE, membership, guids.last };
+
+	if (guids.first == guids.last)
+		partition_add_member(partition, SELECT_GUID, guids.first, membership);
+	else
+		g_array_append_val(partition->members, range);
+}
+
 struct policy_group broadcast_group(uint16_t pkey, unsigned scope)
 {
 	pkey |= PKEY_FULL;
@@ -105,10 +139,24 @@ static int member_order(const void *a, const void *b, void *unused)
 			  ((const struct partition_member *)b)->guid);
 }
 
+static gboolean same_guids(const void *left, const void *right)
+{
+	const struct partition_member *a = left, *b = right;
+
+	return a->guid == b->guid && a->last_guid == b->last_guid;
+}
+
+static guint hash_guids(const void *entry)
+{
+	const struct partition_member *member = entry;
+
+	return guid_hash(&member->guid) + 31 * guid_hash(&member->last_guid);
+}
+
 /* Drops the entries that later ones override, and sorts each run of GUIDs. */
 static void tidy_members(struct partition *partition, bool allow_both)
 {
-	g_autoptr(GHashTable) guids = g_hash_table_new(guid_hash, g_int64_equal);
+	g_autoptr(GHashTable) guids = g_hash_table_new(hash_guids, same_guids);
 	g_autoptr(GArray) old = partition->members;
 	struct partition_member *kept = g_new(struct partition_member, old->len + 1),
 				*end = kept + old->len;
@@ -118,8 +166,8 @@ static void tidy_members(struct partition *partition, bool allow_both)
 	for (guint i = old->len; i-- > 0 && !(keywords & 1U << SELECT_ALL);) {
 		struct partition_member *member = &g_array_index(old, struct partition_member, i);
 
-		if (member->selector == SELECT_GUID ? !g_hash_table_add(guids, &member->guid) :
-						      keywords & 1U << member->selector)
+		if (member->guid ? !g_hash_table_add(guids, member) :
+				   keywords & 1U << member->selector)
 			continue;
 		keywords |= 1U << member->selector;
 		*--first = *member;
@@ -172,9 +220,15 @@ static void index_members(struct partition_index *index, const struct partition 
 			g_array_append_val(index->by_guid, grant);
 			continue;
 		}
-		for (unsigned kind = 0; kind < (NODE_ROUTER + 1) * 2; kind++) {
-			struct policy_port port = { .node_type = kind / 2, .is_manager = kind % 2 };
-			GArray *grants = index->by_kind[port.node_type][port.is_manager];
+		if (member->selector == SELECT_RANGE) {
+			struct range_grant range = { grant, member->last_guid };
+
+			g_array_append_val(index->ranges, range);
+			continue;
+		}
+		for (unsigned kind = 0; kind < PORT_KINDS; kind++) {
+			struct policy_port port = port_of_kind(kind, 0);
+			GArray *grants = index->by_kind[kind];
 
 			if (!selector_fits(member->selector, &port))
 				continue;
@@ -195,6 +249,20 @@ static int grant_order(const void *a, const void *b)
 	return (int)table_rank(left->pkey) - (int)table_rank(right->pkey);
 }
 
+/* Returns the highest GUID of all. */
+static uint64_t link_ranges(struct range_grant *ranges, guint count)
+{
+	if (!count)
+		return 0;
+
+	struct range_grant *root = &ranges[count / 2];
+	uint64_t before = link_ranges(ranges, count / 2);
+	uint64_t after = link_ranges(root + 1, count - count / 2 - 1);
+
+	root->highest_guid = MAX(root->last_guid, MAX(before, after));
+	return root->highest_guid;
+}
+
 void partitions_finalise(struct policy *policy)
 {
 	struct partition_index *index = policy->index = g_new0(struct partition_index, 1);
@@ -202,9 +270,9 @@ void partitions_finalise(struct policy *policy)
 	complete_default(policy);
 	index->by_pkey = g_hash_table_new(NULL, NULL);
 	index->by_guid = g_array_new(false, false, sizeof(struct grant));
-	for (unsigned kind = 0; kind < (NODE_ROUTER + 1) * 2; kind++)
-		index->by_kind[kind / 2][kind % 2] =
-			g_array_new(false, false, sizeof(struct grant));
+	index->ranges = g_array_new(false, false, sizeof(struct range_grant));
+	for (unsigned kind = 0; kind < PORT_KINDS; kind++)
+		index->by_kind[kind] = g_array_new(false, false, sizeof(struct grant));
 	for (guint i = 0; i < policy->partitions->len; i++) {
 		struct partition *partition = policy->partitions->pdata[i];
 
@@ -218,16 +286,19 @@ void partitions_finalise(struct policy *policy)
 	while (g_hash_table_contains(index->by_pkey, GUINT_TO_POINTER(index->unused_pkey)))
 		index->unused_pkey--;
 	g_array_sort(index->by_guid, grant_order);
-	for (unsigned kind = 0; kind < (NODE_ROUTER + 1) * 2; kind++)
-		g_array_sort(index->by_kind[kind / 2][kind % 2], grant_order);
+	for (unsigned kind = 0; kind < PORT_KINDS; kind++)
+		g_array_sort(index->by_kind[kind], grant_order);
+	g_array_sort(index->ranges, grant_order);
+	link_ranges((struct range_grant *)index->ranges->data, index->ranges->len);
 }
 
 void partition_index_free(struct partition_index *index)
 {
 	g_hash_table_unref(index->by_pkey);
 	g_array_unref(index->by_guid);
-	for (unsigned kind = 0; kind < (NODE_ROUTER + 1) * 2; kind++)
-		g_array_unref(index->by_kind[kind / 2][kind % 2]);
+	g_array_unref(index->ranges);
+	for (unsigned kind = 0; kind < PORT_KINDS; kind++)
+		g_array_unref(index->by_kind[kind]);
 	g_free(index);
 }
 
@@ -264,7 +335,57 @@ static const GArray *keyword_grants(const struct policy *policy, const struct po
 {
 	unsigned type = port->node_type <= NODE_ROUTER ? port->node_type : 0;
 
-	return policy->index->by_kind[type][port->is_manager];
+	return policy->index
+		->by_kind[port->is_virtual ? KIND_VIRTUAL : type * 2 + port->is_manager];
+}
+
+/* Appends those that hold the GUID, as grants to it alone. */
+static void find_ranges(const struct range_grant *ranges, guint count, uint64_t guid, GArray *found)
+{
+	if (!count || ranges[count / 2].highest_guid < guid)
+		return;
+
+	const struct range_grant *root = &ranges[count / 2];
+	struct grant grant = root->grant;
+
+	find_ranges(ranges, count / 2, guid, found);
+	if (grant.guid > guid)
+		return;
+	grant.guid = guid;
+	if (root->last_guid >= guid)
+		g_array_append_val(found, grant);
+	find_ranges(root + 1, count - count / 2 - 1, guid, found);
+}
+
+static int latest_first(const void *a, const void *b)
+{
+	return grant_order(a, b) ?:
+				   guid_order(((const struct grant *)b)->position,
+					      ((const struct grant *)a)->position);
+}
+
+/* A reference to a list like `by_guid` that has what the GUID is granted, by ranges too. */
+static GArray *named_grants(const struct partition_index *index, uint64_t guid)
+{
+	if (!index->ranges->len)
+		return g_array_ref(index->by_guid);
+
+	GArray *found = g_array_new(false, false, sizeof(struct grant));
+	guint kept = 0;
+
+	find_ranges((const struct range_grant *)index->ranges->data, index->ranges->len, guid,
+		    found);
+	for (guint at = first_grant(index->by_guid, guid, PKEY_DEFAULT);
+	     grant_at(index->by_guid, at, guid); at++)
+		g_array_append_vals(found, grant_at(index->by_guid, at, guid), 1);
+	g_array_sort(found, latest_first);
+
+	struct grant *grants = (struct grant *)found->data;
+
+	for (guint i = 0; i < found->len; i++)
+		if (!kept || grants[i].pkey != grants[kept - 1].pkey)
+			grants[kept++] = grants[i];
+	return g_array_set_size(found, kept);
 }
 
 /* What the later of two grants of one partition gives; either may be NULL. */
@@ -285,13 +406,16 @@ static const struct grant *find_grant(const GArray *grants, uint64_t guid, uint1
 enum membership policy_membership(const struct policy *policy, const struct partition *partition,
 				  const struct policy_port *port)
 {
-	return decide(find_grant(policy->index->by_guid, port->guid, partition->pkey),
+	g_autoptr(GArray) by_guid = named_grants(policy->index, port->guid);
+
+	return decide(find_grant(by_guid, port->guid, partition->pkey),
 		      find_grant(keyword_grants(policy, port), 0, partition->pkey));
 }
 
 void policy_pkeys(const struct policy *policy, const struct policy_port *port, GArray *keys)
 {
-	const GArray *by_guid = policy->index->by_guid, *by_kind = keyword_grants(policy, port);
+	g_autoptr(GArray) by_guid = named_grants(policy->index, port->guid);
+	const GArray *by_kind = keyword_grants(policy, port);
 	guint named_at = first_grant(by_guid, port->guid, PKEY_DEFAULT), kind_at = 0;
 
 	for (;;) {

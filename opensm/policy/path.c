@@ -156,7 +156,7 @@ static bool in_set(const struct policy *policy, const struct port_selection *set
 {
 	if (!set)
 		return true;
-	for (unsigned selector = 0; selector < SELECTOR_COUNT; selector++)
+	for_each_keyword (selector)
 		if (set->selectors & 1U << selector && selector_fits(selector, port))
 			return true;
 	return in_ranges(set->guids, port->guid) || is_named(set->names, port) ||

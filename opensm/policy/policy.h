@@ -65,13 +65,14 @@ struct policy_group {
 	uint8_t sl, traffic_class, scope;
 };
 
-/* An end port, as rules see it. */
+/* An endpoint, as rules see it. */
 struct policy_port {
 	uint64_t guid;
 	uint8_t node_type;
 	bool is_manager;
 	const char *name;
 	uint8_t number;
+	bool is_virtual; /* then `node_type` is its adapter's, and `name` is NULL */
 };
 
 struct path_query {

@@ -14,13 +14,19 @@ enum port_selector {
 	SELECT_ROUTERS,
 	SELECT_ALL,
 	SELECT_SELF,
+	SELECT_VIRTUAL,
+	SELECT_RANGE, /* of GUIDs */
 	SELECTOR_COUNT,
 };
 
+#define for_each_keyword(selector) \
+	for (unsigned selector = SELECT_GUID + 1; selector < SELECT_RANGE; selector++)
+
 struct partition_member {
-	uint64_t guid; /* 0 unless SELECT_GUID */
+	uint64_t guid; /* 0 for a keyword; the first of a range */
 	uint8_t selector;
 	uint8_t membership;
+	uint64_t last_guid; /* 0 unless SELECT_RANGE */
 };
 
 struct partition {
@@ -38,7 +44,7 @@ struct range {
 
 /* The ports that any of these describes. */
 struct port_selection {
-	unsigned selectors; /* a bit for each enum port_selector but SELECT_GUID */
+	unsigned selectors; /* a bit for each keyword of enum port_selector */
 	GArray *guids;	    /* of struct range */
 	GArray *pkeys;	    /* of struct range: the members of these partitions */
 	GPtrArray *names;   /* "node name/P1" */
@@ -68,6 +74,9 @@ void policy_finalise(struct policy *policy);
 struct partition *policy_add_partition(struct policy *policy, const char *name, uint16_t pkey);
 void partition_add_member(struct partition *partition, enum port_selector selector, uint64_t guid,
 			  enum membership membership);
+/* A range of one GUID is added as that GUID. */
+void partition_add_range(struct partition *partition, struct range guids,
+			 enum membership membership);
 /* A partition's IPoIB broadcast group, with the usual settings. */
 struct policy_group broadcast_group(uint16_t pkey, unsigned scope);
 
@@ -91,3 +100,5 @@ bool selector_fits(enum port_selector selector, const struct policy_port *port);
 /* As configuration files spell them. */
 const char *selector_name(enum port_selector selector);
 const char *membership_name(enum membership membership);
+/* Appends whom the entry stands for: a GUID, a range or a keyword. */
+void format_member(GString *out, const struct partition_member *member);

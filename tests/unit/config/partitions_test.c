@@ -2,6 +2,7 @@
 #include "site.h"
 
 #include "config/show.h"
+#include "policy/access.h"
 
 static const struct config *from_conf(const char *text)
 {
@@ -92,7 +93,7 @@ END_TEST
 /* Against the plain reading: walk each list, and let the last entry that fits decide. */
 START_TEST(the_index_agrees_with_the_lists)
 {
-	enum { PARTITIONS = 6, PORTS = 12 };
+	enum { PARTITIONS = 6, PORTS = 12, PHYSICAL = 9 };
 	g_autoptr(GRand) random = g_rand_new_with_seed(_i);
 	GString *text = g_string_new(NULL);
 	unsigned expected[PORTS + 1][PARTITIONS + 1] = { 0 };
@@ -100,15 +101,18 @@ START_TEST(the_index_agrees_with_the_lists)
 	for (unsigned entry = 0; entry < 40; entry++) {
 		unsigned pkey = g_rand_int_range(random, 1, PARTITIONS + 1);
 		unsigned membership = g_rand_int_range(random, MEMBER_LIMITED, MEMBER_BOTH + 1);
-		unsigned who = g_rand_int_range(random, 1, PORTS + SELECTOR_COUNT);
+		unsigned who = g_rand_int_range(random, 1, PORTS + SELECT_RANGE);
+		unsigned last =
+			who + g_rand_int_range(random, 0, 2) * g_rand_int_range(random, 0, 6);
 
 		g_string_append_printf(text, "%u: %s=%s;\n", pkey,
 				       who > PORTS ? selector_name(who - PORTS) :
-						     keep(g_strdup_printf("%u", who)),
+				       who == last ? keep(g_strdup_printf("%u", who)) :
+						     keep(g_strdup_printf("%u-%u", who, last)),
 				       membership_name(membership));
 		for (unsigned guid = 1; guid <= PORTS; guid++)
-			if (who == guid || who == PORTS + SELECT_ALL ||
-			    who == PORTS + 1 + guid % 3 ||
+			if ((who <= guid && guid <= last) || who == PORTS + SELECT_ALL ||
+			    who == PORTS + (guid > PHYSICAL ? SELECT_VIRTUAL : 1 + guid % 3) ||
 			    (who == PORTS + SELECT_SELF && guid == 1))
 				expected[guid][pkey] = membership;
 	}
@@ -117,7 +121,10 @@ START_TEST(the_index_agrees_with_the_lists)
 	const struct config *config = site_load("-WP p");
 
 	for (unsigned guid = 1; guid <= PORTS; guid++) {
-		struct policy_port port = { guid, 1 + guid % 3, guid == 1 };
+		struct policy_port port = { guid, 1 + guid % 3, guid == 1,
+					    .is_virtual = guid > PHYSICAL };
+		g_autoptr(GArray) held = g_array_new(false, false, sizeof(uint16_t));
+		g_autoptr(GString) found = g_string_new(NULL);
 		g_autoptr(GString) keys = g_string_new(guid == 1 ? "ffff" : "7fff");
 
 		for (unsigned pkey = 1; pkey <= PARTITIONS; pkey++) {
@@ -132,9 +139,37 @@ START_TEST(the_index_agrees_with_the_lists)
 					policy_membership(config->policy, partition, &port),
 					expected[guid][pkey]);
 		}
-		ck_assert_str_eq(keys_of(config, guid, port.node_type, port.is_manager), keys->str);
+		policy_pkeys(config->policy, &port, held);
+		for (guint i = 0; i < held->len; i++)
+			g_string_append_printf(found, "%s%04x", i ? " " : "",
+					       g_array_index(held, uint16_t, i));
+		ck_assert_str_eq(found->str, keys->str);
 	}
 	assert_round_trips(config);
+}
+END_TEST
+
+START_TEST(virtual_ports_and_ranges_read_the_same_in_both_formats)
+{
+	const struct policy *policy =
+		from_conf("a=1: ALL_VCAS, 0x0200000000000000-0x02ffffffffffffff=full;")->policy;
+
+	assert_same_policy(policy,
+			   from_yaml("partitions: [{name: a, pkey: 1, members: {all_vcas: limited, "
+				     "0x0200000000000000-0x02ffffffffffffff: full}}]")
+				   ->policy);
+}
+END_TEST
+
+START_TEST(a_wider_range_widens_access)
+{
+	const struct policy *named = from_conf("a=1: 0x10, 0x11, 0x13;")->policy;
+	const struct policy *range = from_conf("a=1: 0x10-0x13;")->policy;
+
+	ck_assert(access_widens(range, named) && !access_widens(named, range));
+	ck_assert(access_widens(from_conf("a=1: 0x10-0x14;")->policy, range));
+	ck_assert(!access_widens(from_conf("a=1: 0x10-0x11, 0x12-0x13;")->policy, range));
+	ck_assert(access_widens(from_conf("a=1: 0x10-0x13, ALL_VCAS;")->policy, range));
 }
 END_TEST
 
@@ -172,6 +207,8 @@ static const struct {
 	{ "a=1: 0002090300000001;", "is not a GUID" },
 	{ "a=1: 0x0002c903000000011;", "is not a GUID" },
 	{ "a=1: 0x0;", "is not a GUID" },
+	{ "a=1: 0x12-0x11;", "neither a GUID nor a rising range" },
+	{ "a=1: 0x12-;", "neither a GUID nor a rising range" },
 	{ "a=1: ALL=limted;", "p:1: unknown membership 'limted'; did you mean 'limited'?" },
 	{ "a=1: ALL=;", "unknown membership ''" },
 	{ "a=1: ALL_CA;", "did you mean 'ALL_CAS'?" },
@@ -244,6 +281,8 @@ void add_partitions_tests(TCase *tests)
 	tcase_add_test(tests, a_generated_key_is_nobody_elses);
 	tcase_add_test(tests, spellings_of_one_policy_are_equal);
 	tcase_add_loop_test(tests, the_index_agrees_with_the_lists, 0, 8);
+	tcase_add_test(tests, virtual_ports_and_ranges_read_the_same_in_both_formats);
+	tcase_add_test(tests, a_wider_range_widens_access);
 	tcase_add_test(tests, changes_are_listed);
 	tcase_add_test(tests, mistakes_are_named);
 	tcase_add_test(tests, no_lost_delimiter_goes_unnoticed);

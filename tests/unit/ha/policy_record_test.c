@@ -4,6 +4,7 @@
 #include "core/policy_record.h"
 #include "ha/sminfo.h"
 #include "ledger/feed.h"
+#include "policy/access.h"
 
 enum { TENANTS = 100, MEMBERS = 50, FIRST_PKEY = 0x100, SM_INFO_FLAGS = SMP_DATA + 31 };
 
@@ -99,6 +100,28 @@ START_TEST(a_large_policy_outlasts_a_restart_and_equal_files_do_not_differ)
 	sim_restart(standby);
 	assert_recovers(cluster);
 	ck_assert(policy_equal(standby->manager->sm.policy, master->config->policy));
+}
+END_TEST
+
+START_TEST(what_0_2_0_reads_has_no_range_and_gives_no_more)
+{
+	with_cluster(cluster, 1);
+	struct sim_manager *master = add_manager(
+		cluster, 0,
+		"partitions: [{pkey: 1, members: {all: full, 0x10-0x1f: limited, 0x11: full}},"
+		"             {pkey: 2, members: {all_vcas: full, 0x20-0x2f: full, 0x30: full}}]");
+	const struct policy *old = whole_record(master);
+
+	assert_recorded(master, master->config->policy);
+	ck_assert(!access_widens(old, master->config->policy));
+
+	g_autoptr(GArray) keys = g_array_new(false, false, sizeof(uint16_t));
+
+	policy_pkeys(old, &(struct policy_port){ 0x21, NODE_CA, .is_virtual = true }, keys);
+	policy_pkeys(old, &(struct policy_port){ 0x30, NODE_CA }, keys);
+	ck_assert_uint_eq(keys->len, 5);
+	ck_assert_mem_eq(keys->data, ((uint16_t[]){ 0x7fff, 1, 0x7fff, 1, 0x8002 }), 10);
+	policy_unref(old);
 }
 END_TEST
 
@@ -249,6 +272,7 @@ void add_policy_record_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_change_costs_what_it_touches, 0, 2);
 	tcase_add_test(tests, a_large_policy_outlasts_a_restart_and_equal_files_do_not_differ);
 	tcase_add_test(tests, what_0_2_0_reads_of_a_large_policy_is_closed);
+	tcase_add_test(tests, what_0_2_0_reads_has_no_range_and_gives_no_more);
 	tcase_add_test(tests, stale_parts_lose_to_a_whole_record_of_0_2_0);
 	tcase_add_test(tests, a_lost_record_closes_only_its_partition);
 	tcase_add_test(tests, the_policy_is_whole_while_0_2_0_follows);
