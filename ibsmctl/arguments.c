@@ -184,7 +184,7 @@ bool takes_value(char *const *words, unsigned at)
 	return *words[at] == '-' && words[at + 1] && *words[at + 1] != '-';
 }
 
-struct parser {
+struct argument_parser {
 	GOptionEntry entries[OPTIONS_MAX + 1];
 	const struct argument *options[OPTIONS_MAX], *positions[POSITIONS_MAX];
 	GStrv texts[OPTIONS_MAX];
@@ -192,7 +192,7 @@ struct parser {
 	int option_count, position_count, required;
 };
 
-static void read_synopsis(struct parser *parser, const char *synopsis)
+static void read_synopsis(struct argument_parser *parser, const char *synopsis)
 {
 	g_auto(GStrv) words = synopsis_words(synopsis);
 
@@ -236,7 +236,8 @@ static void detach_values(const GOptionEntry *options, char **argv)
 }
 
 /* Takes the options out of argc and argv. False after saying what is wrong with the line. */
-static bool take_options(struct cli *cli, const struct parser *parser, int *argc, char **argv)
+static bool take_options(struct cli *cli, const struct argument_parser *parser, int *argc,
+			 char **argv)
 {
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
 	g_autoptr(GError) flaw = NULL;
@@ -285,7 +286,7 @@ json_t *parse_arguments(struct cli *cli, const char *synopsis, int argc, char **
 {
 	g_autofree char *command = g_strdelimit(g_strdup(argv[0]), " ", '-');
 	json_t *request = json_pack("{ss}", "command", command);
-	struct parser parser = { 0 };
+	struct argument_parser parser = { 0 };
 
 	read_synopsis(&parser, synopsis);
 

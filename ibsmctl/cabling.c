@@ -10,7 +10,7 @@ enum { DIFFERENCES_MAX = 1000 };
 
 #define ACCEPT "If it is meant, save the cabling again with `ibsmctl topology`."
 
-struct comparison {
+struct cabling_diff {
 	const char *path;
 	const struct topology *saved, *live;
 	GHashTable *live_by_port_guid;
@@ -55,7 +55,7 @@ static char *name_of(struct end end)
 	return g_strdup_printf("%s port %u", end.node->name, end.port);
 }
 
-static struct end live_end(const struct comparison *comparison, struct end saved)
+static struct end live_end(const struct cabling_diff *comparison, struct end saved)
 {
 	const struct topology_node *node = topology_find(comparison->live, saved.node->guid);
 
@@ -66,7 +66,7 @@ static struct end live_end(const struct comparison *comparison, struct end saved
 }
 
 /* `at` is a port of the live fabric. Frees the two texts. */
-static void differ(struct comparison *comparison, enum rank rank, const char *kind, struct end at,
+static void differ(struct cabling_diff *comparison, enum rank rank, const char *kind, struct end at,
 		   char *problem, char *evidence, const char *remedy)
 {
 	if (comparison->count++ < DIFFERENCES_MAX) {
@@ -81,7 +81,7 @@ static void differ(struct comparison *comparison, enum rank rank, const char *ki
 	g_free(evidence);
 }
 
-static void compare_modes(struct comparison *comparison, struct end saved, struct end live)
+static void compare_modes(struct cabling_diff *comparison, struct end saved, struct end live)
 {
 	struct link_mode was = saved.node->ports[saved.port].mode,
 			 is = live.node->ports[live.port].mode;
@@ -99,7 +99,7 @@ static void compare_modes(struct comparison *comparison, struct end saved, struc
 }
 
 /* `near` is on the live fabric, and should lead to `saved_far`. */
-static void compare_cable(struct comparison *comparison, struct end near, struct end saved_far)
+static void compare_cable(struct cabling_diff *comparison, struct end near, struct end saved_far)
 {
 	struct end far = live_end(comparison, saved_far), found = far_end(near),
 		   moved = far_end(far);
@@ -134,7 +134,7 @@ static void compare_cable(struct comparison *comparison, struct end near, struct
 }
 
 /* Notes which nodes are missing, so that each is reported once however many cables it had. */
-static void compare_saved_port(struct comparison *comparison, struct end saved, bool *reported)
+static void compare_saved_port(struct cabling_diff *comparison, struct end saved, bool *reported)
 {
 	struct end saved_far = far_end(saved);
 
@@ -165,7 +165,7 @@ static bool was_cabled(GHashTable *cabled, struct end end)
 	return g_hash_table_contains(cabled, &end.node->ports[end.port]);
 }
 
-static void find_new_cables(struct comparison *comparison, GHashTable *cabled)
+static void find_new_cables(struct cabling_diff *comparison, GHashTable *cabled)
 {
 	for (uint32_t i = 0; i < comparison->live->node_count; i++) {
 		for (struct end end = { comparison->live->nodes[i], 1 };
@@ -183,7 +183,7 @@ static void find_new_cables(struct comparison *comparison, GHashTable *cabled)
 	}
 }
 
-static void index_live_ports(struct comparison *comparison)
+static void index_live_ports(struct cabling_diff *comparison)
 {
 	for (uint32_t i = 0; i < comparison->live->node_count; i++) {
 		struct topology_node *node = comparison->live->nodes[i];
@@ -196,7 +196,7 @@ static void index_live_ports(struct comparison *comparison)
 }
 
 /* Fills `known` and `cabled`. False if the two fabrics have no node in common. */
-static bool match_nodes(struct comparison *comparison, GHashTable *cabled)
+static bool match_nodes(struct cabling_diff *comparison, GHashTable *cabled)
 {
 	bool related = false;
 
@@ -221,7 +221,7 @@ static bool compare(const char *path, const struct topology *saved, const struct
 	g_autoptr(GHashTable) cabled = g_hash_table_new(NULL, NULL);
 	g_autofree bool *known = g_new0(bool, live->node_count);
 	g_autofree bool *reported = g_new0(bool, saved->node_count);
-	struct comparison comparison = { path, saved, live, by_port_guid, known, findings };
+	struct cabling_diff comparison = { path, saved, live, by_port_guid, known, findings };
 
 	index_live_ports(&comparison);
 	if (!match_nodes(&comparison, cabled))

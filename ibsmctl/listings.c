@@ -13,7 +13,7 @@ struct column {
 	cell_fn *fill; /* NULL: the value as it is */
 };
 
-struct listing {
+struct listing_format {
 	const char *command;
 	const char *noun; /* what there are none of */
 	bool sorted;
@@ -132,7 +132,7 @@ static void remarks(struct table *table, const struct fields *row, const char *k
 }
 
 /* clang-format off */
-static const struct listing listings[] = {
+static const struct listing_format listings[] = {
 	{ "sms", "managers", false, {
 	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { ">LID", "lid" },
 	  { "STATE", "state", toned }, { ">PRIORITY", "priority" }, { "KIND", "ibsmd", software },
@@ -180,7 +180,7 @@ static const struct listing listings[] = {
 };
 /* clang-format on */
 
-static const struct listing *listing_for(const json_t *request)
+static const struct listing_format *listing_for(const json_t *request)
 {
 	const char *command =
 		*text_at(request, "partition") ? "partition members" : text_at(request, "command");
@@ -192,7 +192,7 @@ static const struct listing *listing_for(const json_t *request)
 }
 
 struct filling {
-	const struct listing *listing;
+	const struct listing_format *listing;
 	struct table *table;
 	json_int_t count;
 };
@@ -210,7 +210,7 @@ static void fill_row(void *arg, char *line, size_t length)
 
 json_t *print_listing(struct cli *cli, json_t *request, GError **error)
 {
-	const struct listing *listing = listing_for(request);
+	const struct listing_format *listing = listing_for(request);
 	g_autoptr(GString) headings = g_string_new(NULL);
 
 	for (const struct column *column = listing->columns; column->heading; column++)

@@ -13,7 +13,7 @@ static const char *const tone_codes[] = {
 };
 static const char tone_end[] = "\033[0m";
 
-struct cell {
+struct text_cell {
 	uint32_t offset; /* in the table's text */
 	uint32_t length;
 	uint16_t width;
@@ -35,7 +35,7 @@ struct table {
 	unsigned column_count, heading_rows;
 	struct table_column *columns;
 	GString *text;
-	struct cell *cells;
+	struct text_cell *cells;
 	size_t cell_count, cell_room;
 };
 
@@ -125,10 +125,10 @@ void table_text(struct table *table, enum tone tone, const char *text)
 	width = MIN(width, UINT16_MAX);
 	if (table->cell_count == table->cell_room) {
 		table->cell_room = 2 * table->cell_room + table->column_count;
-		table->cells = g_renew(struct cell, table->cells, table->cell_room);
+		table->cells = g_renew(struct text_cell, table->cells, table->cell_room);
 	}
 	table->cells[table->cell_count++] =
-		(struct cell){ offset, table->text->len - offset, width, tone };
+		(struct text_cell){ offset, table->text->len - offset, width, tone };
 	g_string_append_c(table->text, 0);
 	column->width = MAX(column->width, width);
 }
@@ -180,7 +180,7 @@ static GArray *order_rows(struct table *table, guint row_count)
 /* Spaces are owed until there is text after them, so that no line ends in any. */
 static void lay_out_row(const struct table *table, size_t row, GString *out)
 {
-	const struct cell *cell = &table->cells[row * table->column_count];
+	const struct text_cell *cell = &table->cells[row * table->column_count];
 	size_t owed = 0;
 
 	for (unsigned i = 0; i < table->column_count; i++, cell++) {

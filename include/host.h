@@ -28,7 +28,7 @@ enum port_error {
 };
 
 /* All zero: the first InfiniBand port with a link or, if none has one, the first of them. */
-struct port_wish {
+struct port_filter {
 	uint64_t guid;
 	const char *device;
 	unsigned number;
@@ -37,13 +37,13 @@ struct port_wish {
 enum port_presence { PORT_ABSENT, PORT_UNLINKED, PORT_LINKED };
 
 /* How it stands with the port that umad_transport_open() would take. */
-enum port_presence port_find(const struct port_wish *wish);
+enum port_presence port_find(const struct port_filter *filter);
 
 /*
  * Opens a port, linked or not, and marks it as a manager's. The error names the cause and the
  * remedy. Nothing is delivered until the loop runs.
  */
-struct transport *umad_transport_open(struct loop *loop, const struct port_wish *wish,
+struct transport *umad_transport_open(struct loop *loop, const struct port_filter *filter,
 				      GError **error);
 /* Such as "mlx5_0 port 1". */
 const char *umad_transport_name(const struct transport *transport);

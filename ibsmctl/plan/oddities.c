@@ -169,7 +169,7 @@ static char *cross_cable(const struct norms *norms, struct place cable)
 	return place_label(cable);
 }
 
-/* In order of harm. */
+/* Worst first. */
 static const struct oddity {
 	const char *kind, *what;
 	node_test_fn *node_test;

@@ -11,7 +11,7 @@ static bool has_number(const struct topology_node *node, uint64_t number)
 	return node->guid == number;
 }
 
-static void search_file(const void *arg, struct search *search)
+static void search_file(const void *arg, struct node_search *search)
 {
 	const struct topology *topology = arg;
 
@@ -34,7 +34,7 @@ bool place_parse(const struct topology *topology, const char *text, struct place
 		 GError **error)
 {
 	g_autofree char *name = g_strstrip(g_strdup(text));
-	struct search search = search_nodes(search_file, topology, name, true);
+	struct node_search search = search_nodes(search_file, topology, name, true);
 	g_autoptr(GArray) found = search.guids;
 
 	if (!found->len) {

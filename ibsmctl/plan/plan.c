@@ -17,7 +17,7 @@ struct wishes {
 	bool lanes_given;
 };
 
-struct planner {
+struct plan_run {
 	const struct wishes *wishes;
 	struct routing_options options;
 	struct topology *topology;
@@ -75,7 +75,7 @@ static bool read_options(const struct wishes *wishes, struct routing_options *op
 	return true;
 }
 
-static bool read_fabric(struct planner *planner, const char *path, GError **error)
+static bool read_fabric(struct plan_run *planner, const char *path, GError **error)
 {
 	planner->topology = topology_load(path, error);
 	if (!planner->topology)
@@ -92,7 +92,7 @@ static bool read_fabric(struct planner *planner, const char *path, GError **erro
 }
 
 /* Takes over the graph. */
-static struct forecast *route(const struct planner *planner, const struct graph *graph,
+static struct forecast *route(const struct plan_run *planner, const struct graph *graph,
 			      GError **error)
 {
 	const struct routing_request request = {
@@ -123,7 +123,7 @@ static void add_loss(GArray *lost, const struct graph *graph, const struct topol
 }
 
 /* An adapter is lost by way of its switch's port. */
-static const struct graph *damaged_graph(const struct planner *planner)
+static const struct graph *damaged_graph(const struct plan_run *planner)
 {
 	const struct graph *graph = planner->whole->graph;
 	g_autoptr(GArray) lost = g_array_new(false, false, sizeof(struct graph_place));
@@ -155,7 +155,7 @@ static json_t *hosts_cut_off(const struct graph *before, const struct graph *aft
 	return names;
 }
 
-static json_t *describe_failure(const struct planner *planner, GError **error)
+static json_t *describe_failure(const struct plan_run *planner, GError **error)
 {
 	struct forecast *after = route(planner, damaged_graph(planner), error);
 
@@ -178,7 +178,7 @@ static json_t *describe_failure(const struct planner *planner, GError **error)
 }
 
 /* The daemon would fall back on another engine; here its figures would pass for the dump's. */
-static bool used_the_tables(const struct planner *planner, GError **error)
+static bool used_the_tables(const struct plan_run *planner, GError **error)
 {
 	const struct routes *routes = planner->whole->routes;
 
@@ -189,7 +189,7 @@ static bool used_the_tables(const struct planner *planner, GError **error)
 	return false;
 }
 
-static json_t *make_plan(struct planner *planner, const char *path, GError **error)
+static json_t *make_plan(struct plan_run *planner, const char *path, GError **error)
 {
 	if (!read_options(planner->wishes, &planner->options, error) ||
 	    !read_fabric(planner, path, error))
@@ -215,7 +215,7 @@ static json_t *make_plan(struct planner *planner, const char *path, GError **err
 static int run(struct cli *cli, const struct wishes *wishes, const char *path)
 {
 	g_autoptr(GArray) failures = g_array_new(false, false, sizeof(struct place));
-	struct planner planner = { .wishes = wishes, .failures = failures };
+	struct plan_run planner = { .wishes = wishes, .failures = failures };
 	GError *error = NULL;
 	json_auto_t *plan = make_plan(&planner, path, &error);
 

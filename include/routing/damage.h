@@ -10,7 +10,7 @@ struct graph_place {
 };
 
 /*
- * A sealed copy without these places. If the rest falls apart, the part with the most hosts is
+ * A finalised copy without these places. If the rest falls apart, the part with the most hosts is
  * kept. GUIDs, LIDs and port numbers stay; indices change when a switch or an end is left out.
  */
 struct graph *graph_without(const struct graph *graph, const struct graph_place *lost,

@@ -478,7 +478,7 @@ struct mad_engine *mad_engine_new(struct loop *loop, struct transport *transport
 	engine->transport = transport;
 	engine->last_tid = loop_random(loop) & ~TID_VARIANT;
 	engine->destinations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	engine->listeners = g_array_new(false, false, sizeof(struct listener));
+	engine->listeners = g_array_new(false, false, sizeof(struct mad_listener));
 	engine->deadline = timer_new(loop, expire, engine);
 	engine->deadline_us = UINT64_MAX;
 	engine->reaper = timer_new(loop, reap, engine);

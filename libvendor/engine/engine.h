@@ -45,7 +45,7 @@ struct mad_engine {
 	GArray *listeners;
 };
 
-struct listener {
+struct mad_listener {
 	uint8_t mad_class;
 	uint16_t attribute;
 	mad_listener_fn *listen;

@@ -28,7 +28,7 @@ void pacer_adapt(struct pacer *pacer, bool after_loss, uint64_t now_us, uint64_t
 	}
 }
 
-static void turns_append(struct turns *turns, struct smp_queue *queue)
+static void turns_append(struct ready_queues *turns, struct smp_queue *queue)
 {
 	queue->next = NULL;
 	queue->scheduled = true;
@@ -36,7 +36,7 @@ static void turns_append(struct turns *turns, struct smp_queue *queue)
 	turns->tail = queue;
 }
 
-static struct smp_queue *turns_pop(struct turns *turns)
+static struct smp_queue *turns_pop(struct ready_queues *turns)
 {
 	struct smp_queue *queue = turns->head;
 
@@ -163,9 +163,9 @@ void pacing_purge(struct smp_queue *queue, GQueue *ended)
 	}
 }
 
-static void turns_tidy(struct turns *turns)
+static void turns_tidy(struct ready_queues *turns)
 {
-	struct turns old = *turns;
+	struct ready_queues old = *turns;
 
 	turns->head = NULL;
 	for (struct smp_queue *queue; (queue = turns_pop(&old));)

@@ -52,7 +52,7 @@ struct transaction {
 	} routed[]; /* one, or none for a directed SMP */
 };
 
-struct turns {
+struct ready_queues {
 	struct smp_queue *head, *tail;
 };
 
@@ -61,7 +61,7 @@ struct turns {
  * place for a whole timeout, so suspects together never get all of the window.
  */
 struct pacer {
-	struct turns healthy, suspects;
+	struct ready_queues healthy, suspects;
 	unsigned window, window_limit, node_window;
 	unsigned in_flight, suspects_in_flight;
 	unsigned clean_replies; /* since the window last changed */

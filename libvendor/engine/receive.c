@@ -16,11 +16,12 @@ void mad_answer(struct mad_engine *engine, const struct mad_address *to, const u
 		engine->counters.send_failures++;
 }
 
-static struct listener *find_listener(const struct mad_engine *engine, unsigned mad_class,
-				      unsigned attribute)
+static struct mad_listener *find_listener(const struct mad_engine *engine, unsigned mad_class,
+					  unsigned attribute)
 {
 	for (guint i = 0; i < engine->listeners->len; i++) {
-		struct listener *listener = &g_array_index(engine->listeners, struct listener, i);
+		struct mad_listener *listener =
+			&g_array_index(engine->listeners, struct mad_listener, i);
 
 		if (listener->mad_class == mad_class && listener->attribute == attribute)
 			return listener;
@@ -31,12 +32,12 @@ static struct listener *find_listener(const struct mad_engine *engine, unsigned 
 void mad_listen(struct mad_engine *engine, enum mad_class mad_class, uint16_t attribute,
 		mad_listener_fn *listener, void *arg)
 {
-	struct listener *old = find_listener(engine, mad_class, attribute);
-	struct listener new = { mad_class, attribute, listener, arg };
+	struct mad_listener *old = find_listener(engine, mad_class, attribute);
+	struct mad_listener new = { mad_class, attribute, listener, arg };
 
 	if (old)
 		g_array_remove_index(engine->listeners,
-				     old - (struct listener *)engine->listeners->data);
+				     old - (struct mad_listener *)engine->listeners->data);
 	if (listener)
 		g_array_append_val(engine->listeners, new);
 }
@@ -59,7 +60,7 @@ static void serve(struct mad_engine *engine, const struct mad_message *request)
 {
 	unsigned mad_class = wire_get(request->mad, MAD_CLASS);
 	unsigned method = wire_get(request->mad, MAD_METHOD);
-	const struct listener *listener =
+	const struct mad_listener *listener =
 		find_listener(engine, mad_class, wire_get(request->mad, MAD_ATTRIBUTE)) ?:
 			find_listener(engine, mad_class, 0);
 

@@ -25,7 +25,7 @@ struct timer {
 	uint64_t due_turn; /* 0: not due */
 };
 
-struct job {
+struct offloaded_work {
 	uv_work_t request;
 	GAsyncQueue *worked; /* gets the job when its work has run */
 	bool ended;
@@ -137,13 +137,13 @@ bool loop_has_jobs(const struct loop *loop)
 
 static void run_job(uv_work_t *request)
 {
-	struct job *job = request->data;
+	struct offloaded_work *job = request->data;
 
 	job->work(job->arg);
 	g_async_queue_push(job->worked, job);
 }
 
-static void end_job(struct loop *loop, struct job *job)
+static void end_job(struct loop *loop, struct offloaded_work *job)
 {
 	g_queue_remove(&loop->jobs, job);
 	job->ended = true;
@@ -152,7 +152,7 @@ static void end_job(struct loop *loop, struct job *job)
 
 static void job_returned(uv_work_t *request, int status)
 {
-	struct job *job = request->data;
+	struct offloaded_work *job = request->data;
 
 	if (!job->ended)
 		end_job(job->loop, g_async_queue_pop(job->worked));
@@ -162,9 +162,9 @@ static void job_returned(uv_work_t *request, int status)
 
 void loop_offload(struct loop *loop, loop_fn *work, loop_fn *done, void *arg)
 {
-	struct job *job = g_new(struct job, 1);
+	struct offloaded_work *job = g_new(struct offloaded_work, 1);
 
-	*job = (struct job){
+	*job = (struct offloaded_work){
 		.loop = loop, .work = work, .done = done, .arg = arg, .request.data = job
 	};
 	job->worked = g_async_queue_new();
@@ -176,7 +176,7 @@ void loop_offload_brief(struct loop *loop, loop_fn *work, loop_fn *done, void *a
 {
 	loop_offload(loop, work, done, arg);
 
-	struct job *job = g_queue_peek_tail(&loop->jobs);
+	struct offloaded_work *job = g_queue_peek_tail(&loop->jobs);
 
 	if (g_async_queue_timeout_pop(job->worked, LOOP_BRIEF_US))
 		end_job(loop, job);
@@ -185,7 +185,7 @@ void loop_offload_brief(struct loop *loop, loop_fn *work, loop_fn *done, void *a
 /* Without running the loop, which would fire timers and deliver MADs too. */
 void loop_drain(struct loop *loop)
 {
-	for (struct job *job; (job = g_queue_peek_head(&loop->jobs));)
+	for (struct offloaded_work *job; (job = g_queue_peek_head(&loop->jobs));)
 		end_job(loop, g_async_queue_pop(job->worked));
 }
 

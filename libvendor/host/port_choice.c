@@ -75,11 +75,11 @@ static const struct local_port *half(const GArray *ports, const struct local_por
 	return found ?: port;
 }
 
-static bool wished(const struct local_port *port, const struct port_wish *wish)
+static bool passes_filter(const struct local_port *port, const struct port_filter *filter)
 {
-	return (!wish->guid || port->guid == wish->guid) &&
-	       (!wish->device || !strcmp(port->device, wish->device)) &&
-	       (!wish->number || port->number == wish->number);
+	return (!filter->guid || port->guid == filter->guid) &&
+	       (!filter->device || !strcmp(port->device, filter->device)) &&
+	       (!filter->number || port->number == filter->number);
 }
 
 enum fitness { FIT_ABSENT, FIT_ETHERNET, FIT_NO_QP0, FIT_DOWN, FIT_LINKED };
@@ -93,18 +93,18 @@ static enum fitness fitness(const GArray *ports, const struct local_port *port)
 	return port->linked ? FIT_LINKED : FIT_DOWN;
 }
 
-static void describe_wish(GString *text, const struct port_wish *wish)
+static void describe_filter(GString *text, const struct port_filter *filter)
 {
 	g_string_append(text, "this host has no port");
-	if (wish->number)
-		g_string_append_printf(text, " %u", wish->number);
-	if (wish->device) {
-		g_autofree char *device = g_strescape(wish->device, NULL);
+	if (filter->number)
+		g_string_append_printf(text, " %u", filter->number);
+	if (filter->device) {
+		g_autofree char *device = g_strescape(filter->device, NULL);
 
 		g_string_append_printf(text, " on a device named '%s'", device);
 	}
-	if (wish->guid)
-		g_string_append_printf(text, " with GUID 0x%016" PRIx64, wish->guid);
+	if (filter->guid)
+		g_string_append_printf(text, " with GUID 0x%016" PRIx64, filter->guid);
 }
 
 static unsigned describe_usable(GString *text, const GArray *ports)
@@ -131,7 +131,7 @@ static bool only_ethernet(const GArray *ports)
 	return true;
 }
 
-static void explain_no_choice(const GArray *ports, const struct port_wish *wish,
+static void explain_no_choice(const GArray *ports, const struct port_filter *filter,
 			      const struct local_port *nearest, GError **error)
 {
 	if (!ports->len) {
@@ -151,7 +151,7 @@ static void explain_no_choice(const GArray *ports, const struct port_wish *wish,
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	if (!nearest)
-		describe_wish(text, wish);
+		describe_filter(text, filter);
 	else if (nearest->ethernet)
 		g_string_printf(text,
 				"%s port %u runs Ethernet (RoCE), which needs no subnet manager",
@@ -166,7 +166,7 @@ static void explain_no_choice(const GArray *ports, const struct port_wish *wish,
 	g_set_error_literal(error, PORT_ERROR, PORT_ERROR_NO_SUCH_PORT, text->str);
 }
 
-bool port_choose(const GArray *ports, const struct port_wish *wish, struct port_choice *choice,
+bool port_choose(const GArray *ports, const struct port_filter *filter, struct port_choice *choice,
 		 GError **error)
 {
 	const struct local_port *best = NULL;
@@ -175,13 +175,13 @@ bool port_choose(const GArray *ports, const struct port_wish *wish, struct port_
 	for (guint i = 0; i < ports->len; i++) {
 		const struct local_port *port = port_at(ports, i);
 
-		if (wished(port, wish) && fitness(ports, port) > best_fitness) {
+		if (passes_filter(port, filter) && fitness(ports, port) > best_fitness) {
 			best = port;
 			best_fitness = fitness(ports, port);
 		}
 	}
 	if (!best || best_fitness < FIT_DOWN) {
-		explain_no_choice(ports, wish, best, error);
+		explain_no_choice(ports, filter, best, error);
 		return false;
 	}
 	choice->smi = *half(ports, best, false);
@@ -189,12 +189,12 @@ bool port_choose(const GArray *ports, const struct port_wish *wish, struct port_
 	return true;
 }
 
-enum port_presence port_find(const struct port_wish *wish)
+enum port_presence port_find(const struct port_filter *filter)
 {
 	g_autoptr(GArray) ports = local_ports_list();
 	struct port_choice choice;
 
-	if (!port_choose(ports, wish, &choice, NULL))
+	if (!port_choose(ports, filter, &choice, NULL))
 		return PORT_ABSENT;
 	return choice.smi.linked ? PORT_LINKED : PORT_UNLINKED;
 }

@@ -21,7 +21,7 @@ struct port_choice {
 
 /* Of struct local_port, in order of device name and port number. */
 GArray *local_ports_list(void);
-bool port_choose(const GArray *ports, const struct port_wish *wish, struct port_choice *choice,
+bool port_choose(const GArray *ports, const struct port_filter *filter, struct port_choice *choice,
 		 GError **error);
 
 /* Why a port's umad or issm device could not be used, from an errno; always false. */

@@ -22,7 +22,7 @@ enum { CLOSE_GRACE_US = 20000 };
 #define METHOD(name) (1L << METHOD_##name)
 #define SMP_METHODS (METHOD(GET) | METHOD(SET) | METHOD(TRAP) | METHOD(TRAP_REPRESS))
 
-static const struct agent {
+static const struct umad_agent {
 	uint8_t mad_class, version, rmpp_version, qp;
 	long methods; /* those that arrive unasked */
 } agents[] = {
@@ -114,7 +114,7 @@ static bool open_qp(struct umad_transport *port, unsigned qp, const struct local
 		return port_explain(device, port_id == -EIO ? errno : ENOENT, error);
 	port->port_ids[qp] = port_id;
 	for (size_t i = 0; i < G_N_ELEMENTS(agents); i++) {
-		const struct agent *agent = &agents[i];
+		const struct umad_agent *agent = &agents[i];
 		long methods[16 / sizeof(long)] = { agent->methods };
 
 		if (agent->qp != qp)
@@ -168,13 +168,13 @@ static void free_port(struct umad_transport *port)
 	g_free(port);
 }
 
-struct transport *umad_transport_open(struct loop *loop, const struct port_wish *wish,
+struct transport *umad_transport_open(struct loop *loop, const struct port_filter *filter,
 				      GError **error)
 {
 	g_autoptr(GArray) ports = local_ports_list();
 	struct port_choice choice;
 
-	if (!port_choose(ports, wish, &choice, error) || !has_umad(&choice.smi, error))
+	if (!port_choose(ports, filter, &choice, error) || !has_umad(&choice.smi, error))
 		return NULL;
 
 	struct umad_transport *port = g_new(struct umad_transport, 1);
@@ -209,7 +209,8 @@ bool umad_transport_linked(const struct transport *transport)
 {
 	const struct local_port *smi = &((const struct umad_transport *)transport)->smi;
 
-	return port_find(&(struct port_wish){ smi->guid, smi->device, smi->number }) == PORT_LINKED;
+	return port_find(&(struct port_filter){ smi->guid, smi->device, smi->number }) ==
+	       PORT_LINKED;
 }
 
 void umad_transport_on_failure(struct transport *transport, void (*failed)(void *arg, int error),

@@ -98,7 +98,7 @@ static void block_cut(struct pass *pass, struct port *port, const struct smp_req
 	pass->incomplete |= reply->outcome != MAD_OK && reply->outcome != MAD_REFUSED;
 }
 
-/* A tree that led into one of ours would make turns that nobody has looked at. */
+/* A tree that led into one of ours would make turns that were never checked for credit loops. */
 static bool is_barred(const struct pass *pass, const struct port *port)
 {
 	const struct goal *goal = pass->arg;

@@ -44,7 +44,7 @@ void lft_share(const struct routes *routes, struct node *node)
 }
 
 /* Adaptive routing may be the reason, and the next sweep stops that first. */
-static void excuse_adaptive(struct answer *answer)
+static void suspect_adaptive(struct answer *answer)
 {
 	struct switch_state *sw = answer->port->node->sw;
 
@@ -91,7 +91,7 @@ void lft_answered(struct answer *answer)
 		node_request_setup(node);
 		sm_notify(answer->pass->sm, in_doubt, node);
 	} else {
-		excuse_adaptive(answer);
+		suspect_adaptive(answer);
 	}
 	if (answer->verdict != VERDICT_UNSENT)
 		block_set_stale(node->sw, answer->block, !answer->held || lost);
@@ -165,7 +165,7 @@ void lft_top_answered(struct answer *answer)
 		wire_set(node->sw->info, SI_LIFETIME, wire_get(shown, SI_LIFETIME));
 	else if (answer->verdict != VERDICT_REFUSED)
 		sm_notify(answer->pass->sm, in_doubt, node);
-	excuse_adaptive(answer);
+	suspect_adaptive(answer);
 }
 
 static void set_top(struct pass *pass, struct node *node, unsigned top)

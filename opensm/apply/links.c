@@ -52,7 +52,7 @@ static void confirmed(struct pass *pass, struct port *port, const struct smp_req
 	port_doubt(pass, port);
 }
 
-/* From the side that discovery did not probe from, which also exposes a twin switch. */
+/* The end that did not find a link confirms it. That also shows a duplicate switch GUID. */
 static bool confirms(const struct sm *sm, const struct port *port)
 {
 	const struct port *peer = port->peer;
@@ -143,7 +143,7 @@ static void fenced(struct pass *pass, struct port *port, const struct smp_reques
 		     port_label(port).text);
 }
 
-/* Nobody answered behind it, yet its table sends LIDs there that we know elsewhere. */
+/* A blocked port hides a switch if the table sends LIDs there that we reach another way. */
 static bool hides_a_switch(const struct fabric *fabric, const struct port *port)
 {
 	const struct switch_state *sw = port->node->sw;

@@ -1,6 +1,6 @@
 /*
- * Gathers an MLID's masks and members for multicast_plan(), and hands out the result. That takes a
- * look at every switch, so a change of routes is first narrowed to the MLIDs that it touches.
+ * Gathers an MLID's masks and members for multicast_plan(), and hands out the result. That visits
+ * every switch, so a change of routes is first narrowed to the MLIDs that it touches.
  */
 #include "apply/mft_plan.h"
 

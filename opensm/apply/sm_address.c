@@ -27,7 +27,7 @@ static void write_slot(struct pass *pass, struct port *port, const uint8_t *bloc
 	pass_send(pass, port, &request, then);
 }
 
-/* After a failure the key may be in the table, so a later round reads that and cleans it. */
+/* After a failure the key may be in the table, so a later sweep reads that and cleans it. */
 static bool slot_was_written(struct pass *pass, struct port *port,
 			     const struct smp_request *request, const struct smp_reply *reply)
 {
@@ -79,7 +79,7 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 	uint16_t key = policy_unused_pkey(pass->sm->policy);
 
 	if (reply->outcome != MAD_OK && reply->outcome != MAD_REFUSED)
-		return; /* a later round tries again */
+		return; /* a later sweep tries again */
 	if (reply->outcome == MAD_REFUSED || !key) {
 		ask_to_register(port);
 		return;

@@ -306,7 +306,7 @@ bool names_yaml(const char *path)
 	return same_word(dot, ".yaml") || same_word(dot, ".yml");
 }
 
-/* -f is one slip away from -F, and would write into the file and run without it. */
+/* -f is one typo away from -F, and would write into the file and run without it. */
 static bool check_log_file(struct builder *builder, GError **error)
 {
 	const char *log = builder->config->log_file ?: "";

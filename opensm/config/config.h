@@ -38,7 +38,7 @@ struct config {
 
 	/* Watching the fabric */
 	struct mad_limits mad;
-	unsigned sweep_interval_ms;   /* 0: no periodic check */
+	unsigned sweep_interval_ms;   /* 0: no light sweep */
 	unsigned counter_interval_ms; /* 0: no polling of counters */
 	bool clear_stuck_counters;
 	bool flap_damping;

@@ -20,7 +20,7 @@ struct field {
 	char *key, *value;
 };
 
-struct parser {
+struct qos_parser {
 	struct builder *builder;
 	const char *file;
 	unsigned line; /* which an error is about */
@@ -36,7 +36,7 @@ static bool is_end(const char *line, const char *name)
 	       same_word(line + 4, name);
 }
 
-static bool add_field(struct parser *parser, enum kind kind, char *line, const char *end,
+static bool add_field(struct qos_parser *parser, enum kind kind, char *line, const char *end,
 		      GError **error)
 {
 	struct field field = { parser->line };
@@ -52,7 +52,8 @@ static bool add_field(struct parser *parser, enum kind kind, char *line, const c
 	return builder_count(parser->builder, 1, error);
 }
 
-static bool cut_section(struct parser *parser, struct lines *lines, enum kind kind, GError **error)
+static bool cut_section(struct qos_parser *parser, struct lines *lines, enum kind kind,
+			GError **error)
 {
 	const char *section = section_names[kind];
 	bool in_block = false, cut = true;
@@ -82,7 +83,7 @@ static bool cut_section(struct parser *parser, struct lines *lines, enum kind ki
 	       fail(error, "the file ends before end-%s", in_block ? block_names[kind] : section);
 }
 
-static bool cut_file(struct parser *parser, char *text, GError **error)
+static bool cut_file(struct qos_parser *parser, char *text, GError **error)
 {
 	struct lines lines = { text };
 
@@ -97,7 +98,7 @@ static bool cut_file(struct parser *parser, char *text, GError **error)
 }
 
 /* Files `thing` under the name that its block gives, which ends at the field with no key. */
-static bool keep_named(struct parser *parser, GHashTable *table, const struct field *field,
+static bool keep_named(struct qos_parser *parser, GHashTable *table, const struct field *field,
 		       void *thing, GError **error)
 {
 	while (field->key && !same_word(field->key, "name"))
@@ -113,7 +114,7 @@ static bool keep_named(struct parser *parser, GHashTable *table, const struct fi
 	return *name || fail(error, "the block has no name");
 }
 
-static bool add_ranges(struct parser *parser, GArray **ranges, enum rule_list kind, char *list,
+static bool add_ranges(struct qos_parser *parser, GArray **ranges, enum rule_list kind, char *list,
 		       GError **error)
 {
 	while (list)
@@ -124,7 +125,7 @@ static bool add_ranges(struct parser *parser, GArray **ranges, enum rule_list ki
 
 enum { GROUP_GUID, GROUP_PORT_NAME, GROUP_PARTITION, GROUP_PKEY, GROUP_NODE_TYPE, GROUP_NAME };
 
-static bool add_to_group(struct parser *parser, struct port_selection *set, int key, char *item,
+static bool add_to_group(struct qos_parser *parser, struct port_selection *set, int key, char *item,
 			 GError **error)
 {
 	static const char *const types[] = { "CA", "SWITCH", "ROUTER", "ALL", "SELF", NULL };
@@ -146,7 +147,7 @@ static bool add_to_group(struct parser *parser, struct port_selection *set, int 
 	}
 }
 
-static bool read_group(struct parser *parser, const struct field *field, GError **error)
+static bool read_group(struct qos_parser *parser, const struct field *field, GError **error)
 {
 	static const char *const keys[] = { "port-guid", "port-name", "partition", "pkey",
 					    "node-type", "name",      "use",	   NULL };
@@ -167,7 +168,7 @@ static bool read_group(struct parser *parser, const struct field *field, GError 
 	return true;
 }
 
-static bool set_level_field(struct parser *parser, struct qos_rule *level,
+static bool set_level_field(struct qos_parser *parser, struct qos_rule *level,
 			    const struct field *field, GError **error)
 {
 	enum { PKEY = RULE_SETTINGS, PATH_BITS };
@@ -189,7 +190,7 @@ static bool set_level_field(struct parser *parser, struct qos_rule *level,
 	return true;
 }
 
-static bool read_level(struct parser *parser, const struct field *field, GError **error)
+static bool read_level(struct qos_parser *parser, const struct field *field, GError **error)
 {
 	struct qos_rule *level = qos_rule_new();
 
@@ -203,8 +204,8 @@ static bool read_level(struct parser *parser, const struct field *field, GError 
 	return true;
 }
 
-static bool apply_level(struct parser *parser, struct qos_rule *rule, const struct qos_rule *level,
-			GError **error)
+static bool apply_level(struct qos_parser *parser, struct qos_rule *rule,
+			const struct qos_rule *level, GError **error)
 {
 	GArray *pkeys = level->lists[LIST_ALLOWED_PKEYS];
 
@@ -216,7 +217,7 @@ static bool apply_level(struct parser *parser, struct qos_rule *rule, const stru
 	return builder_count(parser->builder, pkeys ? pkeys->len : 0, error);
 }
 
-static bool add_groups(struct parser *parser, struct port_selection **set, char *list,
+static bool add_groups(struct qos_parser *parser, struct port_selection **set, char *list,
 		       GError **error)
 {
 	while (list) {
@@ -229,7 +230,7 @@ static bool add_groups(struct parser *parser, struct port_selection **set, char 
 	return true;
 }
 
-static bool read_match_rule(struct parser *parser, const struct field *field, GError **error)
+static bool read_match_rule(struct qos_parser *parser, const struct field *field, GError **error)
 {
 	enum { LISTS = SIDE_EITHER, LEVEL = LISTS + LIST_ALLOWED_PKEYS };
 	static const char *const keys[] = { "source", "destination",	"service-id", "qos-class",
@@ -263,7 +264,7 @@ static bool read_match_rule(struct parser *parser, const struct field *field, GE
 }
 
 /* `KEYWORD VALUE, ...`, after the name of a ULP. */
-static bool read_ulp_criterion(struct parser *parser, struct qos_rule *rule, char *text,
+static bool read_ulp_criterion(struct qos_parser *parser, struct qos_rule *rule, char *text,
 			       GArray **tcp_ports, GError **error)
 {
 	enum { SERVICE_ID = SIDE_COUNT, PKEY, TCP_PORT };
@@ -293,7 +294,7 @@ static bool read_ulp_criterion(struct parser *parser, struct qos_rule *rule, cha
 	return true;
 }
 
-static bool read_ulp(struct parser *parser, const struct field *field, GError **error)
+static bool read_ulp(struct qos_parser *parser, const struct field *field, GError **error)
 {
 	g_autoptr(GArray) tcp_ports = NULL;
 	char *criterion = field->key, *ulp = next_item(&criterion, ',');
@@ -317,9 +318,9 @@ static bool read_ulp(struct parser *parser, const struct field *field, GError **
 	       match_ulp(rule, ulp, tcp_ports, error);
 }
 
-static bool read_blocks(struct parser *parser, GError **error)
+static bool read_blocks(struct qos_parser *parser, GError **error)
 {
-	static bool (*const readers[])(struct parser *, const struct field *,
+	static bool (*const readers[])(struct qos_parser *, const struct field *,
 				       GError **) = { read_group, read_level, read_match_rule,
 						      read_ulp };
 
@@ -337,7 +338,7 @@ static bool read_blocks(struct parser *parser, GError **error)
 }
 
 /* The level named DEFAULT outranks the default of qos-ulps. With neither, a path keeps its SL. */
-static bool add_default(struct parser *parser, GError **error)
+static bool add_default(struct qos_parser *parser, GError **error)
 {
 	const struct qos_rule simple = { .sl = parser->default_sl, .lifetime = UNSET };
 	const struct qos_rule *level = g_hash_table_lookup(parser->levels, "default");
@@ -356,8 +357,8 @@ bool parse_qos_policy(struct builder *builder, const char *file, char *text, GEr
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, port_selection_free);
 	g_autoptr(GHashTable) levels =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, qos_rule_free);
-	struct parser parser = { builder, file, .groups = groups, .levels = levels,
-				 .default_sl = UNSET };
+	struct qos_parser parser = { builder, file, .groups = groups, .levels = levels,
+				     .default_sl = UNSET };
 
 	for (unsigned kind = 0; kind < KINDS; kind++)
 		parser.fields[kind] = g_array_new(false, false, sizeof(struct field));

@@ -213,7 +213,7 @@ bool same_word(const char *a, const char *b)
 	return !*a && !*b;
 }
 
-/* Letters added, dropped, changed or swapped. */
+/* Characters added, dropped, changed or swapped: the optimal string alignment distance. */
 static unsigned edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
 	uint8_t cost[GUESS_LENGTH_MAX + 1][GUESS_LENGTH_MAX + 1];

@@ -6,7 +6,7 @@
 
 enum { DEPTH_MAX = 16, ITEMS_MAX = 2000000, WEIGHT_MAX = 2 * FILE_SIZE_MAX, ITEM_WEIGHT = 8 };
 
-struct reader {
+struct yaml_reader {
 	struct yaml_tree *tree;
 	yaml_parser_t parser;
 	GHashTable *anchors;
@@ -14,7 +14,7 @@ struct reader {
 	unsigned line;
 };
 
-static bool next_event(struct reader *reader, yaml_event_t *event, GError **error)
+static bool next_event(struct yaml_reader *reader, yaml_event_t *event, GError **error)
 {
 	const yaml_parser_t *parser = &reader->parser;
 
@@ -29,7 +29,7 @@ static bool next_event(struct reader *reader, yaml_event_t *event, GError **erro
 		    parser->context_mark.line + 1);
 }
 
-static bool weigh(struct reader *reader, size_t weight, GError **error)
+static bool weigh(struct yaml_reader *reader, size_t weight, GError **error)
 {
 	reader->weight += weight;
 	if (reader->tree->items->len > ITEMS_MAX)
@@ -39,7 +39,7 @@ static bool weigh(struct reader *reader, size_t weight, GError **error)
 		    WEIGHT_MAX >> 20);
 }
 
-static bool check_keys(struct reader *reader, const struct yaml_item *mapping, GError **error)
+static bool check_keys(struct yaml_reader *reader, const struct yaml_item *mapping, GError **error)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
@@ -55,8 +55,8 @@ static bool check_keys(struct reader *reader, const struct yaml_item *mapping, G
 	return true;
 }
 
-static bool read_scalar(struct reader *reader, struct yaml_item *item, const yaml_event_t *event,
-			GError **error)
+static bool read_scalar(struct yaml_reader *reader, struct yaml_item *item,
+			const yaml_event_t *event, GError **error)
 {
 	const char *text = (const char *)event->data.scalar.value;
 
@@ -68,10 +68,10 @@ static bool read_scalar(struct reader *reader, struct yaml_item *item, const yam
 	return weigh(reader, event->data.scalar.length, error);
 }
 
-static bool read_item(struct reader *reader, unsigned depth, struct yaml_item **item,
+static bool read_item(struct yaml_reader *reader, unsigned depth, struct yaml_item **item,
 		      GError **error);
 
-static bool read_children(struct reader *reader, struct yaml_item *item, unsigned depth,
+static bool read_children(struct yaml_reader *reader, struct yaml_item *item, unsigned depth,
 			  GError **error)
 {
 	g_autoptr(GPtrArray) children = g_ptr_array_new();
@@ -93,7 +93,7 @@ static bool read_children(struct reader *reader, struct yaml_item *item, unsigne
 }
 
 /* An anchor is known only once its item is whole, so the tree has no cycle. */
-static bool build_item(struct reader *reader, const yaml_event_t *event, unsigned depth,
+static bool build_item(struct yaml_reader *reader, const yaml_event_t *event, unsigned depth,
 		       struct yaml_item *item, GError **error)
 {
 	size_t before = reader->weight;
@@ -120,7 +120,7 @@ static bool build_item(struct reader *reader, const yaml_event_t *event, unsigne
 }
 
 /* Leaves *item alone at an event that starts none. */
-static bool read_item(struct reader *reader, unsigned depth, struct yaml_item **item,
+static bool read_item(struct yaml_reader *reader, unsigned depth, struct yaml_item **item,
 		      GError **error)
 {
 	__attribute__((cleanup(yaml_event_delete))) yaml_event_t event = { 0 };
@@ -144,7 +144,7 @@ static bool read_item(struct reader *reader, unsigned depth, struct yaml_item **
 }
 
 /* A document after the first may only be empty, as after a last `---`. */
-static bool read_documents(struct reader *reader, GError **error)
+static bool read_documents(struct yaml_reader *reader, GError **error)
 {
 	while (!reader->parser.stream_end_produced) {
 		struct yaml_item *item = NULL;
@@ -165,7 +165,7 @@ static bool read_documents(struct reader *reader, GError **error)
  * YAML forbids tabs for indentation, but people type them. Where only tabs indent, each is one
  * level. Beside spaces, what a tab means depends on the editor.
  */
-static bool expand_tabs(struct reader *reader, const char *text, GString *out, GError **error)
+static bool expand_tabs(struct yaml_reader *reader, const char *text, GString *out, GError **error)
 {
 	bool tabs = false, spaces = false;
 
@@ -208,7 +208,7 @@ bool yaml_tree_read(struct yaml_tree *tree, const char *file, const char *text, 
 	g_autoptr(GHashTable) anchors =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GString) expanded = g_string_new(NULL);
-	struct reader reader = { tree, .anchors = anchors };
+	struct yaml_reader reader = { tree, .anchors = anchors };
 
 	*tree = (struct yaml_tree){ NULL, g_ptr_array_new_with_free_func(free_item),
 				    g_string_chunk_new(1 << 12) };

@@ -11,7 +11,7 @@ enum { PATIENCE_MS = 120 * 1000, PRIORITY_MAX = 15, ACTION_CHECK_MS = 5 };
 const struct event_type console_action = { "console", SEVERITY_INFO };
 
 /* The sweep that a command is waiting for, and what to say after it. */
-struct awaited {
+struct awaited_sweep {
 	uint64_t began_us, moved_before;
 	bool settled;
 	struct event_place disabled; /* a port that must read so afterwards */
@@ -21,7 +21,7 @@ struct awaited {
 static void sweep_settled(void *arg, bool reached)
 {
 	struct call *call = arg;
-	struct awaited *sweep = call->state;
+	struct awaited_sweep *sweep = call->state;
 
 	sweep->settled = true;
 	call_wake(call);
@@ -29,7 +29,7 @@ static void sweep_settled(void *arg, bool reached)
 
 static void report_sweep(struct call *call)
 {
-	const struct awaited *sweep = call->state;
+	const struct awaited_sweep *sweep = call->state;
 	const struct sweeper_status *status = sweeper_status(call->manager->sweeper);
 	uint64_t moved = status->routes_moved - sweep->moved_before;
 	uint64_t took_us = loop_now_us(call->sm->loop) - sweep->began_us;
@@ -66,7 +66,7 @@ static void report_sweep(struct call *call)
 
 void await_sweep(struct call *call, const char *format, ...)
 {
-	struct awaited *sweep = g_new0(struct awaited, 1);
+	struct awaited_sweep *sweep = g_new0(struct awaited_sweep, 1);
 	va_list arguments;
 
 	sweep->began_us = loop_now_us(call->sm->loop);
@@ -156,7 +156,7 @@ static void await_action(struct call *call)
 		action->kind == PORT_ACTION_DISABLE ? action->ends[0] : (struct event_place){ 0 };
 
 	await_sweep(call, "%s", action->what); /* which frees the action */
-	((struct awaited *)call->state)->disabled = disabled;
+	((struct awaited_sweep *)call->state)->disabled = disabled;
 }
 
 void do_port_action(struct call *call)
@@ -195,21 +195,21 @@ void do_port_action(struct call *call)
 }
 
 /* Shared with the election, whose answer may come after the client has gone. */
-struct handover {
+struct awaited_handover {
 	struct call *call;
 	GError *error;
 };
 
 static void clear_handover(void *arg)
 {
-	struct handover *handover = arg;
+	struct awaited_handover *handover = arg;
 
 	g_clear_error(&handover->error);
 }
 
 static void abandon_handover(void *arg)
 {
-	struct handover *handover = arg;
+	struct awaited_handover *handover = arg;
 
 	handover->call = NULL;
 	g_rc_box_release_full(handover, clear_handover);
@@ -217,7 +217,7 @@ static void abandon_handover(void *arg)
 
 static void handed_over(void *arg, const GError *error)
 {
-	struct handover *handover = arg;
+	struct awaited_handover *handover = arg;
 
 	handover->error = error ? g_error_copy(error) : NULL;
 	if (handover->call)
@@ -227,7 +227,7 @@ static void handed_over(void *arg, const GError *error)
 
 static void report_handover(struct call *call)
 {
-	struct handover *handover = call->state;
+	struct awaited_handover *handover = call->state;
 
 	if (handover->error)
 		call_refuse(call, g_steal_pointer(&handover->error));
@@ -248,8 +248,8 @@ void do_handover(struct call *call)
 		return;
 	}
 
-	struct handover *handover =
-		call_keep(call, g_rc_box_new0(struct handover), abandon_handover);
+	struct awaited_handover *handover =
+		call_keep(call, g_rc_box_new0(struct awaited_handover), abandon_handover);
 
 	handover->call = call;
 	if (ha_handover(call->manager->ha, successor ? port_owner(successor)->end->own.guid : 0,

@@ -30,8 +30,8 @@ struct doctor {
 	const struct manager *manager;
 	const struct sm *sm;
 	uint64_t wall_ms;
-	bool own_link_down; /* our own link is down */
-	bool settled;	    /* the master, between sweeps: a port that is not Active is stuck */
+	bool own_link_down;
+	bool settled; /* the master, between sweeps: a port that is not Active is stuck */
 	unsigned starts, unclean_starts; /* within the hour */
 	bool stopped;			 /* the last run, as far as the history has been read */
 	GHashTable *events;		 /* by place */

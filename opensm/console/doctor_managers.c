@@ -146,14 +146,14 @@ static void check_settings(struct doctor *doctor)
 		tell(finding->evidence, "The last reload was refused, and a restart would fail: %s",
 		     manager->reload_error->message);
 		tell(finding->remedy,
-		     "Mend the file, check it with `ibsmctl reload --dry-run`, then `ibsmctl reload`.");
+		     "Correct the file, check it with `ibsmctl reload --dry-run`, then `ibsmctl reload`.");
 	}
 	if (trouble) {
 		finding = add_own(doctor, "store_failing", RANK_STORE);
 		tell(finding->problem, "the manager's state is not being saved");
 		tell(finding->evidence, "%s", trouble);
 		tell(finding->remedy,
-		     "Make room in %s, or mend its permissions. Saving resumes by itself.",
+		     "Make room in %s, or correct its permissions. Saving resumes by itself.",
 		     doctor->sm->config->state_dir);
 	}
 	if (absent->count) {
@@ -182,7 +182,7 @@ static void check_restarts(struct doctor *doctor)
 	}
 	tell(finding->evidence, ".");
 	tell(finding->remedy,
-	     "A restart mends no link or host: new settings need only `ibsmctl reload`, and a new discovery of the fabric only `ibsmctl sweep`.");
+	     "A restart repairs no link or host: new settings need only `ibsmctl reload`, and a new discovery of the fabric only `ibsmctl sweep`.");
 }
 
 bool check_own_link(struct doctor *doctor)

@@ -177,7 +177,7 @@ const struct link_check node_checks[] = {
 	{ "stuck_port", score_stuck, RANK_STUCK, .explain = explain_stuck },
 	{ "refused_join", score_refusals, RANK_LOCKED_OUT, "{port} was refused a multicast join",
 	  "Without its broadcast group, an IPoIB interface has no carrier.",
-	  "Compare `ibsmctl ports {target}` with `ibsmctl groups`. If the port is too slow for the group, mend its link or lower the partition's rate or mtu; if it is not in the partition, add it. Then `ibsmctl reload`.",
+	  "Compare `ibsmctl ports {target}` with `ibsmctl groups`. If the port is too slow for the group, repair its link or lower the partition's rate or mtu; if it is not in the partition, add it. Then `ibsmctl reload`.",
 	  quote_refusal, .each_end = true },
 	{ "pkey_table_full", score_left_out_keys, RANK_LOCKED_OUT,
 	  "the P_Key table of {port} is full", "{score} of its partitions did not fit.",

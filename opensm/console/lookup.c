@@ -5,7 +5,7 @@
 
 #include "console/common/naming.h"
 
-static void search_model(const void *arg, struct search *search)
+static void search_model(const void *arg, struct node_search *search)
 {
 	const struct fabric *fabric = arg;
 
@@ -35,7 +35,7 @@ static struct node *selected_node(const struct call *call, guint index)
 
 static bool select_named(struct call *call, const char *text, bool single)
 {
-	struct search search = search_nodes(search_model, call->sm->fabric, text, single);
+	struct node_search search = search_nodes(search_model, call->sm->fabric, text, single);
 	int64_t port = call_integer(call, "port", search.port ?: search.numbered_port);
 
 	if (call->nodes)
@@ -152,7 +152,7 @@ static bool can_stand_for(const struct fabric *fabric, const struct node *node, 
 	    g_strv_contains(after_sweep, name))
 		return false;
 
-	struct search search = search_nodes(search_model, fabric, name, true);
+	struct node_search search = search_nodes(search_model, fabric, name, true);
 	g_autoptr(GArray) guids = search.guids;
 
 	return guids->len == 1 && g_array_index(guids, uint64_t, 0) == node->guid && !search.port;

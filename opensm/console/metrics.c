@@ -83,7 +83,7 @@ static void write_singles(struct scrape *scrape, const struct manager *manager)
 		{ "store_failing", "1 if state is not being saved.",
 		  manager->store && store_trouble(manager->store) },
 		{ "sweeps_paused", "1 after ibsmctl sweep off.", sweeper->paused },
-		{ "rounds_total", "Sweeps of the fabric.", sweeper->rounds },
+		{ "rounds_total", "Sweeps of the fabric.", sweeper->sweeps },
 		{ "full_sweeps_total", "Sweeps that read everything.", sweeper->full_sweeps },
 		{ "repairs_total", "Repairs of the routes.", sweeper->repairs },
 		{ "routes_moved_total", "Table entries that changed port.", sweeper->routes_moved },
@@ -235,7 +235,7 @@ static void write_traffic(struct call *call, const struct port *port, enum count
 }
 
 /* A family's samples must stand together, so each takes a pass over the fabric. */
-static const struct pass {
+static const struct port_family {
 	const char *name, *help;
 	void (*write)(struct call *call, const struct port *port, enum counter counter);
 	enum counter counter;
@@ -264,7 +264,7 @@ static void flush(struct call *call, size_t least)
 static void write_node(struct call *call, struct node *node)
 {
 	const struct scrape *scrape = call->state;
-	const struct pass *pass = &passes[scrape->pass - 1];
+	const struct port_family *pass = &passes[scrape->pass - 1];
 
 	g_string_truncate(scrape->opening, 0);
 	for_each_port (port, node)
@@ -284,7 +284,7 @@ static bool has_problems(const struct census *census)
 static void next_pass(struct call *call)
 {
 	struct scrape *scrape = call->state;
-	const struct pass *pass = &passes[scrape->pass];
+	const struct port_family *pass = &passes[scrape->pass];
 
 	if (scrape->pass++ == G_N_ELEMENTS(passes) ||
 	    (pass->write == write_traffic && call_flag(call, "brief"))) {

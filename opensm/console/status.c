@@ -106,7 +106,7 @@ static json_t *describe_routing(const struct sm *sm)
 static json_t *describe_sweeps(const struct sweeper_status *sweeper)
 {
 	return json_pack("{sb sb so so so so so so so}", "busy", sweeper->busy, "paused",
-			 sweeper->paused, "rounds", json_count(sweeper->rounds), "full",
+			 sweeper->paused, "rounds", json_count(sweeper->sweeps), "full",
 			 json_count(sweeper->full_sweeps), "repairs", json_count(sweeper->repairs),
 			 "traps", json_count(sweeper->traps), "routes_moved",
 			 json_count(sweeper->routes_moved), "last_round_us",

@@ -4,7 +4,7 @@
 
 enum { STORM_PERIOD_MS = 60 * 1000, STORM_ALLOWANCE = 8, STORMS_TRACKED = 1 << 17 };
 
-struct listener {
+struct event_listener {
 	event_listener_fn *call;
 	void *arg;
 };
@@ -53,7 +53,8 @@ static void deliver(struct events *events, const struct event_type *type,
 	if (places)
 		memcpy(event.places, places, sizeof(event.places));
 	for (guint i = 0; i < events->listeners->len; i++) {
-		const struct listener *to = &g_array_index(events->listeners, struct listener, i);
+		const struct event_listener *to =
+			&g_array_index(events->listeners, struct event_listener, i);
 
 		to->call(to->arg, &event);
 	}
@@ -131,7 +132,7 @@ struct events *events_new(struct loop *loop)
 	struct events *events = g_new0(struct events, 1);
 
 	events->loop = loop;
-	events->listeners = g_array_new(false, false, sizeof(struct listener));
+	events->listeners = g_array_new(false, false, sizeof(struct event_listener));
 	events->storm_index = g_hash_table_new(storm_hash, storm_equal);
 	events->storms = g_ptr_array_new_with_free_func(storm_free);
 	events->period = timer_new(loop, sum_up_storms, events);
@@ -149,7 +150,7 @@ void events_free(struct events *events)
 
 void events_listen(struct events *events, event_listener_fn *listener, void *arg)
 {
-	struct listener entry = { listener, arg };
+	struct event_listener entry = { listener, arg };
 
 	g_array_append_val(events->listeners, entry);
 }
@@ -157,7 +158,8 @@ void events_listen(struct events *events, event_listener_fn *listener, void *arg
 void events_unlisten(struct events *events, event_listener_fn *listener, void *arg)
 {
 	for (guint i = events->listeners->len; i--;) {
-		const struct listener *to = &g_array_index(events->listeners, struct listener, i);
+		const struct event_listener *to =
+			&g_array_index(events->listeners, struct event_listener, i);
 
 		if (to->call == listener && to->arg == arg)
 			g_array_remove_index(events->listeners, i);

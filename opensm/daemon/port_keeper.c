@@ -38,13 +38,13 @@ struct port_keeper {
 	char *trouble;	     /* why there is no port, as last logged */
 };
 
-static struct port_wish wish_of(const struct port_keeper *keeper)
+static struct port_filter filter_of(const struct port_keeper *keeper)
 {
 	const struct config *config = keeper->config;
 
 	if (keeper->kept_guid)
-		return (struct port_wish){ .guid = keeper->kept_guid };
-	return (struct port_wish){ config->port_guid, config->device, config->device_port };
+		return (struct port_filter){ .guid = keeper->kept_guid };
+	return (struct port_filter){ config->port_guid, config->device, config->device_port };
 }
 
 /* The store reports a state folder that cannot be written, so a failure here is not told. */
@@ -81,7 +81,7 @@ static void read_record(struct port_keeper *keeper)
 	if (!keeper->last_guid)
 		return;
 	if (g_str_has_prefix(state, " running") ||
-	    port_find(&(struct port_wish){ .guid = keeper->last_guid }) == PORT_LINKED) {
+	    port_find(&(struct port_filter){ .guid = keeper->last_guid }) == PORT_LINKED) {
 		keeper->kept_guid = keeper->last_guid;
 		keeper->give_up_ms = loop_now_ms(keeper->loop) + REMOVED_AFTER_MS;
 	}
@@ -119,9 +119,9 @@ static void failed(void *arg, int error)
 
 static bool open_port(struct port_keeper *keeper, GError **error)
 {
-	const struct port_wish wish = wish_of(keeper);
+	const struct port_filter filter = filter_of(keeper);
 
-	keeper->port = umad_transport_open(keeper->loop, &wish, error);
+	keeper->port = umad_transport_open(keeper->loop, &filter, error);
 	if (!keeper->port)
 		return false;
 	umad_transport_on_failure(keeper->port, failed, keeper);
@@ -165,8 +165,8 @@ static void await_port(struct port_keeper *keeper)
 
 static void await_link(struct port_keeper *keeper)
 {
-	const struct port_wish wish = wish_of(keeper);
-	bool some_link = port_find(&wish) == PORT_LINKED;
+	const struct port_filter filter = filter_of(keeper);
+	bool some_link = port_find(&filter) == PORT_LINKED;
 
 	if (umad_transport_linked(keeper->port)) {
 		keep_to_port(keeper);
@@ -174,7 +174,7 @@ static void await_link(struct port_keeper *keeper)
 		outdate(keeper);
 	} else {
 		if (keeper->record >= 0 && keeper->kept_guid &&
-		    port_find(&(struct port_wish){ 0 }) == PORT_LINKED)
+		    port_find(&(struct port_filter){ 0 }) == PORT_LINKED)
 			tell_trouble(keeper, "it has no link, though another port has");
 		timer_start(keeper->timer, CHECK_MS);
 	}
@@ -217,9 +217,9 @@ struct port_keeper *port_keeper_new(struct loop *loop, struct events *events,
 		open_record(keeper);
 	read_record(keeper);
 
-	const struct port_wish wish = wish_of(keeper);
+	const struct port_filter filter = filter_of(keeper);
 
-	if (keeper->kept_guid && port_find(&wish) == PORT_ABSENT)
+	if (keeper->kept_guid && port_find(&filter) == PORT_ABSENT)
 		timer_start(keeper->timer, 0);
 	else if (!open_port(keeper, error))
 		g_clear_pointer(&keeper, port_keeper_free);

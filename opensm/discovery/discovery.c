@@ -118,7 +118,7 @@ void discovery_leave_out(struct discovery *discovery, struct node *node, enum po
 }
 
 /* What keeps failing to take its settings is left out, so that the rest can come up. */
-static void judge_writes(struct discovery *discovery, struct node *node)
+static void block_if_refusing(struct discovery *discovery, struct node *node)
 {
 	bool hopeless = node->write_failures >= WRITE_FAILURES_TOLERATED;
 
@@ -145,7 +145,7 @@ static void take_requests(struct discovery *discovery)
 
 		discover_node(discovery, node, node->scan->requested);
 		node->scan->requested = 0;
-		judge_writes(discovery, node);
+		block_if_refusing(discovery, node);
 	}
 	g_ptr_array_set_size(discovery->requested, 0);
 }
@@ -183,7 +183,7 @@ static void wave_ended(struct pass *pass)
 {
 	struct discovery *discovery = pass->arg;
 
-	/* Or on a slow fabric each first try would fail, and put the next nodes in doubt. */
+	/* Wait longer: on a slow fabric each quick try would fail, and put nodes in doubt. */
 	if (discovery->was_too_quick)
 		discovery->quick_ms = MIN(discovery->quick_ms * 4, UINT16_MAX);
 	discovery->was_too_quick = false;
@@ -231,7 +231,7 @@ static void end_discovery(struct discovery *discovery)
 		for (guint i = 0; i < discovery->queued->len; i++)
 			((struct node *)discovery->queued->pdata[i])->scan->checks = 0;
 		g_ptr_array_set_size(discovery->queued, 0);
-		settle_presence(discovery);
+		update_presence(discovery);
 		discovery->has_run = true;
 	}
 	discovery->finished(discovery->arg);

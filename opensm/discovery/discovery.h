@@ -40,7 +40,7 @@ void discovery_request(struct discovery *discovery, struct node *node, enum chec
 void discovery_request_all(struct discovery *discovery, enum check checks);
 bool discovery_has_requests(const struct discovery *discovery);
 bool discovery_will_read(const struct node *node);
-/* Ends in a call of `looked`, on a later turn of the loop. */
+/* Ends in a call of `finished`, on a later turn of the loop. */
 void discovery_start(struct discovery *discovery);
 
 /* False while our own port is down or unread. The rest of the model is then kept as it was. */

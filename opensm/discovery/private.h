@@ -90,5 +90,5 @@ void link_block(struct discovery *discovery, struct port *port, enum port_block 
 void route_through(struct port *end, struct port *from);
 /* Finds all directed routes anew, the shortest there are. */
 void find_routes(struct discovery *discovery);
-/* Ends a discovery: settles who is present, and reports what came and went. */
-void settle_presence(struct discovery *discovery);
+/* Ends a discovery: decides who is present, and reports what came and went. */
+void update_presence(struct discovery *discovery);

@@ -136,7 +136,8 @@ static void doubt(struct discovery *discovery, struct node *node)
  * The model may have the answering port somewhere else: a cable moved, or a GUID is not unique.
  * Returns the port whose own probe will tell, or NULL if the answer can be believed.
  */
-static struct port *witness(struct discovery *discovery, struct port *port, struct port *far)
+static struct port *port_to_recheck(struct discovery *discovery, struct port *port,
+				    struct port *far)
 {
 	struct port *rival = far->peer;
 
@@ -154,7 +155,7 @@ static struct port *witness(struct discovery *discovery, struct port *port, stru
 }
 
 /* Whether a NodeInfo cannot be that of the node and port that hold its GUIDs in the model. */
-static bool is_impostor(struct fabric *fabric, const struct port *port, const uint8_t *info)
+static bool has_duplicate_guid(struct fabric *fabric, const struct port *port, const uint8_t *info)
 {
 	struct node *node = fabric_node(fabric, wire_get(info, NI_NODE_GUID));
 	struct port *namesake = fabric_port(fabric, wire_get(info, NI_PORT_GUID));
@@ -197,7 +198,7 @@ static void join(struct discovery *discovery, struct port *port, const uint8_t *
 	unsigned number = wire_get(info, NI_LOCAL_PORT);
 	struct port *far = fabric_place(discovery->sm->fabric, guid, number);
 
-	/* A cable to a switch that moved unseen may have carried Sets meant for the old one. */
+	/* If the cable was moved unnoticed, Sets for its old switch may have gone to this one. */
 	if (port->last_peer != place_digest(guid, number))
 		discovery->misdirected |= probe_of(port)->retrained ||
 					  (port->link >= LINK_REPORTED && port->peer->node->sw);
@@ -209,13 +210,13 @@ static void join(struct discovery *discovery, struct port *port, const uint8_t *
 		link_lost(discovery, port);
 	}
 
-	struct port *judge = far ? witness(discovery, port, far) : NULL;
+	struct port *recheck = far ? port_to_recheck(discovery, port, far) : NULL;
 
-	if (judge) {
-		probe_of(port)->tries -=
-			judge->stale; /* a try that the judge has not seen is free */
-		judge->peer_known = false;
-		discover_port(discovery, judge);
+	if (recheck) {
+		/* A try does not count while that port has yet to be read. */
+		probe_of(port)->tries -= recheck->stale;
+		recheck->peer_known = false;
+		discover_port(discovery, recheck);
 		probe_in_next_wave(discovery, port);
 		return;
 	}
@@ -241,10 +242,10 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
 		probe_of(port)->tries--;
 		probe_in_next_wave(discovery, port);
 	} else if (reply->outcome == MAD_SILENT) {
-		/* After a quick try the patrol takes over, so that a repair need not wait. */
+		/* After a quick try, the light sweep asks in full: a repair need not wait. */
 		if (request->attempts || probe_of(port)->tries >= PROBES_WHEN_SILENT)
 			link_block(discovery, port, BLOCK_SILENT);
-		else /* a slow switch, asked from many sides, may by then have been read itself */
+		else /* if it is only slow, another probe may reach it meanwhile */
 			probe_in_next_wave(discovery, port);
 		if (!request->attempts && port->blocked)
 			discovery_report_block(discovery, port);
@@ -252,7 +253,7 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
 	} else if (reply->outcome == MAD_REFUSED || !node_info_is_sound(reply->data) ||
 		   !wire_get(reply->data, NI_LOCAL_PORT)) {
 		link_block(discovery, port, BLOCK_MALFORMED);
-	} else if (is_impostor(pass->sm->fabric, port, reply->data)) {
+	} else if (has_duplicate_guid(pass->sm->fabric, port, reply->data)) {
 		link_block(discovery, port, BLOCK_DUPLICATE_GUID);
 	} else if (port_state(port) != PORT_DOWN) {
 		join(discovery, port, reply->data, request->m_key);
@@ -261,7 +262,7 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
 }
 
 /*
- * A link that misses the quick try is blocked until the periodic check has asked in full. That must
+ * A link that misses the quick try is blocked until the light sweep has asked in full. That must
  * cost nothing that works: no link that is past Init, and not our own, on which all else hangs.
  */
 static bool may_probe_quickly(const struct discovery *discovery, const struct port *port)
@@ -284,7 +285,7 @@ static void probe(struct pass *pass, struct port *port)
 bool probe_links(struct pass *pass, struct node *node)
 {
 	struct discovery *discovery = pass->arg;
-	/* A level's switches are cabled alike: in one order they would all ask the same node. */
+	/* Start each switch at another port, or a whole level would probe one node at once. */
 	unsigned first = node->sw && node->ports[0].end->hops > 1 ? guid_hash(&node->guid) >> 8 : 0;
 
 	for (unsigned i = 0; i < node->port_count; i++) {

@@ -44,7 +44,7 @@ void find_routes(struct discovery *discovery)
 }
 
 /* Whatever happens to a port while we cannot reach it, we find it as new when it returns. */
-static void let_go(struct discovery *discovery, struct port *port)
+static void forget_port_link(struct discovery *discovery, struct port *port)
 {
 	sm_retire_port(discovery->sm, port);
 	if (port->peer && port_reachable(port->peer))
@@ -68,7 +68,7 @@ static void note_presence(struct discovery *discovery, struct node *node)
 		if (port->end && port->end->reachable)
 			present = true;
 		else if (port->end && !node->sw && (port->known || port->peer))
-			let_go(discovery, port);
+			forget_port_link(discovery, port);
 	}
 	node->present = present;
 	if (present == node->was_present)
@@ -80,10 +80,10 @@ static void note_presence(struct discovery *discovery, struct node *node)
 	node->scan->left_ms = loop_now_ms(discovery->sm->loop);
 }
 
-static void let_switch_go(struct discovery *discovery, struct node *node)
+static void forget_switch_links(struct discovery *discovery, struct node *node)
 {
 	for_each_port (port, node)
-		let_go(discovery, port);
+		forget_port_link(discovery, port);
 	node_forget(node);
 	node->scan->may_have_twin = false;
 	node->read_failures = node->write_failures = 0;
@@ -116,7 +116,7 @@ static void note_ports(struct discovery *discovery, struct node *node)
 			record_change(discovery, LINK_CAME_UP, port);
 		check_mode(discovery->sm, port);
 	}
-	/* With every link retrained it may have restarted, whatever it still shows. */
+	/* If all its links retrained, it may have restarted and lost its tables. */
 	if (node->sw && node->scan->carried_traffic && !port_carries_traffic(&node->ports[0]))
 		node_forget(node);
 	if (node->sw)
@@ -139,7 +139,7 @@ static void forget_the_long_gone(struct sm *sm)
 	}
 }
 
-void settle_presence(struct discovery *discovery)
+void update_presence(struct discovery *discovery)
 {
 	struct fabric *fabric = discovery->sm->fabric;
 
@@ -148,7 +148,7 @@ void settle_presence(struct discovery *discovery)
 
 		note_presence(discovery, node);
 		if (node->sw && !node->present && (was_present || node->needs_setup))
-			let_switch_go(discovery, node);
+			forget_switch_links(discovery, node);
 	}
 	for_each_node (node, fabric) {
 		if (node->present && discovery->misdirected)

@@ -110,14 +110,14 @@ void standby_list_honour_last_run(struct ha *ha)
 	feed_set_awaited(ha->master.last_run, true);
 }
 
-struct search {
+struct standby_search {
 	struct ha *ha;
 	bool all_known;
 };
 
 static void seek_listed(void *arg, const struct ledger_record *record)
 {
-	struct search *search = arg;
+	struct standby_search *search = arg;
 	uint64_t guid = ledger_key_number(record);
 
 	if (record->value_size != 1 || !*(const uint8_t *)record->value ||
@@ -131,7 +131,7 @@ static void seek_listed(void *arg, const struct ledger_record *record)
 
 bool standby_list_seek(struct ha *ha)
 {
-	struct search search = { ha, true };
+	struct standby_search search = { ha, true };
 
 	ledger_each(ha->sm->ledger, LEDGER_STANDBY, seek_listed, &search);
 	return search.all_known;

@@ -5,7 +5,7 @@
 
 enum { RESERVE_PARTS = 32 };
 
-struct account {
+struct quota_account {
 	uint64_t port_guid;
 	unsigned held;
 };
@@ -40,11 +40,11 @@ void quota_free(struct quota *quota)
 
 void quota_charge(struct quota *quota, uint64_t port_guid, int amount)
 {
-	struct account *account = g_hash_table_lookup(quota->accounts, &port_guid);
+	struct quota_account *account = g_hash_table_lookup(quota->accounts, &port_guid);
 
 	if (!account) {
-		account = g_new(struct account, 1);
-		*account = (struct account){ port_guid };
+		account = g_new(struct quota_account, 1);
+		*account = (struct quota_account){ port_guid };
 		g_hash_table_add(quota->accounts, account);
 	}
 	account->held += amount;
@@ -55,7 +55,7 @@ void quota_charge(struct quota *quota, uint64_t port_guid, int amount)
 
 unsigned quota_held(const struct quota *quota, uint64_t port_guid)
 {
-	const struct account *account = g_hash_table_lookup(quota->accounts, &port_guid);
+	const struct quota_account *account = g_hash_table_lookup(quota->accounts, &port_guid);
 
 	return account ? account->held : 0;
 }

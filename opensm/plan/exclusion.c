@@ -176,7 +176,7 @@ void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped,
 		note_return(sm, ends, sweep);
 }
 
-/* The switches, in sets that cables have joined. */
+/* The switches, in sets that cables have joined: union-find with path halving. */
 struct islands {
 	int32_t *leader; /* by sw->index */
 	unsigned count;

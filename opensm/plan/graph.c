@@ -104,7 +104,7 @@ static void add_switches(const struct sm *sm, struct graph *graph, const GPtrArr
 }
 
 /* The switch port that an end port is on, or was on and may return to. */
-static struct port *seat(const struct fabric *fabric, struct port *port)
+static struct port *attachment(const struct fabric *fabric, struct port *port)
 {
 	const struct end_port *end = port->end;
 
@@ -140,7 +140,7 @@ static struct graph_end describe_end(const struct port *port, const struct port 
 
 	g_utf8_validate_len(port->node->name, strnlen(port->node->name, sizeof(end.name) - 1),
 			    &whole);
-	memcpy(end.name, port->node->name, whole - port->node->name); /* never half a letter */
+	memcpy(end.name, port->node->name, whole - port->node->name); /* never half a character */
 	return end;
 }
 
@@ -151,13 +151,13 @@ static bool is_routed(const struct fabric *fabric, const struct endpoint *endpoi
 
 	if (endpoint != own && (!own || !own->lid || endpoint->lid > limit))
 		return false;
-	return port_reachable(own->port) || (own->lid <= limit && seat(fabric, own->port));
+	return port_reachable(own->port) || (own->lid <= limit && attachment(fabric, own->port));
 }
 
 const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 {
 	const struct fabric *fabric = sm->fabric;
-	g_autoptr(GPtrArray) seated = g_ptr_array_new();
+	g_autoptr(GPtrArray) attached = g_ptr_array_new();
 	GArray *guests = g_array_new(false, false, sizeof(struct virtual_lid));
 	unsigned limit = lids_limit(fabric, NULL);
 	uint32_t port_count = 0;
@@ -170,7 +170,7 @@ const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 		if (!endpoint || endpoint->lid != lid || !is_routed(fabric, endpoint, limit))
 			continue;
 		if (endpoint->kind == ENDPOINT_OWN)
-			g_ptr_array_add(seated, endpoint->port);
+			g_ptr_array_add(attached, endpoint->port);
 		else
 			g_array_append_vals(
 				guests,
@@ -178,11 +178,12 @@ const struct graph *plan_graph(const struct sm *sm, const GPtrArray *switches)
 				1);
 	}
 
-	struct graph *graph = graph_new(switches->len, port_count, seated->len);
+	struct graph *graph = graph_new(switches->len, port_count, attached->len);
 
 	add_switches(sm, graph, switches);
-	for (guint i = 0; i < seated->len; i++)
-		graph->ends[i] = describe_end(seated->pdata[i], seat(fabric, seated->pdata[i]));
+	for (guint i = 0; i < attached->len; i++)
+		graph->ends[i] =
+			describe_end(attached->pdata[i], attachment(fabric, attached->pdata[i]));
 	graph->virtual_lid_count = guests->len;
 	graph->virtual_lids = (struct virtual_lid *)g_array_free(guests, false);
 	graph_finalise(graph);

@@ -7,14 +7,14 @@
 struct assignment {
 	struct sm *sm;
 	GPtrArray *waiting; /* ports without a LID */
-	uint64_t *promised; /* by LID: the GUID that the ledger keeps it for */
+	uint64_t *reserved; /* by LID: the GUID that the ledger keeps it for */
 	unsigned limit;
 	bool afresh;
 	lid_moved_fn *moved;
 };
 
-/* A step gives a port the LID that it would like, or 0. */
-typedef unsigned wish_fn(const struct assignment *assignment, const struct port *port);
+/* One source of LIDs: the LID that it has for a port, or 0. */
+typedef unsigned lid_source_fn(const struct assignment *assignment, const struct port *port);
 
 unsigned lids_limit(const struct fabric *fabric, const struct node **smallest)
 {
@@ -88,22 +88,22 @@ static void note_promise(void *arg, const struct ledger_record *record)
 	unsigned end = lid + (1U << (wire_get(record->value, LID_RECORD_LMC) & 7));
 
 	for (; lid < end && lid <= LID_UNICAST_MAX; lid++)
-		assignment->promised[lid] = wire_get(record->key, WIRE_BYTES(0, 8));
+		assignment->reserved[lid] = wire_get(record->key, WIRE_BYTES(0, 8));
 }
 
 static bool is_promised(const struct assignment *assignment, const struct port *port, unsigned lid)
 {
 	for (unsigned i = 0; i < 1U << wanted_lmc(assignment->sm, port); i++)
-		if (lid + i <= LID_UNICAST_MAX && assignment->promised[lid + i] &&
-		    assignment->promised[lid + i] != port_endpoint(port)->guid)
+		if (lid + i <= LID_UNICAST_MAX && assignment->reserved[lid + i] &&
+		    assignment->reserved[lid + i] != port_endpoint(port)->guid)
 			return true;
 	return false;
 }
 
 /* Another port's record loses its LID only if it has none other by now. */
-static void break_promise(struct assignment *assignment, unsigned lid)
+static void cancel_reservation(struct assignment *assignment, unsigned lid)
 {
-	uint64_t guid = assignment->promised[lid], key = GUINT64_TO_BE(guid);
+	uint64_t guid = assignment->reserved[lid], key = GUINT64_TO_BE(guid);
 	const struct endpoint *other = fabric_base_endpoint(assignment->sm->fabric, guid);
 
 	if (guid && !(other && other->lid))
@@ -121,8 +121,8 @@ static void grant(struct assignment *assignment, struct port *port, unsigned lid
 		virtual_lid_release(sm, lid + i);
 	fabric_set_lid(sm->fabric, port_endpoint(port), lid, lmc);
 	for (unsigned i = 0; i < 1U << lmc; i++) {
-		break_promise(assignment, lid + i);
-		assignment->promised[lid + i] = port_endpoint(port)->guid;
+		cancel_reservation(assignment, lid + i);
+		assignment->reserved[lid + i] = port_endpoint(port)->guid;
 	}
 	wire_set(record, LID_RECORD_BASE, lid);
 	wire_set(record, LID_RECORD_LMC, lmc);
@@ -167,12 +167,12 @@ static void drop_served(GPtrArray *waiting)
 	g_ptr_array_set_size(waiting, (gint)kept);
 }
 
-static void grant_wishes(struct assignment *assignment, wish_fn *wish)
+static void grant_from(struct assignment *assignment, lid_source_fn *source)
 {
 	for (guint i = 0; i < assignment->waiting->len; i++) {
 		struct port *port = assignment->waiting->pdata[i];
-		unsigned lid = wish(assignment, port), lmc = wanted_lmc(assignment->sm, port);
-		/* Only a port that runs with a LID has more right to it than a virtual port. */
+		unsigned lid = source(assignment, port), lmc = wanted_lmc(assignment->sm, port);
+		/* A virtual port's LID is taken away only by a port that is Active with it. */
 		bool runs = lid == active(assignment, port) && lmc <= wire_get(port->info, PI_LMC);
 
 		if (is_free(assignment->sm->fabric, lid, lmc,
@@ -295,7 +295,7 @@ static bool keeps_its_lid(const struct assignment *assignment, const struct port
 
 unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn *moved)
 {
-	static wish_fn *const wishes[] = { active_and_recorded, active, recorded, shown };
+	static lid_source_fn *const sources[] = { active_and_recorded, active, recorded, shown };
 	g_autoptr(GPtrArray) waiting = g_ptr_array_new();
 	struct assignment assignment = { sm,	 waiting, NULL, lids_limit(sm->fabric, NULL),
 					 afresh, moved };
@@ -314,14 +314,14 @@ unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn 
 	if (!waiting->len)
 		return 0;
 
-	assignment.promised = g_new0(uint64_t, LID_UNICAST_MAX + 1);
+	assignment.reserved = g_new0(uint64_t, LID_UNICAST_MAX + 1);
 	ledger_each(sm->ledger, LEDGER_LID, note_promise, &assignment);
 	sort_waiting(sm->fabric, waiting);
-	for (size_t i = 0; i < G_N_ELEMENTS(wishes) && !afresh; i++)
-		grant_wishes(&assignment, wishes[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(sources) && !afresh; i++)
+		grant_from(&assignment, sources[i]);
 	grant_free(&assignment, true);
 	grant_free(&assignment, false);
-	g_free(assignment.promised);
+	g_free(assignment.reserved);
 	return waiting->len;
 }
 

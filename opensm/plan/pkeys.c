@@ -36,16 +36,16 @@ struct layout {
 	const struct pkey_table *old;
 	unsigned size;
 	uint16_t *keys;
-	GArray *homeless; /* of uint16_t: wanted, and in no slot yet */
+	GArray *unplaced; /* of uint16_t: wanted, and in no slot yet */
 };
 
-/* Gives each homeless key the slot where the old table has it, in the bits of `mask`. */
+/* Gives each unplaced key the slot where the old table has it, in the bits of `mask`. */
 static void keep_slots(struct layout *layout, uint16_t mask)
 {
-	uint16_t *wanted = (uint16_t *)layout->homeless->data;
+	uint16_t *wanted = (uint16_t *)layout->unplaced->data;
 	unsigned used = MIN(layout->old->count, layout->size), left = 0;
 
-	for (guint i = 0; i < layout->homeless->len; i++) {
+	for (guint i = 0; i < layout->unplaced->len; i++) {
 		unsigned slot = 0;
 
 		while (slot < used &&
@@ -56,7 +56,7 @@ static void keep_slots(struct layout *layout, uint16_t mask)
 		else
 			wanted[left++] = wanted[i];
 	}
-	g_array_set_size(layout->homeless, left);
+	g_array_set_size(layout->unplaced, left);
 }
 
 /*
@@ -66,8 +66,8 @@ static void keep_slots(struct layout *layout, uint16_t mask)
  */
 static void fill_slots(struct layout *layout)
 {
-	const uint16_t *wanted = (uint16_t *)layout->homeless->data;
-	guint next = 0, count = layout->homeless->len;
+	const uint16_t *wanted = (uint16_t *)layout->unplaced->data;
+	guint next = 0, count = layout->unplaced->len;
 
 	if (count && (wanted[0] & PKEY_BASE) == PKEY_DEFAULT && !layout->keys[0])
 		layout->keys[0] = wanted[next++];
@@ -76,15 +76,15 @@ static void fill_slots(struct layout *layout)
 		     slot < layout->size && next < count; slot++)
 			if (!layout->keys[slot] && (turn == 2 || !key_at(layout->old, slot)))
 				layout->keys[slot] = wanted[next++];
-	g_array_remove_range(layout->homeless, 0, next);
+	g_array_remove_range(layout->unplaced, 0, next);
 }
 
 /* Without the default key a port cannot reach the SA, so in a full table another makes way. */
 static void keep_room_for_default(struct layout *layout)
 {
-	uint16_t *first = (uint16_t *)layout->homeless->data;
+	uint16_t *first = (uint16_t *)layout->unplaced->data;
 
-	if (!layout->homeless->len || (*first & PKEY_BASE) != PKEY_DEFAULT)
+	if (!layout->unplaced->len || (*first & PKEY_BASE) != PKEY_DEFAULT)
 		return;
 	for (unsigned slot = 0; slot < layout->size; slot++)
 		if ((layout->keys[slot] & PKEY_BASE) == PKEY_DEFAULT)
@@ -102,12 +102,12 @@ static void put_first(const struct sm *sm, const struct port *port, struct layou
 	if (!port->end || port->node->sw || port == sm->fabric->self ||
 	    port_state(port) == PORT_ACTIVE || layout->size < 2)
 		return;
-	for (guint i = 0; i < layout->homeless->len; i++) {
-		uint16_t key = g_array_index(layout->homeless, uint16_t, i);
+	for (guint i = 0; i < layout->unplaced->len; i++) {
+		uint16_t key = g_array_index(layout->unplaced, uint16_t, i);
 
 		if (policy_pkey_goes_first(sm->policy, key)) {
 			layout->keys[0] = key;
-			g_array_remove_index(layout->homeless, i);
+			g_array_remove_index(layout->unplaced, i);
 			return;
 		}
 	}

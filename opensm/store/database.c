@@ -300,13 +300,13 @@ uint64_t database_load(const char *path, struct ledger *ledger, GError **error)
 	return database.batches;
 }
 
-struct transaction {
+struct sql_transaction {
 	struct database *database;
 	GError *error; /* the first; nothing runs after it */
 	bool has_keys;
 };
 
-static void run(struct transaction *transaction, enum statement which)
+static void run(struct sql_transaction *transaction, enum statement which)
 {
 	sqlite3_stmt *statement = transaction->database->statements[which];
 
@@ -317,7 +317,7 @@ static void run(struct transaction *transaction, enum statement which)
 
 static void write_record(void *arg, const struct ledger_record *record)
 {
-	struct transaction *transaction = arg;
+	struct sql_transaction *transaction = arg;
 	enum statement which = record->value ? PUT : DELETE;
 	sqlite3_stmt *statement = transaction->database->statements[which];
 
@@ -333,7 +333,7 @@ static void write_record(void *arg, const struct ledger_record *record)
 
 static bool write_batch(struct database *database, GBytes *batch, GError **error)
 {
-	struct transaction transaction = { database };
+	struct sql_transaction transaction = { database };
 	int64_t batches = database->batches ? database->batches + 1 : g_get_real_time();
 
 	sqlite3_bind_int64(database->statements[COUNT_BATCH], 1, batches);

@@ -35,7 +35,7 @@ enum store_state {
 	STORE_RETRYING, /* a write after a failure is under way, or one that is overdue */
 };
 
-enum marker_wish {
+enum marker_state {
 	MARKER_UNWANTED, /* the ledger is not a master's complete state */
 	MARKER_WANTED,	 /* but the database may lack something that was acknowledged */
 	MARKER_DUE,	 /* once the batch under way is written, it lacks nothing */
@@ -59,7 +59,7 @@ struct store {
 	struct feed *feed;
 	struct timer *writer, *stall, *checker;
 	enum store_state state;
-	enum marker_wish wish;
+	enum marker_state marker_state;
 	char *trouble; /* the last failure, in words */
 	unsigned retry_ms;
 	const char *doubt; /* see store_doubt() */
@@ -87,7 +87,7 @@ static void set_state(struct store *store, enum store_state state)
 		store->retry_ms = 0;
 	} else {
 		emit(store->events, &store_failing, NULL,
-		     "%s; the fabric is not affected, but until this is mended a restart asks all "
+		     "%s; the fabric is not affected, but until this is fixed a restart asks all "
 		     "hosts to register again",
 		     store->trouble);
 	}
@@ -96,7 +96,7 @@ static void set_state(struct store *store, enum store_state state)
 
 static void remove_marker(struct store *store)
 {
-	store->wish = MIN(store->wish, MARKER_WANTED);
+	store->marker_state = MIN(store->marker_state, MARKER_WANTED);
 	marker_remove(store->marker);
 }
 
@@ -193,7 +193,7 @@ static void begin_anew(struct store *store)
 
 static void note_success(struct store *store, bool wrote_batch)
 {
-	if (store->wish == MARKER_DUE) {
+	if (store->marker_state == MARKER_DUE) {
 		if (store->write.found == MARKER_REPLACED)
 			marker_remove(store->marker);
 		marker_make(store->marker, &store->write.contents);
@@ -225,7 +225,7 @@ static void batch_written(void *arg)
 static void start_writing(struct store *store, GBytes *batch)
 {
 	size_t size = batch ? g_bytes_get_size(batch) : 0;
-	bool is_masters = store->wish != MARKER_UNWANTED;
+	bool is_masters = store->marker_state != MARKER_UNWANTED;
 
 	set_state(store, is_failing(store) ? STORE_RETRYING : STORE_WRITING);
 	store->write.batch = batch;
@@ -244,14 +244,14 @@ static void write_next(void *arg)
 
 	if (store->state == STORE_WRITING || store->state == STORE_RETRYING)
 		return;
-	if (store->wish == MARKER_WANTED && store->state == STORE_IDLE)
-		store->wish = MARKER_DUE;
+	if (store->marker_state == MARKER_WANTED && store->state == STORE_IDLE)
+		store->marker_state = MARKER_DUE;
 
 	GBytes *batch = feed_take(store->feed);
 
 	if (batch || store->check_due) {
 		start_writing(store, batch);
-	} else if (store->wish == MARKER_DUE) {
+	} else if (store->marker_state == MARKER_DUE) {
 		store->write.contents.served_ms = store->served_ms;
 		marker_make(store->marker, &store->write.contents);
 	}
@@ -361,7 +361,7 @@ void store_note_served(struct store *store)
 
 void store_set_complete(struct store *store, bool complete)
 {
-	store->wish = complete ? MAX(store->wish, MARKER_WANTED) : MARKER_UNWANTED;
+	store->marker_state = complete ? MAX(store->marker_state, MARKER_WANTED) : MARKER_UNWANTED;
 	if (complete)
 		write_soon(store);
 	else

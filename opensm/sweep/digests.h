@@ -13,11 +13,11 @@ struct digests *digests_new(struct sweeper *sweeper);
 void digests_free(struct digests *digests);
 void digests_note_record(struct digests *digests, const struct ledger_record *record);
 
-/* For the master, after a sweep that dealt with these nodes. */
+/* For the master, after a sweep that set up these nodes. */
 void digests_record(struct digests *digests, const GPtrArray *nodes);
 /*
  * For a standby's sweep, before lft_read(). It reads each slice that differs one block at a time
  * until the digest agrees. A repair changes the same few blocks on most switches, so the first
- * switches show where to look on the rest. `pass->creator` is the sweep.
+ * switches show where to look on the rest. `pass->creator` is the sweeper.
  */
 pass_visit_fn digests_read;

@@ -140,104 +140,104 @@ void report_not_up(struct report *report, const char *missing, bool say)
 
 enum problem { WITHOUT_LID, BLOCKED, NOT_ACTIVE, PROBLEM_COUNT };
 
-struct census {
+struct problem_count {
 	unsigned switches, end_ports;
 	unsigned undecided; /* silent on a quick try, and being asked again */
 	unsigned counts[PROBLEM_COUNT];
 	const struct port *examples[PROBLEM_COUNT];
 };
 
-static void count(struct census *census, enum problem problem, const struct port *port)
+static void count(struct problem_count *found, enum problem problem, const struct port *port)
 {
-	if (!census->counts[problem]++)
-		census->examples[problem] = port;
+	if (!found->counts[problem]++)
+		found->examples[problem] = port;
 }
 
-static void examine(struct report *report, struct census *census, struct port *port)
+static void examine(struct report *report, struct problem_count *found, struct port *port)
 {
 	if (port->blocked) {
 		struct event_place place = { port->node->guid, port->number };
 
 		g_array_append_val(report->blocked, place);
 		if (port->reported_block)
-			count(census, BLOCKED, port);
+			count(found, BLOCKED, port);
 		else
-			census->undecided++;
+			found->undecided++;
 	} else if (port->end && !port->end->own.lid) {
-		count(census, WITHOUT_LID, port);
+		count(found, WITHOUT_LID, port);
 	} else if (port->peer && port_state(port) != PORT_ACTIVE) {
-		count(census, NOT_ACTIVE, port);
+		count(found, NOT_ACTIVE, port);
 	} else if (port->peer && port->reported_block) {
 		port->reported_block = BLOCK_NONE;
 		emit(report->sm->events, &back_event, port, "back in use: %s",
 		     link_label(port).text);
 	}
-	census->end_ports += port->end && port->number;
+	found->end_ports += port->end && port->number;
 }
 
-static struct census take_census(struct report *report)
+static struct problem_count count_problems(struct report *report)
 {
-	struct census census = { 0 };
+	struct problem_count found = { 0 };
 
 	g_array_set_size(report->blocked, 0);
 	for_each_node (node, report->sm->fabric) {
-		census.switches += node->present && node->sw;
+		found.switches += node->present && node->sw;
 		for_each_port (port, node)
 			if (port_reachable(port))
-				examine(report, &census, port);
+				examine(report, &found, port);
 	}
-	return census;
+	return found;
 }
 
 void report_note_blocks(struct report *report)
 {
-	take_census(report);
+	count_problems(report);
 }
 
-static char *describe_lid_shortage(const struct sm *sm, const struct census *census)
+static char *describe_lid_shortage(const struct sm *sm, const struct problem_count *found)
 {
 	const struct node *smallest = NULL;
 	unsigned limit = lids_limit(sm->fabric, &smallest);
 
 	return g_strdup_printf(
 		"out of LIDs for %u port(s), such as %s: %s%s holds %u, and each port takes %u; %s",
-		census->counts[WITHOUT_LID], port_label(census->examples[WITHOUT_LID]).text,
+		found->counts[WITHOUT_LID], port_label(found->examples[WITHOUT_LID]).text,
 		smallest ? "the forwarding table of " : "a subnet", smallest ? smallest->name : "",
 		limit, 1U << sm->policy->lmc, sm->policy->lmc ? "lower lmc" : "split the subnet");
 }
 
-static char *describe(const struct sm *sm, const struct census *census)
+static char *describe(const struct sm *sm, const struct problem_count *found)
 {
-	const struct port *blocked = census->examples[BLOCKED];
+	const struct port *blocked = found->examples[BLOCKED];
 
-	if (census->counts[WITHOUT_LID])
-		return describe_lid_shortage(sm, census);
+	if (found->counts[WITHOUT_LID])
+		return describe_lid_shortage(sm, found);
 	if (blocked)
 		return g_strdup_printf("%u link(s) left out; the node behind %s %s",
-				       census->counts[BLOCKED], port_label(blocked).text,
+				       found->counts[BLOCKED], port_label(blocked).text,
 				       block_reason(blocked->blocked));
-	if (census->counts[NOT_ACTIVE])
+	if (found->counts[NOT_ACTIVE])
 		return g_strdup_printf("%u port(s) not Active, such as %s; still trying",
-				       census->counts[NOT_ACTIVE],
-				       link_label(census->examples[NOT_ACTIVE]).text);
+				       found->counts[NOT_ACTIVE],
+				       link_label(found->examples[NOT_ACTIVE]).text);
 	return NULL;
 }
 
 void report_health(struct report *report, const char *trouble)
 {
 	struct sm *sm = report->sm;
-	struct census census = take_census(report);
-	g_autofree char *problem = describe(sm, &census);
+	struct problem_count found = count_problems(report);
+	g_autofree char *problem = describe(sm, &found);
 
 	if (sm->fabric->self->end->own.lid && trouble && (!problem || !sm->serving))
 		report_not_up(report, trouble, true);
 	else if (problem)
 		report_not_up(report, problem, true);
-	if (problem || trouble || census.undecided || report->status->up)
+	if (problem || trouble || found.undecided || report->status->up)
 		return;
 	report->status->up = true;
 	report->status->missing = NULL;
 	emit(sm->events, &up_event, NULL, "SUBNET UP: %u switch%s, %u end port%s; routing: %s",
-	     census.switches, census.switches == 1 ? "" : "es", census.end_ports,
-	     census.end_ports == 1 ? "" : "s", sm->routes->reason);
+	     found.switches, found.switches == 1 ? "" : "es", found.end_ports,
+	     found.end_ports == 1 ? "" : "s", sm->routes->reason);
 }

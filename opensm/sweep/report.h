@@ -16,7 +16,7 @@ void report_routes_moved(struct report *report, uint64_t moved);
 /* Emits the waiting changes. With `repaired_us` 0 nothing is done yet: only overdue ones go. */
 void report_changes(struct report *report, uint64_t repaired_us);
 
-/* Looks the model over. `trouble` is what the sweep itself knows to be wrong, or NULL. */
+/* Says whether the subnet is up. `trouble` is what the sweep itself knows to be wrong, or NULL. */
 void report_health(struct report *report, const char *trouble);
 /* Notes blocked links without judging, for a sweep that did not get to its end. */
 void report_note_blocks(struct report *report);

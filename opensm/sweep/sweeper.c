@@ -33,7 +33,7 @@ static void start(void *arg)
 	else
 		sweeper->hold_off_ms = MIN(sweeper->hold_off_ms * 2 + 1, LONGEST_HOLD_OFF_MS);
 	sweeper->wanted = false;
-	sweeper->status.rounds++;
+	sweeper->status.sweeps++;
 	sweep_start(sweeper);
 }
 
@@ -157,7 +157,7 @@ static void log_sweep(const struct sweeper *sweeper)
 	emit(sweeper->sm->events, &sweep_event, NULL,
 	     "sweep %" PRIu64 " %s after %.1f ms: %u nodes to set up, %" PRIu64 " Gets, %" PRIu64
 	     " Sets",
-	     sweeper->status.rounds,
+	     sweeper->status.sweeps,
 	     sweep->state >= SWEEP_ABORTED    ? "was cut short" :
 	     sweep->state == SWEEP_INCOMPLETE ? "left work undone" :
 						"ended",
@@ -193,7 +193,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 	    (discovery_has_requests(sweeper->discovery) && (aborted || !sweeper->status.paused)))
 		sweeper_start_soon(sweeper);
 	if (!aborted)
-		waiters_wake(&sweeper->waiters, sweeper->status.rounds, true);
+		waiters_wake(&sweeper->waiters, sweeper->status.sweeps, true);
 }
 
 void sweeper_set_up_all(struct sweeper *sweeper)
@@ -280,7 +280,7 @@ void sweeper_read_node(struct sweeper *sweeper, struct node *node)
 
 void sweeper_when_settled(struct sweeper *sweeper, waiter_fn *then, void *arg)
 {
-	waiters_add(&sweeper->waiters, sweeper->status.rounds + 1, then, arg);
+	waiters_add(&sweeper->waiters, sweeper->status.sweeps + 1, then, arg);
 	sweeper->hold_off_ms = 0; /* that is for storms, and here somebody is waiting */
 	sweeper_start_soon(sweeper);
 }
@@ -296,7 +296,7 @@ static void changed(void *arg, struct change *change)
 
 	if (change->kind == LINK_WENT_DOWN || change->kind == LINK_CAME_UP)
 		flaps_note(sweeper->sm, change->places, change->kind == LINK_WENT_DOWN,
-			   sweeper->status.rounds);
+			   sweeper->status.sweeps);
 	if (sweeper->sm->state == SM_MASTER)
 		report_change(sweeper->report, change, sweeper->sweep.started_us);
 	else

@@ -14,7 +14,7 @@ struct sweeper_status {
 	bool busy;
 	bool paused;
 	const char *missing; /* when not up: what and why */
-	uint64_t rounds, full_sweeps, repairs, traps, routes_moved;
+	uint64_t sweeps, full_sweeps, repairs, traps, routes_moved;
 	uint64_t last_sweep_us, last_routing_us;
 };
 
@@ -43,7 +43,7 @@ void sweeper_follow(struct sweeper *sweeper);
 /* Carries on after the lease had lapsed. Without a lease, a master's sweeps end after observing. */
 void sweeper_resume(struct sweeper *sweeper);
 
-/* While paused, traps and the periodic check start no sweep; what is asked for still runs. */
+/* While paused, traps and the light sweep start no sweep; what is asked for still runs. */
 void sweeper_pause(struct sweeper *sweeper, bool paused);
 
 /* Reads every node and cable again. */

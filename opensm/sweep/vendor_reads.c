@@ -89,7 +89,7 @@ static void got_node_info(struct pass *pass, struct port *port, const struct smp
 		reading_of(pass, port)->unreachable = true;
 }
 
-/* Whether there is an answer, be it an error. Where its like answer, silence is tried twice. */
+/* Whether there is an answer, be it an error. If its model answers, silence is tried twice. */
 static bool answered(struct pass *pass, struct port *port, const struct smp_request *request,
 		     const struct smp_reply *reply)
 {

@@ -32,7 +32,7 @@ enum {
 	ON_TREE_SHIFT_COMPUTE_NODES_MAX = 200,
 };
 
-struct search {
+struct balancer {
 	const struct network *net;
 	const struct solution *solution;
 	const struct cdg *cdg;
@@ -55,18 +55,18 @@ struct search {
 	uint8_t *crowds; /* for each, the most flows met on one link */
 };
 
-static size_t index_of(const struct search *search, const struct link *link)
+static size_t index_of(const struct balancer *search, const struct link *link)
 {
 	return link - search->net->links;
 }
 
-static void add_lanes(struct search *search, uint32_t sw, unsigned lanes)
+static void add_lanes(struct balancer *search, uint32_t sw, unsigned lanes)
 {
 	for (; sw != search->target && lanes & ~search->lanes[sw]; sw = search->next[sw]->peer)
 		search->lanes[sw] |= lanes;
 }
 
-static void take_destination(struct search *search, uint32_t host)
+static void take_destination(struct balancer *search, uint32_t host)
 {
 	const struct network *net = search->net;
 	const uint8_t *pair_lanes = search->solution->pair_lanes;
@@ -91,7 +91,7 @@ static void take_destination(struct search *search, uint32_t host)
 	}
 }
 
-static void list_own_shifts(struct search *search, uint32_t sw)
+static void list_own_shifts(struct balancer *search, uint32_t sw)
 {
 	for (uint32_t i = search->first_compute[sw]; i < search->first_compute[sw + 1]; i++) {
 		uint32_t from = search->compute_nodes[i];
@@ -102,7 +102,7 @@ static void list_own_shifts(struct search *search, uint32_t sw)
 	}
 }
 
-static void list_moving_shifts(struct search *search, uint32_t from)
+static void list_moving_shifts(struct balancer *search, uint32_t from)
 {
 	const struct network *net = search->net;
 
@@ -120,12 +120,12 @@ static void list_moving_shifts(struct search *search, uint32_t from)
 	}
 }
 
-static uint8_t *shifts_on(const struct search *search, const struct link *link)
+static uint8_t *shifts_on(const struct balancer *search, const struct link *link)
 {
 	return search->shifts + index_of(search, link) * search->net->compute_count;
 }
 
-static void add_shifts(const struct search *search, uint32_t sw, int sign)
+static void add_shifts(const struct balancer *search, uint32_t sw, int sign)
 {
 	const uint32_t *moving = search->moving, count = search->moving_count;
 
@@ -138,7 +138,7 @@ static void add_shifts(const struct search *search, uint32_t sw, int sign)
 	}
 }
 
-static void add_flow(struct search *search, uint32_t sw, int32_t flow)
+static void add_flow(struct balancer *search, uint32_t sw, int32_t flow)
 {
 	add_shifts(search, sw, flow < 0 ? -1 : 1);
 	for (; sw != search->target; sw = search->next[sw]->peer) {
@@ -148,7 +148,7 @@ static void add_flow(struct search *search, uint32_t sw, int32_t flow)
 }
 
 /* The costs are for each flow that moves, and are taken with those flows off their route. */
-static float random_cost(const struct search *search, const struct link *link, int32_t flow)
+static float random_cost(const struct balancer *search, const struct link *link, int32_t flow)
 {
 	float compute_nodes = (float)search->net->compute_count, pairs = 0;
 
@@ -163,7 +163,7 @@ static float random_cost(const struct search *search, const struct link *link, i
 	return pairs / compute_nodes;
 }
 
-static float shift_cost(const struct search *search, const struct link *link)
+static float shift_cost(const struct balancer *search, const struct link *link)
 {
 	const uint32_t *moving = search->moving, count = search->moving_count;
 	uint8_t *restrict crowds = memset(search->crowds, 0, count);
@@ -184,7 +184,7 @@ static float shift_cost(const struct search *search, const struct link *link)
 	return cost / (float)count;
 }
 
-static bool is_safe(const struct search *search, uint32_t sw, const struct link *first)
+static bool is_safe(const struct balancer *search, uint32_t sw, const struct link *first)
 {
 	const struct link *links = search->net->links;
 
@@ -200,7 +200,8 @@ static bool is_safe(const struct search *search, uint32_t sw, const struct link 
 }
 
 /* The other links that it may take. With lanes, any that is safe and leads no further away. */
-static unsigned list_choices(const struct search *search, uint32_t sw, const struct link **choices)
+static unsigned list_choices(const struct balancer *search, uint32_t sw,
+			     const struct link **choices)
 {
 	const struct distances *distances = search->solution->distances;
 	const uint16_t *keys = distance_row(distances, search->target);
@@ -214,7 +215,7 @@ static unsigned list_choices(const struct search *search, uint32_t sw, const str
 	return count;
 }
 
-static void improve_entry(struct search *search, uint32_t sw)
+static void improve_entry(struct balancer *search, uint32_t sw)
 {
 	const struct link *choices[PORT_LIMIT], *best = search->next[sw];
 	unsigned count = list_choices(search, sw, choices);
@@ -242,7 +243,7 @@ static void improve_entry(struct search *search, uint32_t sw)
 	add_lanes(search, best->peer, search->lanes[sw]);
 }
 
-static bool is_overloaded(const struct search *search, uint32_t sw)
+static bool is_overloaded(const struct balancer *search, uint32_t sw)
 {
 	for (const struct link *link = search->next[sw]; link; link = search->next[link->peer])
 		if ((float)search->load[index_of(search, link)] * link->cost > search->limit)
@@ -250,7 +251,7 @@ static bool is_overloaded(const struct search *search, uint32_t sw)
 	return false;
 }
 
-static void improve(struct search *search, bool all)
+static void improve(struct balancer *search, bool all)
 {
 	for (uint32_t host = 0; host < search->net->compute_count; host++) {
 		take_destination(search, host);
@@ -260,7 +261,7 @@ static void improve(struct search *search, bool all)
 	}
 }
 
-static void count_loads(struct search *search)
+static void count_loads(struct balancer *search)
 {
 	const struct network *net = search->net;
 
@@ -286,7 +287,7 @@ static int compare_loads(const void *a, const void *b)
 }
 
 /* Well below the busiest link, but above the usual ones. False if no link stands out. */
-static bool set_limit(struct search *search)
+static bool set_limit(struct balancer *search)
 {
 	uint32_t count = search->net->link_count;
 	uint32_t unusual_share = search->solution->levels ? ON_TREE_UNUSUAL_SHARE : UNUSUAL_SHARE;
@@ -302,7 +303,7 @@ static bool set_limit(struct search *search)
 	return search->limit < loads[count - 1];
 }
 
-static void follow_shifts(struct search *search)
+static void follow_shifts(struct balancer *search)
 {
 	const struct network *net = search->net;
 	float worth = search->cdg && search->cdg->lanes == 1 ? ONE_LANE_SHIFT_WORTH : SHIFT_WORTH;
@@ -320,7 +321,7 @@ static void follow_shifts(struct search *search)
 	}
 }
 
-static void run(struct search *search, uint64_t entries)
+static void run(struct balancer *search, uint64_t entries)
 {
 	bool on_tree = search->solution->levels;
 	unsigned rounds = MIN(
@@ -345,7 +346,7 @@ void balance_tables(struct solution *solution, const struct network *net, const 
 	if (entries > ENTRIES_MAX || net->compute_count < 2 || !net->link_count)
 		return;
 
-	struct search search = {
+	struct balancer search = {
 		.net = net,
 		.solution = solution,
 		.cdg = cdg,

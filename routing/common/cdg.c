@@ -13,7 +13,7 @@ struct trial_turn {
 	uint8_t bit;
 };
 
-struct place {
+struct ranked_link {
 	uint64_t key;
 	uint32_t link;
 };
@@ -35,8 +35,8 @@ struct cdg *cdg_new(const struct network *net, unsigned lanes)
 	cdg->used = g_malloc0(turns + 1);
 	cdg->refused = g_malloc0(turns + 1);
 	cdg->trial = g_array_new(false, false, sizeof(struct trial_turn));
-	cdg->found[BACKWARD] = g_array_new(false, false, sizeof(struct place));
-	cdg->found[FORWARD] = g_array_new(false, false, sizeof(struct place));
+	cdg->found[BACKWARD] = g_array_new(false, false, sizeof(struct ranked_link));
+	cdg->found[FORWARD] = g_array_new(false, false, sizeof(struct ranked_link));
 	cdg->visits = g_new0(uint32_t, net->link_count + 1);
 	return cdg;
 }
@@ -62,7 +62,7 @@ void cdg_forget_turns(struct cdg *cdg)
 
 static int compare_places(const void *a, const void *b)
 {
-	const struct place *x = a, *y = b;
+	const struct ranked_link *x = a, *y = b;
 
 	return (x->key > y->key) - (x->key < y->key) ?: (x->link > y->link) - (x->link < y->link);
 }
@@ -70,10 +70,10 @@ static int compare_places(const void *a, const void *b)
 void cdg_order_by(struct cdg *cdg, unsigned lane, const uint64_t *keys)
 {
 	uint32_t count = cdg->net->link_count;
-	g_autofree struct place *places = g_new(struct place, count + 1);
+	g_autofree struct ranked_link *places = g_new(struct ranked_link, count + 1);
 
 	for (uint32_t l = 0; l < count; l++)
-		places[l] = (struct place){ keys[l], l };
+		places[l] = (struct ranked_link){ keys[l], l };
 	qsort(places, count, sizeof(*places), compare_places);
 	for (uint32_t i = 0; i < count; i++)
 		cdg->order[places[i].link][lane] = i;
@@ -113,7 +113,7 @@ bool cdg_sort(struct cdg *cdg)
 
 static void visit(struct cdg *cdg, GArray *found, unsigned lane, uint32_t link)
 {
-	struct place place = { cdg->order[link][lane], link };
+	struct ranked_link place = { cdg->order[link][lane], link };
 
 	cdg->visits[link] = cdg->visit;
 	g_array_append_val(found, place);
@@ -129,7 +129,8 @@ static bool search(struct cdg *cdg, unsigned lane, enum direction direction, uin
 
 	visit(cdg, found, lane, from);
 	for (unsigned i = 0; i < found->len; i++) {
-		const struct link *at = &net->links[g_array_index(found, struct place, i).link];
+		const struct link *at =
+			&net->links[g_array_index(found, struct ranked_link, i).link];
 		uint32_t sw = direction == FORWARD ? at->peer : net->links[at->back].peer;
 
 		cdg->steps += network_degree(net, sw);
@@ -156,8 +157,8 @@ static bool search(struct cdg *cdg, unsigned lane, enum direction direction, uin
  */
 static void swap_places(struct cdg *cdg, unsigned lane)
 {
-	const struct place *early = (const struct place *)cdg->found[BACKWARD]->data;
-	const struct place *late = (const struct place *)cdg->found[FORWARD]->data;
+	const struct ranked_link *early = (const struct ranked_link *)cdg->found[BACKWARD]->data;
+	const struct ranked_link *late = (const struct ranked_link *)cdg->found[FORWARD]->data;
 	unsigned earlies = cdg->found[BACKWARD]->len, lates = cdg->found[FORWARD]->len;
 
 	for (unsigned e = 0, l = 0, i = 0; i < earlies + lates; i++) {

@@ -17,7 +17,7 @@ struct sets {
 	bits through[SIDES]; /* in this round, by the side of the neighbour */
 };
 
-struct job {
+struct distance_job {
 	const struct network *net;
 	struct distances *distances;
 };
@@ -39,7 +39,7 @@ static void record(uint16_t *keys, const bits *set, uint16_t key)
 	}
 }
 
-static void tell_neighbours(const struct job *job, struct sets *sets, uint32_t sw)
+static void tell_neighbours(const struct distance_job *job, struct sets *sets, uint32_t sw)
 {
 	const uint32_t *ranks = job->distances->ranks;
 
@@ -65,8 +65,8 @@ static bool learn(struct sets *at, uint16_t *keys, unsigned hops)
 }
 
 /* Adds the keys for up to SLICE_BITS targets to blank `keys`, which have `stride` for a switch. */
-static void search(const struct job *job, const uint32_t *targets, uint32_t count, uint16_t *keys,
-		   size_t stride)
+static void search(const struct distance_job *job, const uint32_t *targets, uint32_t count,
+		   uint16_t *keys, size_t stride)
 {
 	uint32_t size = job->net->size;
 	g_autofree struct sets *sets = g_new0(struct sets, size);
@@ -92,7 +92,7 @@ static size_t stride_for(uint32_t count)
 
 static void search_slice(void *context, uint32_t slice)
 {
-	const struct job *job = context;
+	const struct distance_job *job = context;
 	uint32_t size = job->net->size, first = slice * SLICE_BITS;
 
 	search(job, job->distances->columns + first, MIN(size - first, SLICE_BITS),
@@ -113,7 +113,7 @@ static struct distances *distances_alloc(const struct network *net, uint32_t *ra
 
 struct distances *distances_new(const struct network *net, uint32_t *ranks)
 {
-	struct job job = { net, distances_alloc(net, ranks, net->size) };
+	struct distance_job job = { net, distances_alloc(net, ranks, net->size) };
 	uint16_t *keys = g_new0(uint16_t, stride_for(net->size) * net->size);
 
 	g_ptr_array_add(job.distances->memory, keys);
@@ -142,7 +142,8 @@ bool neighbours_changed(const struct distances *distances, const struct network 
  * Marks the columns in which a switch's key does not follow from those of its neighbours. A column
  * in which every key does is correct, so only switches whose neighbours changed need this test.
  */
-static void mark_stale_columns(const struct job *job, uint32_t sw, uint16_t *restrict stale)
+static void mark_stale_columns(const struct distance_job *job, uint32_t sw,
+			       uint16_t *restrict stale)
 {
 	const struct distances *distances = job->distances;
 	size_t width = distances->width;
@@ -166,7 +167,7 @@ static void mark_stale_columns(const struct job *job, uint32_t sw, uint16_t *res
 }
 
 /* A row is copied when it first differs from the baseline's. */
-static void search_again(const struct job *job, const uint32_t *targets, uint32_t count,
+static void search_again(const struct distance_job *job, const uint32_t *targets, uint32_t count,
 			 const int32_t *was)
 {
 	struct distances *distances = job->distances;
@@ -193,7 +194,7 @@ struct distances *distances_repair(const struct network *net, uint32_t *ranks,
 				   const struct graph_diff *from_baseline)
 {
 	struct distances *distances = distances_alloc(net, ranks, baseline->width);
-	struct job job = { net, distances };
+	struct distance_job job = { net, distances };
 	g_autofree uint16_t *stale = g_new0(uint16_t, baseline->width);
 	g_autofree uint32_t *targets = g_new(uint32_t, net->size);
 	uint32_t count = 0;

@@ -28,7 +28,7 @@ struct preamble {
 	uint64_t vendor_id, device_id, system_guid, guid, port_guid;
 };
 
-struct reader {
+struct topology_reader {
 	struct scanner in;
 	struct topology *topology;
 	GHashTable *by_id;
@@ -95,7 +95,7 @@ static bool scan_port(struct scanner *in, unsigned *port, uint64_t *guid)
 	return true;
 }
 
-static bool within_limits(struct reader *reader)
+static bool within_limits(struct topology_reader *reader)
 {
 	if (reader->topology->node_count > TOPOLOGY_NODES_MAX)
 		return scan_fail(&reader->in, "more than %d nodes", TOPOLOGY_NODES_MAX);
@@ -105,8 +105,9 @@ static bool within_limits(struct reader *reader)
 	return true;
 }
 
-static struct topology_node *add_node(struct reader *reader, enum node_type type, const char *id,
-				      uint64_t guid, unsigned port_count, const char *name)
+static struct topology_node *add_node(struct topology_reader *reader, enum node_type type,
+				      const char *id, uint64_t guid, unsigned port_count,
+				      const char *name)
 {
 	struct topology_node *node = topology_add(reader->topology, type, guid, port_count, name);
 
@@ -122,7 +123,7 @@ static struct topology_node *add_node(struct reader *reader, enum node_type type
 }
 
 /* IDs are "S-GUID", but files written by hand for ibsim use any name and may have no GUIDs. */
-static uint64_t guid_for(const struct reader *reader, const char *id)
+static uint64_t guid_for(const struct topology_reader *reader, const char *id)
 {
 	guint64 guid = reader->preamble.guid;
 
@@ -133,7 +134,7 @@ static uint64_t guid_for(const struct reader *reader, const char *id)
 }
 
 /* 36 "S-0002c903007b78b0" # "leaf1" enhanced port 0 lid 19 lmc 0 */
-static bool read_node(struct reader *reader, enum node_type type, unsigned port_count)
+static bool read_node(struct topology_reader *reader, enum node_type type, unsigned port_count)
 {
 	struct scanner *in = &reader->in;
 	g_autofree char *id = scan_quoted(in, '"', false);
@@ -170,7 +171,7 @@ static bool read_node(struct reader *reader, enum node_type type, unsigned port_
 }
 
 /* [1](2c9030001) "S-0002c903007b78b0"[8] # lid 101 lmc 0 "leaf1" lid 19 4xFDR */
-static bool read_cable(struct reader *reader, unsigned port, uint64_t port_guid)
+static bool read_cable(struct topology_reader *reader, unsigned port, uint64_t port_guid)
 {
 	struct scanner *in = &reader->in;
 	struct claim claim = { .node = reader->node, .port = port, .line = in->line };
@@ -204,7 +205,7 @@ static bool read_cable(struct reader *reader, unsigned port, uint64_t port_guid)
 	return true;
 }
 
-static bool read_preamble(struct reader *reader)
+static bool read_preamble(struct topology_reader *reader)
 {
 	struct preamble *to = &reader->preamble;
 	const struct {
@@ -254,8 +255,8 @@ static bool scan_listed_port(struct scanner *in, struct listed_port *end)
 }
 
 /* -p gives no port counts: a node has as many as its highest port says. */
-static struct topology_node *listed_node(struct reader *reader, const struct listed_port *end,
-					 const char *name)
+static struct topology_node *listed_node(struct topology_reader *reader,
+					 const struct listed_port *end, const char *name)
 {
 	struct topology_node *node = g_hash_table_lookup(reader->by_id, end->id);
 
@@ -283,7 +284,7 @@ static struct topology_node *listed_node(struct reader *reader, const struct lis
 }
 
 /* ... 4x QDR - CA 196 1 0x001175000077ca2a ( 'leaf1' - 'node190 HCA-1' ), or ... 4x SDR 'leaf1' */
-static bool read_listed_cable(struct reader *reader, const struct listed_port *near)
+static bool read_listed_cable(struct topology_reader *reader, const struct listed_port *near)
 {
 	static const char between[] = "' - '";
 	struct scanner *in = &reader->in;
@@ -324,7 +325,7 @@ static bool is_chatter(struct scanner *in)
 	       scan_past(in, ".c:");
 }
 
-static bool read_line(struct reader *reader)
+static bool read_line(struct topology_reader *reader)
 {
 	struct scanner *in = &reader->in;
 	const char *start = in->at;
@@ -349,8 +350,8 @@ static bool read_line(struct reader *reader)
 	return true;
 }
 
-static bool end_is_free(struct reader *reader, const struct topology_node *node, unsigned port,
-			const struct topology_node *peer, unsigned peer_port)
+static bool end_is_free(struct topology_reader *reader, const struct topology_node *node,
+			unsigned port, const struct topology_node *peer, unsigned peer_port)
 {
 	const struct topology_port *at = &node->ports[port];
 
@@ -360,7 +361,7 @@ static bool end_is_free(struct reader *reader, const struct topology_node *node,
 			 node->name, port, at->peer->name, at->peer_port, peer->name, peer_port);
 }
 
-static bool plug_in(struct reader *reader, const struct claim *claim)
+static bool plug_in(struct topology_reader *reader, const struct claim *claim)
 {
 	struct topology_node *node = claim->node;
 	struct topology_node *peer = g_hash_table_lookup(reader->by_id, claim->peer_id);
@@ -421,7 +422,7 @@ static void fill_gaps(struct topology *topology, struct link_mode usual)
 	}
 }
 
-static bool read_all(struct reader *reader)
+static bool read_all(struct topology_reader *reader)
 {
 	while (scan_line(&reader->in))
 		if (!read_line(reader) || !within_limits(reader))
@@ -446,7 +447,9 @@ struct topology *topology_parse(const char *text, size_t size, const char *origi
 {
 	g_autoptr(GHashTable) by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GArray) claims = g_array_new(false, false, sizeof(struct claim));
-	struct reader reader = { .topology = topology_new(), .by_id = by_id, .claims = claims };
+	struct topology_reader reader = { .topology = topology_new(),
+					  .by_id = by_id,
+					  .claims = claims };
 
 	g_array_set_clear_func(claims, clear_claim);
 	if (scanner_init(&reader.in, text, size, origin, error) &&

@@ -11,7 +11,7 @@
 #include "ib/guid.h"
 #include "scanner.h"
 
-struct reader {
+struct dump_reader {
 	struct scanner in;
 	const struct graph *graph;
 	uint8_t *const *tables;
@@ -22,7 +22,7 @@ struct reader {
 	unsigned tables_seen, tables_loaded;
 };
 
-static bool read_heading(struct reader *reader)
+static bool read_heading(struct dump_reader *reader)
 {
 	struct scanner *in = &reader->in;
 	uint64_t guid;
@@ -43,7 +43,7 @@ static bool read_heading(struct reader *reader)
 }
 
 /* Where an entry belongs now: 0 if its port has left the fabric. */
-static unsigned present_lid(struct reader *reader, unsigned lid)
+static unsigned present_lid(struct dump_reader *reader, unsigned lid)
 {
 	uint64_t guid;
 
@@ -55,7 +55,7 @@ static unsigned present_lid(struct reader *reader, unsigned lid)
 	return end ? end->lid + (lid & ((1U << end->lmc) - 1)) : 0;
 }
 
-static bool read_entry(struct reader *reader)
+static bool read_entry(struct dump_reader *reader)
 {
 	struct scanner *in = &reader->in;
 	uint64_t lid;
@@ -87,7 +87,7 @@ static bool read_entry(struct reader *reader)
 	return true;
 }
 
-static bool read_line(struct reader *reader)
+static bool read_line(struct dump_reader *reader)
 {
 	struct scanner *in = &reader->in;
 
@@ -105,7 +105,9 @@ bool table_dump_load(GBytes *text, const struct graph *graph, uint8_t *const *ta
 {
 	g_autoptr(GHashTable) ends = g_hash_table_new(guid_hash, g_int64_equal);
 	g_autofree bool *loaded = g_new0(bool, graph->switch_count);
-	struct reader reader = { .graph = graph, .tables = tables, .ends = ends, .loaded = loaded };
+	struct dump_reader reader = {
+		.graph = graph, .tables = tables, .ends = ends, .loaded = loaded
+	};
 
 	for (uint32_t e = 0; e < graph->end_count; e++)
 		g_hash_table_insert(ends, &graph->ends[e].guid, &graph->ends[e]);

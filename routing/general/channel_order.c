@@ -66,7 +66,7 @@ bool *order_up_and_down(struct cdg *cdg, const struct distances *distances)
 }
 
 /* What a link gains by moving past another. */
-struct step {
+struct swap_gain {
 	uint64_t key;
 	float gain;
 };
@@ -78,7 +78,7 @@ struct sieve {
 	uint64_t *keys; /* by link */
 
 	/* For the link at hand: the steps in order, and the keys that it must stay between. */
-	struct step steps[2 * PORT_LIMIT];
+	struct swap_gain steps[2 * PORT_LIMIT];
 	unsigned count;
 	uint64_t low, high;
 };
@@ -95,7 +95,7 @@ static void note_turn(struct sieve *s, const uint8_t *turn, uint32_t other, bool
 	} else if (wanted > 0) {
 		for (s->count++; at && s->steps[at - 1].key > key; at--)
 			s->steps[at] = s->steps[at - 1];
-		s->steps[at] = (struct step){ key, comes_before ? wanted : -wanted };
+		s->steps[at] = (struct swap_gain){ key, comes_before ? wanted : -wanted };
 	}
 }
 
@@ -112,8 +112,8 @@ static void sift_link(struct sieve *s, const struct link *link)
 		note_turn(s, cdg_turn(s->cdg, link, out), out - net->links, false);
 	for_each_link (other, net, net->links[link->back].peer)
 		note_turn(s, cdg_turn(s->cdg, &net->links[other->back], link), other->back, true);
-	s->steps[s->count] = (struct step){ s->high };
-	for (const struct step *step = s->steps; step <= s->steps + s->count; step++) {
+	s->steps[s->count] = (struct swap_gain){ s->high };
+	for (const struct swap_gain *step = s->steps; step <= s->steps + s->count; step++) {
 		uint64_t low = MAX(from, s->low), high = MIN(step->key, s->high);
 
 		if (low + 1 < high && sum > best) {

@@ -12,7 +12,7 @@ enum {
 	STRAGGLER_ROUNDS = 4
 };
 
-struct survey {
+struct grid_survey {
 	const struct network *net;
 	struct grid *grid;
 	GQueue pending; /* switches with a newly named link */
@@ -23,12 +23,12 @@ struct survey {
 	for_each_link (it, net, sw)  \
 		if (!network_is_parallel(net, sw, it))
 
-static uint8_t *heading(const struct survey *survey, const struct link *link)
+static uint8_t *heading(const struct grid_survey *survey, const struct link *link)
 {
 	return &survey->grid->headings[link - survey->net->links];
 }
 
-static void name_direction(struct survey *survey, uint32_t sw, uint32_t peer, unsigned name)
+static void name_direction(struct grid_survey *survey, uint32_t sw, uint32_t peer, unsigned name)
 {
 	for_each_link (link, survey->net, sw)
 		if (link->peer == peer)
@@ -36,7 +36,8 @@ static void name_direction(struct survey *survey, uint32_t sw, uint32_t peer, un
 	g_queue_push_tail(&survey->pending, GUINT_TO_POINTER(sw));
 }
 
-static void name_link(struct survey *survey, uint32_t sw, const struct link *link, unsigned name)
+static void name_link(struct grid_survey *survey, uint32_t sw, const struct link *link,
+		      unsigned name)
 {
 	if (*heading(survey, link) != NO_HEADING)
 		return;
@@ -61,7 +62,7 @@ static const struct link *opposite_side(const struct network *net, uint32_t sw,
 }
 
 /* Only where all squares are whole does each link lack one with at most one other. */
-static bool name_start(struct survey *survey, uint32_t sw)
+static bool name_start(struct grid_survey *survey, uint32_t sw)
 {
 	const struct network *net = survey->net;
 	struct grid *grid = survey->grid;
@@ -88,7 +89,7 @@ static bool name_start(struct survey *survey, uint32_t sw)
 	return true;
 }
 
-static void carry_names(struct survey *survey, uint32_t sw)
+static void carry_names(struct grid_survey *survey, uint32_t sw)
 {
 	const struct network *net = survey->net;
 
@@ -124,7 +125,7 @@ static int32_t common_divisor(int32_t a, int32_t b)
 }
 
 /* Two ways to a switch differ by whole turns round the rings, which tells their sizes. */
-static void walk_places(const struct survey *survey, uint32_t start, bool *placed)
+static void walk_places(const struct grid_survey *survey, uint32_t start, bool *placed)
 {
 	const struct network *net = survey->net;
 	struct grid *grid = survey->grid;
@@ -195,7 +196,7 @@ static unsigned heading_between(const struct grid *grid, const int32_t *from, co
 	return name;
 }
 
-static bool fits(const struct survey *survey, const bool *placed, uint32_t sw)
+static bool fits(const struct grid_survey *survey, const bool *placed, uint32_t sw)
 {
 	const struct grid *grid = survey->grid;
 
@@ -210,7 +211,7 @@ static bool fits(const struct survey *survey, const bool *placed, uint32_t sw)
 	return true;
 }
 
-static bool place_beside(const struct survey *survey, const bool *placed, uint32_t sw,
+static bool place_beside(const struct grid_survey *survey, const bool *placed, uint32_t sw,
 			 uint32_t peer)
 {
 	struct grid *grid = survey->grid;
@@ -228,7 +229,7 @@ static bool place_beside(const struct survey *survey, const bool *placed, uint32
 }
 
 /* A switch that has lost all its squares takes a vacant place beside its neighbours. */
-static bool place_stragglers(const struct survey *survey, bool *placed)
+static bool place_stragglers(const struct grid_survey *survey, bool *placed)
 {
 	const struct network *net = survey->net;
 
@@ -246,7 +247,7 @@ static bool place_stragglers(const struct survey *survey, bool *placed)
 	return !memchr(placed, false, net->size);
 }
 
-static bool prove_headings(const struct survey *survey)
+static bool prove_headings(const struct grid_survey *survey)
 {
 	const struct network *net = survey->net;
 	struct grid *grid = survey->grid;
@@ -278,7 +279,7 @@ static bool prove_headings(const struct survey *survey)
 static struct grid *survey_from(const struct network *net, uint32_t start)
 {
 	struct grid *grid = g_new0(struct grid, 1);
-	struct survey survey = { net, grid, G_QUEUE_INIT };
+	struct grid_survey survey = { net, grid, G_QUEUE_INIT };
 	g_autofree bool *placed = g_new0(bool, net->size);
 
 	grid->places = g_malloc0_n(net->size, sizeof(*grid->places));

@@ -41,7 +41,7 @@ static struct router *keep_routes(struct solution *solution, struct cdg *cdg, GA
 	return router;
 }
 
-static bool mend_routes(struct router *router, const GArray *broken)
+static bool repair_routes(struct router *router, const GArray *broken)
 {
 	for (guint i = 0; i < broken->len; i++) {
 		router_keep(router, g_array_index(broken, unsigned, i));
@@ -73,7 +73,7 @@ struct solution *lanes_complete(struct solution *outline, const struct network *
 	/* With no order yet, every turn counts as going forward. */
 	struct router *router = keep_routes(outline, cdg, broken);
 	bool sound = (may_move || !broken->len) && cdg_sort(cdg);
-	bool done = sound && grow_tree(outline, cdg, preferred) && mend_routes(router, broken);
+	bool done = sound && grow_tree(outline, cdg, preferred) && repair_routes(router, broken);
 
 	if (sound && may_move && !done) {
 		/* The routes leave no room: the tree goes first, and those in its way move. */
@@ -83,7 +83,7 @@ struct solution *lanes_complete(struct solution *outline, const struct network *
 		grow_tree(outline, cdg, preferred);
 		router_free(router);
 		router = keep_routes(outline, cdg, g_array_set_size(broken, 0));
-		done = mend_routes(router, broken);
+		done = repair_routes(router, broken);
 	}
 	router_free(router);
 	cdg_free(cdg);
@@ -170,7 +170,7 @@ static bool drain(struct solution *outline, const struct graph *before)
 	struct router *router = keep_routes(outline, cdg, g_array_set_size(broken, 0));
 
 	outline->escapes = false; /* that tree may lead over the cable */
-	done = done && mend_routes(router, broken);
+	done = done && repair_routes(router, broken);
 	outline->escapes = escapes;
 	router_free(router);
 	cdg_free(cdg);

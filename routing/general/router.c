@@ -116,7 +116,7 @@ static bool add_turns(struct router *r, uint32_t sw, const struct link *first)
 }
 
 /* The link's peer must be routed. Can fail only in a repair. */
-static bool settle(struct router *r, uint32_t sw, const struct link *link)
+static bool set_next_hop(struct router *r, uint32_t sw, const struct link *link)
 {
 	if (r->adds_turns && !add_turns(r, sw, link))
 		return false;
@@ -175,7 +175,7 @@ static void spread(struct router *r)
 		const struct link *link = &net->links[pop(r->scratch)];
 		uint32_t sw = source_of(r, link);
 
-		if (is_routed(r, sw) || !settle(r, sw, link))
+		if (is_routed(r, sw) || !set_next_hop(r, sw, link))
 			continue;
 		for_each_link (out, net, sw)
 			if (!is_routed(r, out->peer))
@@ -221,7 +221,7 @@ static void lay_path(struct router *r, uint32_t count, enum hop_state state)
 		if (r->hops[sw].next == path[count])
 			continue;
 		detach(r, sw);
-		settle(r, sw, path[count]);
+		set_next_hop(r, sw, path[count]);
 	}
 	for (struct hop *hop = &r->hops[source_of(r, path[0])]; hop->next;
 	     hop = &r->hops[hop->next->peer])
@@ -351,7 +351,7 @@ bool router_keep(struct router *r, unsigned lid)
 			path[count++] = link;
 		}
 		while (count-- && is_routed(r, path[count]->peer) &&
-		       settle(r, source_of(r, path[count]), path[count]))
+		       set_next_hop(r, source_of(r, path[count]), path[count]))
 			kept++;
 	}
 	return kept == r->net->size;

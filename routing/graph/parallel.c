@@ -5,7 +5,7 @@
 
 enum { THREADS_MAX = 8, STEPS_PER_THREAD = 1 << 20 };
 
-struct loop {
+struct parallel_loop {
 	void (*work)(void *context, uint32_t i);
 	void *context;
 	uint32_t count;
@@ -15,14 +15,14 @@ struct loop {
 
 static void *run(void *data)
 {
-	struct loop *loop = data;
+	struct parallel_loop *loop = data;
 
 	for (uint32_t i; (i = g_atomic_int_add(&loop->next, 1)) < loop->count;)
 		loop->work(loop->context, loop->order ? loop->order[i] : i);
 	return NULL;
 }
 
-static void run_on_threads(struct loop *loop, size_t steps_each)
+static void run_on_threads(struct parallel_loop *loop, size_t steps_each)
 {
 	size_t wanted =
 		MIN(loop->count * steps_each / STEPS_PER_THREAD, MIN(loop->count, THREADS_MAX));
@@ -42,7 +42,7 @@ static void run_on_threads(struct loop *loop, size_t steps_each)
 void parallel_for(uint32_t count, size_t steps_each, void (*work)(void *context, uint32_t i),
 		  void *context)
 {
-	run_on_threads(&(struct loop){ work, context, count }, steps_each);
+	run_on_threads(&(struct parallel_loop){ work, context, count }, steps_each);
 }
 
 /* Breadth first from a switch with a host, which in a tree goes pod by pod. */
@@ -73,5 +73,6 @@ void parallel_for_switches(const struct graph *graph, size_t steps_each,
 {
 	g_autofree uint32_t *order = order_switches(graph);
 
-	run_on_threads(&(struct loop){ work, context, graph->switch_count, order }, steps_each);
+	run_on_threads(&(struct parallel_loop){ work, context, graph->switch_count, order },
+		       steps_each);
 }

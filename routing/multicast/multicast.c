@@ -19,7 +19,7 @@ struct vertex {
 	uint8_t from_port;
 };
 
-struct builder {
+struct tree_builder {
 	const struct graph *graph;
 	const bool *upward;
 	uint16_t mlid;
@@ -35,18 +35,18 @@ static bool is_empty(const struct port_set *set)
 	return !memcmp(set, &empty, sizeof(empty));
 }
 
-static bool is_upward(const struct builder *builder, int32_t sw, unsigned port)
+static bool is_upward(const struct tree_builder *builder, int32_t sw, unsigned port)
 {
 	return builder->upward[builder->graph->switches[sw].first_port + port];
 }
 
-static int32_t parent_of(const struct builder *builder, int32_t sw)
+static int32_t parent_of(const struct tree_builder *builder, int32_t sw)
 {
 	return graph_port(builder->graph, sw, builder->vertices[sw].parent_port)->peer;
 }
 
 /* A cable may be in the mask of only one end, as for a send-only branch. The lower end decides. */
-static void inherit(struct builder *builder, int32_t sw, const struct port_set *held)
+static void inherit(struct tree_builder *builder, int32_t sw, const struct port_set *held)
 {
 	for (unsigned p = 1; p <= builder->graph->switches[sw].port_count; p++) {
 		const struct graph_port *port = graph_port(builder->graph, sw, p);
@@ -61,8 +61,8 @@ static void inherit(struct builder *builder, int32_t sw, const struct port_set *
 	}
 }
 
-/* The nearest switch upward that is in the tree, or else the top. The MLID settles ties. */
-static int32_t search_upward(struct builder *builder, int32_t start)
+/* The nearest switch upward that is in the tree, or else the top. The MLID breaks ties. */
+static int32_t search_upward(struct tree_builder *builder, int32_t start)
 {
 	struct vertex *vertices = builder->vertices;
 	uint32_t search = ++builder->searches, size = 0;
@@ -96,7 +96,7 @@ static int32_t search_upward(struct builder *builder, int32_t start)
 	}
 }
 
-static void graft(struct builder *builder, int32_t member)
+static void graft(struct tree_builder *builder, int32_t member)
 {
 	struct vertex *vertices = builder->vertices;
 	int32_t head = member;
@@ -112,7 +112,7 @@ static void graft(struct builder *builder, int32_t member)
 }
 
 /* A cable forwards in a direction if there are members behind it and receivers ahead. */
-static void fill_masks(const struct builder *builder, struct tree_switch *tree)
+static void fill_masks(const struct tree_builder *builder, struct tree_switch *tree)
 {
 	int32_t count = (int32_t)builder->graph->switch_count;
 	uint32_t members = 0, receivers = 0;
@@ -150,7 +150,8 @@ void multicast_plan(const struct forwarding *forwarding, uint16_t mlid, struct t
 	int32_t count = (int32_t)forwarding->graph->switch_count;
 	g_autofree struct vertex *vertices = g_new0(struct vertex, count);
 	g_autofree int32_t *queue = g_new(int32_t, count);
-	struct builder builder = { forwarding->graph, forwarding->upward, mlid, vertices, queue };
+	struct tree_builder builder = { forwarding->graph, forwarding->upward, mlid, vertices,
+					queue };
 
 	for (int32_t sw = 0; sw < count; sw++)
 		if (!is_empty(&tree[sw].held))

@@ -181,31 +181,32 @@ static void measure_links(const struct survey *survey)
 }
 
 /* One flow on one link. */
-struct hop {
+struct flow_hop {
 	uint32_t flow, port;
 };
 
 /* Scratch space for one permutation after another. */
-struct traffic {
+struct permutation {
 	uint32_t *to; /* by host, which is also the number of its flow */
 	float *worst; /* by flow: the most crowding that it meets */
-	struct hop *hops;
+	struct flow_hop *hops;
 	size_t hop_count, room;
 	float *slowness; /* by port: line rate over its rate */
 	float *crowding; /* by port: flows times slowness */
 };
 
-static void add_hop(const struct survey *survey, struct traffic *traffic, uint32_t flow, int32_t sw)
+static void add_hop(const struct survey *survey, struct permutation *traffic, uint32_t flow,
+		    int32_t sw)
 {
 	const struct host *to = &survey->hosts[traffic->to[flow]];
 
 	if (sw != to->sw)
 		traffic->hops[traffic->hop_count++] =
-			(struct hop){ flow, exit_port(survey, sw, to->lid, flow) };
+			(struct flow_hop){ flow, exit_port(survey, sw, to->lid, flow) };
 }
 
 /* All flows take a hop before any takes its next, so that waits for memory overlap. */
-static void list_hops(const struct survey *survey, struct traffic *traffic)
+static void list_hops(const struct survey *survey, struct permutation *traffic)
 {
 	uint32_t count = survey->quality->workers;
 
@@ -214,13 +215,13 @@ static void list_hops(const struct survey *survey, struct traffic *traffic)
 		add_hop(survey, traffic, flow, survey->hosts[flow].sw);
 	for (size_t i = 0; i < traffic->hop_count; i++) {
 		if (traffic->hop_count == traffic->room)
-			traffic->hops = g_renew(struct hop, traffic->hops, traffic->room *= 2);
+			traffic->hops = g_renew(struct flow_hop, traffic->hops, traffic->room *= 2);
 		add_hop(survey, traffic, traffic->hops[i].flow,
 			survey->graph->ports[traffic->hops[i].port].peer);
 	}
 }
 
-static double bandwidth(const struct survey *survey, struct traffic *traffic)
+static double bandwidth(const struct survey *survey, struct permutation *traffic)
 {
 	uint32_t count = survey->quality->workers;
 	float *crowding = traffic->crowding, *worst = traffic->worst;
@@ -228,14 +229,14 @@ static double bandwidth(const struct survey *survey, struct traffic *traffic)
 
 	list_hops(survey, traffic);
 
-	const struct hop *first = traffic->hops, *end = first + traffic->hop_count;
+	const struct flow_hop *first = traffic->hops, *end = first + traffic->hop_count;
 
 	memset(crowding, 0, survey->graph->port_count * sizeof(*crowding));
-	for (const struct hop *hop = first; hop < end; hop++)
+	for (const struct flow_hop *hop = first; hop < end; hop++)
 		crowding[hop->port] += traffic->slowness[hop->port];
 	for (uint32_t flow = 0; flow < count; flow++)
 		worst[flow] = 1;
-	for (const struct hop *hop = first; hop < end; hop++)
+	for (const struct flow_hop *hop = first; hop < end; hop++)
 		worst[hop->flow] = MAX(worst[hop->flow], crowding[hop->port]);
 	for (uint32_t flow = 0; flow < count; flow++)
 		sum += 1.0 / worst[flow];
@@ -250,7 +251,7 @@ static uint32_t round_count(const struct survey *survey, uint32_t rounds)
 	return survey->roughly ? few : rounds;
 }
 
-static void shift(const struct survey *survey, struct traffic *traffic, uint32_t round)
+static void shift(const struct survey *survey, struct permutation *traffic, uint32_t round)
 {
 	uint32_t count = survey->quality->workers,
 		 places = 1 + round * SHIFT_STRIDE % MAX(count - 1, 1);
@@ -259,7 +260,7 @@ static void shift(const struct survey *survey, struct traffic *traffic, uint32_t
 		traffic->to[i] = (i + places) % count;
 }
 
-static double shift_bandwidth(const struct survey *survey, struct traffic *traffic)
+static double shift_bandwidth(const struct survey *survey, struct permutation *traffic)
 {
 	uint32_t rounds = round_count(survey, SHIFTS);
 	double sum = 0;
@@ -271,7 +272,7 @@ static double shift_bandwidth(const struct survey *survey, struct traffic *traff
 	return sum / rounds;
 }
 
-static double random_bandwidth(const struct survey *survey, struct traffic *traffic)
+static double random_bandwidth(const struct survey *survey, struct permutation *traffic)
 {
 	uint32_t count = survey->quality->workers;
 	uint32_t rounds = round_count(survey, RANDOM_FLOWS / count);
@@ -303,10 +304,10 @@ static void measure_traffic(void *context, uint32_t pattern)
 	g_autofree float *worst = g_new(float, quality->workers);
 	g_autofree float *slowness = g_new0(float, graph->port_count);
 	g_autofree float *crowding = g_new(float, graph->port_count);
-	struct traffic traffic = {
+	struct permutation traffic = {
 		.to = to,
 		.worst = worst,
-		.hops = g_new(struct hop, quality->workers),
+		.hops = g_new(struct flow_hop, quality->workers),
 		.room = quality->workers,
 		.slowness = slowness,
 		.crowding = crowding,

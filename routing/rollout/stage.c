@@ -8,13 +8,13 @@
 struct stage;
 
 /* Packets for `lid` go from `sw` over `in`, and from its far end on over `out`. */
-struct turn {
+struct routed_turn {
 	uint32_t sw;
 	unsigned lid, lane;
 	const struct graph_port *in, *out;
 };
 
-typedef void turn_fn(struct stage *stage, const struct turn *turn);
+typedef void turn_fn(struct stage *stage, const struct routed_turn *turn);
 
 struct stage {
 	struct transition *transition;
@@ -97,7 +97,7 @@ static void withdraw(struct stage *stage, uint32_t sw, unsigned lid)
 }
 
 /* Turns over cables that are not active yet carry nothing, so they have no say in the ranks. */
-static void note_turn(struct stage *stage, const struct turn *turn)
+static void note_turn(struct stage *stage, const struct routed_turn *turn)
 {
 	struct turns *turns = &stage->transition->turns;
 	uint32_t from = trunk_channel(stage->transition, turn->in, turn->lane);
@@ -108,14 +108,14 @@ static void note_turn(struct stage *stage, const struct turn *turn)
 		turns_add(turns, from, to);
 }
 
-static void note_made(struct stage *stage, const struct turn *turn)
+static void note_made(struct stage *stage, const struct routed_turn *turn)
 {
 	turns_add(&stage->made, trunk_channel(stage->transition, turn->in, turn->lane),
 		  trunk_channel(stage->transition, turn->out, turn->lane));
 }
 
 /* Of the turn's two entries, one that is of no use, or else one that must change anyway. */
-static void withdraw_if_descending(struct stage *stage, const struct turn *turn)
+static void withdraw_if_descending(struct stage *stage, const struct routed_turn *turn)
 {
 	const struct transition *transition = stage->transition;
 	const uint32_t *ranks = transition->turns.ranks;
@@ -132,7 +132,7 @@ static void withdraw_if_descending(struct stage *stage, const struct turn *turn)
 	withdraw(stage, keep_first ? second : first, lid);
 }
 
-static void follow(struct stage *stage, struct turn turn, turn_fn *visit)
+static void follow(struct stage *stage, struct routed_turn turn, turn_fn *visit)
 {
 	const struct transition *transition = stage->transition;
 	const uint8_t **state = transition->state;
@@ -191,7 +191,7 @@ static void visit_lid(struct stage *stage, unsigned lid, turn_fn *visit)
 
 		/* Routes that do not count are not ranked, so a broken one may be a loop. */
 		if (lane != GRAPH_NONE)
-			follow(stage, (struct turn){ sw, lid, lane }, visit);
+			follow(stage, (struct routed_turn){ sw, lid, lane }, visit);
 		else if (transition->state[sw][lid] != NO_ROUTE && differs(transition, sw, lid) &&
 			 !works(transition, sw, lid))
 			withdraw(stage, sw, lid);

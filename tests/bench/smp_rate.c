@@ -78,7 +78,7 @@ static void ended(const struct smp_request *request, const struct smp_reply *rep
 
 static int64_t run_engine(struct load *load)
 {
-	struct transport *port = umad_transport_open(load->loop, &(struct port_wish){ 0 }, NULL);
+	struct transport *port = umad_transport_open(load->loop, &(struct port_filter){ 0 }, NULL);
 	struct smp_queue queue = { 0 };
 	struct smp_route own = { 0 };
 

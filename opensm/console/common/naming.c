@@ -60,7 +60,7 @@ size_t plain_length(const char *text)
 	return strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-./:");
 }
 
-static enum match match_name(const struct search *search, const char *name)
+static enum match match_name(const struct node_search *search, const char *name)
 {
 	const char *text = search->text;
 
@@ -73,7 +73,7 @@ static enum match match_name(const struct search *search, const char *name)
 	return search->pattern && !fnmatch(text, name, FNM_CASEFOLD) ? MATCH_PATTERN : MATCH_NONE;
 }
 
-void search_offer(struct search *search, const char *name, uint64_t guid)
+void search_offer(struct node_search *search, const char *name, uint64_t guid)
 {
 	enum match match = match_name(search, name);
 	g_autofree char *system = match < MATCH_PART ? system_name(name) : NULL;
@@ -113,7 +113,7 @@ static bool is_pattern(const char *text, bool single)
 	return strlen(text) <= PATTERN_BYTES_MAX && strpbrk(node ?: text, "*?[");
 }
 
-static void search_for(struct search *search, searcher_fn *searcher, const void *fabric,
+static void search_for(struct node_search *search, searcher_fn *searcher, const void *fabric,
 		       const char *text)
 {
 	search->number = node_number(text);
@@ -129,7 +129,8 @@ static int compare_guids(const void *a, const void *b)
 	return guid_order(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-struct search search_nodes(searcher_fn *searcher, const void *fabric, const char *text, bool single)
+struct node_search search_nodes(searcher_fn *searcher, const void *fabric, const char *text,
+				bool single)
 {
 	/* A name can end like the last two, and "leaf 1" must never mean port 1 of "leaf 2". */
 	static const struct {
@@ -138,7 +139,8 @@ struct search search_nodes(searcher_fn *searcher, const void *fabric, const char
 	} forms[] = {
 		{ " port ", "" }, { ":", "" }, { "[", "]" }, { "/", "", true }, { " ", "", true }
 	};
-	struct search search = { g_array_new(false, false, sizeof(uint64_t)), .single = single };
+	struct node_search search = { g_array_new(false, false, sizeof(uint64_t)),
+				      .single = single };
 
 	search_for(&search, searcher, fabric, text);
 	for (size_t i = 0; i < G_N_ELEMENTS(forms) && !search.guids->len; i++) {

@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct search {
+struct node_search {
 	GArray *guids;		/* of the nodes found, in order; the caller frees it */
 	unsigned port;		/* that followed the node; 0 if none did */
 	unsigned numbered_port; /* the one whose GUID or LID `number` is, if the searcher says */
@@ -24,12 +24,12 @@ struct search {
 };
 
 /* Appends to `guids` the node that has `number` or, if that is 0, offers every node's name. */
-typedef void searcher_fn(const void *fabric, struct search *search);
+typedef void searcher_fn(const void *fabric, struct node_search *search);
 
 /* `single` says that the text is meant to name one node. More may be found all the same. */
-struct search search_nodes(searcher_fn *searcher, const void *fabric, const char *text,
-			   bool single);
-void search_offer(struct search *search, const char *name, uint64_t guid);
+struct node_search search_nodes(searcher_fn *searcher, const void *fabric, const char *text,
+				bool single);
+void search_offer(struct node_search *search, const char *name, uint64_t guid);
 
 /* Whether a search's `guids` has this one. */
 bool search_found(const GArray *guids, uint64_t guid);

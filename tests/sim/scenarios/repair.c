@@ -197,14 +197,14 @@ START_TEST(a_thousand_booting_hosts_are_a_few_rounds)
 	bring_up_from(sim_host(sim, 0), "");
 
 	const struct sweeper_status *status = sweeper_status(master->manager->sweeper);
-	uint64_t rounds = status->rounds;
+	uint64_t sweeps = status->sweeps;
 
 	for (unsigned i = 24; i < 1024; i++) {
 		sim_power(sim_host(sim, i)->node, true);
 		sim_run(sim, 1);
 	}
 	assert_repaired_within(2000);
-	ck_assert_uint_le(status->rounds - rounds, 20);
+	ck_assert_uint_le(status->sweeps - sweeps, 20);
 }
 
 static void bounce(struct sim_port *port, unsigned times)
