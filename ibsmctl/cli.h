@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "glib_extras.h"
+
 enum exit_code {
 	EXIT_FINE = 0,
 	EXIT_UNHEALTHY = 1, /* it ran, and the answer is bad news: findings, no path, not up */

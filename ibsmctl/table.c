@@ -135,13 +135,8 @@ void table_text(struct table *table, enum tone tone, const char *text)
 
 void table_cell(struct table *table, enum tone tone, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *text = format_arguments(format);
 
-	va_start(arguments, format);
-
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
 	table_text(table, tone, text);
 }
 
@@ -231,13 +226,8 @@ void table_print(struct table *table)
 void print_toned(const struct cli *cli, enum tone tone, const char *format, ...)
 {
 	const char *code = cli->colour ? tone_codes[tone] : NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	g_autofree char *text = format_arguments(format);
 	g_autofree char *clean = clean_text(text);
 
-	va_end(arguments);
 	printf("%s%s%s", code ?: "", clean, code ? tone_end : "");
 }

@@ -1,6 +1,7 @@
 #include "places.h"
 
 #include "../cli.h"
+#include "config/text.h"
 #include "console/common/naming.h"
 
 static bool has_number(const struct topology_node *node, uint64_t number)
@@ -37,27 +38,21 @@ bool place_parse(const struct topology *topology, const char *text, struct place
 	struct node_search search = search_nodes(search_file, topology, name, true);
 	g_autoptr(GArray) found = search.guids;
 
-	if (!found->len) {
-		g_set_error(
-			error, CLI_ERROR, EXIT_USAGE,
+	if (!found->len)
+		return fail(
+			error,
 			"no node in the file goes by '%s'; give --fail once for each NODE or NODE:PORT",
 			name);
-		return false;
-	}
 	if (found->len > 1) {
 		g_autofree char *message = search_ambiguity(name, found, name_in_file, topology);
 
-		g_set_error_literal(error, CLI_ERROR, EXIT_USAGE, message);
-		return false;
+		return fail(error, "%s", message);
 	}
 	*place = (struct place){ topology_find(topology, g_array_index(found, uint64_t, 0)),
 				 search.port };
-	if (!place->port ||
-	    (place->port <= place->node->port_count && place->node->ports[place->port].peer))
-		return true;
-	g_set_error(error, CLI_ERROR, EXIT_USAGE, "%s has no cable at port %u", place->node->name,
-		    place->port);
-	return false;
+	return !place->port ||
+	       (place->port <= place->node->port_count && place->node->ports[place->port].peer) ||
+	       fail(error, "%s has no cable at port %u", place->node->name, place->port);
 }
 
 char *place_label(struct place place)

@@ -8,8 +8,7 @@ struct place {
 	unsigned port; /* 0: the whole node */
 };
 
-/* Reads what console/common/naming.h describes. LIDs are the file's until plan_offline().
- */
+/* Reads what console/common/naming.h describes. LIDs are the file's until plan_offline(). */
 bool place_parse(const struct topology *topology, const char *text, struct place *place,
 		 GError **error);
 /* "leaf3", or "leaf3 port 7 <-> spine1 port 3" */

@@ -4,34 +4,31 @@
 #include <string.h>
 
 #include "../views.h"
+#include "config/text.h"
 #include "places.h"
 #include "plan/offline.h"
 #include "routing/damage.h"
 
 enum { SHOWN_BY_DEFAULT = 5, LMC_LIMIT = 7 };
 
-struct wishes {
-	const json_t *failures;
-	const char *engines, *tables; /* NULL if not given */
-	int lmc, lanes, shown;
-	bool lanes_given;
-};
-
 struct plan_run {
-	const struct wishes *wishes;
+	const char *engines, *tables; /* NULL if not given */
+	int lmc, shown;
 	struct routing_options options;
 	struct topology *topology;
 	GArray *failures; /* of struct place */
 	struct forecast *whole;
 };
 
-static bool in_range(const char *option, int value, int least, int most, GError **error)
+/* Leaves `*value` alone if the option is not given. */
+static bool read_number(const json_t *request, const char *option, int least, int most, int *value,
+			GError **error)
 {
-	if (value >= least && value <= most)
+	if (!json_object_get(request, option))
 		return true;
-	g_set_error(error, CLI_ERROR, EXIT_USAGE, "%s takes %d to %d, not %d", option, least, most,
-		    value);
-	return false;
+	*value = (int)number_at(request, option);
+	return (*value >= least && *value <= most) ||
+	       fail(error, "--%s takes %d to %d, not %d", option, least, most, *value);
 }
 
 /* Takes a list copied from OpenSM's command line, where it may hold no_fallback. */
@@ -44,44 +41,48 @@ static char **read_engines(const char *list, GError **error)
 		if (routing_knows_engine(*name)) {
 			g_strv_builder_add(engines, *name);
 		} else if (**name && g_ascii_strcasecmp(*name, "no_fallback")) {
-			g_set_error(error, CLI_ERROR, EXIT_USAGE,
-				    "no routing engine is called '%s'", *name);
+			fail(error, "no routing engine is called '%s'", *name);
 			return NULL;
 		}
 	}
 	return g_strv_builder_end(engines);
 }
 
-static bool read_options(const struct wishes *wishes, struct routing_options *options,
-			 GError **error)
+static bool read_options(struct plan_run *planner, const json_t *request, GError **error)
 {
+	struct routing_options *options = &planner->options;
+	int lanes = 0;
 	char *text;
 	size_t size;
 
-	if (!in_range("--lmc", wishes->lmc, 0, LMC_LIMIT, error) ||
-	    !in_range("--lanes", wishes->lanes, 1, ROUTES_MAX_LANES, error) ||
-	    !in_range("--top", wishes->shown, 1, TOPOLOGY_PORTS_MAX, error))
+	if (!read_number(request, "lmc", 0, LMC_LIMIT, &planner->lmc, error) ||
+	    !read_number(request, "lanes", 1, ROUTES_MAX_LANES, &lanes, error) ||
+	    !read_number(request, "top", 1, TOPOLOGY_PORTS_MAX, &planner->shown, error))
 		return false;
-	options->engines = read_engines(wishes->engines ?: wishes->tables ? "file" : "auto", error);
+	options->engines = read_engines(planner->engines	?:
+						planner->tables ? "file" :
+								  "auto",
+					error);
 	if (!options->engines)
 		return false;
-	options->max_lanes = wishes->lanes_given ? (unsigned)wishes->lanes :
-						   routing_default_lanes(options->engines);
-	if (!wishes->tables)
+	options->max_lanes = (unsigned)lanes ?: routing_default_lanes(options->engines);
+	if (!planner->tables)
 		return true;
-	if (!g_file_get_contents(wishes->tables, &text, &size, error))
+	if (!g_file_get_contents(planner->tables, &text, &size, error))
 		return false;
 	options->table_dump = g_bytes_new_take(text, size);
 	return true;
 }
 
-static bool read_fabric(struct plan_run *planner, const char *path, GError **error)
+static bool read_fabric(struct plan_run *planner, const json_t *request, GError **error)
 {
-	planner->topology = topology_load(path, error);
+	const json_t *failures = json_object_get(request, "fail");
+
+	planner->topology = topology_load(text_at(request, "file"), error);
 	if (!planner->topology)
 		return false;
-	for (size_t i = 0; i < json_array_size(planner->wishes->failures); i++) {
-		const char *text = json_string_value(json_array_get(planner->wishes->failures, i));
+	for (size_t i = 0; i < json_array_size(failures); i++) {
+		const char *text = json_string_value(json_array_get(failures, i));
 		struct place place;
 
 		if (!place_parse(planner->topology, text, &place, error))
@@ -171,7 +172,7 @@ static json_t *describe_failure(const struct plan_run *planner, GError **error)
 		json_pack("{so so sI so so}", "lost", lost, "hosts_cut_off",
 			  hosts_cut_off(planner->whole->graph, after->graph), "routes_moved",
 			  (json_int_t)after->routes->moved, "routing", describe_routing(after),
-			  "traffic", describe_traffic(after, planner->wishes->shown));
+			  "traffic", describe_traffic(after, planner->shown));
 
 	forecast_free(after);
 	return failure;
@@ -182,20 +183,19 @@ static bool used_the_tables(const struct plan_run *planner, GError **error)
 {
 	const struct routes *routes = planner->whole->routes;
 
-	if (!planner->wishes->tables || planner->wishes->engines || !strcmp(routes->engine, "file"))
+	if (!planner->tables || planner->engines || !strcmp(routes->engine, "file"))
 		return true;
-	g_set_error(error, CLI_ERROR, EXIT_UNHEALTHY, "%s cannot be used: %s",
-		    planner->wishes->tables, routes->reason);
+	g_set_error(error, CLI_ERROR, EXIT_UNHEALTHY, "%s cannot be used: %s", planner->tables,
+		    routes->reason);
 	return false;
 }
 
-static json_t *make_plan(struct plan_run *planner, const char *path, GError **error)
+static json_t *make_plan(struct plan_run *planner, const json_t *request, GError **error)
 {
-	if (!read_options(planner->wishes, &planner->options, error) ||
-	    !read_fabric(planner, path, error))
+	if (!read_options(planner, request, error) || !read_fabric(planner, request, error))
 		return NULL;
 
-	const struct graph *graph = plan_offline(planner->topology, planner->wishes->lmc, error);
+	const struct graph *graph = plan_offline(planner->topology, planner->lmc, error);
 
 	planner->whole = graph ? route(planner, graph, error) : NULL;
 
@@ -208,49 +208,32 @@ static json_t *make_plan(struct plan_run *planner, const char *path, GError **er
 	return json_pack("{so si so so so so so*}", "fabric", count_fabric(whole), "unrated_cables",
 			 planner->topology->unrated_cables, "routing", describe_routing(whole),
 			 "levels", describe_levels(whole), "oddities", find_oddities(whole),
-			 "traffic", describe_traffic(whole, planner->wishes->shown), "failure",
-			 failure);
+			 "traffic", describe_traffic(whole, planner->shown), "failure", failure);
 }
 
-static int run(struct cli *cli, const struct wishes *wishes, const char *path)
+int show_plan(struct cli *cli, json_t *request, GError **error)
 {
 	g_autoptr(GArray) failures = g_array_new(false, false, sizeof(struct place));
-	struct plan_run planner = { .wishes = wishes, .failures = failures };
-	GError *error = NULL;
-	json_auto_t *plan = make_plan(&planner, path, &error);
+	struct plan_run planner = {
+		.engines = json_string_value(json_object_get(request, "engines")),
+		.tables = json_string_value(json_object_get(request, "tables")),
+		.shown = SHOWN_BY_DEFAULT,
+		.failures = failures,
+	};
+	json_auto_t *plan = make_plan(&planner, request, error);
 
 	forecast_free(planner.whole);
 	topology_free(planner.topology);
 	g_strfreev(planner.options.engines);
 	g_bytes_unref(planner.options.table_dump);
 	if (!plan)
-		return cli_fail(cli, error);
+		return EXIT_USAGE;
 	if (cli->json)
 		cli_print_json(json_incref(plan));
 	else
-		print_plan(cli, plan, wishes->shown);
+		print_plan(cli, plan, planner.shown);
 
 	const json_t *cut_off = json_object_get(json_object_get(plan, "failure"), "hosts_cut_off");
 
 	return json_array_size(cut_off) ? EXIT_UNHEALTHY : EXIT_FINE;
-}
-
-static int number_or(const json_t *request, const char *key, int usual)
-{
-	return json_object_get(request, key) ? (int)number_at(request, key) : usual;
-}
-
-int show_plan(struct cli *cli, json_t *request, GError **error)
-{
-	const struct wishes wishes = {
-		.failures = json_object_get(request, "fail"),
-		.engines = json_string_value(json_object_get(request, "engines")),
-		.tables = json_string_value(json_object_get(request, "tables")),
-		.lmc = number_or(request, "lmc", 0),
-		.lanes = number_or(request, "lanes", 1),
-		.lanes_given = json_object_get(request, "lanes"),
-		.shown = number_or(request, "top", SHOWN_BY_DEFAULT),
-	};
-
-	return run(cli, &wishes, text_at(request, "file"));
 }

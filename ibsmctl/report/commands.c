@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "../views.h"
+#include "config/text.h"
 #include "console/common/row.h"
 #include "snapshot.h"
 
@@ -61,8 +62,7 @@ static const struct format *find_format(const char *name, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		if (!g_ascii_strcasecmp(name, formats[i].name))
 			return &formats[i];
-	g_set_error(error, CLI_ERROR, EXIT_USAGE,
-		    "the formats are ibnetdiscover, json, dot and slurm, not '%s'", name);
+	fail(error, "the formats are ibnetdiscover, json, dot and slurm, not '%s'", name);
 	return NULL;
 }
 
@@ -75,10 +75,7 @@ static bool write_text(const char *path, const char *text, GError **error)
 
 	if (file && (piped ? fflush(file) : fclose(file)))
 		written = false;
-	if (!written)
-		g_set_error(error, CLI_ERROR, EXIT_USAGE, "cannot write %s: %s",
-			    piped ? "the output" : path, g_strerror(errno));
-	return written;
+	return written || fail_errno(error, "write", piped ? "the output" : path);
 }
 
 int show_topology(struct cli *cli, json_t *request, GError **error)

@@ -19,14 +19,12 @@ struct cable {
 };
 
 struct snapshot *snapshot_of_daemon(const struct cli *cli, GError **error);
-/* What a daemon would say of the fabric in an ibnetdiscover file; `routed` adds levels and loads.
- */
+/* What a daemon would say of an ibnetdiscover file's fabric; `routed` adds levels and loads. */
 struct snapshot *snapshot_of_file(const char *path, bool routed, GError **error);
 /* It may be NULL. */
 void snapshot_free(struct snapshot *snapshot);
 
-/* For those two: rows are added in any order, then indexed. Those that make no sense are dropped.
- */
+/* For those two: rows are added in any order, then indexed. Nonsensical ones are dropped. */
 struct snapshot *snapshot_new(void);
 void snapshot_add_node(struct snapshot *snapshot, struct node_row row);
 void snapshot_add_cable(struct snapshot *snapshot, struct cable_row row);

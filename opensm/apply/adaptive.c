@@ -28,10 +28,7 @@ static bool is_on(const uint8_t *ar_info)
 /* LEDGER_ADAPTIVE. Key: the switch's GUID. Value: a zero byte. */
 bool adaptive_is_recorded(const struct sm *sm, const struct node *node)
 {
-	uint64_t key = GUINT64_TO_BE(node->guid);
-	size_t size;
-
-	return ledger_get(sm->ledger, LEDGER_ADAPTIVE, &key, sizeof(key), &size);
+	return ledger_get(sm->ledger, LEDGER_ADAPTIVE, NUMBER_KEY(node->guid), NULL);
 }
 
 static void doubt_table(struct switch_state *sw)
@@ -42,16 +39,15 @@ static void doubt_table(struct switch_state *sw)
 void adaptive_note(struct sm *sm, struct node *node, const uint8_t *ar_info)
 {
 	struct switch_state *sw = node->sw;
-	uint64_t key = GUINT64_TO_BE(node->guid);
 
 	if (ar_info && is_on(ar_info)) {
-		ledger_put(sm->ledger, LEDGER_ADAPTIVE, &key, sizeof(key), "", 1);
+		ledger_put(sm->ledger, LEDGER_ADAPTIVE, NUMBER_KEY(node->guid), "", 1);
 		sw->adaptive = sw->adaptive ?: ADAPTIVE_ON;
 		if (sw->adaptive != ADAPTIVE_STUCK)
 			node_request_setup(node);
 		return;
 	}
-	ledger_delete(sm->ledger, LEDGER_ADAPTIVE, &key, sizeof(key));
+	ledger_delete(sm->ledger, LEDGER_ADAPTIVE, NUMBER_KEY(node->guid));
 	if (sw->adaptive == ADAPTIVE_OFF)
 		return;
 	/* Nobody says that the LFT outlasts the change, so the next sweep reads it. */

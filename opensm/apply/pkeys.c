@@ -25,8 +25,7 @@ bool pkeys_same(const struct port *port, unsigned block, const uint8_t *wanted, 
 	return true;
 }
 
-/* A table is read to its end: a forgotten key in a high block would let its port into a partition.
- */
+/* A table is read to its end: a key left in a high block would let its port into a partition. */
 void pkeys_read(struct pass *pass, struct node *node)
 {
 	for_each_port (port, node) {

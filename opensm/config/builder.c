@@ -206,18 +206,15 @@ bool builder_set(struct builder *builder, const struct option_row *row, const ch
 void builder_warn(struct builder *builder, const char *format, ...)
 {
 	GPtrArray *warnings = builder->config->warnings;
-	va_list arguments;
 
 	if (warnings->len >= WARNINGS_MAX) {
 		if (warnings->len == WARNINGS_MAX)
 			g_ptr_array_add(warnings, g_strdup("further warnings are left out"));
 		return;
 	}
-	va_start(arguments, format);
 
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	g_autofree char *text = format_arguments(format);
 
-	va_end(arguments);
 	if (!g_ptr_array_find_with_equal_func(warnings, text, g_str_equal, NULL))
 		g_ptr_array_add(warnings, g_utf8_make_valid(text, -1));
 }

@@ -14,13 +14,15 @@ enum { QUOTED_CHARACTERS = 48, GUESS_LENGTH_MAX = 64, GUESS_DISTANCE_MAX = 2 };
 
 bool fail(GError **error, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *message = format_arguments(format);
 
-	va_start(arguments, format);
-	g_propagate_error(error, g_error_new_valist(g_quark_from_static_string("config"), 0, format,
-						    arguments));
-	va_end(arguments);
+	g_set_error_literal(error, g_quark_from_static_string("config"), 0, message);
 	return false;
+}
+
+bool fail_errno(GError **error, const char *action, const char *object)
+{
+	return fail(error, "cannot %s %s: %s", action, object, g_strerror(errno));
 }
 
 bool fail_in(GError **error, const char *file, unsigned line)

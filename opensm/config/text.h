@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "glib_extras.h"
+
 enum {
 	FILE_SIZE_MAX = 32 << 20,
 	TABLE_DUMP_SIZE_MAX = 1 << 30,
@@ -13,6 +15,8 @@ enum {
 
 /* Sets the error and returns false. */
 bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* "cannot ACTION OBJECT: " and errno's text. Returns false. */
+bool fail_errno(GError **error, const char *action, const char *object);
 /* Puts `FILE:LINE: ` before the error, and returns false. Line 0 is the whole file. */
 bool fail_in(GError **error, const char *file, unsigned line);
 

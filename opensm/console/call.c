@@ -130,12 +130,10 @@ void *call_keep(struct call *call, void *state, GDestroyNotify free_state)
 
 bool call_fail(struct call *call, enum call_fault fault, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *message = format_arguments(format);
 
 	g_clear_error(&call->error);
-	va_start(arguments, format);
-	call->error = g_error_new_valist(CALL_ERROR, (int)fault, format, arguments);
-	va_end(arguments);
+	call->error = g_error_new_literal(CALL_ERROR, (int)fault, message);
 	call->step = NULL;
 	return false;
 }
@@ -148,15 +146,10 @@ void call_refuse(struct call *call, GError *error)
 
 void call_say(struct call *call, const char *format, ...)
 {
-	va_list arguments;
+	g_autofree char *message = format_arguments(format);
 
 	if (!call->result)
 		call->result = json_object();
-	va_start(arguments, format);
-
-	g_autofree char *message = g_strdup_vprintf(format, arguments);
-
-	va_end(arguments);
 	json_object_set_new(call->result, "message", json_foreign_text(message));
 }
 

@@ -116,8 +116,8 @@ static void check_subnet(struct doctor *doctor)
 	bool explained = false;
 	struct finding *finding;
 
-	for (guint i = 0; i < doctor->findings->len; i++)
-		explained |= ((struct finding *)doctor->findings->pdata[i])->rank >= RANK_STUCK;
+	for_each_pointer (struct finding, earlier, doctor->findings)
+		explained |= earlier->rank >= RANK_STUCK;
 	if (doctor->sm->state == SM_MASTER && !sweeper->up && !explained) {
 		finding = add_own(doctor, "incomplete", RANK_INCOMPLETE);
 		tell(finding->problem, "the subnet is not fully up");

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/text.h"
 #include "console/client.h"
 #include "console_socket.h"
 
@@ -24,13 +25,6 @@ struct listener {
 	int folder, lock, socket;
 	char *name;
 };
-
-static bool fail(GError **error, const char *action, const char *subject)
-{
-	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot %s %s: %s", action,
-		    subject, g_strerror(errno));
-	return false;
-}
 
 static void connection_waits(uv_poll_t *poll, int status, int events)
 {
@@ -90,7 +84,7 @@ static bool claim_a_name(struct listener *listener, const char *folder, GError *
 	if (claim(listener, CONSOLE_SOCKET))
 		return true;
 	if (errno != EWOULDBLOCK || !claim(listener, own))
-		return fail(error, "create the socket in", folder);
+		return fail_errno(error, "create the socket in", folder);
 	emit(sm->events, &console_moved, NULL,
 	     "another ibsmd has the console socket in %s; reach this one with `ibsmctl -S %s/%s`",
 	     folder, folder, own);
@@ -103,10 +97,10 @@ static bool bind_socket(struct listener *listener, const char *folder, GError **
 
 	/* Whatever the umask, the group must be able to reach the socket. */
 	if (is_new && (g_mkdir_with_parents(folder, 0755) || chmod(folder, 0755)))
-		return fail(error, "create", folder);
+		return fail_errno(error, "create", folder);
 	listener->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (listener->folder < 0)
-		return fail(error, "open", folder);
+		return fail_errno(error, "open", folder);
 	if (!claim_a_name(listener, folder, error))
 		return false;
 
@@ -117,7 +111,7 @@ static bool bind_socket(struct listener *listener, const char *folder, GError **
 	if (listener->socket < 0 ||
 	    bind(listener->socket, (struct sockaddr *)&address, sizeof(address)) ||
 	    !listener_admit_nobody(listener) || listen(listener->socket, BACKLOG))
-		return fail(error, "listen in", folder);
+		return fail_errno(error, "listen in", folder);
 	return true;
 }
 
@@ -163,7 +157,8 @@ bool listener_admit(struct listener *listener, gid_t id, const char *group, GErr
 {
 	if (fchownat(listener->folder, listener->name, -1, id, AT_SYMLINK_NOFOLLOW) ||
 	    fchmodat(listener->folder, listener->name, 0660, 0))
-		return fail(error, "give the socket, without being a member, to the group", group);
+		return fail_errno(error, "give the socket, without being a member, to the group",
+				  group);
 	return true;
 }
 

@@ -121,9 +121,7 @@ static void write_managers(struct scrape *scrape, const struct manager *manager)
 	g_autoptr(GArray) infos = ha_managers(manager->ha);
 	unsigned in_step = 0, unknown = 0, differing = 0;
 
-	for (guint i = 0; i < infos->len; i++) {
-		const struct manager_info *info = &g_array_index(infos, struct manager_info, i);
-
+	for_each_element (const struct manager_info, info, infos) {
 		in_step += info->state == SM_STANDBY && info->replica == REPLICA_IN_STEP;
 		unknown += info->unknown && !info->is_self;
 		differing += info->config_differs;
@@ -154,11 +152,8 @@ static void write_activity(struct scrape *scrape, const struct manager *manager)
 		if (attributes[i].name)
 			sample(scrape, "{attribute=", attributes[i].name, attributes[i].refusals);
 	family(scrape, "events_total", "Events.");
-	for (guint i = 0; i < counts->len; i++) {
-		const struct event_count *count = &g_array_index(counts, struct event_count, i);
-
+	for_each_element (const struct event_count, count, counts)
 		sample(scrape, "{type=", count->type->name, count->count);
-	}
 }
 
 static void write_census(struct scrape *scrape)

@@ -21,10 +21,7 @@ bool absentees_count(struct absentees *absentees, const struct sm *sm)
 	const struct partition *partition =
 		sm->policy->partitions->pdata[absentees->next_partition++];
 
-	for (guint i = 0; i < partition->members->len; i++) {
-		const struct partition_member *member =
-			&g_array_index(partition->members, struct partition_member, i);
-
+	for_each_element (const struct partition_member, member, partition->members) {
 		if (is_absent(sm, member) && absentees->count++ < G_N_ELEMENTS(absentees->first)) {
 			struct absentee *absentee = &absentees->first[absentees->count - 1];
 
@@ -70,10 +67,7 @@ static void write_partition(struct call *call)
 	g_autoptr(GString) classes = g_string_new(NULL);
 	unsigned named = 0, absent = 0;
 
-	for (guint i = 0; i < partition->members->len; i++) {
-		const struct partition_member *member =
-			&g_array_index(partition->members, struct partition_member, i);
-
+	for_each_element (const struct partition_member, member, partition->members) {
 		named += member->selector == SELECT_GUID;
 		absent += is_absent(call->sm, member);
 		if (member->selector == SELECT_GUID)
@@ -143,12 +137,9 @@ static const struct partition *find_partition(const struct policy *policy, const
 	char *end;
 	guint64 pkey = g_ascii_strtoull(text, &end, 0);
 
-	for (guint i = 0; i < policy->partitions->len; i++) {
-		const struct partition *partition = policy->partitions->pdata[i];
-
+	for_each_pointer (const struct partition, partition, policy->partitions)
 		if (!g_ascii_strcasecmp(partition->name, text))
 			return partition;
-	}
 	return *end || pkey > UINT16_MAX ? NULL : policy_partition(policy, pkey & PKEY_BASE);
 }
 

@@ -45,10 +45,8 @@ static json_t *describe_managers(const struct manager *manager)
 	g_autoptr(GArray) infos = ha_managers(manager->ha);
 	json_t *managers = json_array();
 
-	for (guint i = 0; i < infos->len; i++)
-		json_array_append_new(
-			managers, describe_manager(&manager->sm,
-						   &g_array_index(infos, struct manager_info, i)));
+	for_each_element (struct manager_info, info, infos)
+		json_array_append_new(managers, describe_manager(&manager->sm, info));
 	return managers;
 }
 

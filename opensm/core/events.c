@@ -85,9 +85,7 @@ static void sum_up_storms(void *arg)
 {
 	struct events *events = arg;
 
-	for (guint i = 0; i < events->storms->len; i++) {
-		const struct storm *storm = events->storms->pdata[i];
-
+	for_each_pointer (const struct storm, storm, events->storms) {
 		if (!storm->latest)
 			continue;
 
@@ -176,11 +174,10 @@ void event_places(const struct port *about, struct event_place places[2])
 	}
 }
 
-G_GNUC_PRINTF(4, 0)
-static void emit_list(struct events *events, const struct event_type *type,
-		      const struct event_place places[2], const char *format, va_list arguments)
+void emit_at(struct events *events, const struct event_type *type,
+	     const struct event_place places[2], const char *format, ...)
 {
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	g_autofree char *text = format_arguments(format);
 
 	if (type->rate == RATE_LIMITED)
 		deliver_limited(events, type, places, text);
@@ -191,21 +188,9 @@ static void emit_list(struct events *events, const struct event_type *type,
 void emit(struct events *events, const struct event_type *type, const struct port *about,
 	  const char *format, ...)
 {
+	g_autofree char *text = format_arguments(format);
 	struct event_place places[2];
-	va_list arguments;
 
 	event_places(about, places);
-	va_start(arguments, format);
-	emit_list(events, type, places, format, arguments);
-	va_end(arguments);
-}
-
-void emit_at(struct events *events, const struct event_type *type,
-	     const struct event_place places[2], const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	emit_list(events, type, places, format, arguments);
-	va_end(arguments);
+	emit_at(events, type, places, "%s", text);
 }

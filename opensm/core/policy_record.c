@@ -42,35 +42,13 @@ static bool has_digest(GBytes *bytes, const XXH128_canonical_t *digest)
 	return bytes && !memcmp(digest_of(bytes).digest, digest, sizeof(*digest));
 }
 
-/* NULL deletes the record. */
-static void put_single(struct ledger *ledger, enum ledger_kind kind, GBytes *value)
-{
-	if (value)
-		ledger_put(ledger, kind, "", 1, g_bytes_get_data(value, NULL),
-			   g_bytes_get_size(value));
-	else
-		ledger_delete(ledger, kind, "", 1);
-}
-
-static GBytes *copy_record(const struct sm *sm, enum ledger_kind kind, const void *key,
-			   size_t key_size)
-{
-	size_t size;
-	const void *value = ledger_get(sm->ledger, kind, key, key_size, &size);
-
-	return value ? g_bytes_new(value, size) : NULL;
-}
-
 static bool partitions_are_small(const struct policy *policy)
 {
 	enum { PARTITION_BYTES = 32, MEMBER_BYTES = 10, GROUP_BYTES = 32 };
 	size_t size = (size_t)policy->groups->len * GROUP_BYTES;
 
-	for (guint i = 0; i < policy->partitions->len; i++) {
-		const struct partition *partition = policy->partitions->pdata[i];
-
+	for_each_pointer (const struct partition, partition, policy->partitions)
 		size += PARTITION_BYTES + (size_t)partition->members->len * MEMBER_BYTES;
-	}
 	return size <= SMALL_BYTES;
 }
 
@@ -123,13 +101,11 @@ static void add_partition_for_0_2_0(struct policy *policy, const struct partitio
 /* Appends their P_Keys to the index. */
 static void record_partitions(struct sm *sm, GByteArray *index)
 {
-	for (guint i = 0; i < sm->policy->partitions->len; i++) {
-		const struct partition *partition = sm->policy->partitions->pdata[i];
+	for_each_pointer (const struct partition, partition, sm->policy->partitions) {
 		g_autoptr(GBytes) bytes = partition_encode(partition);
 		uint8_t key[] = { partition->pkey >> 8, partition->pkey & 0xff };
 
-		ledger_put(sm->ledger, LEDGER_PARTITION, key, sizeof(key),
-			   g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+		ledger_put_bytes(sm->ledger, LEDGER_PARTITION, key, sizeof(key), bytes);
 		g_byte_array_append(index, key, sizeof(key));
 	}
 }
@@ -184,11 +160,11 @@ void sm_record_policy(struct sm *sm)
 
 	g_autoptr(GBytes) index_bytes = g_byte_array_free_to_bytes(index);
 
-	put_single(sm->ledger, LEDGER_TABLE_DUMP,
-		   dump_apart && dump_size <= RECORDED_DUMP_MAX ? dump : NULL);
-	put_single(sm->ledger, LEDGER_POLICY, rest);
-	put_single(sm->ledger, LEDGER_POLICY_INDEX,
-		   partitions_apart || dump_apart ? index_bytes : NULL);
+	ledger_put_bytes(sm->ledger, LEDGER_TABLE_DUMP, "", 1,
+			 dump_apart && dump_size <= RECORDED_DUMP_MAX ? dump : NULL);
+	ledger_put_bytes(sm->ledger, LEDGER_POLICY, "", 1, rest);
+	ledger_put_bytes(sm->ledger, LEDGER_POLICY_INDEX, "", 1,
+			 partitions_apart || dump_apart ? index_bytes : NULL);
 	if (partitions_apart)
 		ledger_each(sm->ledger, LEDGER_PARTITION, delete_if_gone, sm);
 	else
@@ -210,7 +186,7 @@ static void read_partitions(const struct sm *sm, struct policy *policy, const ui
 	if (count)
 		g_ptr_array_set_size(policy->partitions, 0);
 	for (size_t i = 0; i < count; i++) {
-		g_autoptr(GBytes) bytes = copy_record(sm, LEDGER_PARTITION, pkeys[i], 2);
+		g_autoptr(GBytes) bytes = ledger_copy(sm->ledger, LEDGER_PARTITION, pkeys[i], 2);
 
 		if (bytes)
 			policy_decode_partition(policy, bytes);
@@ -225,14 +201,14 @@ static GBytes *find_dump(const struct sm *sm, const XXH128_canonical_t *digest)
 	if (has_digest(own, digest))
 		return g_bytes_ref(own);
 
-	g_autoptr(GBytes) recorded = copy_record(sm, LEDGER_TABLE_DUMP, "", 1);
+	g_autoptr(GBytes) recorded = ledger_copy(sm->ledger, LEDGER_TABLE_DUMP, "", 1);
 
 	return has_digest(recorded, digest) ? g_steal_pointer(&recorded) : NULL;
 }
 
 const struct policy *sm_recorded_policy(const struct sm *sm)
 {
-	g_autoptr(GBytes) rest = copy_record(sm, LEDGER_POLICY, "", 1);
+	g_autoptr(GBytes) rest = ledger_copy(sm->ledger, LEDGER_POLICY, "", 1);
 	struct policy *policy = rest ? policy_decode_begin(rest, sm->config->policy) : NULL;
 	size_t size;
 	const struct policy_index *index =

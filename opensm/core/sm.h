@@ -56,8 +56,7 @@ struct sm_hooks {
 	void (*trapped)(struct sm *sm, struct port *issuer, const uint8_t *notice);
 	/* A node did not answer, or not as the model says that it should. */
 	void (*in_doubt)(struct sm *sm, struct node *node);
-	/* The switches that we found deliver multicast to a port that the ledger has as no member.
-	 */
+	/* Inherited multicast tables deliver to a port that the ledger has as no member. */
 	void (*unknown_member)(struct sm *sm, struct port *port);
 	/* Our own port lost its link or got it back. */
 	void (*own_link_changed)(struct sm *sm, bool up);

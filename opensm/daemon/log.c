@@ -9,6 +9,8 @@
 #include <systemd/sd-journal.h>
 #include <unistd.h>
 
+#include "glib_extras.h"
+
 enum { CLOSE_PATIENCE_MS = 1000, LOG_FILE_MODE = 0640 };
 enum sink { SINK_STREAM, SINK_FILE, SINK_JOURNAL, SINK_SYSLOG };
 
@@ -120,12 +122,7 @@ static bool deliver(struct log *log, const struct entry *entry)
 
 static G_GNUC_PRINTF(2, 3) bool complain(struct log *log, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-
+	g_autofree char *text = format_arguments(format);
 	g_autofree struct entry *entry = entry_new(&log_failed, wall_ms(), text);
 
 	return deliver(log, entry);

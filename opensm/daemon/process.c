@@ -11,12 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool failed(GError **error, const char *action, const char *object)
-{
-	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "cannot %s %s: %s", action,
-		    object, g_strerror(errno));
-	return false;
-}
+#include "config/text.h"
 
 /* Until it detaches, the child writes its own complaints to our standard error. */
 static int await_start(pid_t child, int channel)
@@ -40,7 +35,7 @@ int process_fork(GError **error)
 	pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) ? -1 : fork();
 
 	if (child < 0) {
-		failed(error, "go into", "the background");
+		fail_errno(error, "go into", "the background");
 		return -1;
 	}
 	close(channel[child ? 1 : 0]);
@@ -76,12 +71,11 @@ int pid_file_write(const char *path, GError **error)
 	bool regular = fd >= 0 && is_regular(fd);
 
 	if (regular && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-		g_set_error(
-			error, G_FILE_ERROR, G_FILE_ERROR_EXIST,
-			"another ibsmd is running with the PID file %s; stop it, or give this one another with -J",
-			path);
+		fail(error,
+		     "another ibsmd is running with the PID file %s; stop it, or give this one another with -J",
+		     path);
 	else if (fd < 0 || (regular && ftruncate(fd, 0)) || dprintf(fd, "%d\n", getpid()) <= 0)
-		failed(error, "write the PID file", path);
+		fail_errno(error, "write the PID file", path);
 	else
 		return fd;
 	if (fd >= 0)

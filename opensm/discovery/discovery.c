@@ -202,8 +202,7 @@ static GPtrArray *choose_nodes(struct discovery *discovery)
 	struct node *own = discovery->sm->fabric->self->node;
 	guint kept = 0;
 
-	for (guint i = 0; i < queued->len; i++) {
-		struct node *node = queued->pdata[i];
+	for_each_pointer (struct node, node, queued) {
 		struct port *port = way_in(discovery->sm->fabric, node);
 
 		if (port && way_is_clear(port) && (node == own || !discovery->own_link_down))
@@ -212,9 +211,7 @@ static GPtrArray *choose_nodes(struct discovery *discovery)
 			queued->pdata[kept++] = node;
 	}
 	g_ptr_array_set_size(queued, (gint)kept);
-	for (guint i = 0; i < chosen->len; i++) {
-		struct node *node = chosen->pdata[i];
-
+	for_each_pointer (struct node, node, chosen) {
 		node->scan->checks &= ~CHECK_QUEUED;
 		node->scan->next_wave = false;
 		node->present = true;

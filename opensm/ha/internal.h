@@ -127,10 +127,7 @@ struct ha {
 	struct inheritance policy;
 };
 
-#define for_each_reachable_port(each, fabric) \
-	for_each_node (node, fabric)          \
-		for_each_port (each, node)    \
-			if (each->end && each->end->reachable)
+#define for_each_reachable_port(port, fabric) for_each_end_port (port, (fabric)->nodes)
 
 static inline uint64_t ha_now_ms(const struct ha *ha)
 {

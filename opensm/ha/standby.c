@@ -1,5 +1,4 @@
-/* Decides for a manager that is discovering or standing by: whom to follow, and when to take over.
- */
+/* Decides for a manager that is not the master: whom to follow, and when to take over. */
 #include "ha/internal.h"
 #include "store/store.h"
 #include "sweep/sweeper.h"

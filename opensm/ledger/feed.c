@@ -159,12 +159,9 @@ static uint64_t safe_sequence(const struct ledger *ledger)
 {
 	uint64_t sequence = ledger->sequence;
 
-	for (guint i = 0; i < ledger->feeds->len; i++) {
-		const struct feed *feed = ledger->feeds->pdata[i];
-
+	for_each_pointer (const struct feed, feed, ledger->feeds)
 		if (feed->awaited && !feed_is_drained(feed))
 			sequence = MIN(sequence, feed->confirmed_sequence);
-	}
 	return sequence;
 }
 

@@ -104,6 +104,24 @@ const void *ledger_get(const struct ledger *ledger, enum ledger_kind kind, const
 	return record ? record->value : NULL;
 }
 
+void ledger_put_bytes(struct ledger *ledger, enum ledger_kind kind, const void *key,
+		      size_t key_size, GBytes *value)
+{
+	if (value)
+		ledger_put(ledger, kind, key, key_size, g_bytes_get_data(value, NULL),
+			   g_bytes_get_size(value));
+	else
+		ledger_delete(ledger, kind, key, key_size);
+}
+
+GBytes *ledger_copy(const struct ledger *ledger, enum ledger_kind kind, const void *key,
+		    size_t key_size)
+{
+	const struct ledger_record *record = find(ledger, kind, key, key_size);
+
+	return record ? g_bytes_new(record->value, record->value_size) : NULL;
+}
+
 void ledger_each(struct ledger *ledger, enum ledger_kind kind, ledger_record_fn *visit, void *arg)
 {
 	GTree *tree = ledger->records[kind];

@@ -11,6 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "glib_extras.h"
 #include "ib/wire.h"
 #include "ledger/waiters.h"
 
@@ -81,10 +82,16 @@ void ledger_free(struct ledger *ledger);
 /* Writing the value that a record already has does nothing. */
 void ledger_put(struct ledger *ledger, enum ledger_kind kind, const void *key, size_t key_size,
 		const void *value, size_t value_size);
+/* The same; NULL deletes the record. */
+void ledger_put_bytes(struct ledger *ledger, enum ledger_kind kind, const void *key,
+		      size_t key_size, GBytes *value);
 void ledger_delete(struct ledger *ledger, enum ledger_kind kind, const void *key, size_t key_size);
 /* Valid until the record changes. Check the size: a record may come from a disk or a peer. */
 const void *ledger_get(const struct ledger *ledger, enum ledger_kind kind, const void *key,
 		       size_t key_size, size_t *value_size);
+/* A copy of the value; NULL if there is no such record. */
+GBytes *ledger_copy(const struct ledger *ledger, enum ledger_kind kind, const void *key,
+		    size_t key_size);
 /* In a repeatable order. `visit` may change or delete the record that it is given. */
 void ledger_each(struct ledger *ledger, enum ledger_kind kind, ledger_record_fn *visit, void *arg);
 

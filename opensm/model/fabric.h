@@ -9,6 +9,7 @@
 
 #include <glib.h>
 
+#include "glib_extras.h"
 #include "ib/guid.h"
 #include "ib/rate.h"
 #include "mad_engine.h"
@@ -161,16 +162,17 @@ struct fabric {
 	uint64_t version; /* rises when a cable, a link's state or a name changes */
 };
 
-#define for_each_node(node, fabric)                                                       \
-	for (struct node **node##_at = (struct node **)(fabric)->nodes->pdata, *node;     \
-	     node##_at &&                                                                 \
-	     node##_at < (struct node **)(fabric)->nodes->pdata + (fabric)->nodes->len && \
-	     (node = *node##_at);                                                         \
-	     node##_at++)
+#define for_each_node(node, fabric) for_each_pointer (struct node, node, (fabric)->nodes)
 
 #define for_each_port(port, owner)                                             \
 	for (struct port *port = (struct port *)&(owner)->ports[!(owner)->sw]; \
 	     port <= &(owner)->ports[(owner)->port_count]; port++)
+
+/* The end ports that can be reached, of an array of nodes. */
+#define for_each_end_port(port, nodes)                     \
+	for_each_pointer (struct node, port##_node, nodes) \
+		for_each_port (port, port##_node)          \
+			if (port->end && port->end->reachable)
 
 struct fabric *fabric_new(void);
 void fabric_free(struct fabric *fabric);
@@ -216,8 +218,7 @@ void fabric_link(struct fabric *fabric, struct port *a, struct port *b);
 void fabric_unlink(struct fabric *fabric, struct port *port);
 /* For both ends of a link. LINK_NONE is fabric_unlink()'s to set. */
 void link_set_state(struct port *port, enum link_state state);
-/* Only END_PORT_OUT_OF_SERVICE lowers the state; sm_retire_port() sets that one, and tells of it.
- */
+/* Only END_PORT_OUT_OF_SERVICE lowers the state. To set that one, call sm_retire_port(). */
 void end_port_set_state(struct port *port, enum end_port_state state);
 
 /* The next sweep compares the node's settings with the plan, and writes what differs. */

@@ -183,9 +183,7 @@ static void append(struct history *history, struct past_event *event)
 
 static void count(struct history *history, const struct event_type *type)
 {
-	for (guint i = 0; i < history->counts->len; i++) {
-		struct event_count *known = &g_array_index(history->counts, struct event_count, i);
-
+	for_each_element (struct event_count, known, history->counts) {
 		if (known->type == type || !strcmp(known->type->name, type->name)) {
 			known->count++;
 			return;

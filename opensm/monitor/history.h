@@ -42,8 +42,7 @@ struct event_count {
 /* Of struct event_count, one for each name. */
 const GArray *history_counts(const struct history *history);
 
-/* Recorded about a cable, a node (port 0) or, with no place, everything: its drops are forgotten.
- */
+/* Forgets the drops of a cable, of a node (port 0) or, with no place, of everything. */
 extern const struct event_type counters_cleared;
 
 /* For tables keyed by a struct event_place. */

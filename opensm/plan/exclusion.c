@@ -214,8 +214,8 @@ static struct islands find_islands(const struct fabric *fabric, const struct por
 
 	for (guint i = 0; i < switches->len; i++)
 		islands.leader[i] = (int32_t)i;
-	for (guint i = 0; i < switches->len; i++)
-		for_each_port (port, (struct node *)switches->pdata[i])
+	for_each_pointer (struct node, node, switches)
+		for_each_port (port, node)
 			if (port_is_trunk(port) && !(without_excluded && port->excluded) &&
 			    !touches(port, place) && !touches(port->peer, place))
 				bridge(&islands, port);
@@ -383,12 +383,9 @@ uint64_t exclude_links_as_if(struct sm *sm, const struct port *place, bool drain
 
 	struct islands islands = find_islands(sm->fabric, NULL, true);
 
-	for (guint i = 0; i < cables->len; i++) {
-		struct port *port = cables->pdata[i];
-
+	for_each_pointer (struct port, port, cables)
 		if (bridge(&islands, port))
 			port->excluded = port->peer->excluded = false;
-	}
 	g_free(islands.leader);
 	return excluding.next_ms;
 }

@@ -69,15 +69,14 @@ static bool is_free(const struct fabric *fabric, unsigned lid, unsigned lmc, uns
 
 static unsigned recorded_lid(const struct assignment *assignment, const struct port *port)
 {
-	uint64_t key = GUINT64_TO_BE(port_endpoint(port)->guid);
 	size_t size;
-	const void *record =
-		ledger_get(assignment->sm->ledger, LEDGER_LID, &key, sizeof(key), &size);
+	const void *record = ledger_get(assignment->sm->ledger, LEDGER_LID,
+					NUMBER_KEY(port_endpoint(port)->guid), &size);
 
 	return record && size == LID_RECORD_SIZE ? wire_get(record, LID_RECORD_BASE) : 0;
 }
 
-static void note_promise(void *arg, const struct ledger_record *record)
+static void note_reservation(void *arg, const struct ledger_record *record)
 {
 	struct assignment *assignment = arg;
 
@@ -88,10 +87,10 @@ static void note_promise(void *arg, const struct ledger_record *record)
 	unsigned end = lid + (1U << (wire_get(record->value, LID_RECORD_LMC) & 7));
 
 	for (; lid < end && lid <= LID_UNICAST_MAX; lid++)
-		assignment->reserved[lid] = wire_get(record->key, WIRE_BYTES(0, 8));
+		assignment->reserved[lid] = ledger_key_number(record);
 }
 
-static bool is_promised(const struct assignment *assignment, const struct port *port, unsigned lid)
+static bool is_reserved(const struct assignment *assignment, const struct port *port, unsigned lid)
 {
 	for (unsigned i = 0; i < 1U << wanted_lmc(assignment->sm, port); i++)
 		if (lid + i <= LID_UNICAST_MAX && assignment->reserved[lid + i] &&
@@ -103,18 +102,17 @@ static bool is_promised(const struct assignment *assignment, const struct port *
 /* Another port's record loses its LID only if it has none other by now. */
 static void cancel_reservation(struct assignment *assignment, unsigned lid)
 {
-	uint64_t guid = assignment->reserved[lid], key = GUINT64_TO_BE(guid);
+	uint64_t guid = assignment->reserved[lid];
 	const struct endpoint *other = fabric_base_endpoint(assignment->sm->fabric, guid);
 
 	if (guid && !(other && other->lid))
-		ledger_delete(assignment->sm->ledger, LEDGER_LID, &key, sizeof(key));
+		ledger_delete(assignment->sm->ledger, LEDGER_LID, NUMBER_KEY(guid));
 }
 
 static void grant(struct assignment *assignment, struct port *port, unsigned lid)
 {
 	struct sm *sm = assignment->sm;
 	unsigned lmc = wanted_lmc(sm, port), shown = shown_lid(port);
-	uint64_t key = GUINT64_TO_BE(port_endpoint(port)->guid);
 	uint8_t record[LID_RECORD_SIZE] = { 0 };
 
 	for (unsigned i = 0; i < 1U << lmc; i++)
@@ -126,7 +124,8 @@ static void grant(struct assignment *assignment, struct port *port, unsigned lid
 	}
 	wire_set(record, LID_RECORD_BASE, lid);
 	wire_set(record, LID_RECORD_LMC, lmc);
-	ledger_put(sm->ledger, LEDGER_LID, &key, sizeof(key), record, sizeof(record));
+	ledger_put(sm->ledger, LEDGER_LID, NUMBER_KEY(port_endpoint(port)->guid), record,
+		   sizeof(record));
 	if (shown && shown != lid && port_carries_traffic(port))
 		assignment->moved(sm, port, shown, assignment->afresh);
 }
@@ -154,7 +153,7 @@ static unsigned shown(const struct assignment *assignment, const struct port *po
 {
 	unsigned lid = shown_lid(port);
 
-	return lid <= assignment->limit && !is_promised(assignment, port, lid) ? lid : 0;
+	return lid <= assignment->limit && !is_reserved(assignment, port, lid) ? lid : 0;
 }
 
 static void drop_served(GPtrArray *waiting)
@@ -169,8 +168,7 @@ static void drop_served(GPtrArray *waiting)
 
 static void grant_from(struct assignment *assignment, lid_source_fn *source)
 {
-	for (guint i = 0; i < assignment->waiting->len; i++) {
-		struct port *port = assignment->waiting->pdata[i];
+	for_each_pointer (struct port, port, assignment->waiting) {
 		unsigned lid = source(assignment, port), lmc = wanted_lmc(assignment->sm, port);
 		/* A virtual port's LID is taken away only by a port that is Active with it. */
 		bool runs = lid == active(assignment, port) && lmc <= wire_get(port->info, PI_LMC);
@@ -200,29 +198,25 @@ static unsigned first_safe_lid(const struct fabric *fabric)
 }
 
 /* Hands out the lowest free LIDs. Hosts leave enough for the switches, which come after them. */
-static void grant_free(struct assignment *assignment, bool keep_promises)
+static void grant_free(struct assignment *assignment, bool keep_reserved)
 {
 	struct fabric *fabric = assignment->sm->fabric;
-	unsigned first = keep_promises && !assignment->afresh ? first_safe_lid(fabric) : 1;
+	unsigned first = keep_reserved && !assignment->afresh ? first_safe_lid(fabric) : 1;
 	unsigned next[2] = { first, first }; /* where to look for a single LID and for a range */
 	long spare = 0;
 
 	for (unsigned lid = 1; lid <= assignment->limit; lid++)
 		spare += is_free(fabric, lid, 0, EVICT_ABSENT);
-	for (guint i = 0; i < assignment->waiting->len; i++) {
-		const struct port *port = assignment->waiting->pdata[i];
-
+	for_each_pointer (const struct port, port, assignment->waiting)
 		spare -= port->node->sw ? 1 << wanted_lmc(assignment->sm, port) : 0;
-	}
-	for (guint i = 0; i < assignment->waiting->len; i++) {
-		struct port *port = assignment->waiting->pdata[i];
+	for_each_pointer (struct port, port, assignment->waiting) {
 		unsigned lmc = wanted_lmc(assignment->sm, port), *lid = &next[lmc > 0];
 
 		if (!port->node->sw && port != fabric->self && spare < 1 << lmc)
 			continue;
 		while (*lid <= assignment->limit &&
-		       (!is_free(fabric, *lid, lmc, keep_promises ? EVICT_NOBODY : EVICT_ABSENT) ||
-			(keep_promises && is_promised(assignment, port, *lid))))
+		       (!is_free(fabric, *lid, lmc, keep_reserved ? EVICT_NOBODY : EVICT_ABSENT) ||
+			(keep_reserved && is_reserved(assignment, port, *lid))))
 			++*lid;
 		if (*lid + (1U << lmc) - 1 > assignment->limit)
 			continue;
@@ -262,8 +256,7 @@ static void sort_waiting(const struct fabric *fabric, GPtrArray *waiting)
 	g_autoptr(GHashTable) leaders = g_hash_table_new(NULL, NULL);
 	g_autofree struct candidate *candidates = g_new(struct candidate, waiting->len);
 
-	for (guint i = 0; i < waiting->len; i++) {
-		struct port *port = waiting->pdata[i];
+	for_each_pointer (struct port, port, waiting) {
 		struct port *leader =
 			port->peer ? g_hash_table_lookup(leaders, port->peer->node) : NULL;
 
@@ -302,8 +295,8 @@ unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn 
 
 	if (afresh)
 		ledger_clear(sm->ledger, LEDGER_LID);
-	for (guint i = 0; i < nodes->len; i++)
-		for_each_port (port, (struct node *)nodes->pdata[i]) {
+	for_each_pointer (struct node, node, nodes)
+		for_each_port (port, node) {
 			if (!port_endpoint(port) || !port_reachable(port) || !port->known ||
 			    keeps_its_lid(&assignment, port))
 				continue;
@@ -315,7 +308,7 @@ unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn 
 		return 0;
 
 	assignment.reserved = g_new0(uint64_t, LID_UNICAST_MAX + 1);
-	ledger_each(sm->ledger, LEDGER_LID, note_promise, &assignment);
+	ledger_each(sm->ledger, LEDGER_LID, note_reservation, &assignment);
 	sort_waiting(sm->fabric, waiting);
 	for (size_t i = 0; i < G_N_ELEMENTS(sources) && !afresh; i++)
 		grant_from(&assignment, sources[i]);
@@ -327,8 +320,8 @@ unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn 
 
 void lids_observe(struct sm *sm, GPtrArray *nodes)
 {
-	for (guint i = 0; i < nodes->len; i++)
-		for_each_port (port, (struct node *)nodes->pdata[i]) {
+	for_each_pointer (struct node, node, nodes)
+		for_each_port (port, node) {
 			unsigned lid = shown_lid(port), lmc = wire_get(port->info, PI_LMC);
 
 			if (!port_endpoint(port) || !port_reachable(port) ||

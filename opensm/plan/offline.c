@@ -98,8 +98,7 @@ static bool keep_largest_piece(struct fabric *fabric)
 	return best->len;
 }
 
-/* Only the ports of the largest piece stay reachable or, with no switch, those of the first cable.
- */
+/* Only the largest piece stays reachable or, with no switch, the ends of the first cable. */
 static void cut_off_other_pieces(struct fabric *fabric)
 {
 	bool switched = keep_largest_piece(fabric);

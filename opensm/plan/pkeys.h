@@ -1,5 +1,4 @@
-/* What the P_Key tables of end ports should hold, and those of the switch ports that enforce them.
- */
+/* What P_Key tables should hold: those of end ports, and of the switch ports facing them. */
 #pragma once
 
 #include "plan/desired.h"

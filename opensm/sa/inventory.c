@@ -248,8 +248,7 @@ static bool list_sm_info(struct query *query)
 	GArray *managers = g_array_new(false, false, sizeof(struct sa_manager));
 
 	sm_notify(sm, list_managers, managers);
-	for (guint i = 0; i < managers->len; i++) {
-		const struct sa_manager *manager = &g_array_index(managers, struct sa_manager, i);
+	for_each_element (const struct sa_manager, manager, managers) {
 		const struct endpoint *base = fabric_base_endpoint(sm->fabric, manager->port_guid);
 		uint8_t record[SM_INFO_RECORD_SIZE] = {};
 

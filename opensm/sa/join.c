@@ -30,12 +30,8 @@ static enum sa_status deny(const struct join_request *join, enum sa_status statu
 {
 	const struct request *request = join->request;
 	bool joining = request->method == METHOD_SET, proxied = join->base != request->requester;
-	char why[512];
-	va_list arguments;
+	g_autofree char *why = format_arguments(format);
 
-	va_start(arguments, format);
-	vsnprintf(why, sizeof(why), format, arguments);
-	va_end(arguments);
 	request->sa->counters.joins_refused += joining;
 	emit(request->sm->events, joining ? &join_refused : &leave_refused, join->base->port,
 	     "%s refused: %s %s%s%s", joining ? "join" : "leave", port_label(join->base->port).text,

@@ -43,12 +43,8 @@ enum sa_status refuse(const struct request *request, enum sa_status status, cons
 		      const char *format, ...)
 {
 	const struct port *port = request->requester->port;
-	char why[512];
-	va_list arguments;
+	g_autofree char *why = format_arguments(format);
 
-	va_start(arguments, format);
-	vsnprintf(why, sizeof(why), format, arguments);
-	va_end(arguments);
 	emit(request->sm->events, &sa_refused, port, "%s refused: %s %s", what,
 	     port_label(port).text, why);
 	return status;

@@ -90,8 +90,8 @@ void digests_record(struct digests *digests, const GPtrArray *nodes)
 {
 	struct sm *sm = digests->sweeper->sm;
 
-	for (guint i = 0; i < nodes->len; i++)
-		for_each_port (port, (struct node *)nodes->pdata[i]) {
+	for_each_pointer (struct node, node, nodes)
+		for_each_port (port, node) {
 			struct node *at =
 				port->peer && !port->node->sw ? port->peer->node : port->node;
 
@@ -99,16 +99,16 @@ void digests_record(struct digests *digests, const GPtrArray *nodes)
 				at->sw->rewritten = true;
 		}
 	for_each_node (node, sm->fabric) {
-		uint64_t key = GUINT64_TO_BE(node->guid);
 		uint8_t record[RECORD_SIZE] = { 0 };
 
 		if (node->sw && !node->present)
-			ledger_delete(sm->ledger, LEDGER_SWITCH, &key, sizeof(key));
+			ledger_delete(sm->ledger, LEDGER_SWITCH, NUMBER_KEY(node->guid));
 		if (!node->sw || !node->present || !node->sw->rewritten)
 			continue;
 		node->sw->rewritten = false;
 		describe(node, record);
-		ledger_put(sm->ledger, LEDGER_SWITCH, &key, sizeof(key), record, sizeof(record));
+		ledger_put(sm->ledger, LEDGER_SWITCH, NUMBER_KEY(node->guid), record,
+			   sizeof(record));
 	}
 }
 
@@ -138,9 +138,9 @@ static void read_top_again(struct sweeper *sweeper, struct node *node)
 /* What the master has recorded of a switch; NULL if nothing. */
 static const uint8_t *record_of(const struct sm *sm, const struct node *node)
 {
-	uint64_t key = GUINT64_TO_BE(node->guid);
 	size_t size;
-	const uint8_t *record = ledger_get(sm->ledger, LEDGER_SWITCH, &key, sizeof(key), &size);
+	const uint8_t *record =
+		ledger_get(sm->ledger, LEDGER_SWITCH, NUMBER_KEY(node->guid), &size);
 
 	return size == RECORD_SIZE ? record : NULL;
 }
@@ -268,7 +268,7 @@ void digests_note_record(struct digests *digests, const struct ledger_record *re
 	if (sm->state == SM_MASTER || !record->value)
 		return;
 	if (record->kind == LEDGER_SWITCH && record->key_size == sizeof(uint64_t)) {
-		uint64_t guid = wire_get(record->key, WIRE_BYTES(0, 8));
+		uint64_t guid = ledger_key_number(record);
 
 		g_hash_table_add(digests->changed, g_memdup2(&guid, sizeof(guid)));
 	} else if (record->kind == LEDGER_ROUTING) {

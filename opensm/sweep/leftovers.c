@@ -166,8 +166,8 @@ static bool take_in_all(struct leftovers *leftovers, const GPtrArray *nodes)
 	bool reached = true;
 
 	virtual_lids_each(sm, release_if_gone, leftovers);
-	for (guint i = 0; i < nodes->len; i++)
-		for_each_port (port, (struct node *)nodes->pdata[i]) {
+	for_each_pointer (struct node, node, nodes)
+		for_each_port (port, node) {
 			const struct reading *reading =
 				g_hash_table_lookup(leftovers->readings->by_port, port);
 

@@ -106,8 +106,8 @@ enum progress plan_sweep(struct sweeper *sweeper)
 			sweep_set_state(sweeper, SWEEP_INCOMPLETE);
 		return STEP_ENDS_SWEEP;
 	}
-	for (guint i = 0; i < sweep->nodes->len; i++)
-		((struct node *)sweep->nodes->pdata[i])->needs_setup = false;
+	for_each_pointer (struct node, node, sweep->nodes)
+		node->needs_setup = false;
 
 	uint64_t due_ms = exclude_links(sm);
 
@@ -219,20 +219,11 @@ static void computed(void *arg)
 }
 
 /* A record of LEDGER_ROUTING. Key: a zero byte. Value: routes_record(). */
-static GBytes *last_routes_record(const struct ledger *ledger)
-{
-	size_t size;
-	const void *record = ledger_get(ledger, LEDGER_ROUTING, "", 1, &size);
-
-	return record ? g_bytes_new(record, size) : NULL;
-}
-
 void record_routing_state(struct sm *sm)
 {
 	g_autoptr(GBytes) record = routes_record(sm->routes);
 
-	ledger_put(sm->ledger, LEDGER_ROUTING, "", 1, g_bytes_get_data(record, NULL),
-		   g_bytes_get_size(record));
+	ledger_put_bytes(sm->ledger, LEDGER_ROUTING, "", 1, record);
 }
 
 void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bool running)
@@ -246,7 +237,7 @@ void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bo
 		job->adopt = running && !job->previous;
 	}
 	if (job->adopt) {
-		job->memo = last_routes_record(sweeper->sm->ledger);
+		job->memo = ledger_copy(sweeper->sm->ledger, LEDGER_ROUTING, "", 1);
 		job->sl_layout = sl_layout_load(sweeper->sm->ledger, job->memo, job->policy->qos);
 	} else if (job->previous) {
 		job->sl_layout = sweeper->sl_layout;

@@ -3,11 +3,6 @@
 #include "apply/port_info.h"
 #include "sweep/state.h"
 
-#define for_each_end_port(port, nodes)                                            \
-	for (guint port##_index = 0; port##_index < (nodes)->len; port##_index++) \
-		for_each_port (port, (struct node *)(nodes)->pdata[port##_index]) \
-			if (port->end && port->end->reachable)
-
 void set_serving(struct sm *sm, bool serving)
 {
 	if (sm->serving == serving)

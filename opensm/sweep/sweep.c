@@ -121,8 +121,8 @@ static enum progress require_trunks(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
 
-	for (guint i = 0; i < sweep->nodes->len; i++)
-		for_each_port (port, (struct node *)sweep->nodes->pdata[i])
+	for_each_pointer (struct node, node, sweep->nodes)
+		for_each_port (port, node)
 			if (port_joins_switches(port) && port_state(port) != PORT_ACTIVE)
 				sweep_set_state(sweeper, SWEEP_ABORTED);
 	return STEP_DONE;

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "glib_extras.h"
+
 enum { DECIMAL_DIGITS_MAX = 9, HEX_DIGITS_MAX = 16 };
 
 static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -156,12 +158,7 @@ char *scan_quoted(struct scanner *scanner, char quote, bool to_last)
 
 bool scan_fail(const struct scanner *scanner, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *cause = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-
+	g_autofree char *cause = format_arguments(format);
 	GQuark domain = g_quark_from_static_string("dump");
 
 	if (scanner->line)
