@@ -29,6 +29,7 @@ enum smp_attribute {
 	ATTR_LFT = 0x19,
 	ATTR_MFT = 0x1b,
 	ATTR_SM_INFO = 0x20,
+	ATTR_PORT_STATES = 0x34,
 	ATTR_MLNX_EXT_PORT_INFO = 0xff90,
 };
 
@@ -142,12 +143,17 @@ enum port_capability {
 
 enum port_capability2 {
 	CAP2_VIRTUALIZATION = 1 << 2,
+	CAP2_PORT_STATES = 1 << 3,
 	CAP2_WIDTH_2X = 1 << 4,
 	CAP2_HDR = 1 << 5,
 	CAP2_NDR = 1 << 10,
 	CAP2_EXTENDED_SPEEDS2 = 1 << 11,
 	CAP2_XDR = 1 << 12,
 };
+
+/* SwitchPortStateTable */
+enum { PORT_STATES_BLOCK_SIZE = 128 };
+#define PORT_STATES_ENTRY(port) WIRE_BITS(0, (port) % PORT_STATES_BLOCK_SIZE * 4, 4)
 
 /* Mellanox ExtPortInfo: the only place where FDR10 shows. */
 enum {

@@ -101,6 +101,14 @@ static unsigned guid_info_size(const struct port *port, unsigned block)
 	return port->end ? part(wire_get(port->info, PI_GUID_CAP), sizeof(uint64_t), block) : 0;
 }
 
+static unsigned port_states_size(const struct port *port, unsigned block)
+{
+	bool has = port_can2(port, CAP2_PORT_STATES) &&
+		   block <= port->node->port_count / PORT_STATES_BLOCK_SIZE;
+
+	return has ? switch_block_size(port, block) : 0;
+}
+
 #define LEFT_OUT "if that goes on, it is left out"
 #define TRIED_AGAIN "trying again"
 #define NO_QOS "the QoS settings do not apply there"
@@ -148,6 +156,10 @@ const struct attribute attributes[] = {
 	{ ATTR_GUID_INFO, "alias GUIDs", guid_info_size, .refusal = REFUSAL_STANDS,
 	  .event = { "alias_guids_refused", SEVERITY_WARNING, RATE_LIMITED },
 	  .advice = "traffic to them will not arrive" },
+
+	{ ATTR_PORT_STATES, "table of port states", port_states_size, .refusal = REFUSAL_STANDS,
+	  .event = { "port_states_refused", SEVERITY_INFO, RATE_LIMITED },
+	  .advice = "its ports are read one by one" },
 
 	{ 0 },
 };

@@ -1,1 +1,1 @@
-sm_sources += files('discovery.c', 'probe.c', 'reach.c', 'read.c')
+sm_sources += files('discovery.c', 'port_states.c', 'probe.c', 'reach.c', 'read.c')

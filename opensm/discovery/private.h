@@ -28,6 +28,8 @@ struct node_scan {
 	bool may_have_twin : 1;	   /* only probes from its own side are believed */
 	bool guid_reused : 1;	   /* a different device has shown its GUID */
 	bool carried_traffic : 1;  /* a switch that had an Active link when last seen */
+	bool just_cleared : 1;	   /* its ports are being read, after PortStateChange was cleared */
+	bool change_found : 1;	   /* a port has shown a new state since that was last done */
 	struct probe probes[];	   /* by port number */
 };
 
@@ -72,6 +74,12 @@ void read_send(struct pass *pass, struct port *port, struct smp_request *request
 	       pass_reply_fn *then);
 /* Every reply ends with this; the node's next stage starts after its last. */
 void read_ended(struct pass *pass, struct node *node);
+
+/* port_states.c */
+/* After PortStateChange is cleared: makes the ports stale that may have changed. */
+void port_states_read(struct pass *pass, struct node *node);
+/* Once those are read: whether that was not enough, in which case the rest are stale too. */
+bool port_states_misled(struct node *node);
 
 /* probe.c */
 /* Probes the node's links whose far end is not known. Returns whether there were any. */

@@ -104,11 +104,12 @@ static void got_description(struct pass *pass, struct port *port, const struct s
 	read_ended(pass, port->node);
 }
 
-static void read_ports_again(struct node *node, bool also_in_init)
+/* Without the right to write, PortStateChange stays set, and every port is read. */
+static void note_change(const struct sm *sm, struct node *node)
 {
 	for_each_port (port, node)
-		port->stale |= also_in_init || !port->peer || port_state(port) != PORT_INIT;
-	node->scan->checks |= CHECK_STALE;
+		port->stale |= port_state(port) == PORT_INIT || !mad_engine_may_write(sm->mad);
+	node->scan->checks |= CHECK_CLEAR | CHECK_STALE;
 }
 
 static void got_switch(struct pass *pass, struct port *port, const struct smp_request *request,
@@ -128,24 +129,20 @@ static void got_switch(struct pass *pass, struct port *port, const struct smp_re
 		sw->info_stale = false;
 		if (sw->mft) /* a Set of this may be on its way */
 			wire_set(sw->info, SI_MULTICAST_TOP, multicast_top);
-		if (wire_get(sw->info, SI_PORT_STATE_CHANGE)) {
-			node->scan->checks |= CHECK_CLEAR;
-			read_ports_again(node, true);
-		}
+		if (wire_get(sw->info, SI_PORT_STATE_CHANGE))
+			note_change(pass->sm, node);
 	}
 	read_ended(pass, node);
 }
 
-/*
- * Ports are read after the bit is cleared, so that no change falls between the two. Those in
- * Init need not be: the Sets and the probe that bring them up will show any change.
- */
+/* Ports are read after the bit is cleared, so that no change falls between the two. */
 static void cleared(struct pass *pass, struct port *port, const struct smp_request *request,
 		    const struct smp_reply *reply)
 {
 	if (answered(pass, port, request, reply, CHECK_CLEAR)) {
 		wire_set(port->node->sw->info, SI_PORT_STATE_CHANGE, 0);
-		read_ports_again(port->node, false);
+		port->node->scan->checks |= CHECK_STALE;
+		port_states_read(pass, port->node);
 	}
 	read_ended(pass, port->node);
 }
@@ -229,8 +226,10 @@ static void learn_port(struct discovery *discovery, struct port *port, const uin
 		node_request_setup(node);
 	}
 	port_update(discovery->sm->fabric, port, info);
-	if (port_state(port) != before)
+	if (port_state(port) != before) {
+		node->scan->change_found = true;
 		node_request_setup(node);
+	}
 	if (port->number)
 		follow_link(discovery, port, before);
 }
@@ -271,7 +270,7 @@ static bool read_ports(struct pass *pass, struct node *node)
 	for_each_port (port, node)
 		if (port->stale && port_reachable(port))
 			read_port(pass, port);
-	return node->scan->reads;
+	return node->scan->reads || (port_states_misled(node) && read_ports(pass, node));
 }
 
 static bool take(struct node *node, unsigned check)

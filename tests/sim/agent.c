@@ -331,6 +331,27 @@ static unsigned extended_port_info(const struct call *call)
 	return 0;
 }
 
+static unsigned port_states(const struct call *call)
+{
+	const struct sim_node *node = call->node;
+	unsigned first = call->modifier * 128, count = node->spec.port_count + 1U;
+
+	if (!node->port_states || !has_capability(call->port, CAP_MASK2) || first >= count) {
+		violate(node->sim, "%s was asked for port states that it lacks", node->name);
+		return STATUS_BAD_ATTRIBUTE;
+	}
+	if (node->port_states == PORT_STATES_REFUSED)
+		return STATUS_BAD_ATTRIBUTE;
+	for (unsigned i = 0; i < 128 && first + i < count; i++) {
+		const struct sim_port *port = &node->ports[first + i];
+		bool frozen = node->port_states == PORT_STATES_FROZEN && port->last_peer;
+		bool high = i % 2 == (node->port_states == PORT_STATES_SWAPPED);
+
+		call->data[i / 2] |= (frozen ? PORT_ACTIVE : port->state) << (high ? 4 : 0);
+	}
+	return 0;
+}
+
 static const struct attribute {
 	uint16_t id;
 	bool writable, switch_only;
@@ -346,6 +367,7 @@ static const struct attribute {
 	{ IB_ATTR_SLVL_TABLE, true, false, sl2vl },
 	{ IB_ATTR_VL_ARBITRATION, true, false, vl_arbitration },
 	{ IB_ATTR_MULTICASTFORWTBL, true, true, multicast_table },
+	{ ATTR_PORT_STATES, false, true, port_states },
 	{ IB_ATTR_MLNX_EXT_PORT_INFO, false, false, extended_port_info },
 };
 
@@ -381,6 +403,8 @@ int agent_serve(struct packet *packet)
 	}
 	if (get(packet->mad, IB_MAD_CLASSVER_F) != 1)
 		return STATUS_BAD_VERSION;
+	if (attribute == ATTR_PORT_STATES && call.node->port_states == PORT_STATES_SILENT)
+		return NO_REPLY;
 	if (call.node->busy) {
 		call.node->busy--;
 		return STATUS_BUSY;

@@ -80,6 +80,8 @@ struct sim_node *sim_add_node(struct sim *sim, const char *name, const struct si
 	GPtrArray *kind = is_switch(node) ? sim->switches : sim->hosts;
 
 	node->index = kind->len;
+	node->port_states =
+		is_switch(node) && node->index % 2 ? PORT_STATES_SHOWN : PORT_STATES_LACKED;
 	g_ptr_array_add(kind, node);
 	g_ptr_array_add(sim->nodes, node);
 	g_hash_table_insert(sim->inner->names, g_strdup(name), node);

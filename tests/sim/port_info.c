@@ -132,6 +132,8 @@ void sim_port_info(const struct sim_port *port, uint8_t info[PORT_INFO_SIZE])
 				       PHYS_POLLING);
 	if (port_has_manager(port))
 		put(info, IB_PORT_CAPMASK_F, get(info, IB_PORT_CAPMASK_F) | CAP_IS_SM);
+	if (!port->number && port->node->port_states && has_capability(port, CAP_MASK2))
+		put(info, IB_PORT_CAPMASK2_F, get(info, IB_PORT_CAPMASK2_F) | CAP2_PORT_STATES);
 	show_speeds(port, info);
 }
 

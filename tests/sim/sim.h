@@ -73,6 +73,17 @@ enum sim_pkey_events {
 	PKEY_EVENT_KINDS,
 };
 
+/* SwitchPortStateTable. All but the first claim to have it, if they have CapabilityMask2. */
+enum sim_port_states {
+	PORT_STATES_LACKED,
+	PORT_STATES_SHOWN,
+	PORT_STATES_REFUSED,
+	PORT_STATES_SILENT,
+	PORT_STATES_SWAPPED, /* the odd port is in the high half of a byte */
+	PORT_STATES_FROZEN,  /* any port that has had a cable shows as Active */
+	PORT_STATES_KINDS,
+};
+
 /* A field left 0 takes the default that is given beside it. */
 struct sim_node_spec {
 	enum node_type type;	/* NODE_CA */
@@ -131,6 +142,7 @@ struct sim_node {
 	uint16_t linear_top, multicast_top;
 	uint8_t lifetime;
 	bool port_state_change;
+	enum sim_port_states port_states; /* write; at first, every other switch shows them */
 	bool ignores_above_top;	 /* write: routes above LinearFDBTop are accepted, and not kept */
 	unsigned ignored_blocks; /* write: so many LFT blocks are accepted, and not kept */
 

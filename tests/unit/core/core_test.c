@@ -38,6 +38,7 @@ void add_tests(TCase *tests)
 	add_table_tests(tests);
 	add_timeout_tests(tests);
 	add_misfit_tests(tests);
+	add_port_state_tests(tests);
 	add_refusal_tests(tests);
 	add_leftover_tests(tests);
 	add_lane_tests(tests);

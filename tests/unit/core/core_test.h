@@ -13,6 +13,7 @@ void add_lane_tests(TCase *tests);
 void add_leftover_tests(TCase *tests);
 void add_lid_tests(TCase *tests);
 void add_misfit_tests(TCase *tests);
+void add_port_state_tests(TCase *tests);
 void add_refusal_tests(TCase *tests);
 void add_sl_layout_tests(TCase *tests);
 void add_table_tests(TCase *tests);
