@@ -3,11 +3,9 @@
 #include <string.h>
 
 #include "console/commands.h"
+#include "ib/sa.h"
 #include "mcast/groups.h"
 #include "sa/sa.h"
-
-enum { IPOIB_V4 = 0x401b, IPOIB_V6 = 0x601b };
-enum { MGID_SIGNATURE = WIRE_BYTES(2, 2), MGID_LAST_WORD = WIRE_BYTES(12, 4) };
 
 static void row_owner(struct call *call, uint64_t port_guid)
 {
@@ -21,9 +19,9 @@ static const char *purpose(const uint8_t *mgid)
 {
 	unsigned signature = wire_get(mgid, MGID_SIGNATURE);
 
-	if (signature == IPOIB_V4)
-		return wire_get(mgid, MGID_LAST_WORD) == UINT32_MAX ? "IPoIB broadcast" : "IPv4";
-	return signature == IPOIB_V6 ? "IPv6" : "other";
+	if (signature == SIGNATURE_IPV4)
+		return mgid_is_broadcast(mgid) ? "IPoIB broadcast" : "IPv4";
+	return signature == SIGNATURE_IPV6 ? "IPv6" : "other";
 }
 
 /* call->state is the MGID of the last group that was written. */

@@ -28,7 +28,7 @@ struct groups *groups_new(struct sm *sm)
 	groups->sm = sm;
 	groups->by_mgid = g_tree_new(mgid_order);
 	groups->members = g_hash_table_new(member_hash, member_equal);
-	groups->ports = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	groups->ports = guid_set_new();
 	groups->mlids = mlids_new();
 	groups->mlid_quota = quota_new();
 	groups->membership_quota = quota_new();
@@ -154,14 +154,10 @@ struct group *groups_create(struct groups *groups, const struct group *like)
 
 static struct member *member_new(struct groups *groups, const struct member *like)
 {
-	struct member_port *holder = member_port(groups, like->port_guid);
+	struct member_port *holder =
+		guid_set_obtain(groups->ports, like->port_guid, sizeof(*holder));
 	struct member *member = g_new(struct member, 1);
 
-	if (!holder) {
-		holder = g_new0(struct member_port, 1);
-		holder->port_guid = like->port_guid;
-		g_hash_table_add(groups->ports, holder);
-	}
 	*member = (struct member){ like->group,
 				   like->guid,
 				   like->port_guid,

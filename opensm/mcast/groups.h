@@ -135,4 +135,5 @@ void groups_expel_unrenewed(struct groups *groups);
 
 /* Such a group has its broadcast group's terms. rdma_cm's UDP groups have another signature. */
 bool mgid_is_ipoib(const uint8_t *mgid);
+bool mgid_is_broadcast(const uint8_t *mgid);
 struct label gid_label(const uint8_t *gid);

@@ -108,8 +108,7 @@ void mlid_add_group(struct groups *groups, struct group *group)
 
 	if (!mlids->slots[index]) {
 		mlids->slots[index] = g_new0(struct mlid, 1);
-		mlids->slots[index]->ports =
-			g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+		mlids->slots[index]->ports = guid_set_new();
 		mlids->used++;
 		mlids->end = MAX(mlids->end, index + 1);
 	}
@@ -143,14 +142,7 @@ void mlid_update(struct groups *groups, const struct member *member, unsigned be
 {
 	uint16_t mlid = member->group->mlid;
 	GHashTable *ports = slot_of(groups, mlid)->ports;
-	struct mlid_port *port = g_hash_table_lookup(ports, &member->port_guid);
-
-	if (!port) {
-		port = g_new0(struct mlid_port, 1);
-		port->guid = member->port_guid;
-		g_hash_table_add(ports, port);
-	}
-
+	struct mlid_port *port = guid_set_obtain(ports, member->port_guid, sizeof(*port));
 	enum mlid_role old_role = role_of(port);
 
 	port->members += !!member->join_state - !!before;

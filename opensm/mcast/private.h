@@ -55,7 +55,6 @@ void groups_clear(struct groups *groups);
 /* mgid.c */
 enum { SOLICITED_PREFIX_SIZE = 13 };
 bool mgid_is_solicited_node(const uint8_t *mgid);
-bool mgid_is_broadcast(const uint8_t *mgid);
 
 /* mlids.c */
 struct mlids *mlids_new(void);

@@ -28,7 +28,7 @@ struct quota *quota_new(void)
 {
 	struct quota *quota = g_new0(struct quota, 1);
 
-	quota->accounts = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	quota->accounts = guid_set_new();
 	return quota;
 }
 
@@ -40,13 +40,9 @@ void quota_free(struct quota *quota)
 
 void quota_charge(struct quota *quota, uint64_t port_guid, int amount)
 {
-	struct quota_account *account = g_hash_table_lookup(quota->accounts, &port_guid);
+	struct quota_account *account =
+		guid_set_obtain(quota->accounts, port_guid, sizeof(*account));
 
-	if (!account) {
-		account = g_new(struct quota_account, 1);
-		*account = (struct quota_account){ port_guid };
-		g_hash_table_add(quota->accounts, account);
-	}
 	account->held += amount;
 	quota->total += amount;
 	if (!account->held)

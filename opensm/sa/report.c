@@ -111,30 +111,20 @@ static unsigned notice_topic(const uint8_t *notice)
 	return topic_of(wire_get(notice, NOTICE_GENERIC), wire_get(notice, NOTICE_TRAP));
 }
 
-static struct subscriber *find_subscriber(struct reports *reports, uint64_t guid)
-{
-	struct subscriber *subscriber = g_hash_table_lookup(reports->subscribers, &guid);
-
-	if (!subscriber) {
-		subscriber = g_new(struct subscriber, 1);
-		*subscriber = (struct subscriber){ guid, .in_turn.data = subscriber };
-		g_hash_table_add(reports->subscribers, subscriber);
-	}
-	return subscriber;
-}
-
 struct report_reader *report_reader_new(struct reports *reports, struct subscription *subscription)
 {
 	const uint8_t *info = subscription->key + SUBSCRIPTION_INFO;
 	unsigned named = topic_of(wire_get(info, II_GENERIC), wire_get(info, II_TRAP));
 	struct topic *topic = &reports->topics[is_wildcard(info, II_TRAP) ? TOPIC_ALL : named];
 	struct subscriber *subscriber =
-		find_subscriber(reports, wire_get(subscription->key, SUBSCRIBER_GUID));
+		guid_set_obtain(reports->subscribers, wire_get(subscription->key, SUBSCRIBER_GUID),
+				sizeof(*subscriber));
 	struct report_reader *reader = g_new(struct report_reader, 1);
 
 	*reader = (struct report_reader){ reports,    topic,	      subscription,
 					  subscriber, topic->log.end, .link.data = reader };
 	topic->readers++;
+	subscriber->in_turn.data = subscriber;
 	subscriber->readers++;
 	move(reader, &topic->idle);
 	return reader;
@@ -406,7 +396,7 @@ struct reports *reports_new(struct sa *sa)
 	struct reports *reports = g_new0(struct reports, 1);
 
 	reports->sa = sa;
-	reports->subscribers = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	reports->subscribers = guid_set_new();
 	for (unsigned i = 0; i < TOPIC_COUNT; i++)
 		reports->topics[i].log.entries =
 			g_array_new(false, false, sizeof(struct log_entry));

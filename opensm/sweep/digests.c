@@ -267,15 +267,12 @@ void digests_note_record(struct digests *digests, const struct ledger_record *re
 
 	if (sm->state == SM_MASTER || !record->value)
 		return;
-	if (record->kind == LEDGER_SWITCH && record->key_size == sizeof(uint64_t)) {
-		uint64_t guid = ledger_key_number(record);
-
-		g_hash_table_add(digests->changed, g_memdup2(&guid, sizeof(guid)));
-	} else if (record->kind == LEDGER_ROUTING) {
+	if (record->kind == LEDGER_SWITCH && ledger_key_number(record))
+		guid_set_obtain(digests->changed, ledger_key_number(record), sizeof(uint64_t));
+	else if (record->kind == LEDGER_ROUTING)
 		digests->routing_changed = true;
-	} else {
+	else
 		return;
-	}
 	if (!timer_running(digests->timer))
 		timer_start(digests->timer, GATHER_MS);
 }
@@ -285,7 +282,7 @@ struct digests *digests_new(struct sweeper *sweeper)
 	struct digests *digests = g_new0(struct digests, 1);
 
 	digests->sweeper = sweeper;
-	digests->changed = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	digests->changed = guid_set_new();
 	digests->timer = timer_new(sweeper->sm->loop, catch_up, digests);
 	return digests;
 }
