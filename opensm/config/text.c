@@ -20,11 +20,6 @@ bool fail(GError **error, const char *format, ...)
 	return false;
 }
 
-bool fail_errno(GError **error, const char *action, const char *object)
-{
-	return fail(error, "cannot %s %s: %s", action, object, g_strerror(errno));
-}
-
 bool fail_in(GError **error, const char *file, unsigned line)
 {
 	g_autofree char *name = g_utf8_make_valid(file, -1);

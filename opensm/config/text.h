@@ -1,6 +1,7 @@
 /* What all parsers share: files, lines, words, numbers, and errors that name a place. */
 #pragma once
 
+#include <errno.h>
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -15,10 +16,14 @@ enum {
 
 /* Sets the error and returns false. */
 bool fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* "cannot ACTION OBJECT: " and errno's text. Returns false. */
-bool fail_errno(GError **error, const char *action, const char *object);
 /* Puts `FILE:LINE: ` before the error, and returns false. Line 0 is the whole file. */
 bool fail_in(GError **error, const char *file, unsigned line);
+
+static inline bool fail_errno(GError **error, const char *action, const char *object)
+{
+	fail(error, "cannot %s %s: %s", action, object, g_strerror(errno));
+	return false;
+}
 
 /* A user's text for a message, by value: in quotes, on one line, short, and without keys. */
 struct quoted {

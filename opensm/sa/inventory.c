@@ -184,7 +184,7 @@ static void list_links(struct query *query, const struct port *end, uint8_t *rec
 		const struct endpoint *far =
 			port->peer ? port_endpoint(port_owner(port->peer)) : NULL;
 
-		if (port_owner(port) != end || !request_sees(&query->request, far))
+		if (!far || port_owner(port) != end || !request_sees(&query->request, far))
 			continue;
 		wire_set(record, LR_PORT, port->number);
 		wire_set(record, LR_TO_PORT, port->peer->number);
