@@ -15,7 +15,7 @@ enum { CLOSE_PATIENCE_MS = 1000, LOG_FILE_MODE = 0640 };
 enum sink { SINK_STREAM, SINK_FILE, SINK_JOURNAL, SINK_SYSLOG };
 
 /* A line or, without a type, the order to reopen the destination in `text`. */
-struct entry {
+struct queued_line {
 	const struct event_type *type;
 	uint64_t wall_ms;
 	uint64_t node_guid;
@@ -58,22 +58,23 @@ static uint64_t wall_ms(void)
 	return g_get_real_time() / G_TIME_SPAN_MILLISECOND;
 }
 
-static struct entry *entry_new(const struct event_type *type, uint64_t when_ms, const char *text)
+static struct queued_line *entry_new(const struct event_type *type, uint64_t when_ms,
+				     const char *text)
 {
 	size_t size = strlen(text) + 1;
-	struct entry *entry = g_malloc(sizeof(*entry) + size);
+	struct queued_line *entry = g_malloc(sizeof(*entry) + size);
 
-	*entry = (struct entry){ .type = type, .wall_ms = when_ms };
+	*entry = (struct queued_line){ .type = type, .wall_ms = when_ms };
 	memcpy(entry->text, text, size);
 	return entry;
 }
 
-static size_t entry_size(const struct entry *entry)
+static size_t entry_size(const struct queued_line *entry)
 {
 	return sizeof(*entry) + strlen(entry->text);
 }
 
-static bool write_line(struct log *log, const struct entry *entry)
+static bool write_line(struct log *log, const struct queued_line *entry)
 {
 	time_t seconds = (time_t)(entry->wall_ms / 1000);
 	struct tm local;
@@ -102,7 +103,7 @@ static bool write_line(struct log *log, const struct entry *entry)
 	return true;
 }
 
-static bool deliver(struct log *log, const struct entry *entry)
+static bool deliver(struct log *log, const struct queued_line *entry)
 {
 	int priority = severities[entry->type->severity].priority;
 
@@ -123,7 +124,7 @@ static bool deliver(struct log *log, const struct entry *entry)
 static G_GNUC_PRINTF(2, 3) bool complain(struct log *log, const char *format, ...)
 {
 	g_autofree char *text = format_arguments(format);
-	g_autofree struct entry *entry = entry_new(&log_failed, wall_ms(), text);
+	g_autofree struct queued_line *entry = entry_new(&log_failed, wall_ms(), text);
 
 	return deliver(log, entry);
 }
@@ -171,13 +172,13 @@ static void open_destination(struct log *log, const char *name)
 }
 
 /* NULL once the log is closing and empty. */
-static struct entry *next_entry(struct log *log)
+static struct queued_line *next_entry(struct log *log)
 {
 	g_mutex_lock(&log->lock);
 	while (!log->backlog.length && !log->closing)
 		g_cond_wait(&log->changed, &log->lock);
 
-	struct entry *entry = g_queue_pop_head(&log->backlog);
+	struct queued_line *entry = g_queue_pop_head(&log->backlog);
 
 	if (entry)
 		log->backlog_bytes -= entry_size(entry);
@@ -190,7 +191,7 @@ static void *write_backlog(void *arg)
 {
 	struct log *log = arg;
 
-	for (struct entry *entry; (entry = next_entry(log)); g_free(entry)) {
+	for (struct queued_line *entry; (entry = next_entry(log)); g_free(entry)) {
 		if (!entry->type) {
 			open_destination(log, entry->text);
 			continue;
@@ -208,7 +209,7 @@ static void *write_backlog(void *arg)
 	return NULL;
 }
 
-static void enqueue(struct log *log, struct entry *entry)
+static void enqueue(struct log *log, struct queued_line *entry)
 {
 	g_mutex_lock(&log->lock);
 	if (entry->type && log->backlog_bytes > LOG_BACKLOG_BYTES_MAX) {
@@ -275,7 +276,7 @@ void log_event(void *arg, const struct event *event)
 	if (event->type->severity > log->level)
 		return;
 
-	struct entry *entry = entry_new(event->type, event->wall_ms, event->text);
+	struct queued_line *entry = entry_new(event->type, event->wall_ms, event->text);
 
 	entry->node_guid = event->places[0].node_guid;
 	enqueue(log, entry);
