@@ -1,4 +1,4 @@
-/* Cabling that is probably not what its owner meant. All of it is routed all the same. */
+/* Cabling that is probably not what its owner meant. */
 #include <stdlib.h>
 
 #include "model/fabric.h"
@@ -157,6 +157,16 @@ static char *loopback(const struct norms *norms, struct place cable)
 	return cable.node->ports[cable.port].peer == cable.node ? place_label(cable) : NULL;
 }
 
+static char *odd_cable(const struct norms *norms, struct place cable)
+{
+	const struct graph *graph = norms->forecast->routes->graph;
+	int32_t sw = graph_find_switch(graph, cable.node->guid);
+
+	return sw != GRAPH_NONE && graph_port(graph, sw, cable.port)->flags & LINK_ODD ?
+		       place_label(cable) :
+		       NULL;
+}
+
 static char *cross_cable(const struct norms *norms, struct place cable)
 {
 	const struct forecast *forecast = norms->forecast;
@@ -176,6 +186,7 @@ static const struct oddity {
 	cable_test_fn *cable_test;
 } oddities[] = {
 	{ "unconnected", "Nodes that are not connected to the rest, and left out", unconnected },
+	{ "odd_cable", "Cables that do not fit the tree, and carry no routes", NULL, odd_cable },
 	{ "slow_cable", "Cables that are slower than most of their kind", NULL, slow_cable },
 	{ "single_cable", "Switches whose hosts hang on one cable", single_cable },
 	{ "missing_uplinks", "Switches with fewer uplinks than most on their level",

@@ -10,6 +10,7 @@ enum link_flag {
 	LINK_EXCLUDED = 1, /* damped or drained: it forwards, but new tables must not use it */
 	LINK_PENDING = 2,  /* not Active yet: it drops packets until the rollout activates it */
 	LINK_STRANGER = 4, /* Active towards a node that was left out, and that may still send */
+	LINK_ODD = 8,	   /* excluded by routing itself, because it does not fit the tree */
 };
 
 /* One port of a switch. Both ends of a cable hold the same mode, MTU, VLs and flags. */
@@ -75,6 +76,7 @@ struct graph {
  */
 struct graph *graph_new(uint32_t switch_count, uint32_t port_count, uint32_t end_count);
 void graph_finalise(struct graph *graph);
+struct graph *graph_copy(const struct graph *graph);
 const struct graph *graph_ref(const struct graph *graph);
 void graph_unref(const struct graph *graph);
 

@@ -23,9 +23,16 @@ struct routing_options {
 
 enum { ROUTES_MAX_LANES = 8 };
 
+/* Why routes may be worse than fresh ones, so that a review is due once the fabric is calm. */
+enum drift {
+	DRIFT_NONE,   /* they are fresh, or nothing that matters has changed since the previous */
+	DRIFT_REPAIR, /* repaired or adopted, or hosts have other names */
+	DRIFT_GROWTH, /* extended to new hosts, cables or switches */
+};
+
 /* Immutable and reference-counted. */
 struct routes {
-	const struct graph *graph;
+	const struct graph *graph; /* the request's, or a copy with LINK_ODD on some cables */
 	/*
 	 * By switch, graph_table_size() bytes: the exit port by LID. A table that a repair leaves
 	 * alone keeps its address.
@@ -43,6 +50,7 @@ struct routes {
 	const char *reason;    /* why, in a sentence */
 	const char *structure; /* what the fabric was recognised as */
 	uint64_t moved;	       /* entries that had a route before and have another now */
+	enum drift drift;
 };
 
 /* Each of those tables is reference-counted by itself. Nobody writes to one that is shared. */

@@ -222,6 +222,26 @@ static uint64_t score_drained(const struct port_facts *facts)
 	       !(port_is_trunk(port) && drain_is_set(sm, port_owner(port->peer)));
 }
 
+static uint64_t score_odd_cable(const struct port_facts *facts)
+{
+	const struct routes *routes = facts->doctor->sm->routes;
+	const struct port *port = facts->port;
+
+	if (!routes || !port_is_trunk(port))
+		return 0;
+
+	int32_t sw = graph_find_switch(routes->graph, port->node->guid);
+
+	return sw != GRAPH_NONE && port->number <= routes->graph->switches[sw].port_count &&
+	       graph_port(routes->graph, sw, port->number)->flags & LINK_ODD;
+}
+
+static void explain_odd_cable(const struct port_facts *facts, struct finding *finding)
+{
+	tell(finding->problem, "the cable from %s to %s does not fit the tree",
+	     port_label(facts->port).text, port_label(facts->port->peer).text);
+}
+
 const struct link_check cable_checks[] = {
 	{ "dropping_host", score_dropping_host, .explain = explain_dropping_host },
 	{ "flapping_link", score_flapping_link, .explain = explain_flapping_link },
@@ -231,6 +251,9 @@ const struct link_check cable_checks[] = {
 	{ "lost_link", score_lost_link, RANK_CABLING, NULL, NULL,
 	  "Check the power at the far end, then the cable. If it is meant to be gone, `ibsmctl counters clear {target}` forgets it.",
 	  explain_lost_link },
+	{ "odd_cable", score_odd_cable, RANK_CABLING, NULL,
+	  "It stays on a level, skips one, or leads into another pod. No route uses it, because it would draw far more traffic than it can carry.",
+	  "Check both ends against the cabling plan, and move or pull it.", explain_odd_cable },
 	{ "disabled_port", score_disabled, RANK_SET_ASIDE, "{port} is disabled",
 	  "No link can come up on it.",
 	  "When it is wanted again: `ibsmctl port enable {target}`." },

@@ -4,6 +4,7 @@
 #include "jobs/placement.h"
 #include "record.h"
 #include "repair.h"
+#include "tree/odd_cables.h"
 
 /* Routes that are a little worse than others are not worth replacing. */
 static const struct tolerance clearly = { .random = 0.9, .shift = 0.75, .busiest = 2 };
@@ -193,7 +194,11 @@ static void count_moved(struct solution *solution, const struct routing_request 
 
 static struct solution *start(const struct routing_request *request, GError **error)
 {
-	struct network *net = network_new(request->graph);
+	/* An administrator's own tables may use any cable. */
+	const struct graph *graph = engines_ask_for_file(request->options) ?
+					    graph_ref(request->graph) :
+					    odd_cables_find(request->graph, request->options);
+	struct network *net = network_new(graph);
 	struct solution *solution = NULL;
 
 	if (!network_is_connected(net))
@@ -204,6 +209,7 @@ static struct solution *start(const struct routing_request *request, GError **er
 	else
 		solution = route_afresh(net, request, error);
 	network_free(net);
+	graph_unref(graph);
 	if (solution)
 		count_moved(solution, request);
 	return solution;
@@ -222,13 +228,25 @@ static struct solution *rebalance(const struct routing_request *request, GError 
 {
 	const struct routes *previous = request->previous;
 	struct solution *fresh = start(request, error);
-	struct solution *repaired = fresh && previous->lanes > 1 ?
-					    repair_routes(solution_of(previous), request->graph) :
-					    NULL;
+	struct solution *repaired =
+		fresh && previous->lanes > 1 ?
+			repair_routes(solution_of(previous), fresh->routes.graph) :
+			NULL;
 	bool keep = repaired && solution_is_worse(fresh, repaired, clearly);
 
 	solution_unref(keep ? fresh : repaired);
 	return keep ? repaired : fresh;
+}
+
+static struct solution *repair(const struct routing_request *request)
+{
+	const struct solution *previous = solution_of(request->previous);
+	const struct graph *graph =
+		odd_cables_keep(request->graph, solution_baseline(previous)->routes.graph);
+	struct solution *solution = repair_routes(previous, graph);
+
+	graph_unref(graph);
+	return solution;
 }
 
 static struct solution *solve(const struct routing_request *request, uint64_t digest,
@@ -242,7 +260,7 @@ static struct solution *solve(const struct routing_request *request, uint64_t di
 		return start(request, error);
 	if (request->rebalance)
 		return rebalance(request, error);
-	return repair_routes(previous, request->graph) ?: start(request, error);
+	return repair(request) ?: start(request, error);
 }
 
 const struct routes *routes_compute(const struct routing_request *request, GError **error)

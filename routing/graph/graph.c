@@ -56,6 +56,19 @@ void graph_finalise(struct graph *graph)
 			graph->end_of_lid[graph->virtual_lids[i].base];
 }
 
+struct graph *graph_copy(const struct graph *graph)
+{
+	struct graph *copy = g_atomic_rc_box_dup(sizeof(*graph), (struct graph *)graph);
+
+	copy->switches = g_memdup2(graph->switches, graph->switch_count * sizeof(*graph->switches));
+	copy->ports = g_memdup2(graph->ports, graph->port_count * sizeof(*graph->ports));
+	copy->ends = g_memdup2(graph->ends, graph->end_count * sizeof(*graph->ends));
+	copy->end_of_lid = g_memdup2(graph->end_of_lid, (graph->top_lid + 1UL) * sizeof(int32_t));
+	copy->virtual_lids = g_memdup2(graph->virtual_lids,
+				       graph->virtual_lid_count * sizeof(*graph->virtual_lids));
+	return copy;
+}
+
 const struct graph *graph_ref(const struct graph *graph)
 {
 	return g_atomic_rc_box_acquire((struct graph *)graph);

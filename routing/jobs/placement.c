@@ -91,13 +91,13 @@ static struct solution *routes_for_jobs(const struct solution *plain,
 					const struct routing_request *request)
 {
 	const struct routes *previous = request->previous;
-	struct placement placement = { solution_draft(plain), request, network_new(request->graph),
-				       traffic_new(request->graph, request->jobs),
+	const struct graph *graph = plain->routes.graph;
+	struct placement placement = { solution_draft(plain), request, network_new(graph),
+				       traffic_new(graph, request->jobs),
 				       previous ? previous->tables : request->inherited };
 	struct solution *solution = placement.solution;
 
-	graph_diff_init(&placement.change, previous ? previous->graph : request->graph,
-			request->graph);
+	graph_diff_init(&placement.change, previous ? previous->graph : graph, graph);
 	place(&placement);
 	if (placement.before)
 		solution->routes.moved =

@@ -5,18 +5,24 @@
  */
 #include "levels.h"
 
-/* A tree has at most one in this many of its compute nodes above the leaves. */
+/*
+ * A tree has at most one in this many of its compute nodes above the leaves. The free ports of an
+ * empty leaf count as compute nodes that are switched off.
+ */
 enum { STRAY_SHARE = 4 };
 
 /* A sure leaf has more than 1/FAIR_SHARE of the compute nodes of a typical leaf. */
 enum { FAIR_SHARE = 3 };
 
-static int compare_compute_nodes(const void *a, const void *b, void *context)
+/* The likelier leaf first: it has more compute nodes, or else fewer cables to switches. */
+static int compare_leaves(const void *a, const void *b, void *context)
 {
-	const uint32_t *compute_nodes = context;
+	const struct network *net = context;
 	uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
 
-	return (int)compute_nodes[y] - (int)compute_nodes[x] ?: (int)x - (int)y;
+	return (int)net->compute_nodes[y] - (int)net->compute_nodes[x]		 ?:
+		       (int)network_degree(net, x) - (int)network_degree(net, y) ?:
+										   (int)x - (int)y;
 }
 
 /* Sure leaves have a fair number of hosts, and no neighbour that is a fuller leaf. */
@@ -29,7 +35,7 @@ static void mark_sure_leaves(const struct network *net, uint32_t *level)
 		order[sw] = sw;
 		squares += (uint64_t)net->compute_nodes[sw] * net->compute_nodes[sw];
 	}
-	qsort_r(order, net->size, sizeof(*order), compare_compute_nodes, net->compute_nodes);
+	qsort_r(order, net->size, sizeof(*order), compare_leaves, (void *)net);
 
 	uint64_t usual = squares / MAX(net->compute_count, 1);
 
@@ -121,9 +127,19 @@ static void count_down_from_roots(const struct network *net, uint32_t *level)
 		level[sw] = deepest - MIN(level[sw], deepest);
 }
 
+static unsigned free_ports(const struct graph *graph, uint32_t sw)
+{
+	unsigned count = 0;
+
+	for (unsigned p = 1; p <= graph->switches[sw].port_count; p++)
+		count += graph_port(graph, sw, p)->peer == GRAPH_NONE &&
+			 graph_port(graph, sw, p)->end == GRAPH_NONE;
+	return count;
+}
+
 static bool count_up_from_leaves(const struct network *net, uint32_t *level)
 {
-	uint32_t above_leaves = 0;
+	uint32_t above_leaves = 0, expected = net->compute_count;
 
 	mark_sure_leaves(net, level);
 	network_search(net, level);
@@ -132,8 +148,10 @@ static bool count_up_from_leaves(const struct network *net, uint32_t *level)
 		if (level[sw] >= LEVELS_MAX)
 			return false;
 		above_leaves += level[sw] ? net->compute_nodes[sw] : 0;
+		if (!level[sw] && !net->compute_nodes[sw])
+			expected += free_ports(net->graph, sw);
 	}
-	return above_leaves * STRAY_SHARE <= net->compute_count;
+	return above_leaves * STRAY_SHARE <= expected;
 }
 
 uint8_t *levels_find(const struct network *net, const GArray *roots)

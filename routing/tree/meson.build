@@ -2,6 +2,7 @@ routing_sources += files(
   'dmodk.c',
   'fill.c',
   'levels.c',
+  'odd_cables.c',
   'ranks.c',
   'shift_conflicts.c',
   'spine_groups.c',

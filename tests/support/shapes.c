@@ -424,3 +424,30 @@ void shape_flag_cable(struct graph *graph, struct graph_place place, unsigned fl
 
 	port->flags = graph_port(graph, port->peer, port->peer_port)->flags = flags;
 }
+
+struct graph *shape_with_cable(struct graph *graph, unsigned a, unsigned b)
+{
+	int32_t ends[] = { shape_switch(graph, a), shape_switch(graph, b) };
+	struct graph *more = graph_copy(graph);
+	struct graph_port cable = { .peer = GRAPH_NONE };
+
+	more->ports = g_renew(struct graph_port, more->ports, graph->port_count + 2);
+	more->port_count = 0;
+	for (int32_t sw = 0; sw < (int32_t)graph->switch_count; sw++) {
+		more->switches[sw].first_port = more->port_count;
+		for (unsigned p = 0; p <= graph->switches[sw].port_count; p++) {
+			more->ports[more->port_count++] = *graph_port(graph, sw, p);
+			if (graph_port(graph, sw, p)->peer != GRAPH_NONE)
+				cable = *graph_port(graph, sw, p);
+		}
+		more->switches[sw].port_count += sw == ends[0] || sw == ends[1];
+		more->port_count += sw == ends[0] || sw == ends[1];
+	}
+	for (int i = 0; i < 2; i++) {
+		cable.peer = ends[!i];
+		cable.peer_port = more->switches[ends[!i]].port_count;
+		*graph_port(more, ends[i], more->switches[ends[i]].port_count) = cable;
+	}
+	graph_unref(graph);
+	return more;
+}

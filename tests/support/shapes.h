@@ -34,5 +34,8 @@ struct graph *shape_new(const char *name, const struct shape_options *options);
 /* The index of the switch named s<number>, or GRAPH_NONE. */
 int32_t shape_switch(const struct graph *graph, unsigned number);
 
+/* Takes the graph, and returns one with a further cable between switches s<a> and s<b>. */
+struct graph *shape_with_cable(struct graph *graph, unsigned a, unsigned b);
+
 /* Sets the flags of both ends of a cable. */
 void shape_flag_cable(struct graph *graph, struct graph_place place, unsigned flags);

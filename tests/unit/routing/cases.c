@@ -6,6 +6,7 @@
 void add_tests(TCase *tests)
 {
 	add_fresh_tests(tests);
+	add_odd_cable_tests(tests);
 	add_repair_tests(tests);
 	add_adoption_tests(tests);
 	add_verifier_tests(tests);

@@ -8,6 +8,7 @@
 #include "support/suite.h"
 
 void add_fresh_tests(TCase *tests);
+void add_odd_cable_tests(TCase *tests);
 void add_repair_tests(TCase *tests);
 void add_adoption_tests(TCase *tests);
 void add_verifier_tests(TCase *tests);
