@@ -76,7 +76,11 @@ static void sl2vl_answered(struct answer *answer)
 {
 	const struct goal *goal = answer->pass->arg;
 
-	if (goal->routes->lanes > 1 && port_is_trunk(answer->port)) {
+	if (goal->sl_stride <= 1 || !port_is_trunk(answer->port))
+		return;
+	if (goal->routes->lanes == 1) { /* more lanes may follow, with the same table */
+		answer->refusal = REFUSAL_POSTPONED;
+	} else {
 		answer->refusal = REFUSAL_COSTS_LINK;
 		answer->advice = "set max_lanes to 1 to route without it";
 	}

@@ -219,9 +219,10 @@ static void count_refusal(const struct attribute *row, const struct answer *answ
 	emit(pass->sm->events, &row->event, port, "%s %s its %s (modifier 0x%x, status 0x%04x); %s",
 	     port_label(port).text, answer->is_set || answer->shown ? "refuses" : "will not show",
 	     row->name, block_modifier(port, row->id, answer->block), status, answer->advice);
-	pass->incomplete |= answer->refusal != REFUSAL_STANDS;
+	pass->incomplete |= answer->refusal >= REFUSAL_RETRIED;
 	if (answer->refusal == REFUSAL_STANDS) {
-		remember(row, answer, CACHED_REFUSED, answer->sent);
+		remember(row, answer, answer->is_set ? CACHED_REFUSED : CACHED_IN_DOUBT,
+			 answer->sent);
 	} else if (answer->refusal == REFUSAL_COSTS_LINK) {
 		port->refusals += port->refusals < UINT8_MAX;
 		port_doubt(pass, port);

@@ -32,6 +32,7 @@ enum verdict {
 enum refusal {
 	REFUSAL_EXCUSED,
 	REFUSAL_STANDS,	    /* those bytes are not sent again */
+	REFUSAL_POSTPONED,  /* they are sent again when the node is next set up */
 	REFUSAL_RETRIED,    /* the pass is incomplete, so another follows */
 	REFUSAL_COSTS_LINK, /* likewise, and after a few in a row the link is left out */
 	REFUSAL_COSTS_NODE, /* likewise for the whole node */

@@ -10,7 +10,7 @@
 
 enum cached {
 	CACHED_HELD,	 /* the device has shown these bytes */
-	CACHED_IN_DOUBT, /* an SMP went unanswered; there are no bytes */
+	CACHED_IN_DOUBT, /* an SMP went unanswered, or a Get was refused; there are no bytes */
 	CACHED_REFUSED,	 /* it would not take these bytes, so what it was seen to hold stands */
 };
 

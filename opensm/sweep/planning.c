@@ -286,10 +286,12 @@ enum progress order_around_trees(struct sweeper *sweeper)
 	return must_await_worker(&sweeper->sweep) ? STEP_WAITS : STEP_DONE;
 }
 
-/* Every port's QoS tables depend on the SL stride, so the sweep takes in all nodes. */
+/* All ports' QoS tables depend on the SL stride, and new lanes need those that were refused. */
 static void follow_lane_count(const struct sm *sm, struct sweep *sweep)
 {
-	if (!sweep->as_master || !sm->routes || sm->sl_stride == sweep->goal.sl_stride)
+	if (!sweep->as_master || !sm->routes ||
+	    (sm->sl_stride == sweep->goal.sl_stride &&
+	     sm->routes->lanes >= sweep->goal.routes->lanes))
 		return;
 	g_ptr_array_unref(sweep->nodes);
 	sweep->nodes = fabric_present_nodes(sm->fabric);

@@ -117,8 +117,41 @@ START_TEST(a_switch_that_keeps_its_own_sl2vl_table_carries_no_lanes)
 	sim_free(sim);
 }
 
+/* The tables are the same for one lane and for two, since the stride stays 2. */
+START_TEST(a_table_that_was_refused_on_one_lane_is_needed_on_two)
+{
+	struct sim *sim = sim_from_shape("torus:5,5,1,1", 1);
+	struct sim_node *node = sim_host(sim, 12)->peer->node;
+
+	power_last_row(sim, false);
+
+	struct sim_manager *master = bring_up(sim, "max_lanes: 8\n" LEVEL_1);
+	const struct sm *sm = &master->manager->sm;
+
+	sim_end_connections(sim);
+	sim_reconfigure(master, "max_lanes: 1\n" LEVEL_1);
+	sim_assert_settles(sim);
+	node->refuses_sets_of = ATTR_SL2VL;
+	sim_reboot(node);
+	memset(sim_block(&node->ports[2], ATTR_SL2VL, 3), 0, SMP_DATA_SIZE);
+	sim_assert_settles(sim);
+	ck_assert(sm->routes->lanes == 1 && sm->sl_stride == 2);
+	ck_assert_uint_gt(sim_events(master, "qos_table_refused"), 0);
+
+	node->refuses_sets_of = 0;
+	sim_reconfigure(master, "max_lanes: 8\n" LEVEL_1);
+	sim_assert_settles(sim);
+	sim_end_connections(sim);
+	sweeper_rebalance(master->manager->sweeper, REBALANCE_LANES);
+	ck_assert(sim_wait(sim, 5000, sm->routes->lanes == 2));
+	sim_assert_settles(sim);
+	ck_assert_mem_eq(sim_block(&node->ports[2], ATTR_SL2VL, 3), "\x01\x23\x45\x67", 4);
+	sim_free(sim);
+}
+
 void add_sl_layout_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_table_that_was_refused_on_one_lane_is_needed_on_two);
 	tcase_add_test(tests, a_switch_that_keeps_its_own_sl2vl_table_carries_no_lanes);
 	tcase_add_loop_test(tests, an_sl_keeps_its_meaning_while_the_lanes_change, 0, STORIES);
 	tcase_add_test(tests, new_lanes_between_jobs_lay_the_sls_out_anew);
