@@ -2,6 +2,7 @@
 
 #include "apply/disabled.h"
 #include "apply/port_info.h"
+#include "apply/ports.h"
 #include "plan/pkeys.h"
 
 static const struct event_type fence_refused_event = { "port_refused", SEVERITY_WARNING,
@@ -158,14 +159,9 @@ static bool hides_a_switch(const struct fabric *fabric, const struct port *port)
 void trunks_fence(struct pass *pass, struct node *node)
 {
 	for_each_port (port, node) {
-		uint8_t info[PORT_INFO_SIZE];
-
 		port->left_running = !port->peer && port_state(port) > PORT_INIT &&
 				     (port->left_running || hides_a_switch(pass->sm->fabric, port));
-		if (!port->left_running)
-			continue;
-		port_info_start(port, info);
-		wire_set(info, PI_STATE, PORT_DOWN);
-		pass_set(pass, port, ATTR_PORT_INFO, port_modifier(port), info, fenced);
+		if (port->left_running)
+			port_set_physical(pass, port, PHYS_NO_CHANGE, fenced);
 	}
 }
