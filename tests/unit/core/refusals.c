@@ -1,6 +1,7 @@
 /* Devices that refuse or ignore a write. The model holds only what they have answered. */
 #include "apply/mft.h"
 #include "core_test.h"
+#include "model/cache.h"
 
 #define NO_COUNTERS "counter_interval: 0\n"
 
@@ -133,8 +134,53 @@ START_TEST(an_adapter_that_holds_one_membership_gets_the_full_one)
 	sim_free(sim);
 }
 
+/* Against plain arrays. Few values, so that ports often come to share a cache and to part again. */
+START_TEST(the_cache_keeps_ports_and_blocks_apart)
+{
+	static const unsigned blocks[] = { 0, 1, 31, 32, 8192, 65535 };
+	enum { PORTS = 3, BLOCKS = G_N_ELEMENTS(blocks) };
+	struct fabric *fabric = fabric_new();
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	struct port ports[PORTS] = {};
+	uint8_t held[PORTS][BLOCKS] = {}, refused[PORTS][BLOCKS] = {};
+
+	for (unsigned step = 0; step < 2000; step++) {
+		unsigned p = g_rand_int(random) % PORTS, b = g_rand_int(random) % BLOCKS;
+		enum cached state = g_rand_int(random) % 3;
+		uint8_t data[SMP_DATA_SIZE] = { 1 + g_rand_boolean(random) };
+
+		cache_put(fabric, &ports[p], ATTR_SL2VL, blocks[b], state, data);
+		refused[p][b] = state == CACHED_REFUSED ? data[0] : 0;
+		if (state != CACHED_REFUSED)
+			held[p][b] = state == CACHED_HELD ? data[0] : 0;
+		if (step % 5 == 0) {
+			cache_forget(&ports[p], ATTR_SL2VL);
+			memset(held[p], 0, BLOCKS);
+			memset(refused[p], 0, BLOCKS);
+		}
+		for (unsigned i = 0; i < PORTS * BLOCKS; i++) {
+			p = i / BLOCKS;
+			b = i % BLOCKS;
+
+			const struct port *port = &ports[p];
+			const uint8_t *has = cache_get(port, ATTR_SL2VL, blocks[b], CACHED_HELD);
+			const uint8_t *refuses =
+				cache_get(port, ATTR_SL2VL, blocks[b], CACHED_REFUSED);
+
+			if ((has ? *has : 0) != held[p][b] ||
+			    (refuses ? *refuses : 0) != refused[p][b])
+				ck_abort_msg("step %u: port %u, block %u", step, p, blocks[b]);
+		}
+	}
+	for (unsigned p = 0; p < PORTS; p++)
+		cache_clear(&ports[p]);
+	ck_assert_uint_eq(g_hash_table_size(fabric->caches), 0);
+	fabric_free(fabric);
+}
+
 void add_refusal_tests(TCase *tests)
 {
+	tcase_add_test(tests, the_cache_keeps_ports_and_blocks_apart);
 	tcase_add_loop_test(tests, a_switch_that_takes_no_multicast_top_stays_in, 0, 2);
 	tcase_add_test(tests, without_use_mfttop_only_a_top_that_cuts_off_groups_is_written);
 	tcase_add_loop_test(tests, the_model_never_holds_what_a_switch_did_not_take, 0,
