@@ -12,6 +12,7 @@ add_project_arguments(
   '-Wno-unused-parameter', '-Wno-missing-field-initializers',
   language: 'c')
 
+crypt = dependency('libcrypt')
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 gnutls = dependency('gnutls', include_type: 'system')
 ibmad = dependency('libibmad')
@@ -30,6 +31,8 @@ yaml = dependency('yaml-0.1')
 base = declare_dependency(
   include_directories: include_directories('include'),
   dependencies: [glib, libm, threads])
+
+embed = find_program('ibsmctl/report/embed.py')
 
 subdir('libvendor')
 subdir('routing')
@@ -53,7 +56,7 @@ ibsmctl_sources += custom_target('page_parts',
   input: ['ibsmctl/report/page.html', 'ibsmctl/report/page.css', 'ibsmctl/report/layout.js',
           'ibsmctl/report/drawing.js', 'ibsmctl/report/page.js'],
   output: 'page_parts.c',
-  command: [find_program('ibsmctl/report/embed.py'), '@OUTPUT@', '@INPUT@'])
+  command: [embed, '@OUTPUT@', '@INPUT@'])
 ibsmctl_needs = [console_common, sm, libedit]
 
 executable('ibsmd', ibsmd_sources, dependencies: ibsmd_needs,

@@ -169,6 +169,23 @@ override the environment, which overrides this file, which overrides opensm.conf
 *metrics\_listen*: _TEXT_
 	Serve Prometheus metrics over HTTP on PORT (loopback) or ADDRESS:PORT.
 
+*api\_listen*: _TEXT_
+	Serve the REST API on PORT (loopback) or ADDRESS:PORT. It needs a token
+	or users, and off loopback a certificate.
+
+*api\_token\_file*: _PATH_
+	A file that holds the token for /ufmRestV3.
+
+*api\_users\_file*: _PATH_
+	The users of /ufmRest, one NAME:HASH to a line, with a hash from openssl
+	passwd -6, htpasswd -nB or mkpasswd.
+
+*api\_certificate\_file*: _PATH_
+	The API's TLS certificate and its chain, in PEM.
+
+*api\_key\_file*: _PATH_
+	The private key of that certificate, in PEM.
+
 *priority*: _0..15_
 	The manager with the highest priority becomes master. Default: 0. Flag: -p.
 	In opensm.conf: sm\_priority.

@@ -5,11 +5,14 @@ foreach part : ['policy', 'config', 'model', 'ledger', 'core', 'store', 'mcast',
   subdir(part)
 endforeach
 
-sm_needs = [mad_engine, routing, gnutls, jansson, sqlite, xxhash, yaml]
+# GnuTLS is not linked; see config/listeners.c.
+sm_needs = [mad_engine, routing, gnutls.partial_dependency(compile_args: true),
+            cc.find_library('dl'), jansson, sqlite, xxhash, yaml]
 sm = declare_dependency(
   link_with: static_library('sm', sm_sources, dependencies: sm_needs),
   include_directories: include_directories('.'),
   dependencies: sm_needs)
 
 subdir('console')
+subdir('api')
 subdir('daemon')

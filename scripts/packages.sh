@@ -2,14 +2,14 @@
 # What the scripts need of Debian or Ubuntu, and how they get it. Sourced from the top folder.
 
 BUILD_PACKAGES=(
-	gcc libc6-dev meson ninja-build pkg-config libedit-dev libglib2.0-dev libgnutls28-dev
-	libibmad-dev libibumad-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev libsystemd-dev
-	libuv1-dev libxxhash-dev libyaml-dev scdoc
+	gcc libc6-dev meson ninja-build pkg-config libcrypt-dev libedit-dev libglib2.0-dev
+	libgnutls28-dev libibmad-dev libibumad-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
+	libsystemd-dev libuv1-dev libxxhash-dev libyaml-dev scdoc
 )
 LAB_PACKAGES=(check ibsim-utils infiniband-diags libibnetdisc-dev libumad2sim0 python3)
 TEST_PACKAGES=(
-	flake8 graphviz libnss-wrapper mypy python3-pytest python3-pytest-xdist python3-yaml
-	shellcheck socat
+	curl flake8 graphviz libnss-wrapper mypy openssl python3-pytest python3-pytest-xdist
+	python3-yaml shellcheck socat
 )
 KERNEL_TEST_PACKAGES=(iproute2 iputils-ping libelf1 make qemu-system-x86)
 LLVM=14 # each release of clang-format and clang-tidy judges a little differently

@@ -6,7 +6,7 @@ endif
 subdir('support')
 subdir('sim')
 foreach area : ['ib', 'vendor', 'routing', 'formats', 'config', 'core', 'sa', 'ha',
-                'console']
+                'console', 'api']
   subdir('unit' / area)
 endforeach
 subdir('fuzz')

@@ -88,6 +88,7 @@ static void clear_config(void *data)
 	g_ptr_array_unref(config->warnings);
 	g_ptr_array_unref(config->files);
 	g_clear_pointer(&config->node_names, g_hash_table_unref);
+	clear_api_credentials(&config->api);
 	policy_unref(config->policy);
 }
 
@@ -313,17 +314,6 @@ static bool check_log_file(struct builder *builder, GError **error)
 		    builder_origin(builder, "log_file")->place, quote(log).text);
 }
 
-static bool check_listener(struct builder *builder, GError **error)
-{
-	const char *address = builder->config->metrics_listen;
-
-	return !address ||
-	       parse_unsigned(strchr(address, ':') ? strrchr(address, ':') + 1 : address, 0,
-			      UINT16_MAX, &(unsigned){ 0 }, NULL) ||
-	       fail(error, "%s: metrics_listen: %s is neither PORT nor ADDRESS:PORT",
-		    builder_origin(builder, "metrics_listen")->place, quote(address).text);
-}
-
 static bool check_options(struct builder *builder, GError **error)
 {
 	const struct config *config = builder->config;
@@ -360,7 +350,7 @@ const struct config *builder_finish(struct builder *builder, GError **error)
 	}
 	finish_qos(builder);
 	if (!check_options(builder, error) || !check_log_file(builder, error) ||
-	    !check_listener(builder, error))
+	    !finish_listeners(builder, error))
 		return NULL;
 	policy_finalise(builder->policy);
 	return g_steal_pointer(&builder->config);

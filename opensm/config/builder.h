@@ -97,6 +97,12 @@ typedef bool parser_fn(struct builder *builder, const char *file, char *text, GE
 parser_fn parse_yaml, parse_opensm_conf, parse_partitions_conf, parse_qos_policy,
 	parse_node_name_map, parse_root_guids, parse_compute_guids, parse_io_guids;
 
+/* listeners.c */
+parser_fn parse_api_token, parse_api_users;
+/* Checks the options of the HTTP ports, and reads the API's files. */
+bool finish_listeners(struct builder *builder, GError **error);
+void clear_api_credentials(struct api_settings *api);
+
 /* Honours one of OpenSM's keys, passes over it, warns of it or refuses it. */
 bool set_opensm_key(struct builder *builder, const char *key, const char *value,
 		    const struct setting *setting, GError **error);

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "config/listeners.h"
 #include "mad_engine.h"
 #include "policy/policy.h"
 
@@ -29,6 +30,7 @@ struct config {
 	bool once;
 	char *console_group;
 	char *metrics_listen; /* NULL: no listener */
+	struct api_settings api;
 
 	/* Election */
 	unsigned priority;

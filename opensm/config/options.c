@@ -100,6 +100,18 @@ const struct option_row option_rows[] = {
 	{ "metrics_listen", &type_text, CONFIG(metrics_listen), NULL,
 	  "Serve Prometheus metrics over HTTP on PORT (loopback) or ADDRESS:PORT." },
 
+	/* The API */
+	{ "api_listen", &type_text, CONFIG(api.listen), NULL,
+	  "Serve the REST API on PORT (loopback) or ADDRESS:PORT. It needs a token or users, and off loopback a certificate." },
+	{ "api_token_file", &type_path, CONFIG(api.token_file), NULL,
+	  "A file that holds the token for /ufmRestV3." },
+	{ "api_users_file", &type_path, CONFIG(api.users_file), NULL,
+	  "The users of /ufmRest, one NAME:HASH to a line, with a hash from openssl passwd -6, htpasswd -nB or mkpasswd." },
+	{ "api_certificate_file", &type_path, CONFIG(api.certificate_file), NULL,
+	  "The API's TLS certificate and its chain, in PEM." },
+	{ "api_key_file", &type_path, CONFIG(api.key_file), NULL,
+	  "The private key of that certificate, in PEM." },
+
 	/* Election */
 	{ "priority", &type_number, CONFIG(priority), "0",
 	  "The manager with the highest priority becomes master.", 0, 15,

@@ -1,5 +1,5 @@
 /*
- * Opens the console socket, gives it to its group, and opens the metrics port. What one of them
+ * Opens the console socket, gives it to its group, and opens the HTTP ports. What one of them
  * needs (a folder, a group from a directory service, an address) may appear only after we start,
  * so whatever fails is tried again until it works.
  */
@@ -8,8 +8,8 @@
 #include <grp.h>
 #include <signal.h>
 
-#include "console/http.h"
 #include "console/listener.h"
+#include "console/metrics_port.h"
 
 enum { RETRY_MS = 2000, GROUP_ENTRY_BYTES = 4 << 20 };
 
@@ -24,16 +24,24 @@ struct group_lookup {
 	bool found;
 };
 
+struct http_port {
+	const struct http_service *service;
+	void *arg;
+	const struct config *config; /* whose settings it has */
+	struct http *http;
+	char *trouble; /* why it is not open, as last logged */
+};
+
 struct console {
 	uv_loop_t *uv;
 	struct console_scheduler *scheduler;
 	struct listener *listener;
-	struct http *http;
+	GList *ports; /* of struct http_port */
 	struct group_lookup *lookup;
 	struct timer *retry;
-	char *group, *address; /* as configured */
+	char *group; /* as configured */
 	/* Why each is not open, as last logged; NULL if it is. */
-	char *socket_trouble, *group_trouble, *metrics_trouble;
+	char *socket_trouble, *group_trouble;
 };
 
 /* Logs a failure once for each cause, and its end. `remedy` follows the cause. */
@@ -113,16 +121,46 @@ static void open_to_group(struct console *console)
 			   console->lookup);
 }
 
-static void open_metrics(struct console *console)
+static void open_port(struct console *console, struct http_port *port)
 {
+	const char *address = port->service->settings(port->config).address;
 	g_autoptr(GError) error = NULL;
 
-	if (!console->address)
+	if (!address || port->http)
 		return;
-	console->http = http_open(console->uv, console->scheduler, console->address, &error);
-	g_prefix_error(&error, "%s: ", console->address);
-	note_outcome(console, &console->metrics_trouble, "the metrics port", error,
-		     "or change metrics_listen and reload");
+
+	g_autofree char *remedy = g_strdup_printf("or change %s and reload", port->service->option);
+
+	port->http = http_open(console->uv, console->scheduler, port->service, port->arg, &error);
+	g_prefix_error(&error, "%s: ", address);
+	note_outcome(console, &port->trouble, port->service->name, error, remedy);
+}
+
+static void reconfigure_port(struct console *console, struct http_port *port)
+{
+	const struct config *config = config_ref(console->scheduler->sm->config);
+	struct http_settings was = port->service->settings(port->config),
+			     now = port->service->settings(config);
+
+	if (g_strcmp0(was.address, now.address) || g_strcmp0(was.certificate, now.certificate) ||
+	    g_strcmp0(was.key, now.key)) {
+		g_clear_pointer(&port->http, http_close);
+		g_clear_pointer(&port->trouble, g_free);
+	}
+	config_unref(port->config);
+	port->config = config;
+	open_port(console, port);
+}
+
+static void free_port(void *arg)
+{
+	g_autofree struct http_port *port = arg;
+
+	g_clear_pointer(&port->http, http_close);
+	if (port->service->free)
+		port->service->free(port->arg);
+	config_unref(port->config);
+	g_free(port->trouble);
 }
 
 static void retry(void *arg)
@@ -134,19 +172,8 @@ static void retry(void *arg)
 		open_socket(console);
 	if (!had_socket || console->group_trouble)
 		open_to_group(console);
-	if (!console->http)
-		open_metrics(console);
-}
-
-/* False if `*setting` has that value already. */
-static bool change(char **setting, char **trouble, const char *value)
-{
-	if (!g_strcmp0(*setting, value))
-		return false;
-	g_free(*setting);
-	*setting = g_strdup(value);
-	g_clear_pointer(trouble, g_free);
-	return true;
+	for (GList *at = console->ports; at; at = at->next)
+		open_port(console, at->data);
 }
 
 static void reconfigured(void *arg)
@@ -154,16 +181,17 @@ static void reconfigured(void *arg)
 	struct console *console = arg;
 	const struct config *config = console->scheduler->sm->config;
 
-	if (change(&console->group, &console->group_trouble, config->console_group)) {
+	if (g_strcmp0(console->group, config->console_group)) {
+		g_free(console->group);
+		console->group = g_strdup(config->console_group);
+		g_clear_pointer(&console->group_trouble, g_free);
 		abandon_lookup(console);
 		if (console->listener)
 			listener_admit_nobody(console->listener);
 		open_to_group(console);
 	}
-	if (change(&console->address, &console->metrics_trouble, config->metrics_listen)) {
-		g_clear_pointer(&console->http, http_close);
-		open_metrics(console);
-	}
+	for (GList *at = console->ports; at; at = at->next)
+		reconfigure_port(console, at->data);
 }
 
 static const struct sm_observer observer = { .reconfigured = reconfigured };
@@ -179,8 +207,23 @@ struct console *console_open(uv_loop_t *uv, struct manager *manager,
 	console->retry = timer_new(manager->sm.loop, retry, console);
 	open_socket(console);
 	reconfigured(console);
+	console_add_service(console, &metrics_service, NULL);
 	sm_observe(&manager->sm, &observer, console);
 	return console;
+}
+
+struct console_scheduler *console_scheduler(const struct console *console)
+{
+	return console->scheduler;
+}
+
+void console_add_service(struct console *console, const struct http_service *service, void *arg)
+{
+	struct http_port *port = g_new(struct http_port, 1);
+
+	*port = (struct http_port){ service, arg, config_ref(console->scheduler->sm->config) };
+	console->ports = g_list_append(console->ports, port);
+	open_port(console, port);
 }
 
 void console_close(struct console *console)
@@ -188,13 +231,11 @@ void console_close(struct console *console)
 	sm_unobserve(console->scheduler->sm, console);
 	abandon_lookup(console);
 	timer_free(console->retry);
-	g_clear_pointer(&console->http, http_close);
+	g_list_free_full(console->ports, free_port);
 	g_clear_pointer(&console->listener, listener_close);
 	console_scheduler_free(console->scheduler);
 	g_free(console->group);
-	g_free(console->address);
 	g_free(console->socket_trouble);
 	g_free(console->group_trouble);
-	g_free(console->metrics_trouble);
 	g_free(console);
 }

@@ -17,9 +17,9 @@ commands = declare_dependency(
   dependencies: console_common)
 
 # libmicrohttpd is not linked; see mhd.h.
-console_needs = [commands, libuv, microhttpd.partial_dependency(compile_args: true),
-                 cc.find_library('dl')]
+console_needs = [commands, libuv, microhttpd.partial_dependency(compile_args: true)]
 console = declare_dependency(
-  link_with: static_library('console', 'client.c', 'console.c', 'http.c', 'listener.c', 'mhd.c',
+  link_with: static_library('console', 'client.c', 'console.c', 'http.c', 'listener.c',
+    'metrics_port.c', 'mhd.c',
     dependencies: console_needs),
   dependencies: console_needs)

@@ -1,5 +1,5 @@
 /*
- * libmicrohttpd, loaded only when metrics are served. It brings GnuTLS with it, which takes a
+ * libmicrohttpd, loaded only when an HTTP port is opened. It brings GnuTLS with it, which takes a
  * small daemon from 7.4 MB to 10.2 MB.
  */
 #pragma once
@@ -11,7 +11,7 @@
 /* clang-format off */
 #define MHD_FUNCTIONS(EACH) \
 	EACH(add_response_header) \
-	EACH(create_response_from_buffer) \
+	EACH(create_response_from_buffer_with_free_callback) \
 	EACH(create_response_from_callback) \
 	EACH(destroy_response) \
 	EACH(get_connection_info) \

@@ -64,8 +64,10 @@ struct mad_address sm_address_of(const struct sm *sm, uint16_t lid)
 	struct mad_address to = { .lid = lid, .sl = sm->policy->sm_sl };
 	struct route_path path;
 
+	/* The full key if we have it; a standby may have only the limited one. */
 	for (unsigned i = 0; self->pkeys && i < self->pkeys->count; i++)
-		if (self->pkeys->keys[i] == (PKEY_FULL | PKEY_DEFAULT))
+		if ((self->pkeys->keys[i] & PKEY_BASE) == PKEY_DEFAULT &&
+		    self->pkeys->keys[to.pkey_index] != (PKEY_FULL | PKEY_DEFAULT))
 			to.pkey_index = i;
 
 	/* Where routes need lanes, a packet on another SL could close a credit loop. */

@@ -7,6 +7,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include "api/server.h"
 #include "console/console.h"
 #include "daemon/heartbeat.h"
 #include "daemon/log.h"
@@ -129,6 +130,7 @@ static bool start_manager(struct daemon *daemon, GError **error)
 					   .log_level = log_level(daemon->log) };
 
 	daemon->console = console_open(loop_uv(daemon->loop), daemon->manager, &host);
+	api_serve(daemon->console);
 	sm_observe(&daemon->manager->sm, &observer, daemon);
 	if (daemon->reload_due)
 		manager_reload(daemon->manager, NULL);

@@ -1,6 +1,7 @@
 /* The election's role and clock, the hooks that feed it, and what it shows of itself. */
 #include "discovery/discovery.h"
 #include "ha/access.h"
+#include "ha/relay.h"
 #include "ha/tie.h"
 #include "ledger/feed.h"
 #include "store/store.h"
@@ -239,6 +240,7 @@ struct ha *ha_new(struct sm *sm, struct sweeper *sweeper, struct store *store)
 	access_start(ha);
 	inherit_note_config(ha);
 	listen_for_mads(ha, true);
+	ha->relay = relay_new(ha);
 	own_port_check(ha);
 	timer_start(ha->ticker, TICK_MS);
 	return ha;
@@ -252,6 +254,7 @@ void ha_free(struct ha *ha)
 	mad_engine_lease(sm->mad, 0);
 	ledger_resign(sm->ledger);
 	listen_for_mads(ha, false);
+	relay_free(ha->relay);
 	g_clear_pointer(&ha->master.last_run, feed_free);
 	g_hash_table_unref(ha->peers.by_guid);
 	g_ptr_array_unref(ha->peers.list);

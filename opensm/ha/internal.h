@@ -125,6 +125,7 @@ struct ha {
 	struct handover handover;
 	struct responder responder;
 	struct inheritance policy;
+	struct relay *relay;
 };
 
 #define for_each_reachable_port(port, fabric) for_each_end_port (port, (fabric)->nodes)

@@ -262,6 +262,11 @@ void sender_serve(struct sender *sender, uint16_t lid, uint64_t ticket)
 	pump(sender);
 }
 
+bool sender_serves(const struct sender *sender, uint16_t lid, uint64_t ticket)
+{
+	return sender->state != STOPPED && sender->lid == lid && sender->ticket == ticket;
+}
+
 uint64_t sender_guarantee(const struct sender *sender)
 {
 	return sender->state == IN_STEP && !sender->guarantee_left_ms ? sender->stream : 0;

@@ -48,6 +48,8 @@ uint64_t sender_in_step_ms(const struct sender *sender);
 
 /* The standby is alive and asks for state: starts the stream, or carries on with it. */
 void sender_serve(struct sender *sender, uint16_t lid, uint64_t ticket);
+/* Whether that is the standby which it serves. */
+bool sender_serves(const struct sender *sender, uint16_t lid, uint64_t ticket);
 /* The stream's ID if we can guarantee it, because the standby is in step. Otherwise 0. */
 uint64_t sender_guarantee(const struct sender *sender);
 /* The standby is out of reach: ends the stream once the last guarantee has run out. */

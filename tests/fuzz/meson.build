@@ -4,6 +4,7 @@
 # fuzz_wire takes options of its own: see wire.c.
 # One line each: the name, and the dependencies beside `sm`.
 fuzzers = {
+  'api': [sim, api_core],
   'console_row': [console_common],
   'wire': [sim],
   'guid_lists': [],

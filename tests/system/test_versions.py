@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from lab import BROADCAST_MLID, Build, wait_for
+from lab.api import Client, start_with_api
 from test_failover import SHAPE, join_all, wait_in_charge
 from test_policy import keys, port_guids, tables
 
@@ -137,3 +138,15 @@ def test_the_release_opens_nothing_on_our_store(fabric, release, others, expecte
     start(lab, lab.build, 0, 0, write_config(lab, [1, 2], others)).wait_up().stop()
     start(lab, release, 0, 0).wait_up()
     assert (keys(lab, 2), keys(lab, 3)) == (expected, "0x7fff")
+
+
+def test_the_api_of_a_standby_whose_master_is_the_release(fabric, release):
+    lab = fabric("star:3")
+    master = start(lab, release, 0, 9).wait_up()
+    standby, port = start_with_api(lab, host=2)
+    master.wait_log("is in step")
+
+    status, reply = Client(port).request("GET", "/ibsmd/v1/status")
+    assert status == 503 and "older ibsmd" in reply["error"]
+    wait_for(lambda: standby.ask("sms")[0]["replica"] == "in-step", "the standby's proof")
+    assert master.log().count("is in step") == 1 and master.stop() == 0
