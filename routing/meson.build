@@ -5,6 +5,6 @@ foreach part : ['graph', 'common', 'tree', 'general', 'jobs', 'engine', 'verify'
 endforeach
 
 routing = declare_dependency(
-  link_with: static_library('routing', routing_sources, dependencies: base,
+  link_with: static_library('routing', routing_sources, dependencies: [base, libm],
     include_directories: include_directories('.')),
-  dependencies: base)
+  dependencies: [base, libm])

@@ -24,7 +24,20 @@ void job_host_free(void *host);
 struct job *job_new(const char *name, uint64_t id, uint64_t started_ms);
 void job_free(void *job);
 
+enum { JOBS_MAX = 65535 };
+
+typedef void job_loss_fn(void *arg, const struct job *job, unsigned hosts_lost);
+
+/*
+ * Takes the taker's hosts out of `jobs`, and tells `lost`, which may be NULL, of each job that had
+ * some. One with none left is then removed.
+ */
+void jobs_take_hosts(GPtrArray *jobs, const struct job *taker, job_loss_fn *lost, void *arg);
+
 enum collective { COLLECTIVE_RING, COLLECTIVE_BUTTERFLY, COLLECTIVE_ALL_TO_ALL, COLLECTIVES };
+
+/* How JSON names the bandwidth of each. */
+extern const char *const collective_keys[COLLECTIVES];
 
 struct job_forecast {
 	/* Shares of line rate, if all jobs run that collective and each waits for its slowest flow.

@@ -38,6 +38,7 @@ static void clear_solution(void *memory)
 	g_free(solution->structure);
 	g_free(solution->levels);
 	g_free(solution->off_rank);
+	solution_unref(solution->jobless);
 	g_free(solution->own_tables);
 	g_clear_pointer(&solution->placed_jobs, g_hash_table_unref);
 	g_free(solution->pair_lanes);

@@ -30,8 +30,9 @@ struct solution {
 	bool foreign;
 	bool *off_rank; /* by LID: some entry for it disobeys the ranks; may be NULL */
 
-	GHashTable *placed_jobs; /* the ids of those that have their routes; may be NULL */
-	bool *own_tables;	 /* by switch, in a draft: solution_set_entry() has copied it */
+	GHashTable *placed_jobs;  /* the ids of those that have their routes; may be NULL */
+	struct solution *jobless; /* routes that no job has changed; NULL if it is these */
+	bool *own_tables;	  /* by switch, in a draft: solution_set_entry() has copied it */
 
 	uint8_t *pair_lanes;
 	struct known_lanes *known_lanes; /* reference-counted; NULL on one lane */

@@ -1,7 +1,8 @@
 /* A job is as slow as its most loaded cable, where n flows get 1/n of the rate each. */
 #include "traffic.h"
 
-#define ROUNDING 1e-3F /* sums of all-to-all shares are not exact */
+const char *const collective_keys[] = { "ring_bandwidth", "butterfly_bandwidth",
+					"all_to_all_bandwidth" };
 
 struct bottleneck {
 	float load; /* at least 1 */
@@ -14,7 +15,7 @@ struct bottlenecks {
 
 static void consider(struct bottleneck *worst, float load, uint32_t port)
 {
-	if (load > MAX(worst->load, 1) + ROUNDING)
+	if (load > MAX(worst->load, 1) + LOAD_ROUNDING)
 		*worst = (struct bottleneck){ load, port };
 }
 
@@ -26,7 +27,8 @@ static void follow(const struct traffic *traffic, const uint8_t *const *tables,
 		const struct load *load = &traffic->loads[port];
 
 		for_each_bit (phase, bundle->phases)
-			consider(&worst->phases[phase], (float)load->flows[phase] * load->slowness,
+			consider(&worst->phases[phase],
+				 (float)traffic->phase_loads[port][phase].flows * load->slowness,
 				 port);
 		consider(&worst->all_to_all, load->all_to_all * load->slowness, port);
 	}

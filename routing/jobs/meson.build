@@ -1,1 +1,1 @@
-routing_sources += files('forecast.c', 'placement.c', 'reroute.c', 'traffic.c')
+routing_sources += files('forecast.c', 'job.c', 'placement.c', 'reroute.c', 'traffic.c')

@@ -2,13 +2,20 @@
 
 #include "reroute.h"
 
+/* Tables of another time, and how the graph has changed since. */
+struct earlier {
+	const uint8_t *const *tables; /* NULL if there are none */
+	struct graph_diff change;
+};
+
 struct placement {
 	struct solution *solution;
 	const struct routing_request *request;
 	struct network *net;
 	struct traffic *traffic;
-	const uint8_t *const *before; /* the tables that are replaced; NULL if there are none */
-	struct graph_diff change;
+	struct earlier in_force, jobless;
+	GArray *starting; /* of pointers to the ends of new jobs */
+	GArray *open;	  /* of struct job_destination: those whose routes are searched for */
 };
 
 /* The jobs in tables that we adopt were placed by whoever wrote those. */
@@ -22,101 +29,150 @@ static bool is_new(const struct routing_request *request, const struct job *job)
 	return !placed || !g_hash_table_contains(placed, &job->id);
 }
 
-static unsigned entry_before(const struct placement *placement, uint32_t sw, unsigned lid)
-{
-	int32_t was = placement->change.was[sw];
-
-	return was == GRAPH_NONE || !placement->before[was] || placement->change.new_lids[lid] ?
-		       NO_ROUTE :
-		       placement->before[was][lid];
-}
-
-/* Puts a bundle's path back as it was. False if a part of it is gone. */
-static bool keep_path(struct placement *placement, uint32_t sw, const struct graph_end *to)
+/* False if the earlier entry no longer leads closer. */
+static bool restore_entry(struct placement *placement, const struct earlier *earlier, uint32_t sw,
+			  const struct graph_end *to)
 {
 	struct solution *solution = placement->solution;
+	int32_t was = earlier->change.was[sw];
+
+	if (was == GRAPH_NONE || !earlier->tables[was] || earlier->change.new_lids[to->lid])
+		return false;
+
+	unsigned entry = earlier->tables[was][to->lid];
+
+	if (entry == solution->tables[sw][to->lid])
+		return true;
+
+	const struct link *link = network_link(placement->net, sw, entry);
+
+	if (!link || !leads_closer(solution->distances, sw, link, to->sw))
+		return false;
+	solution_set_entry(solution, sw, to->lid, entry);
+	return true;
+}
+
+/* Puts the paths of a running job back where they were. False if a part of one is gone. */
+static bool restore_paths(struct placement *placement, const struct rail *rail,
+			  const struct graph_end *to)
+{
+	const struct solution *solution = placement->solution;
 	bool whole = true;
 
-	while (sw != (uint32_t)to->sw) {
-		unsigned entry = entry_before(placement, sw, to->lid);
-
-		if (entry != solution->tables[sw][to->lid]) {
-			const struct link *link = network_link(placement->net, sw, entry);
-
-			if (link && leads_closer(solution->distances, sw, link, to->sw))
-				solution_set_entry(solution, sw, to->lid, entry);
-			else
-				whole = false;
-		}
-		sw = graph_port(placement->net->graph, sw, solution->tables[sw][to->lid])->peer;
-	}
+	for (guint i = 0; solution->routes.moved && i < rail->sources->len; i++)
+		for (uint32_t sw = g_array_index(rail->sources, struct bundle, i).source;
+		     sw != (uint32_t)to->sw;
+		     sw = graph_port(placement->net->graph, sw, solution->tables[sw][to->lid])
+				  ->peer)
+			whole &= restore_entry(placement, &placement->in_force, sw, to);
 	return whole;
 }
 
-/* Returns whether its routes are to be searched for. A cable that came may be of use to any job. */
-static bool keep_paths(struct placement *placement, const struct destination *destination)
+/* A cable that came may be of use to any job. */
+static void sort_out(struct placement *placement, struct job_destination destination)
 {
-	const struct rail *rail = destination->rail;
-	const struct graph_end *to = rail->ends[destination->rank];
+	const struct routing_request *request = placement->request;
+	const struct graph_end *to = destination.rail->ends[destination.rank];
 	const bool *off_rank = placement->solution->off_rank;
-	bool whole = true;
 
 	if (!to || (off_rank && off_rank[to->lid]))
-		return false;
-	if (!placement->before ||
-	    is_new(placement->request, placement->request->jobs->pdata[rail->job]))
-		return true;
-	for (guint i = 0; placement->solution->routes.moved && i < rail->sources->len; i++)
-		whole &= keep_path(placement, g_array_index(rail->sources, struct bundle, i).source,
-				   to);
-	return !whole || placement->change.gained;
+		return;
+	if (is_new(request, request->jobs->pdata[destination.rail->job]))
+		g_array_append_val(placement->starting, to);
+	else if (restore_paths(placement, destination.rail, to) &&
+		 !placement->in_force.change.gained)
+		return;
+	g_array_append_val(placement->open, destination);
+}
+
+/* Or else what suited jobs that have ended would pile up, and spoil the routes for all else. */
+static void forget_ended_jobs(struct placement *placement)
+{
+	const struct graph_end **ends = (const struct graph_end **)placement->starting->data;
+
+	for (uint32_t sw = 0; sw < placement->net->size; sw++)
+		for (guint i = 0; i < placement->starting->len; i++)
+			restore_entry(placement, &placement->jobless, sw, ends[i]);
 }
 
 static void place(struct placement *placement)
 {
-	g_autoptr(GArray) open = g_array_new(false, false, sizeof(struct destination));
-
 	for_each_rail (rail, placement->traffic)
-		for (struct destination at = { rail }; at.rank < rail->host_count; at.rank++)
-			if (keep_paths(placement, &at))
-				g_array_append_val(open, at);
-	if (!open->len)
+		for (unsigned rank = 0; rank < rail->host_count; rank++)
+			sort_out(placement, (struct job_destination){ rail, rank });
+	if (!placement->open->len)
 		return;
+	forget_ended_jobs(placement);
 	traffic_add_all(placement->traffic, placement->solution->routes.tables);
-	reroute_bundles(placement->solution, placement->net, placement->traffic, open);
+	reroute_bundles(placement->solution, placement->net, placement->traffic, placement->open);
 }
 
 /* NULL if the verifier refuses them, which it may beside another manager's entries. */
 static struct solution *routes_for_jobs(const struct solution *plain,
+					const struct solution *jobless,
 					const struct routing_request *request)
 {
 	const struct routes *previous = request->previous;
 	const struct graph *graph = plain->routes.graph;
-	struct placement placement = { solution_draft(plain), request, network_new(graph),
+	g_autoptr(GArray) starting = g_array_new(false, false, sizeof(struct graph_end *));
+	g_autoptr(GArray) open = g_array_new(false, false, sizeof(struct job_destination));
+	struct solution *solution = solution_draft(plain);
+	struct placement placement = { solution,
+				       request,
+				       network_new(graph),
 				       traffic_new(graph, request->jobs),
-				       previous ? previous->tables : request->inherited };
-	struct solution *solution = placement.solution;
+				       { previous ? previous->tables : request->inherited },
+				       { jobless->routes.tables },
+				       starting,
+				       open };
 
-	graph_diff_init(&placement.change, previous ? previous->graph : graph, graph);
+	graph_diff_init(&placement.in_force.change, previous ? previous->graph : graph, graph);
+	graph_diff_init(&placement.jobless.change, jobless->routes.graph, graph);
 	place(&placement);
-	if (placement.before)
-		solution->routes.moved =
-			solution_share(solution, placement.before, &placement.change, previous);
-	graph_diff_clear(&placement.change);
+	if (placement.in_force.tables)
+		solution->routes.moved = solution_share(solution, placement.in_force.tables,
+							&placement.in_force.change, previous);
+	graph_diff_clear(&placement.in_force.change);
+	graph_diff_clear(&placement.jobless.change);
 	traffic_free(placement.traffic);
 	network_free(placement.net);
 	return solution_verify(solution, plain, NULL);
+}
+
+/* Those from before the first job, unless routes were computed afresh or have new cables to use. */
+static const struct solution *jobless_routes(const struct graph *graph,
+					     const struct routing_request *request)
+{
+	const struct solution *previous = solution_of(request->previous);
+	struct graph_diff change;
+
+	if (!previous || !previous->jobless || request->rebalance)
+		return NULL;
+	graph_diff_init(&change, previous->jobless->routes.graph, graph);
+	graph_diff_clear(&change);
+	return change.gained ? NULL : previous->jobless;
 }
 
 struct solution *jobs_place(struct solution *plain, const struct routing_request *request)
 {
 	const GPtrArray *jobs = request->jobs;
 
-	if (!jobs || !jobs->len || request->as_found || !routes_can_follow_jobs(&plain->routes))
+	if (!jobs || request->as_found || !routes_can_follow_jobs(&plain->routes))
 		return plain;
 
-	struct solution *solution = routes_for_jobs(plain, request) ?: solution_ref(plain);
+	const struct solution *jobless = jobless_routes(plain->routes.graph, request);
 
+	if (!jobs->len) {
+		plain->jobless = jobless ? solution_ref(jobless) : NULL;
+		return plain;
+	}
+
+	struct solution *solution = routes_for_jobs(plain, jobless ?: plain, request);
+
+	if (solution)
+		solution->jobless = solution_ref(jobless ?: plain);
+	else
+		solution = solution_ref(plain);
 	solution_unref(plain);
 	solution->placed_jobs = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	for (guint i = 0; i < jobs->len; i++)

@@ -1,18 +1,28 @@
 /*
  * Rip-up and reroute, as in the routing of circuit boards. A bundle that meets an overload is taken
- * off its path, and put on the cheapest among the shortest up/down ones. Ties fall at random, so
- * the search wanders between equally good solutions until a way down opens (min-conflicts).
+ * off its path, and put on the cheapest among the shortest up/down ones. Costs are blurred by
+ * noise, so that the search does not stay in the first solution that no single move improves.
  */
 #include "reroute.h"
 
 #include <float.h>
+#include <math.h>
 
 /* The effort is counted in cables looked at, so that the result does not depend on the machine. */
-static const int EFFORT_LEAST = 200000, EFFORT_PER_DESTINATION = 16000, EFFORT_MOST = 40000000;
+enum { EFFORT_LEAST = 200000, EFFORT_PER_DESTINATION = 5000, EFFORT_MOST = 40000000 };
 
-/* What an overload of one flow costs. Rings carry most of the bytes of training jobs. */
-static const float RING_COST = 256, ALL_TO_ALL_COST = 64, BIT_DECAY = 0.5F, LIMIT = 1, SQ = 1,
-		   BUT = 1;
+/* Past the first switch, which has the choice that matters most, only so many others are tried. */
+enum { LATER_TRIES = 2 };
+
+/*
+ * What overloads cost. Rings carry most of the bytes of training jobs, so they come first. A phase
+ * of a butterfly is at half rate as soon as two of its flows meet, and slower still with three.
+ * All-to-all has small bundles that fit into gaps, so it counts for little at first and much later.
+ */
+static const float RING_COST = 20000, SHARING_COST = 40, CROWDING_COST = 100;
+static const float ALL_TO_ALL_FIRST_COST = 150, ALL_TO_ALL_LAST_COST = 15000;
+static const float STEEPNESS = 100; /* a job is as slow as its worst cable, so spread an overload */
+static const float NOISE = 2;	    /* a cable's cost is taken as up to so many times higher */
 
 /* By switch, for the bundle in hand. */
 struct way_on {
@@ -22,7 +32,7 @@ struct way_on {
 	uint32_t bundles; /* others to this destination that pass here: they fix the entry */
 };
 
-struct search {
+struct rerouter {
 	struct solution *solution;
 	const struct network *net;
 	struct traffic *traffic;
@@ -30,207 +40,234 @@ struct search {
 		*hops_at; /* by target, then switch: an index into `hops`, or 0 if not listed yet */
 	GByteArray *hops; /* lists of next hops: their number, then their ports */
 	struct way_on *ways;
-	float phase_costs[PHASES];
 
 	const struct graph_end *to;
+	guint job;
 	const struct bundle *bundle;
+	float all_to_all_cost;
 	uint32_t attempt, random;
 	int64_t effort_left;
 };
 
+/* From 0 up to 1. */
+static float next_random(struct rerouter *rerouter)
+{
+	rerouter->random = rerouter->random * 1664525 + 1013904223;
+	return (float)(rerouter->random >> 16) / 65536;
+}
+
 static float overload(float load)
 {
-	return load > 1 ? (load - 1) * (1 + SQ * (load - 1)) : 0;
+	float excess = load - 1 - LOAD_ROUNDING;
+
+	return excess > 0 ? excess * (1 + STEEPNESS * excess) : 0;
+}
+
+/* Only a phase with no conflict at all runs at line rate, so the last few count most. */
+static float conflict_cost(const struct rerouter *rerouter, guint job, unsigned phase)
+{
+	const struct job_load *load = &rerouter->traffic->jobs[job];
+	float conflicts = (float)load->conflicts[phase] + 1;
+
+	return SHARING_COST * load->weight / (conflicts * conflicts);
+}
+
+static float phase_cost(const struct rerouter *rerouter, uint32_t port, unsigned phase)
+{
+	struct phase_load others = rerouter->traffic->phase_loads[port][phase];
+	float slowness = rerouter->traffic->loads[port].slowness;
+	float after = (float)(others.flows + 1) * slowness;
+
+	if (after <= 1)
+		return 0;
+	if (phase == RING_PHASE)
+		return RING_COST * (overload(after) - overload(after - slowness));
+	return conflict_cost(rerouter, rerouter->job, phase) +
+	       (others.flows == 1 ? conflict_cost(rerouter, others.jobs, phase) : 0) +
+	       CROWDING_COST * MAX(after - 2, 0);
 }
 
 /* What the bundle adds to the cost of a cable that it is not on. */
-static float added_cost(const struct search *search, const struct load *load)
+static float added_cost(const struct rerouter *rerouter, uint32_t port)
 {
-	float before = load->all_to_all * load->slowness * LIMIT;
-	float after = before + search->bundle->all_to_all * load->slowness * LIMIT;
-	float cost = ALL_TO_ALL_COST * (overload(after - 1e-3F) - overload(before - 1e-3F));
+	const struct load *load = &rerouter->traffic->loads[port];
+	float before = load->all_to_all * load->slowness;
+	float after = before + rerouter->bundle->all_to_all * load->slowness;
+	float cost = rerouter->all_to_all_cost * (overload(after) - overload(before));
 
-	for_each_bit (phase, search->bundle->phases) {
-		before = (float)load->flows[phase] * load->slowness;
-		cost += search->phase_costs[phase] *
-			(overload(before + load->slowness) - overload(before));
-	}
+	for_each_bit (phase, rerouter->bundle->phases)
+		cost += phase_cost(rerouter, port, phase);
 	return cost;
 }
 
-static uint32_t next_hops_at(struct search *search, uint32_t sw)
+static uint32_t next_hops_at(struct rerouter *rerouter, uint32_t sw)
 {
-	uint32_t **at = &search->hops_at[search->to->sw];
+	uint32_t **at = &rerouter->hops_at[rerouter->to->sw];
 
 	if (!*at)
-		*at = g_new0(uint32_t, search->net->size);
+		*at = g_new0(uint32_t, rerouter->net->size);
 	if ((*at)[sw])
 		return (*at)[sw];
 
 	const struct link *links[PORT_LIMIT];
 	uint8_t list[PORT_LIMIT];
 
-	list[0] =
-		list_next_hops(search->solution->distances, search->net, sw, search->to->sw, links);
+	list[0] = list_next_hops(rerouter->solution->distances, rerouter->net, sw, rerouter->to->sw,
+				 links);
 	for (unsigned i = 0; i < list[0]; i++)
 		list[i + 1] = links[i]->port;
-	(*at)[sw] = search->hops->len;
-	g_byte_array_append(search->hops, list, list[0] + 1);
+	(*at)[sw] = rerouter->hops->len;
+	g_byte_array_append(rerouter->hops, list, list[0] + 1);
 	return (*at)[sw];
 }
 
-static float cheapest_way(struct search *search, uint32_t sw);
+static float cheapest_way(struct rerouter *rerouter, uint32_t sw);
 
-static void try_port(struct search *search, uint32_t sw, unsigned number)
+static void try_port(struct rerouter *rerouter, uint32_t sw, unsigned number)
 {
-	const struct graph *graph = search->net->graph;
+	const struct graph *graph = rerouter->net->graph;
 	uint32_t port = graph->switches[sw].first_port + number;
-	struct way_on *way = &search->ways[sw];
-	float cost = added_cost(search, &search->traffic->loads[port]);
+	struct way_on *way = &rerouter->ways[sw];
+	float cost = added_cost(rerouter, port) * (1 + NOISE * next_random(rerouter));
 
-	search->effort_left--;
+	rerouter->effort_left--;
 	if (cost < way->cost &&
-	    (cost += cheapest_way(search, graph->ports[port].peer)) < way->cost) {
+	    (cost += cheapest_way(rerouter, graph->ports[port].peer)) < way->cost) {
 		way->cost = cost;
 		way->port = number;
 	}
 }
 
-/* Fills in search->ways from a switch on, and returns the cost from there. */
-static float cheapest_way(struct search *search, uint32_t sw)
+/* Fills in rerouter->ways from a switch on, and returns the cost from there. */
+static float cheapest_way(struct rerouter *rerouter, uint32_t sw)
 {
-	struct way_on *way = &search->ways[sw];
+	struct way_on *way = &rerouter->ways[sw];
 
-	if (sw == (uint32_t)search->to->sw)
+	if (sw == (uint32_t)rerouter->to->sw)
 		return 0;
-	if (way->attempt == search->attempt)
+	if (way->attempt == rerouter->attempt)
 		return way->cost;
-	way->attempt = search->attempt;
+	way->attempt = rerouter->attempt;
 	way->cost = FLT_MAX;
-	if (way->bundles) {
-		try_port(search, sw, search->solution->tables[sw][search->to->lid]);
+
+	bool first = sw == rerouter->bundle->source;
+
+	if (way->bundles || !first)
+		try_port(rerouter, sw, rerouter->solution->tables[sw][rerouter->to->lid]);
+	if (way->bundles || way->cost <= 0)
 		return way->cost;
-	}
 
-	uint32_t list = next_hops_at(search, sw);
-	unsigned count = search->hops->data[list];
+	uint32_t list = next_hops_at(rerouter, sw);
+	unsigned count = rerouter->hops->data[list];
+	unsigned tries = first ? count : MIN(count - (count == 1), LATER_TRIES);
 
-	search->random = search->random * 1664525 + 1013904223;
-	for (unsigned i = 0, at = (search->random >> 16) * count >> 16; i < count && way->cost > 0;
-	     i++) {
-		try_port(search, sw, search->hops->data[list + 1 + at]);
-		at = at + 1 < count ? at + 1 : 0;
-	}
+	for (unsigned at = (unsigned)(next_random(rerouter) * (float)count);
+	     tries-- && way->cost > 0; at = at + 1 < count ? at + 1 : 0)
+		try_port(rerouter, sw, rerouter->hops->data[list + 1 + at]);
 	return way->cost;
 }
 
-#define for_each_exit_of(port, search, bundle)                                        \
-	for_each_exit (port, (search)->net->graph, (search)->solution->routes.tables, \
-		       (bundle)->source, (search)->to)
+#define for_each_exit_of(port, rerouter, bundle)                                          \
+	for_each_exit (port, (rerouter)->net->graph, (rerouter)->solution->routes.tables, \
+		       (bundle)->source, (rerouter)->to)
 
-static void count_bundle(struct search *search, const struct bundle *bundle, int sign)
+static void count_bundle(struct rerouter *rerouter, const struct bundle *bundle, int sign)
 {
-	for_each_exit_of (port, search, bundle)
-		search->ways[port_at].bundles += sign;
+	for_each_exit_of (port, rerouter, bundle)
+		rerouter->ways[port_at].bundles += sign;
 }
 
-static void load_bundle(struct search *search, const struct bundle *bundle, int sign)
+static void load_bundle(struct rerouter *rerouter, const struct bundle *bundle, int sign)
 {
-	for_each_exit_of (port, search, bundle) {
-		search->ways[port_at].bundles += sign;
-		load_change(&search->traffic->loads[port], bundle, sign);
+	for_each_exit_of (port, rerouter, bundle) {
+		rerouter->ways[port_at].bundles += sign;
+		load_change(rerouter->traffic, port, rerouter->job, bundle, sign);
 	}
 }
 
-static bool meets_overload(struct search *search, const struct bundle *bundle)
+static bool meets_overload(struct rerouter *rerouter, const struct bundle *bundle)
 {
-	for_each_exit_of (port, search, bundle) {
-		const struct load *load = &search->traffic->loads[port];
+	for_each_exit_of (port, rerouter, bundle) {
+		const struct load *load = &rerouter->traffic->loads[port];
 
-		search->effort_left--;
-		if (load->all_to_all * load->slowness * LIMIT > 1.001F)
+		rerouter->effort_left--;
+		if (load->all_to_all * load->slowness > 1 + LOAD_ROUNDING)
 			return true;
 		for_each_bit (phase, bundle->phases)
-			if ((float)load->flows[phase] * load->slowness > 1)
+			if ((float)rerouter->traffic->phase_loads[port][phase].flows *
+				    load->slowness >
+			    1)
 				return true;
 	}
 	return false;
 }
 
-static void reroute(struct search *search, const struct bundle *bundle)
+static void reroute(struct rerouter *rerouter, const struct bundle *bundle)
 {
-	const struct graph *graph = search->net->graph;
+	const struct graph *graph = rerouter->net->graph;
 
-	load_bundle(search, bundle, -1);
-	search->bundle = bundle;
-	search->attempt++;
-	cheapest_way(search, bundle->source);
-	for (uint32_t sw = bundle->source; sw != (uint32_t)search->to->sw;
-	     sw = graph_port(graph, sw, search->ways[sw].port)->peer)
-		solution_set_entry(search->solution, sw, search->to->lid, search->ways[sw].port);
-	load_bundle(search, bundle, 1);
-}
-
-/*
- * A phase is slow if any two of its flows meet, so it pays to clear some phases wholly. Those of
- * the low bits come first: they have the fewest flows between switches.
- */
-static void weigh_phases(struct search *search, const struct rail *rail)
-{
-	for (unsigned phase = 0; phase < BUTTERFLY_PHASES; phase++)
-		search->phase_costs[phase] =
-			phase % rail->bits ? search->phase_costs[phase - 1] * BIT_DECAY : BUT;
-	search->phase_costs[RING_PHASE] = RING_COST;
+	load_bundle(rerouter, bundle, -1);
+	rerouter->bundle = bundle;
+	rerouter->attempt++;
+	cheapest_way(rerouter, bundle->source);
+	for (uint32_t sw = bundle->source; sw != (uint32_t)rerouter->to->sw;
+	     sw = graph_port(graph, sw, rerouter->ways[sw].port)->peer)
+		solution_set_entry(rerouter->solution, sw, rerouter->to->lid,
+				   rerouter->ways[sw].port);
+	load_bundle(rerouter, bundle, 1);
 }
 
 /* Returns whether any bundle met an overload. */
-static bool improve(struct search *search, const struct destination *destination)
+static bool improve(struct rerouter *rerouter, const struct job_destination *destination)
 {
-	unsigned count = traffic_bundles(search->traffic, destination->rail, destination->rank);
-	const struct bundle *bundles = search->traffic->bundles;
+	unsigned count = traffic_bundles(rerouter->traffic, destination->rail, destination->rank);
+	const struct bundle *bundles = rerouter->traffic->bundles;
 	bool any = false;
 
-	search->to = destination->rail->ends[destination->rank];
+	rerouter->job = destination->rail->job;
+	rerouter->to = destination->rail->ends[destination->rank];
 	for (unsigned i = 0; i < count; i++) {
-		if (!meets_overload(search, &bundles[i]))
+		if (!meets_overload(rerouter, &bundles[i]))
 			continue;
 		if (!any) {
-			weigh_phases(search, destination->rail);
 			for (unsigned other = 0; other < count; other++)
-				count_bundle(search, &bundles[other], 1);
+				count_bundle(rerouter, &bundles[other], 1);
 		}
 		any = true;
-		reroute(search, &bundles[i]);
+		reroute(rerouter, &bundles[i]);
 	}
 	for (unsigned i = 0; any && i < count; i++)
-		count_bundle(search, &bundles[i], -1);
+		count_bundle(rerouter, &bundles[i], -1);
 	return any;
 }
 
 void reroute_bundles(struct solution *solution, const struct network *net, struct traffic *traffic,
 		     const GArray *destinations)
 {
-	struct search search = {
+	int64_t effort = MIN(EFFORT_LEAST + (int64_t)EFFORT_PER_DESTINATION * destinations->len,
+			     EFFORT_MOST);
+	struct rerouter rerouter = {
 		solution,
 		net,
 		traffic,
 		.hops_at = g_new0(uint32_t *, net->size),
 		.hops = g_byte_array_set_size(g_byte_array_new(), 1),
 		.ways = g_new0(struct way_on, net->size),
-		.effort_left =
-			MIN(EFFORT_LEAST + (int64_t)EFFORT_PER_DESTINATION * destinations->len,
-			    EFFORT_MOST),
+		.effort_left = effort,
 	};
 
 	for (bool overloaded = true; overloaded;) {
+		rerouter.all_to_all_cost =
+			ALL_TO_ALL_LAST_COST * powf(ALL_TO_ALL_FIRST_COST / ALL_TO_ALL_LAST_COST,
+						    (float)rerouter.effort_left / (float)effort);
 		overloaded = false;
-		for (guint i = 0; i < destinations->len && search.effort_left > 0; i++)
-			overloaded |= improve(&search,
-					      &g_array_index(destinations, struct destination, i));
+		for (guint i = 0; i < destinations->len && rerouter.effort_left > 0; i++)
+			overloaded |= improve(
+				&rerouter, &g_array_index(destinations, struct job_destination, i));
 	}
 	for (uint32_t sw = 0; sw < net->size; sw++)
-		g_free(search.hops_at[sw]);
-	g_free(search.hops_at);
-	g_byte_array_unref(search.hops);
-	g_free(search.ways);
+		g_free(rerouter.hops_at[sw]);
+	g_free(rerouter.hops_at);
+	g_byte_array_unref(rerouter.hops);
+	g_free(rerouter.ways);
 }

@@ -5,7 +5,7 @@
 #include "common/solution.h"
 #include "traffic.h"
 
-struct destination {
+struct job_destination {
 	const struct rail *rail;
 	unsigned rank;
 };

@@ -1,39 +1,9 @@
 #include "traffic.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "ib/guid.h"
-
-struct job_host *job_host_new(const char *name)
-{
-	struct job_host *host = g_new(struct job_host, 1);
-
-	*host = (struct job_host){ g_strdup(name), g_array_new(false, false, sizeof(uint64_t)) };
-	return host;
-}
-
-void job_host_free(void *host)
-{
-	g_array_unref(((struct job_host *)host)->guids);
-	g_free(((struct job_host *)host)->name);
-	g_free(host);
-}
-
-struct job *job_new(const char *name, uint64_t id, uint64_t started_ms)
-{
-	struct job *job = g_new(struct job, 1);
-
-	*job = (struct job){ g_strdup(name), id, started_ms,
-			     g_ptr_array_new_with_free_func(job_host_free) };
-	return job;
-}
-
-void job_free(void *job)
-{
-	g_ptr_array_unref(((struct job *)job)->hosts);
-	g_free(((struct job *)job)->name);
-	g_free(job);
-}
 
 /* `index_of` is by switch, and all 0 before and after. */
 static void find_sources(struct rail *rail, uint32_t *index_of)
@@ -97,8 +67,12 @@ struct traffic *traffic_new(const struct graph *graph, const GPtrArray *jobs)
 	g_autofree uint32_t *index_of = g_new0(uint32_t, graph->switch_count);
 	struct traffic *traffic = g_new(struct traffic, 1);
 
-	*traffic = (struct traffic){ graph, g_array_new(false, false, sizeof(struct rail)),
-				     idle_loads(graph), g_new(struct bundle, graph->switch_count) };
+	*traffic = (struct traffic){ graph,
+				     g_array_new(false, false, sizeof(struct rail)),
+				     idle_loads(graph),
+				     g_malloc0_n(graph->port_count, sizeof(*traffic->phase_loads)),
+				     g_new0(struct job_load, jobs->len),
+				     g_new(struct bundle, graph->switch_count) };
 	for (struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++)
 		if (end->kind == END_HOST && end->sw != GRAPH_NONE)
 			g_hash_table_insert(by_guid, &end->guid, end);
@@ -106,6 +80,7 @@ struct traffic *traffic_new(const struct graph *graph, const GPtrArray *jobs)
 		const struct job *job = jobs->pdata[i];
 		struct rail rail = { i, job->hosts->len, g_bit_storage(job->hosts->len - 1) };
 
+		traffic->jobs[i].weight = sqrtf((float)rail.host_count);
 		for (unsigned nth = 0; find_ends(&rail, job, nth, by_guid); nth++) {
 			find_sources(&rail, index_of);
 			g_array_append_val(traffic->rails, rail);
@@ -123,6 +98,8 @@ void traffic_free(struct traffic *traffic)
 	}
 	g_array_unref(traffic->rails);
 	g_free(traffic->bundles);
+	g_free(traffic->jobs);
+	g_free(traffic->phase_loads);
 	g_free(traffic->loads);
 	g_free(traffic);
 }
@@ -147,12 +124,30 @@ unsigned traffic_bundles(struct traffic *traffic, const struct rail *rail, unsig
 	return rail->sources->len;
 }
 
+/* All bundles take a hop in turn, so that the reads of the tables need not wait for one another. */
+static void add_bundles(struct traffic *traffic, const uint8_t *const *tables,
+			const struct rail *rail, unsigned rank)
+{
+	const struct graph_end *to = rail->ends[rank];
+	struct bundle *bundles = traffic->bundles;
+
+	for (unsigned count = traffic_bundles(traffic, rail, rank), left = 0; count;
+	     count = left, left = 0)
+		for (unsigned i = 0; i < count; i++) {
+			if (bundles[i].source == (uint32_t)to->sw)
+				continue;
+
+			uint32_t port = exit_towards(traffic->graph, tables, bundles[i].source, to);
+
+			load_change(traffic, port, rail->job, &bundles[i], 1);
+			bundles[left] = bundles[i];
+			bundles[left++].source = traffic->graph->ports[port].peer;
+		}
+}
+
 void traffic_add_all(struct traffic *traffic, const uint8_t *const *tables)
 {
 	for_each_rail (rail, traffic)
 		for (unsigned rank = 0; rank < rail->host_count; rank++)
-			for (unsigned i = traffic_bundles(traffic, rail, rank); i--;)
-				for_each_exit (port, traffic->graph, tables,
-					       traffic->bundles[i].source, rail->ends[rank])
-					load_change(&traffic->loads[port], &traffic->bundles[i], 1);
+			add_bundles(traffic, tables, rail, rank);
 }

@@ -13,17 +13,24 @@
  */
 enum { BUTTERFLY_PHASES = 24, RING_PHASE = BUTTERFLY_PHASES, PHASES };
 
+#define LOAD_ROUNDING 1e-3F /* sums of all-to-all shares are not exact */
+
 struct bundle {
 	uint32_t source;  /* a switch */
 	uint32_t phases;  /* a bit for each in which it has a flow at full rate */
 	float all_to_all; /* in adapters' worth of traffic */
 };
 
-/* Of the cable out of one port. */
+/* Of the cable out of one port. Most bundles have only all-to-all, so this is kept small. */
 struct load {
-	uint16_t flows[PHASES];
 	float all_to_all;
 	float slowness; /* 1 at the fastest rate between switches, 2 at half of it */
+};
+
+/* Of that cable in one phase. */
+struct phase_load {
+	uint16_t flows;
+	uint16_t jobs; /* their indexes, XORed: with one flow, its job */
 };
 
 /* The nth adapters of a job's hosts, which talk to one another. */
@@ -35,11 +42,18 @@ struct rail {
 	uint32_t *source_of;	       /* by rank: the index there */
 };
 
+struct job_load {
+	float weight; /* the root of its number of hosts: small jobs are easier to help */
+	uint32_t conflicts[PHASES]; /* one for each flow and each cable that it shares */
+};
+
 struct traffic {
 	const struct graph *graph;
-	GArray *rails;		/* of struct rail, job by job */
-	struct load *loads;	/* by port of the graph */
-	struct bundle *bundles; /* those that traffic_bundles() listed last */
+	GArray *rails;				  /* of struct rail, job by job */
+	struct load *loads;			  /* by port of the graph */
+	struct phase_load (*phase_loads)[PHASES]; /* likewise */
+	struct job_load *jobs;			  /* by job */
+	struct bundle *bundles;			  /* those that traffic_bundles() listed last */
 };
 
 /* With no load yet. */
@@ -68,11 +82,20 @@ static inline uint32_t exit_towards(const struct graph *graph, const uint8_t *co
 	     port##_at = (graph)->ports[port].peer)
 
 /* `sign` is 1 to add the bundle, and -1 to take it off. */
-static inline void load_change(struct load *load, const struct bundle *bundle, int sign)
+static inline void load_change(struct traffic *traffic, uint32_t port, guint job,
+			       const struct bundle *bundle, int sign)
 {
-	for_each_bit (phase, bundle->phases)
-		load->flows[phase] += sign;
-	load->all_to_all += (float)sign * bundle->all_to_all;
+	for_each_bit (phase, bundle->phases) {
+		struct phase_load *load = &traffic->phase_loads[port][phase];
+		unsigned others = load->flows - (sign < 0);
+		guint lone_job = others == 1 ? load->jobs ^ (sign < 0 ? job : 0) : job;
+
+		traffic->jobs[job].conflicts[phase] += sign * (others > 0);
+		traffic->jobs[lone_job].conflicts[phase] += sign * (others == 1);
+		load->flows += sign;
+		load->jobs ^= job;
+	}
+	traffic->loads[port].all_to_all += (float)sign * bundle->all_to_all;
 }
 
 /* Adds all flows to the cables that the tables send them over. */

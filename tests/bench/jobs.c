@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "fabric_file.h"
+#include "routing/quality.h"
 #include "routing/rollout.h"
 #include "support/cluster_jobs.h"
 
@@ -17,6 +18,7 @@ static const struct routing_options options = { .max_lanes = 1 };
 
 struct figures {
 	double before[COLLECTIVES], after[COLLECTIVES], slowest_ms, moved, starts;
+	double shift, random; /* of the whole machine, afterwards */
 };
 
 static void add_bandwidth(double *sums, const struct routes *routes, const GPtrArray *jobs)
@@ -60,6 +62,12 @@ static void run(const struct graph *graph, unsigned seed, long turnover, struct 
 	}
 	add_bandwidth(figures->before, plain, cluster->running);
 	add_bandwidth(figures->after, routes, cluster->running);
+
+	struct quality *quality = quality_estimate(graph, routes->tables);
+
+	figures->shift += quality->shift_bandwidth;
+	figures->random += quality->random_bandwidth;
+	quality_free(quality);
 	cluster_jobs_free(cluster);
 	routes_unref(routes);
 	routes_unref(plain);
@@ -75,10 +83,11 @@ int main(int argc, char **argv)
 		for (unsigned seed = 1; seed <= seeds; seed++)
 			run(fabric_named(argv[i], seed), seed, strtol(argv[2], NULL, 0), &sum);
 		printf("%s: ring %.3f -> %.3f, butterfly %.3f -> %.3f, all-to-all %.3f -> %.3f; "
-		       "%.0f entries a start, slowest %.0f ms\n",
+		       "shifts %.3f, random %.3f; %.0f entries a start, slowest %.0f ms\n",
 		       argv[i], sum.before[0] / seeds, sum.after[0] / seeds, sum.before[1] / seeds,
 		       sum.after[1] / seeds, sum.before[2] / seeds, sum.after[2] / seeds,
-		       sum.moved / sum.starts, sum.slowest_ms);
+		       sum.shift / seeds, sum.random / seeds, sum.moved / sum.starts,
+		       sum.slowest_ms);
 	}
 	return 0;
 }

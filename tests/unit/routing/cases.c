@@ -13,6 +13,7 @@ void add_tests(TCase *tests)
 	add_rollout_tests(tests);
 	add_multicast_tests(tests);
 	add_quality_tests(tests);
+	add_job_tests(tests);
 	add_mft_tests(tests);
 }
 
