@@ -47,7 +47,8 @@ ibsmctl_sources = files(
   'ibsmctl/shell.c', 'ibsmctl/status.c', 'ibsmctl/table.c', 'ibsmctl/views.c',
 
   # plan and report
-  'ibsmctl/plan/figures.c', 'ibsmctl/plan/forecast.c', 'ibsmctl/plan/places.c',
+  'ibsmctl/plan/figures.c', 'ibsmctl/plan/forecast.c', 'ibsmctl/plan/jobs.c',
+  'ibsmctl/plan/places.c',
   'ibsmctl/plan/oddities.c', 'ibsmctl/plan/plan.c', 'ibsmctl/plan/print.c',
   'ibsmctl/report/commands.c', 'ibsmctl/report/dot.c', 'ibsmctl/report/from_file.c',
   'ibsmctl/report/page.c', 'ibsmctl/report/slurm.c', 'ibsmctl/report/snapshot.c',

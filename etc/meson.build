@@ -15,6 +15,7 @@ doc_dir = get_option('datadir') / 'doc/ibsmd'
 install_data('examples/fat-tree.topo', 'ibsmd.yaml', install_dir: doc_dir / 'examples')
 install_subdir('../docs', strip_directory: true, install_dir: doc_dir)
 
+install_subdir('slurm', install_dir: get_option('datadir') / 'ibsmd')
 install_data('ibsmd-alerts.yml', install_dir: doc_dir / 'examples')
 install_data('completion/ibsmctl.bash', rename: 'ibsmctl',
   install_dir: get_option('datadir') / 'bash-completion/completions')

@@ -49,6 +49,11 @@ static void rate(struct table *table, const struct fields *row, const char *key)
 	table_cell(table, TONE_PLAIN, "%g Gb/s", (double)field_number(row, key) / 1000);
 }
 
+static void percent(struct table *table, const struct fields *row, const char *key)
+{
+	table_cell(table, TONE_PLAIN, "%.0f%%", 100 * g_ascii_strtod(field(row, key) ?: "0", NULL));
+}
+
 static void bytes(struct table *table, const struct fields *row, const char *key)
 {
 	table_text(table, TONE_PLAIN, scaled_text(field_number(row, key), "B").text);
@@ -159,6 +164,10 @@ static const struct listing_format listings[] = {
 	{ "balance", "cables between switches", true, {
 	  { "SWITCH", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
 	  { ">LIDS", "lids" }, { ">HOST PAIRS", "pairs" } } },
+	{ "jobs", "jobs", true, {
+	  { "JOB", "job" }, { ">HOSTS", "hosts" }, { ">AGE", "started_ms", age },
+	  { ">RING", "ring_bandwidth", percent }, { ">BUTTERFLY", "butterfly_bandwidth", percent },
+	  { ">ALL-TO-ALL", "all_to_all_bandwidth", percent }, { "WORST CABLE", "worst_cable" } } },
 	{ "groups", "groups", false, {
 	  { "MGID", "mgid" }, { "MLID", "mlid" }, { "P_KEY", "pkey" }, { ">MTU", "mtu" },
 	  { ">RATE", "rate_mbps", rate }, { ">SL", "sl" }, { ">MEMBERS", "members" },

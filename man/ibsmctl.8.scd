@@ -89,6 +89,10 @@ tried before names.
 	For each cable between switches, the LIDs and the pairs of hosts that
 	are routed over it.
 
+*jobs*
+	Jobs, the share of line rate that their collectives can expect, and the cable
+	that slows each most.
+
 *groups*; *members* _mgid_
 	Multicast groups; the members of one, by MGID or MLID.
 
@@ -116,6 +120,13 @@ tried before names.
 	anew, which is safe only between jobs: connections keep their old SL.
 	Without it, a rebalance spares the hosts as a drain does. *--dry-run* and
 	*--force* are as for *drain*.
+
+*job start* _job_ _hostlist_; *job end* _job_
+	Fit the routes to a job's hosts to its collectives, and return once they are
+	written; or forget the job, which moves nothing. The list is Slurm's, such as
+	gpu[001-064],gpu070, in rank order. A host is all adapters whose name begins
+	with that word. An unknown host is named and skipped, and one that is in
+	another job moves to this one.
 
 *reload* [*-n*|*--dry-run*]
 	Read the configuration again. On an error the running one stays.
@@ -171,9 +182,10 @@ tried before names.
 
 # COMMANDS THAT NEED NO DAEMON
 
-*plan* _file_ [*--fail* _node_[:_port_]]... [*-R*|*--engine* _engines_] [*-l*|*--lmc* _n_] [*--lanes* _n_] [*--tables* _file_] [*--top* _n_]
+*plan* _file_ [*--fail* _node_[:_port_]]... [*-R*|*--engine* _engines_] [*-l*|*--lmc* _n_] [*--lanes* _n_] [*--jobs* _file_] [*--tables* _file_] [*--top* _n_]
 	Route the fabric in an *ibnetdiscover* file and judge the result;
-	*--fail* shows what losing a switch or cable would do.
+	*--fail* shows what losing a switch or cable would do. *--jobs* forecasts
+	what *job start* gains for the host lists in a file, one on each line.
 
 *config convert* [_flag_...]
 	Print as YAML what *ibsmd* would read with the same flags, such as *-F*

@@ -200,15 +200,19 @@ static json_t *make_plan(struct plan_run *planner, const json_t *request, GError
 	planner->whole = graph ? route(planner, graph, error) : NULL;
 
 	const struct forecast *whole = planner->whole;
+	const char *jobs_path = json_string_value(json_object_get(request, "jobs"));
+	json_auto_t *jobs = NULL;
 	json_t *failure = NULL;
 
 	if (!whole || !used_the_tables(planner, error) ||
+	    (jobs_path && !(jobs = describe_jobs(whole, &planner->options, jobs_path, error))) ||
 	    (planner->failures->len && !(failure = describe_failure(planner, error))))
 		return NULL;
-	return json_pack("{so si so so so so so*}", "fabric", count_fabric(whole), "unrated_cables",
-			 planner->topology->unrated_cables, "routing", describe_routing(whole),
-			 "levels", describe_levels(whole), "oddities", find_oddities(whole),
-			 "traffic", describe_traffic(whole, planner->shown), "failure", failure);
+	return json_pack("{so si so so so so so* sO*}", "fabric", count_fabric(whole),
+			 "unrated_cables", planner->topology->unrated_cables, "routing",
+			 describe_routing(whole), "levels", describe_levels(whole), "oddities",
+			 find_oddities(whole), "traffic", describe_traffic(whole, planner->shown),
+			 "failure", failure, "jobs", jobs);
 }
 
 int show_plan(struct cli *cli, json_t *request, GError **error)

@@ -2,7 +2,9 @@
 #include <stdio.h>
 
 #include "../table.h"
+#include "console/common/words.h"
 #include "plan.h"
+#include "routing/jobs.h"
 
 static void heading(const struct cli *cli, const char *title)
 {
@@ -178,6 +180,27 @@ static void print_failure(const struct cli *cli, const json_t *failure, const js
 	print_busiest(cli, "Busiest links after the loss", after);
 }
 
+static void print_jobs(const struct cli *cli, const json_t *jobs)
+{
+	static const char *const names[] = { "ring", "butterfly", "all-to-all" };
+	struct table *table = table_new(cli, "\t>UNAWARE\t>WITH JOB START");
+	const json_t *warning;
+	size_t i;
+
+	print_toned(cli, TONE_BOLD, "\nWhen all jobs run at once (%s)\n",
+		    count_text(number_at(jobs, "count"), "job", "s").text);
+	json_array_foreach (json_object_get(jobs, "warnings"), i, warning)
+		print_toned(cli, TONE_WARN, "warning: %s\n", json_string_value(warning));
+	for (i = 0; i < COLLECTIVES; i++) {
+		table_cell(table, TONE_DIM, "bandwidth per host, %s", names[i]);
+		table_cell(table, TONE_PLAIN, "%.1f%%",
+			   100 * real_at(json_object_get(jobs, "before"), collective_keys[i]));
+		table_cell(table, TONE_PLAIN, "%.1f%%",
+			   100 * real_at(json_object_get(jobs, "after"), collective_keys[i]));
+	}
+	table_print(table);
+}
+
 void print_plan(const struct cli *cli, const json_t *plan, unsigned shown)
 {
 	const json_t *traffic = json_object_get(plan, "traffic");
@@ -196,6 +219,8 @@ void print_plan(const struct cli *cli, const json_t *plan, unsigned shown)
 		print_traffic(cli, traffic, NULL);
 		print_busiest(cli, "Busiest links", traffic);
 	}
+	if (json_object_get(plan, "jobs"))
+		print_jobs(cli, json_object_get(plan, "jobs"));
 	if (failure)
 		print_failure(cli, failure, traffic, shown);
 }

@@ -43,6 +43,7 @@ struct call *call_new(struct console_scheduler *scheduler, const char *line, siz
 void call_free(struct call *call)
 {
 	sweeper_cancel_wait(call->manager->sweeper, call);
+	ledger_cancel_waits(call->sm->ledger, call);
 	call_cancel_offload(call);
 	call_keep(call, NULL, NULL);
 	if (call->nodes)

@@ -14,6 +14,8 @@ call_step_fn show_nodes, show_ports, show_links;
 call_step_fn show_counters, do_poll, do_clear, do_interval;
 /* routes.c */
 call_step_fn show_routes, show_balance, show_path;
+/* jobs.c */
+call_step_fn show_jobs, do_job_start, do_job_end;
 /* records.c */
 call_step_fn show_groups, show_members, show_services;
 /* settings.c */

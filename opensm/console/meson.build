@@ -11,7 +11,7 @@ commands = declare_dependency(
   link_with: static_library('commands',
     'actions.c', 'call.c', 'commands.c', 'counters.c', 'scheduler.c', 'doctor.c', 'doctor_counters.c',
     'doctor_links.c', 'doctor_managers.c', 'doctor_nodes.c', 'events.c', 'health.c',
-    'inventory.c', 'lookup.c', 'metrics.c', 'partitions.c', 'records.c', 'routes.c', 'settings.c',
+    'inventory.c', 'jobs.c', 'lookup.c', 'metrics.c', 'partitions.c', 'records.c', 'routes.c', 'settings.c',
     'status.c', 'load_cache.c', 'offload.c', 'reroute.c', 'topology.c',
     dependencies: console_common),
   dependencies: console_common)

@@ -38,6 +38,7 @@ enum ledger_kind {
 	LEDGER_POLICY_INDEX = 20, /* these three hold what is too large for LEDGER_POLICY */
 	LEDGER_PARTITION = 21,
 	LEDGER_TABLE_DUMP = 22,
+	LEDGER_JOB = 23,
 	LEDGER_KIND_END,
 };
 

@@ -1,6 +1,7 @@
 /* The steps of a sweep that decide: whether to go on, LIDs, the graph, the routes. */
 #include "apply/lft.h"
 #include "plan/graph.h"
+#include "plan/jobs.h"
 #include "plan/lids.h"
 #include "plan/qos.h"
 #include "sweep/report.h"
@@ -161,6 +162,7 @@ void routing_job_run(struct routing_job *job)
 					   .rebalance = job->rebalance != REBALANCE_NOTHING,
 					   .inherited = job->adopt ? job->in_force : NULL,
 					   .record = job->memo,
+					   .jobs = job->jobs,
 					   .as_found = !job->order_writes };
 
 	options.no_more_lanes = job->sl_layout.fixed || job->policy->qos;
@@ -183,6 +185,7 @@ void routing_job_clear(struct routing_job *job)
 	g_clear_pointer(&job->published, routes_unref);
 	g_clear_pointer(&job->policy, policy_unref);
 	g_clear_pointer(&job->memo, g_bytes_unref);
+	g_clear_pointer(&job->jobs, g_ptr_array_unref);
 	g_clear_error(&job->error);
 	graph_unref(job->graph);
 	g_free(job->in_force);
@@ -231,6 +234,8 @@ void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bo
 	job->policy = policy_ref(sweeper->sm->policy);
 	job->published = sweeper->sm->serving ? routes_ref(sweeper->sm->routes) : NULL;
 	job->reuse &= job->rebalance == REBALANCE_NOTHING;
+	if (job->order_writes && !job->reuse)
+		job->jobs = jobs_load(sweeper->sm->ledger);
 	if (job->rebalance != REBALANCE_LANES) {
 		job->previous =
 			job->order_writes && sweeper->target ? routes_ref(sweeper->target) : NULL;

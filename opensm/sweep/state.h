@@ -15,6 +15,7 @@ struct routing_job {
 	const struct routes *published; /* what the multicast trees in force were planned on */
 	const uint8_t **in_force;
 	GBytes *memo;
+	GPtrArray *jobs;	    /* of struct job */
 	struct sl_layout sl_layout; /* of the connections that are running, then of `routes` */
 	enum rebalance rebalance;
 	bool adopt, reuse, order_writes;

@@ -156,5 +156,6 @@ void add_tests(TCase *tests)
 	add_counter_tests(tests);
 	add_doctor_tests(tests);
 	add_history_tests(tests);
+	add_job_tests(tests);
 	add_reroute_tests(tests);
 }

@@ -1,0 +1,127 @@
+/* job start, job end and jobs. */
+#include "console/common/host_list.h"
+#include "console_test.h"
+
+/* A ring that leaves the first leaf four times, and whose flows meet under plain routes. */
+#define CROWDED "h0,h4,h1,h8,h2,h12,h3,h5,h9,h13"
+
+static double ring_of(const char *name)
+{
+	return json_real_value(
+		at(row_with(ask_rows("{'command':'jobs'}"), "job", name), "ring_bandwidth"));
+}
+
+static json_t *start(const char *name, const char *hosts)
+{
+	return ask("{'command':'job-start','job':'%s','hosts':'%s'}", name, hosts);
+}
+
+START_TEST(a_start_returns_once_its_routes_are_written_and_an_end_moves_none)
+{
+	bring_up("ft2:4,4,4", "");
+	ck_assert_int_gt(number_at(start("a", CROWDED), "routes_moved"), 0);
+	sim->counts = (struct sim_counts){ 0 };
+	ck_assert_double_eq(ring_of("a"), 1);
+	assert_has(text_at(ask("{'command':'job-end','job':'a'}"), "message"), "job a ended");
+	assert_has(text_at(ask("{'command':'job-end','job':'a'}"), "message"), "no job 'a'");
+	ask("{'command':'sweep'}");
+	sim_run(sim, 60000);
+	ck_assert_uint_eq(sim->counts.sets_of[SIM_KIND(ATTR_LFT)], 0);
+	ck_assert_uint_eq(json_array_size(ask_rows("{'command':'jobs'}")), 0);
+	sim_assert_settles(sim);
+}
+
+START_TEST(a_job_outlasts_its_manager)
+{
+	bring_up("ft2:4,4,4", "priority: 9");
+
+	struct sim_manager *standby = _i ? sim_start(sim_host(sim, 15), "priority: 1") : NULL;
+
+	sim_run(sim, 5000);
+	start("a", CROWDED);
+	sim->counts = (struct sim_counts){ 0 };
+	if (standby) {
+		sim_kill(master);
+		master = standby;
+	} else {
+		sim_restart(master);
+	}
+	sim_run(sim, 600000);
+	sim_assert_settles(sim);
+	ck_assert_double_eq(ring_of("a"), 1);
+	ck_assert_uint_eq(sim->counts.sets_of[SIM_KIND(ATTR_LFT)], 0);
+}
+
+START_TEST(a_job_that_a_fault_slows_names_its_worst_cable_and_recovers)
+{
+	bring_up("ft2:4,4,4", "");
+	start("a", CROWDED);
+	sim_unplug(sim_port(sim, "s0", 5));
+	sim_assert_settles(sim);
+
+	json_t *row = at(ask_rows("{'command':'jobs'}"), "0");
+
+	ck_assert_double_eq(json_real_value(at(row, "ring_bandwidth")), 0.5);
+	assert_has(text_at(row, "worst_cable"), "s0 port");
+	sim_replug(sim_port(sim, "s0", 5));
+	sim_assert_settles(sim);
+	ck_assert_double_eq(ring_of("a"), 1);
+	ask("{'command':'rebalance'}");
+	ck_assert_double_eq(ring_of("a"), 1);
+}
+
+START_TEST(hosts_move_to_the_newest_job_and_strangers_are_named)
+{
+	bring_up("ft2:4,4,4", "");
+	start("never-ends", "h[0-5]");
+	ck_assert_str_eq(text_at(start("b", "H[4-7],gpu9,h4"), "warnings.0"),
+			 "no adapter is named after gpu9");
+
+	json_t *rows = ask_rows("{'command':'jobs'}");
+
+	ck_assert_int_eq(number_at(row_with(rows, "job", "never-ends"), "hosts"), 4);
+	ck_assert_int_eq(number_at(row_with(rows, "job", "b"), "hosts"), 4);
+	start("c", CROWDED);
+	ck_assert_double_eq(ring_of("c"), 1);
+	ck_assert_ptr_null(row_with(ask_rows("{'command':'jobs'}"), "job", "never-ends"));
+	assert_has(ask_in_vain("not-found", "{'command':'job-start','job':'c','hosts':'x[1-2]'}"),
+		   "x1, x2");
+	assert_has(ask_in_vain("usage", "{'command':'job-start','job':'c','hosts':'h[3-1]'}"),
+		   "rising range");
+	ask_in_vain("usage", "{'command':'job-start','job':'a\\nb','hosts':'h1'}");
+	ck_assert_double_eq(ring_of("c"), 1);
+}
+
+START_TEST(host_lists_expand_as_slurms_do)
+{
+	static const char *const lists[][2] = {
+		{ "gpu[008-010],gpu070", "gpu008 gpu009 gpu010 gpu070" },
+		{ "r[1-2]n[9-10,3]-ib", "r1n9-ib r1n10-ib r1n3-ib r2n9-ib r2n10-ib r2n3-ib" },
+		{ " b,a\r\n", "b a" },
+		{ "a[1-2", "is not closed" },
+		{ "a]", "has no '['" },
+		{ "a[]", "expected a number" },
+		{ "a[0-999999999999]", "over 65536 hosts" },
+		{ "[1][1][0-999][0-999][0-999]", "over 65536 hosts" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+		g_autoptr(GError) error = NULL;
+		g_auto(GStrv) names = host_list_expand(lists[i][0], &error);
+		g_autofree char *text = names ? g_strjoinv(" ", names) : NULL;
+
+		if (text)
+			ck_assert_str_eq(text, lists[i][1]);
+		else
+			assert_has(error->message, lists[i][1]);
+	}
+}
+
+void add_job_tests(TCase *tests)
+{
+	tcase_add_test(tests, a_start_returns_once_its_routes_are_written_and_an_end_moves_none);
+	tcase_add_loop_test(tests, a_job_outlasts_its_manager, 0, 2);
+	tcase_add_test(tests, a_job_that_a_fault_slows_names_its_worst_cable_and_recovers);
+	tcase_add_test(tests, hosts_move_to_the_newest_job_and_strangers_are_named);
+	tcase_add_test(tests, host_lists_expand_as_slurms_do);
+}
