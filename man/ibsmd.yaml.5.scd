@@ -94,7 +94,8 @@ partition, and the master a full one. An item has:
 	above. An IP group gets the P\_Key, MTU and rate of the broadcast group.
 
 *index0*
-	Puts the key at index 0 of a member's table when its link next comes up.
+	Puts the key at index 0 of its members' tables, also while they run. It does
+	not apply to switches or the master's port.
 
 # QOS RULES
 

@@ -76,7 +76,7 @@ static void got_block(struct pass *pass, struct port *port, const struct smp_req
 		      const struct smp_reply *reply)
 {
 	unsigned block = request->modifier;
-	uint16_t key = policy_unused_pkey(pass->sm->policy);
+	uint16_t key = policy_unused_pkey(pass->sm->policy, pass->sm->tenant_table, PKEY_BASE);
 
 	if (reply->outcome != MAD_OK && reply->outcome != MAD_REFUSED)
 		return; /* a later sweep tries again */

@@ -28,6 +28,7 @@ struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *en
 				     .is_manager = port == sm->fabric->self &&
 						   endpoint->kind == ENDPOINT_OWN,
 				     .name = port->node->name,
+				     .tenants = sm->tenant_table,
 				     .number = port->number };
 }
 

@@ -23,6 +23,7 @@ struct sm {
 	const struct config *config; /* from our own files */
 	const struct policy *policy; /* in force: after a takeover, the old master's */
 	bool policy_whole;	     /* see sm_record_policy_whole() */
+	const struct tenant_table *tenant_table; /* the partitions that commands have made */
 	const struct routes
 		*routes;    /* the snapshot of the tables in force; NULL before the first */
 	unsigned sl_stride; /* of the routes: SL = QoS level * sl_stride + lane */

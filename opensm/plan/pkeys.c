@@ -1,7 +1,7 @@
 /*
- * Queue pairs hold indexes into a port's P_Key table, so a key stays where it is found. The switch
- * port that faces an end port gets the same keys, and drops all others: a host cannot be trusted to
- * police itself.
+ * Queue pairs hold indexes into a port's P_Key table, so a key stays where it is found, unless
+ * index 0 is at stake. The switch port that faces an end port gets the same keys, and drops all
+ * others: a host cannot be trusted to police itself.
  */
 #include "plan/pkeys.h"
 
@@ -96,29 +96,43 @@ static void keep_room_for_default(struct layout *layout)
 	*first = evicted;
 }
 
-/* A partition that asks for index 0 gets it while no queue pair can be using the table. */
-static void put_first(const struct sm *sm, const struct port *port, struct layout *layout)
-{
-	if (!port->end || port->node->sw || port == sm->fabric->self ||
-	    port_state(port) == PORT_ACTIVE || layout->size < 2)
-		return;
-	for (guint i = 0; i < layout->unplaced->len; i++) {
-		uint16_t key = g_array_index(layout->unplaced, uint16_t, i);
-
-		if (policy_pkey_goes_first(sm->policy, key)) {
-			layout->keys[0] = key;
-			g_array_remove_index(layout->unplaced, i);
-			return;
-		}
-	}
-}
-
 static bool holds_key(const uint16_t *keys, unsigned count, uint16_t key)
 {
 	for (unsigned slot = 0; slot < count; slot++)
 		if (keys[slot] == key)
 			return true;
 	return false;
+}
+
+static void give_slot(struct layout *layout, unsigned slot, uint16_t key, uint16_t mask)
+{
+	for (guint i = 0; i < layout->unplaced->len; i++) {
+		if ((g_array_index(layout->unplaced, uint16_t, i) ^ key) & mask)
+			continue;
+		layout->keys[slot] = g_array_index(layout->unplaced, uint16_t, i);
+		g_array_remove_index(layout->unplaced, i);
+		return;
+	}
+}
+
+/* A new key does not push an old one out of a full table, even to be first. */
+static void put_first(struct layout *layout, uint16_t first)
+{
+	if (first && (first ^ key_at(layout->old, 0)) & PKEY_BASE &&
+	    (layout->unplaced->len <= layout->size ||
+	     holds_key(layout->old->keys, layout->old->count, first)))
+		give_slot(layout, 0, first, UINT16_MAX);
+}
+
+/* The key that has lost index 0 stays near it, so that one Set changes both slots. */
+static void place_displaced(struct layout *layout)
+{
+	unsigned slot = 0;
+
+	while (slot < layout->size && layout->keys[slot])
+		slot++;
+	if (slot && slot < layout->size && (layout->keys[0] ^ key_at(layout->old, 0)) & PKEY_BASE)
+		give_slot(layout, slot, key_at(layout->old, 0), PKEY_BASE);
 }
 
 /*
@@ -137,54 +151,72 @@ static void drop_limited_twins(const struct pkey_table *held, GArray *wanted)
 	}
 }
 
-static void want_blocks(struct desired *desired, struct port *port, const struct layout *layout)
+static void want_blocks(struct desired *desired, struct port *port, const struct pkey_table *table)
 {
-	for (unsigned first = 0; first < layout->size; first += PKEY_BLOCK_SIZE) {
+	for (unsigned first = 0; first < table->count; first += PKEY_BLOCK_SIZE) {
 		uint8_t data[SMP_DATA_SIZE] = { 0 };
 
-		for (unsigned i = 0; i < PKEY_BLOCK_SIZE && first + i < layout->size; i++)
-			wire_set(data, WIRE_BYTES(2 * i, 2), layout->keys[first + i]);
+		for (unsigned i = 0; i < PKEY_BLOCK_SIZE && first + i < table->count; i++)
+			wire_set(data, WIRE_BYTES(2 * i, 2), table->keys[first + i]);
 		desired->want(desired, port, first / PKEY_BLOCK_SIZE, data);
 	}
 }
 
 /* At a switch port a full key lets the limited one through too, and slots are scarce. */
-static void list_for_guard(const struct layout *layout, GArray *keys)
+static void list_for_guard(const struct pkey_table *table, GArray *keys)
 {
 	g_array_set_size(keys, 0);
-	for (unsigned slot = 0; slot < layout->size; slot++) {
-		uint16_t key = layout->keys[slot];
+	for (unsigned slot = 0; slot < table->count; slot++) {
+		uint16_t key = table->keys[slot];
 		bool covered = !key;
 
-		for (unsigned other = 0; !covered && !(key & PKEY_FULL) && other < layout->size;
+		for (unsigned other = 0; !covered && !(key & PKEY_FULL) && other < table->count;
 		     other++)
-			covered = layout->keys[other] == (key | PKEY_FULL);
+			covered = table->keys[other] == (key | PKEY_FULL);
 		if (!covered)
 			g_array_insert_val(keys, (key & PKEY_BASE) == PKEY_DEFAULT ? 0 : keys->len,
 					   key);
 	}
 }
 
-struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArray *wanted)
+struct pkey_table *lay_out_pkeys(const struct pkey_table *old, unsigned capacity, uint16_t first,
+				 GArray *wanted)
 {
-	if (port->one_membership)
-		drop_limited_twins(port->pkeys, wanted);
+	unsigned size = MIN(capacity, old->count + wanted->len);
+	struct pkey_table *table = g_malloc0(sizeof(*table) + size * sizeof(*table->keys));
+	struct layout layout = { old, size, table->keys, wanted };
 
-	unsigned size = MIN(port_pkey_capacity(port), port->pkeys->count + wanted->len);
-	g_autofree uint16_t *keys = g_new0(uint16_t, size);
-	struct layout layout = { port->pkeys, size, keys, wanted };
-
-	put_first(desired->sm, port, &layout);
+	put_first(&layout, first);
 	keep_slots(&layout, UINT16_MAX);
 	keep_slots(&layout, PKEY_BASE);
+	place_displaced(&layout);
 	fill_slots(&layout);
 	keep_room_for_default(&layout);
-	want_blocks(desired, port, &layout);
+	table->count = size;
+	table->left_out = MIN(wanted->len, UINT16_MAX);
+	return table;
+}
 
+struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArray *wanted)
+{
+	uint16_t first = 0;
+
+	if (port->one_membership)
+		drop_limited_twins(port->pkeys, wanted);
+	if (port->end) {
+		struct policy_port member = sm_policy_port(desired->sm, port_endpoint(port));
+
+		first = policy_first_pkey(desired->sm->policy, &member, wanted,
+					  key_at(port->pkeys, 0));
+	}
+
+	g_autofree struct pkey_table *table =
+		lay_out_pkeys(port->pkeys, port_pkey_capacity(port), first, wanted);
 	struct left_out left_out = { wanted->len,
 				     wanted->len ? g_array_index(wanted, uint16_t, 0) : 0 };
 
-	list_for_guard(&layout, wanted);
+	want_blocks(desired, port, table);
+	list_for_guard(table, wanted);
 	return left_out;
 }
 

@@ -10,6 +10,12 @@ struct left_out {
 };
 
 /*
+ * A new table, to g_free(), with the keys in `wanted` (of uint16_t), and `first` at index 0 unless
+ * it is 0. Leaves in `wanted` those that found no room.
+ */
+struct pkey_table *lay_out_pkeys(const struct pkey_table *old, unsigned capacity, uint16_t first,
+				 GArray *wanted);
+/*
  * Finds slots for the keys in `wanted` (of uint16_t), in a table that is known. Leaves there what
  * the port's guard must hold.
  */

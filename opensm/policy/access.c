@@ -34,13 +34,13 @@ void access_digest(const struct policy *policy, uint8_t digest[ACCESS_DIGEST_SIZ
 	g_checksum_get_digest(checksum, digest, &size);
 }
 
-/* Holding both keys reaches no further than the full one. */
+/* Tenants have their own way of giving no more than before: tenants/withhold.c. */
 static enum membership reach(const struct policy *policy, uint16_t pkey,
 			     const struct policy_port *port)
 {
 	const struct partition *partition = policy_partition(policy, pkey);
 
-	return partition ? MIN(policy_membership(policy, partition, port), MEMBER_FULL) :
+	return partition ? membership_reach(policy_membership(policy, partition, port)) :
 			   MEMBER_NONE;
 }
 
@@ -91,12 +91,11 @@ bool access_widens(const struct policy *next, const struct policy *last)
 
 static enum membership held(const struct key_holder *holder, uint16_t pkey)
 {
-	enum membership membership = holder->keys ? MEMBER_NONE : MEMBER_FULL;
+	enum membership membership =
+		holder->keys ?
+			membership_reach(keys_membership(holder->keys, holder->key_count, pkey)) :
+			MEMBER_FULL;
 
-	for (size_t i = 0; holder->keys && i < holder->key_count; i++)
-		if ((holder->keys[i] & PKEY_BASE) == pkey)
-			membership = MAX(membership, holder->keys[i] & PKEY_FULL ? MEMBER_FULL :
-										   MEMBER_LIMITED);
 	return pkey == PKEY_DEFAULT ? MAX(membership, MEMBER_LIMITED) : membership;
 }
 

@@ -14,7 +14,8 @@ static inline struct policy_port port_of_kind(unsigned kind, uint64_t guid)
 	return (struct policy_port){ guid, kind / 2, .is_manager = kind % 2 };
 }
 
-void partition_free(void *data);
+/* policy_pkeys() without the tenants. */
+void partitions_pkeys(const struct policy *policy, const struct policy_port *port, GArray *keys);
 void partitions_finalise(struct policy *policy);
 void partition_index_free(struct partition_index *index);
 

@@ -1,1 +1,1 @@
-sm_sources += files('access.c', 'partition.c', 'path.c', 'policy.c')
+sm_sources += files('access.c', 'keys.c', 'partition.c', 'path.c', 'policy.c', 'tenant_table.c')

@@ -32,7 +32,6 @@ struct partition_index {
 	GArray *by_guid;	     /* of struct grant, by GUID and then table_rank() */
 	GArray *by_kind[PORT_KINDS]; /* the same for keywords */
 	GArray *ranges;		     /* of struct range_grant */
-	uint16_t unused_pkey;
 };
 
 const char *selector_name(enum port_selector selector)
@@ -69,7 +68,7 @@ bool selector_fits(enum port_selector selector, const struct policy_port *port)
 					  selector == port->node_type);
 }
 
-struct partition *policy_add_partition(struct policy *policy, const char *name, uint16_t pkey)
+struct partition *partition_new(const char *name, uint16_t pkey)
 {
 	struct partition *partition = g_new0(struct partition, 1);
 
@@ -77,6 +76,13 @@ struct partition *policy_add_partition(struct policy *policy, const char *name, 
 	partition->pkey = pkey;
 	partition->members = g_array_new(false, false, sizeof(struct partition_member));
 	partition->groups = g_array_new(false, false, sizeof(struct policy_group));
+	return partition;
+}
+
+struct partition *policy_add_partition(struct policy *policy, const char *name, uint16_t pkey)
+{
+	struct partition *partition = partition_new(name, pkey);
+
 	g_ptr_array_add(policy->partitions, partition);
 	return partition;
 }
@@ -282,9 +288,6 @@ void partitions_finalise(struct policy *policy)
 		g_array_append_vals(policy->groups, partition->groups->data,
 				    partition->groups->len);
 	}
-	index->unused_pkey = PKEY_DEFAULT;
-	while (g_hash_table_contains(index->by_pkey, GUINT_TO_POINTER(index->unused_pkey)))
-		index->unused_pkey--;
 	g_array_sort(index->by_guid, grant_order);
 	for (unsigned kind = 0; kind < PORT_KINDS; kind++)
 		g_array_sort(index->by_kind[kind], grant_order);
@@ -412,7 +415,7 @@ enum membership policy_membership(const struct policy *policy, const struct part
 		      find_grant(keyword_grants(policy, port), 0, partition->pkey));
 }
 
-void policy_pkeys(const struct policy *policy, const struct policy_port *port, GArray *keys)
+void partitions_pkeys(const struct policy *policy, const struct policy_port *port, GArray *keys)
 {
 	g_autoptr(GArray) by_guid = named_grants(policy->index, port->guid);
 	const GArray *by_kind = keyword_grants(policy, port);
@@ -432,27 +435,8 @@ void policy_pkeys(const struct policy *policy, const struct policy_port *port, G
 		}
 		named_at += named != NULL;
 		kind_at += kind != NULL;
-
-		enum membership membership = decide(named, kind);
-		uint16_t limited = named ? named->pkey : kind->pkey, full = limited | PKEY_FULL;
-
-		if (membership & MEMBER_FULL)
-			g_array_append_val(keys, full);
-		if (membership & MEMBER_LIMITED)
-			g_array_append_val(keys, limited);
+		append_keys(keys, named ? named->pkey : kind->pkey, decide(named, kind));
 	}
-}
-
-uint16_t policy_unused_pkey(const struct policy *policy)
-{
-	return policy->index->unused_pkey;
-}
-
-bool policy_pkey_goes_first(const struct policy *policy, uint16_t pkey)
-{
-	const struct partition *partition = policy_partition(policy, pkey);
-
-	return partition && partition->goes_first;
 }
 
 bool policy_isolates(const struct policy *policy)

@@ -11,6 +11,7 @@
 
 #include "ib/guid.h"
 #include "ib/rate.h"
+#include "policy/tenant_table.h"
 
 struct qos_rule *qos_rule_new(void)
 {
@@ -220,8 +221,9 @@ bool policy_path(const struct policy *policy, const struct path_query *query, st
 		level = query->sl / lanes;
 	} else if (policy->qos) {
 		const struct partition *partition = policy_partition(policy, query->pkey);
+		const struct tenant *tenant = tenant_find(query->source.tenants, query->pkey);
 
-		level = partition ? partition->sl : 0;
+		level = partition ? partition->sl : tenant ? tenant->settings.sl : 0;
 	}
 	*qos = (struct path_qos){
 		.sl = policy_lane_sl(level, query->lane, lanes),

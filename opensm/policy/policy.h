@@ -8,6 +8,8 @@
 
 #include "routing/routes.h"
 
+struct tenant_table;
+
 enum enforcement { ENFORCE_OFF, ENFORCE_INBOUND, ENFORCE_OUTBOUND, ENFORCE_BOTH };
 
 /* The kinds of port that have VL settings of their own. QOS_ANY fills in for the others. */
@@ -73,6 +75,7 @@ struct policy_port {
 	const char *name;
 	uint8_t number;
 	bool is_virtual; /* then `node_type` is its adapter's, and `name` is NULL */
+	const struct tenant_table *tenants; /* that it may be a member of; NULL for files alone */
 };
 
 struct path_query {
@@ -96,10 +99,12 @@ void policy_unref(const struct policy *policy);
 const struct policy_group *policy_groups(const struct policy *policy, size_t *count);
 /* Appends the uint16_t P_Keys that a port should hold, the default partition's first. */
 void policy_pkeys(const struct policy *policy, const struct policy_port *port, GArray *keys);
-/* Whether a partition asks for index 0 of its members' tables. */
-bool policy_pkey_goes_first(const struct policy *policy, uint16_t pkey);
-/* The highest limited key of a partition that it lacks; 0 if it has them all. */
-uint16_t policy_unused_pkey(const struct policy *policy);
+/* Which of a port's `keys` belongs at index 0, where `current` is now; 0 if none does. */
+uint16_t policy_first_pkey(const struct policy *policy, const struct policy_port *port,
+			   const GArray *keys, uint16_t current);
+/* The highest P_Key, up to `highest`, that no partition and no tenant has; 0 if there is none. */
+uint16_t policy_unused_pkey(const struct policy *policy, const struct tenant_table *tenants,
+			    uint16_t highest);
 /* Whether it keeps any ports apart: anything but one partition with all as full members. */
 bool policy_isolates(const struct policy *policy);
 

@@ -71,6 +71,8 @@ struct policy *policy_derive(const struct policy *base);
 /* Adds the default partition if it is missing, puts lists in their canonical order and indexes. */
 void policy_finalise(struct policy *policy);
 
+struct partition *partition_new(const char *name, uint16_t pkey);
+void partition_free(void *data);
 struct partition *policy_add_partition(struct policy *policy, const char *name, uint16_t pkey);
 void partition_add_member(struct partition *partition, enum port_selector selector, uint64_t guid,
 			  enum membership membership);
@@ -93,6 +95,19 @@ void ranges_add(GArray **ranges, uint64_t first, uint64_t last);
 const struct partition *policy_partition(const struct policy *policy, uint16_t pkey);
 enum membership policy_membership(const struct policy *policy, const struct partition *partition,
 				  const struct policy_port *port);
+/* The same by P_Key, which may be a tenant's. */
+enum membership policy_grant(const struct policy *policy, const struct policy_port *port,
+			     uint16_t pkey);
+
+/* From a membership to the uint16_t keys that give it, and back. `pkey` has no membership bit. */
+void append_keys(GArray *keys, uint16_t pkey, enum membership membership);
+enum membership keys_membership(const uint16_t *keys, size_t count, uint16_t pkey);
+
+/* Holding both keys reaches no further than the full one. */
+static inline enum membership membership_reach(enum membership membership)
+{
+	return MIN(membership, MEMBER_FULL);
+}
 
 /* Whether the SL2VL table of adapters or of switch ports sends this SL to VL_DROP. */
 bool policy_drops_sl(const struct policy *policy, unsigned sl);

@@ -21,8 +21,8 @@ START_TEST(the_whole_grammar_is_read)
 	ck_assert_str_eq(keys_of(config, 19, NODE_CA, true), "ffff 8010 8030");
 	ck_assert_str_eq(keys_of(config, 0x14, NODE_ROUTER, false), "7fff 0010 8020");
 	ck_assert_str_eq(keys_of(config, 0x99, NODE_SWITCH, false), "ffff");
-	ck_assert(policy_pkey_goes_first(config->policy, 0x8020) &&
-		  !policy_pkey_goes_first(config->policy, 0x10));
+	ck_assert(policy_partition(config->policy, 0x8020)->goes_first &&
+		  !policy_partition(config->policy, 0x10)->goes_first);
 
 	ck_assert_uint_eq(count, 6);
 	ck_assert_mem_eq(groups[1].mgid, "\xff\x12\x40\x1b\xff\xff\0\0\0\0\0\0\0\0\0\x16",

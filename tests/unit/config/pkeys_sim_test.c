@@ -209,15 +209,24 @@ START_TEST(a_full_table_is_reported_once)
 }
 END_TEST
 
-START_TEST(index0_waits_until_the_link_is_down)
+START_TEST(index0_takes_effect_on_a_running_port)
 {
-	struct sim *sim = start("{pkey: 1, members: all}");
+	struct sim *sim = start("{pkey: 1, members: all}, {pkey: 2, members: all}");
 
-	reload(sim, "{pkey: 1, index0: true, members: all}");
+	reload(sim, "{pkey: 1, members: all}, {pkey: 2, index0: true, members: all}");
+	ck_assert_str_eq(table_of(sim_host(sim, 1)), "0002 0001 7fff");
+	ck_assert_str_eq(table_of(sim_host(sim, 0)), "ffff 0001 0002");
+	ck_assert_uint_eq(sim->counts.link_resets, 0);
+
+	reload(sim, "{pkey: 1, members: all}, {pkey: 3, index0: true, members: all}");
+	ck_assert_str_eq(table_of(sim_host(sim, 1)), "0003 0001 7fff");
+	reload(sim, "{pkey: 1, members: all}");
 	ck_assert_str_eq(table_of(sim_host(sim, 1)), "7fff 0001");
+
+	reload(sim, "{pkey: 1, members: all}, {pkey: 3, index0: true, members: all}");
 	sim_reboot(sim_host(sim, 1)->node);
 	sim_assert_settles(sim);
-	ck_assert_str_eq(table_of(sim_host(sim, 1)), "0001 7fff");
+	ck_assert_str_eq(table_of(sim_host(sim, 1)), "0003 7fff 0001");
 	sim_free(sim);
 }
 END_TEST
@@ -309,7 +318,7 @@ void add_pkeys_sim_tests(TCase *tests)
 	tcase_add_test(tests, a_host_stays_down_while_its_switch_port_is_not_loaded);
 	tcase_add_test(tests, a_switch_port_does_not_keep_the_last_hosts_keys);
 	tcase_add_test(tests, a_full_table_is_reported_once);
-	tcase_add_test(tests, index0_waits_until_the_link_is_down);
+	tcase_add_test(tests, index0_takes_effect_on_a_running_port);
 	tcase_add_test(tests, the_managers_membership_follows_the_master);
 	tcase_add_test(tests, tenants_are_kept_apart);
 }
