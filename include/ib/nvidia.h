@@ -14,6 +14,8 @@ enum { DEVICE_CONNECTX4 = 0x1013, DEVICE_SWITCHX = 0xc738 };
 enum {
 	ATTR_GENERAL_INFO = 0xff17,
 	ATTR_AR_INFO = 0xff20,
+	ATTR_AR_GROUPS = 0xff21,
+	ATTR_AR_LFT = 0xff23,
 	ATTR_VIRTUALIZATION_INFO = 0xffb0,
 	ATTR_VPORT_INFO = 0xffb1,
 	ATTR_VPORT_STATE = 0xffb3,
@@ -22,12 +24,38 @@ enum {
 /* GeneralInfo, with this modifier, is a mask of capabilities. */
 enum { GENERAL_INFO_CAPABILITIES = 4 };
 enum { GI_CAPABILITIES = WIRE_BYTES(0, 4) };
-enum { GI_ADAPTIVE_ROUTING = 1 << 2, GI_VIRTUALIZATION = 1 << 15 };
+enum { GI_ADAPTIVE_ROUTING = 1 << 2, GI_VIRTUALIZATION = 1 << 15, GI_OUT_OF_ORDER = 1 << 30 };
 
 /* ARInfo. A switch forwards by tables other than its LFT while one of these bits is set. */
 enum { AR_FLAGS = WIRE_BYTES(3, 1), AR_HASHING_FLAGS = WIRE_BYTES(22, 1) };
 enum { AR_ON = 1 << 0, AR_FAST_RECOVERY_ON = 1 << 4, AR_NOTIFICATIONS_ON = 1 << 5 };
 enum { AR_PFRN_ON = 1 << 4, AR_WEIGHTS_ON = 1 << 6, AR_HASHING_ON = 1 << 7 };
+enum { AR_FAST_RECOVERY_CAPABLE = 1 << 3 }; /* in AR_FLAGS too */
+enum {
+	AR_PER_TRANSPORT_CAPABLE = WIRE_BITS(0, 2, 1),
+	AR_PER_SL_ON = WIRE_BITS(0, 3, 1),
+	AR_PER_SL_CAPABLE = WIRE_BITS(0, 4, 1),
+	AR_SUBGROUPS_ACTIVE = WIRE_BITS(2, 4, 4), /* the count, or one less: no source says */
+	AR_GROUP_TOP = WIRE_BITS(4, 8, 12),
+	AR_GROUP_CAP = WIRE_BITS(4, 20, 12),
+	AR_SL_MASK = WIRE_BYTES(8, 2),
+	AR_TRANSPORTS_EXCLUDED = WIRE_BITS(15, 4, 4), /* from bit 0: UD, RC, UC, DC */
+};
+
+/* A block of the group table is two subgroups, each a mask of ports. */
+enum { AR_SUBGROUP_SIZE = 32, AR_SUBGROUPS_PER_BLOCK = 2 };
+#define AR_SUBGROUP_PORT(subgroup, port) \
+	WIRE_BITS(((subgroup) + 1) * AR_SUBGROUP_SIZE - 1 - (port) / 8, 7 - (port) % 8, 1)
+
+/* The adaptive forwarding table: an entry for each LID. */
+enum { AR_LFT_BLOCK_SIZE = 16, AR_ENTRY_SIZE = 4 };
+enum {
+	AR_ENTRY_STATE = WIRE_BITS(0, 0, 2),
+	AR_ENTRY_TABLE = WIRE_BITS(0, 4, 4),
+	AR_ENTRY_PORT = WIRE_BYTES(1, 1), /* the static one */
+	AR_ENTRY_GROUP = WIRE_BYTES(2, 2),
+};
+enum ar_state { AR_STATE_BOUNDED, AR_STATE_FREE, AR_STATE_STATIC, AR_STATE_HASHED };
 
 enum { VI_TOP_INDEX = WIRE_BYTES(2, 2), VI_ENABLED = WIRE_BITS(4, 0, 1) };
 
