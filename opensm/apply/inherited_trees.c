@@ -11,8 +11,11 @@ static bool is_ours(const struct sm *sm, const struct node *node)
 	return sm->serving && graph_find_switch(sm->routes->graph, node->guid) != GRAPH_NONE;
 }
 
-static bool has_active_link(struct node *node)
+/* It has been routed since it last started. Retraining its links does not empty its tables. */
+static bool may_hold_trees(struct node *node)
 {
+	if (wire_get(node->sw->info, SI_LINEAR_TOP))
+		return true;
 	for_each_port (port, node)
 		if (port->number && port_state(port) == PORT_ACTIVE)
 			return true;
@@ -22,7 +25,7 @@ static bool has_active_link(struct node *node)
 bool inherited_trees_exist(const struct sm *sm, const GPtrArray *switches)
 {
 	for (guint i = 0; i < switches->len; i++)
-		if (!is_ours(sm, switches->pdata[i]) && has_active_link(switches->pdata[i]))
+		if (!is_ours(sm, switches->pdata[i]) && may_hold_trees(switches->pdata[i]))
 			return true;
 	return false;
 }
