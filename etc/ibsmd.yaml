@@ -9,7 +9,8 @@ sweep_interval: 10s
 routing_engine: auto
 # device: mlx5_0          # otherwise the first InfiniBand port with a link
 # metrics_listen: 9683    # Prometheus metrics, on loopback
-# m_key: 0x...            # then let only root read this file
+# m_key_per_port: true    # against tenants who are root on their hosts
+# m_key_secrets: ...      # from `openssl rand -hex 32`; then let only root read this file
 
 # Names for lists of port GUIDs, as `ibstat -p` and `ibsmctl ports` print them.
 groups:

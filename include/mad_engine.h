@@ -72,6 +72,9 @@ struct smp_request {
 	uint16_t attribute;
 	uint32_t modifier;
 	uint64_t m_key;
+	bool m_key_is_private; /* the check of `identity` goes without it */
+	/* If set, the request ends as MAD_SILENT rather than follow its route to another cable. */
+	struct smp_route last_hop;
 	uint16_t timeout_ms; /* 0: the engine's */
 	uint8_t attempts;    /* 0: the engine's */
 	bool urgent;	     /* sent at once, outside the total window: for SMInfo and liveness */

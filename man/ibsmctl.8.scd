@@ -148,6 +148,16 @@ tried before names.
 	switch port stays disabled until *port enable*, also when its switch
 	reboots, the manager restarts or a standby takes over.
 
+*port key* _node_ [_port_]
+	Print the M\_Key that a port holds, for the *-y* option of
+	infiniband-diags. A switch has one key for all its ports.
+
+*port trust* _node_ [_port_]
+	With *m\_key\_per\_port*, a cable that has led to a host gets no key
+	that was made for another, and no switch is accepted on it. This lifts
+	both for what you have just plugged in there. A host that lies about
+	itself can then get another port's key.
+
 *handover* [_node_]
 	Make a standby the master: the one on that node, or the best.
 

@@ -207,9 +207,46 @@ override the environment, which overrides this file, which overrides opensm.conf
 	The key that makes an SA request trusted. Default: 0x0000000000000001.
 	In opensm.conf: sa\_key.
 
+*sa\_enhanced\_trust\_model*: _true|false_
+	Give hosts without the SA key only what they need to connect, and apply
+	the sa\_etm options. Default: false. In opensm.conf:
+	sa\_enhanced\_trust\_model.
+
+*sa\_etm\_allow\_untrusted\_proxy\_requests*: _true|false_
+	Whether they may join groups and register services for other ports.
+	Default: true. In opensm.conf: sa\_etm\_allow\_untrusted\_proxy\_requests.
+
+*sa\_etm\_allow\_untrusted\_guidinfo\_rec*: _true|false_
+	Whether they may set and delete alias GUIDs. Default: true. In
+	opensm.conf: sa\_etm\_allow\_untrusted\_guidinfo\_rec.
+
+*sa\_etm\_allow\_guidinfo\_rec\_by\_vf*: _true|false_
+	Whether virtual ports may set and delete alias GUIDs, with or without
+	the key. Default: true. In opensm.conf: sa\_etm\_allow\_guidinfo\_rec\_by\_vf.
+
+*sa\_etm\_max\_num\_mcgs*: _0..2147483647_
+	The most multicast groups that one port may be in; 0 leaves the SA's own
+	limit. Default: 0. In opensm.conf: sa\_etm\_max\_num\_mcgs.
+
+*sa\_etm\_max\_num\_srvcs*: _0..2147483647_
+	The most services of one port; 0 leaves the SA's own limit. Default: 0.
+	In opensm.conf: sa\_etm\_max\_num\_srvcs.
+
+*sa\_etm\_max\_num\_event\_subs*: _0..2147483647_
+	The most subscriptions of one port; 0 leaves the SA's own limit.
+	Default: 0. In opensm.conf: sa\_etm\_max\_num\_event\_subs.
+
 *m\_key*: _HEX_
 	The key that ports demand before they take settings; 0 is none. Default:
 	0x0000000000000000. In opensm.conf: m\_key.
+
+*m\_key\_per\_port*: _true|false_
+	Give each port an M\_Key of its own, derived from the first of
+	m\_key\_secrets. Default: false. In opensm.conf: m\_key\_per\_port.
+
+*m\_key\_secrets*: _HEX,..._
+	Secrets of 32 to 128 hexadecimal digits: the one to use, then others
+	from which ports may hold keys. In opensm.conf: m\_key\_secrets.
 
 *m\_key\_protection*: _0..3_
 	What a port shows without the M\_Key: 0 everything, 1 all but the key, 2

@@ -73,6 +73,9 @@ enum {
 /* PortInfo */
 enum { PORT_INFO_SIZE = 64 };
 #define PORT_INFO_EXTENDED_SPEEDS 0x80000000U /* modifier: the manager knows them */
+/* PI_M_KEY_PROTECTION: what a Get with a wrong key learns. At higher levels it is dropped. */
+enum { M_KEY_SHOWN = 0, M_KEY_HIDDEN = 1 };
+
 enum port_state { PORT_NO_CHANGE, PORT_DOWN, PORT_INIT, PORT_ARMED, PORT_ACTIVE };
 enum { PHYS_NO_CHANGE = 0, PHYS_POLLING = 2, PHYS_DISABLED = 3, PHYS_LINK_UP = 5 };
 enum {

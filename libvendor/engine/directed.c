@@ -75,12 +75,16 @@ bool directed_build(const struct transaction *transaction, uint8_t *mad)
 	unsigned beyond = transaction->checking ? 0 : request->beyond, hops = !!beyond;
 	struct question asked = question_of(transaction);
 
+	if (request->last_hop.via && (request->last_hop.via != request->route->via ||
+				      request->last_hop.exit_port != request->route->exit_port))
+		return false;
 	for (const struct smp_route *hop = request->route; hop->via; hop = hop->via)
 		if (++hops > SMP_MAX_HOPS)
 			return false;
 	mad_begin(mad, CLASS_SMP_DIRECTED, asked.method, asked.attribute, asked.modifier);
 	wire_set(mad, SMP_HOP_COUNT, hops);
-	wire_set(mad, SMP_M_KEY, request->m_key);
+	if (!transaction->checking || !request->m_key_is_private)
+		wire_set(mad, SMP_M_KEY, request->m_key);
 	wire_set(mad, SMP_DR_SLID, LID_PERMISSIVE);
 	wire_set(mad, SMP_DR_DLID, LID_PERMISSIVE);
 	if (!transaction->checking)

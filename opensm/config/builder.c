@@ -314,6 +314,34 @@ static bool check_log_file(struct builder *builder, GError **error)
 		    builder_origin(builder, "log_file")->place, quote(log).text);
 }
 
+/* At level 0 a port tells its key to anyone. Above 1 it cannot be identified without it. */
+static bool finish_port_keys(struct builder *builder, GError **error)
+{
+	struct config *config = builder->config;
+
+	if (!config->m_key_per_port)
+		return true;
+	if (!config->m_key_secrets)
+		return fail(
+			error,
+			"%s: m_key_per_port needs m_key_secrets, the same on all managers; make one with `openssl rand -hex 32`",
+			builder_origin(builder, "m_key_per_port")->place);
+	if (config->m_key_protection > M_KEY_HIDDEN)
+		return fail(
+			error,
+			"%s: with m_key_per_port the protection level must be 1, since at %u a key would have to be sent before it is known who gets it",
+			builder_origin(builder, "m_key_protection")->place,
+			config->m_key_protection);
+	if (!config->m_key_protection &&
+	    builder_origin(builder, "m_key_per_port")->source == FROM_OPENSM_CONF)
+		builder_warn(
+			builder,
+			"%s: m_key_per_port sets protection level 1, not 2 as in NVIDIA's manager: hosts can read all but the keys",
+			builder_origin(builder, "m_key_per_port")->place);
+	config->m_key_protection = M_KEY_HIDDEN;
+	return true;
+}
+
 static bool check_options(struct builder *builder, GError **error)
 {
 	const struct config *config = builder->config;
@@ -326,7 +354,7 @@ static bool check_options(struct builder *builder, GError **error)
 	if (!builder->policy->subnet_prefix || builder->policy->subnet_prefix >> 56 == 0xff)
 		return fail(error, "%s: the subnet prefix can be neither 0 nor multicast (0xff...)",
 			    builder_origin(builder, "subnet_prefix")->place);
-	if (!config->m_key && config->m_key_protection)
+	if (!config->m_key && !config->m_key_per_port && config->m_key_protection)
 		builder_warn(builder, "%s: the protection level has no effect without an m_key",
 			     builder_origin(builder, "m_key_protection")->place);
 	return true;
@@ -349,8 +377,8 @@ const struct config *builder_finish(struct builder *builder, GError **error)
 		g_array_append_val(all->groups, broadcast);
 	}
 	finish_qos(builder);
-	if (!check_options(builder, error) || !check_log_file(builder, error) ||
-	    !finish_listeners(builder, error))
+	if (!finish_port_keys(builder, error) || !check_options(builder, error) ||
+	    !check_log_file(builder, error) || !finish_listeners(builder, error))
 		return NULL;
 	policy_finalise(builder->policy);
 	return g_steal_pointer(&builder->config);

@@ -10,6 +10,21 @@
 /* What the command line asks for. The last two read no file, and leave every default. */
 enum config_action { CONFIG_RUN, CONFIG_CHECK, CONFIG_HELP, CONFIG_VERSION };
 
+/* What the SA allows a requester. Unless it is enabled, the rest has no effect. */
+struct trust_model {
+	bool enabled;
+	bool allows_proxies, allows_aliases; /* without the SA key */
+	bool allows_guest_aliases;
+	unsigned max_groups, max_services, max_subscriptions; /* of one port; 0: the SA's own */
+};
+
+/* The lower of one of those limits and the SA's own. */
+static inline unsigned trust_model_limit(const struct trust_model *model, unsigned limit,
+					 unsigned own)
+{
+	return model->enabled && limit ? MIN(limit, own) : own;
+}
+
 struct config {
 	enum config_action action;
 	GPtrArray *warnings; /* of char *: one line each, to be said once per load */
@@ -52,7 +67,10 @@ struct config {
 
 	/* Keys */
 	uint64_t sa_key;
+	struct trust_model trust_model;
 	uint64_t m_key;
+	bool m_key_per_port;
+	char **m_key_secrets; /* the first is in use with m_key_per_port; NULL: none */
 	unsigned m_key_protection;
 	unsigned m_key_lease_s;
 

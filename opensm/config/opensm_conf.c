@@ -37,7 +37,7 @@ static const char *const needless[] = {
 	"load_inform_info_from_sadb", "client_rereg_mode",
 	/* The SA */
 	"drop_event_subscriptions", "drop_subscr_on_report_fail", "reports",
-	"max_sa_reports_*", "sa_etm_*", "sa_pr_full_world_queries_allowed", "consolidate_ipv6_snm_req",
+	"max_sa_reports_*", "sa_pr_full_world_queries_allowed", "consolidate_ipv6_snm_req",
 	"rereg_on_guid_migr", "aguid_*", "sm_assign_guid_func", "virt_max_ports_in_process",
 	"virt_default_hop_limit", "virt_dump_file", "enable_virt_rec_ext", "rtr_*", "router_policy_file",
 	"tenants_policy_file", "topo_config_file", "enhanced_qos_vport0_unlimit_default_rl",
@@ -60,8 +60,6 @@ static const struct unsupported {
 	bool refuse;  /* to ignore it would let in someone whom it keeps out */
 	bool is_file; /* harmless if there is none */
 } unsupported[] = {
-	{ "m_key_per_port", "false", "all ports share one M_Key", true },
-	{ "sa_enhanced_trust_model", "false", "untrusted hosts would not be held to it", true },
 	{ "service_name2key_map_file", "", "any host could register those services", true, true },
 	{ "tenants_policy_enabled", "false", "its tenants would not be kept apart; use partitions",
 	  true },

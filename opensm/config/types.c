@@ -10,6 +10,7 @@
 #include "policy/policy.h"
 
 enum { ENGINES_MAX = 32, GUIDS_PER_LINE = 4 };
+enum { SECRETS_MAX = 8, SECRET_DIGITS_MIN = 32, SECRET_DIGITS_MAX = 128 };
 
 bool option_in_range(const struct option_row *row, unsigned value)
 {
@@ -261,13 +262,53 @@ static void print_engines(const struct option_row *row, const void *field, GStri
 	format_text(out, joined ?: "auto");
 }
 
-static void clear_engines(void *field)
+static void clear_words(void *field)
 {
 	g_clear_pointer((char ***)field, g_strfreev);
 }
 
-const struct option_type type_engines = { sizeof(char **), "NAME,...",	  read_engines,
-					  print_engines,   clear_engines, true };
+const struct option_type type_engines = { sizeof(char **), "NAME,...",	read_engines,
+					  print_engines,   clear_words, true };
+
+/* Every host can test guesses at a secret against its own key, so a short one is no secret. */
+static bool read_secrets(const struct option_row *row, const char *text, void *field,
+			 GError **error)
+{
+	g_autofree char *copy = g_ascii_strdown(text, -1);
+	g_autoptr(GStrvBuilder) secrets = g_strv_builder_new();
+	unsigned count = 0;
+
+	if (!*text)
+		return true;
+	for (char *rest = copy; rest;) {
+		const char *item = next_item(&rest, ',');
+		const char *digits = item + (g_str_has_prefix(item, "0x") ? 2 : 0);
+		size_t length = strspn(digits, G_CSET_DIGITS "abcdef");
+
+		if (++count > SECRETS_MAX)
+			return fail(error, "more than %u secrets", SECRETS_MAX);
+		if (digits[length] || length < SECRET_DIGITS_MIN || length > SECRET_DIGITS_MAX)
+			return fail(
+				error,
+				"secret %u is not %u to %u hexadecimal digits; make one with `openssl rand -hex 32`",
+				count, SECRET_DIGITS_MIN, SECRET_DIGITS_MAX);
+		g_strv_builder_add(secrets, digits);
+	}
+	*(char ***)field = g_strv_builder_end(secrets);
+	return true;
+}
+
+static void print_secrets(const struct option_row *row, const void *field, GString *out)
+{
+	char **secrets = *(char **const *)field;
+	g_autofree char *joined = secrets ? g_strjoinv(", ", secrets) : NULL;
+
+	if (joined)
+		g_string_append_printf(out, "[%s]", joined);
+}
+
+const struct option_type type_secrets = { sizeof(char **), "HEX,...",	read_secrets,
+					  print_secrets,   clear_words, true };
 
 static bool read_vl(char *item, GByteArray *table, GError **error)
 {

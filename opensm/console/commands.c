@@ -59,6 +59,8 @@ static const struct command commands[] = {
 	{ "port-enable", do_port_action, CHANGES | MASTER, "node:S port:i " },
 	{ "port-disable", do_port_action, CHANGES | MASTER, "node:S port:i " },
 	{ "port-reset", do_port_action, CHANGES | MASTER, "node:S port:i " },
+	{ "port-trust", do_port_trust, CHANGES | MASTER, "node:S port:i " },
+	{ "port-key", show_port_key, CHANGES | MASTER, "node:S port:i " },
 };
 
 static void show_help(struct call *call)

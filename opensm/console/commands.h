@@ -23,6 +23,8 @@ call_step_fn show_config, do_reload, do_log_level;
 /* actions.c */
 call_step_fn do_sweep, do_sweep_switch, do_port_action, do_handover, do_priority;
 extern const struct event_type console_action;
+/* keys.c */
+call_step_fn show_port_key, do_port_trust;
 /* reroute.c */
 call_step_fn do_reroute;
 /* Each in a file of its name. */

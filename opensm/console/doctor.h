@@ -76,9 +76,13 @@ extern const struct link_check cable_checks[], counter_checks[], node_checks[];
 /* True if our own link is down, so that nothing else is known. */
 bool check_own_link(struct doctor *doctor);
 void check_managers(struct doctor *doctor);
+void check_tenants(struct doctor *doctor);
 
 struct finding *add_finding(struct doctor *doctor, const char *kind, enum rank rank,
 			    const char *place);
+
+/* One about this manager. */
+struct finding *add_own(struct doctor *doctor, const char *kind, enum rank rank);
 
 /* Appends to a text of a finding. */
 #define tell(text, ...) g_string_append_printf(text, __VA_ARGS__)

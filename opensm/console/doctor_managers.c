@@ -21,7 +21,7 @@ static struct finding *add_at(struct doctor *doctor, const char *kind, enum rank
 	return finding;
 }
 
-static struct finding *add_own(struct doctor *doctor, const char *kind, enum rank rank)
+struct finding *add_own(struct doctor *doctor, const char *kind, enum rank rank)
 {
 	return add_at(doctor, kind, rank, doctor->sm->transport->port_guid);
 }
@@ -65,8 +65,18 @@ static void check_standby(struct doctor *doctor, const struct manager_info *othe
 		tell(finding->remedy,
 		     "Compare `ibsmctl config show` on the managers, copy the right files to all, and `ibsmctl reload` on each.");
 	}
-	if (other->is_self || other->state != SM_STANDBY || doctor->sm->state != SM_MASTER ||
-	    MAX(other->silent_ms, other->lag_ms) < LAG_MS)
+	if (other->is_self || other->state != SM_STANDBY || doctor->sm->state != SM_MASTER)
+		return;
+	if (other->lacks_secret) {
+		finding = add_at(doctor, "standby_lacks_secret", RANK_STANDBY_UNFIT, other->guid);
+		tell(finding->problem, "the standby on %s cannot derive the ports' M_Keys",
+		     finding->place->str);
+		tell(finding->evidence,
+		     "It is not handed the subnet. Should it take over, no port would obey it.");
+		tell(finding->remedy,
+		     "Give it this manager's m_key_secrets and reload it. If it is OpenSM or ibsmd 0.2.0, replace or stop it.");
+	}
+	if (MAX(other->silent_ms, other->lag_ms) < LAG_MS)
 		return;
 	finding = add_at(doctor, "standby_behind", RANK_STANDBY_UNFIT, other->guid);
 	tell(finding->problem, "the standby on %s is not keeping up", finding->place->str);
@@ -209,5 +219,6 @@ void check_managers(struct doctor *doctor)
 	check_subnet(doctor);
 	check_election(doctor);
 	check_settings(doctor);
+	check_tenants(doctor);
 	check_restarts(doctor);
 }

@@ -33,7 +33,9 @@ static void explain_blocked(const struct port_facts *facts, struct finding *find
 {
 	quote_blocking(facts, finding);
 	tell(finding->remedy, "It %s. ", block_reason(facts->port->blocked));
-	tell_of(facts, finding->remedy, "Then `ibsmctl port reset {target}` tries it again.");
+	if (facts->port->blocked != BLOCK_WAS_HOST)
+		tell_of(facts, finding->remedy,
+			"Then `ibsmctl port reset {target}` tries it again.");
 }
 
 static uint64_t score_silent(const struct port_facts *facts)

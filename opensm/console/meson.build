@@ -10,8 +10,9 @@ console_common = declare_dependency(
 commands = declare_dependency(
   link_with: static_library('commands',
     'actions.c', 'call.c', 'commands.c', 'counters.c', 'scheduler.c', 'doctor.c', 'doctor_counters.c',
-    'doctor_links.c', 'doctor_managers.c', 'doctor_nodes.c', 'events.c', 'health.c',
-    'inventory.c', 'jobs.c', 'lookup.c', 'metrics.c', 'partitions.c', 'records.c', 'routes.c', 'settings.c',
+    'doctor_links.c', 'doctor_managers.c', 'doctor_nodes.c', 'doctor_tenants.c', 'events.c',
+    'health.c', 'inventory.c', 'jobs.c', 'keys.c', 'lookup.c', 'metrics.c', 'partitions.c',
+    'records.c', 'routes.c', 'settings.c',
     'status.c', 'load_cache.c', 'offload.c', 'reroute.c', 'topology.c',
     dependencies: console_common),
   dependencies: console_common)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/m_keys.h"
+
 /* This many silent hosts point to a break on the way to them, not to the hosts. */
 enum { SILENCES_TOLERATED = 16 };
 
@@ -77,21 +79,41 @@ void passes_abandon(struct sm *sm)
 		pass_abandon(sm->passes.head->data);
 }
 
-/* After the key that the port is believed to hold, the others are tried in their order. */
-static bool try_another_key(struct pass *pass, const struct port *port,
-			    const struct smp_request *failed)
+static bool reads_m_key(const struct port *port, const struct smp_request *request)
 {
-	const GArray *keys = pass->sm->m_keys;
-	uint64_t believed = port_owner(port)->end->m_key;
-	bool past_failed = failed->m_key == believed;
+	return request->method == METHOD_GET && request->attribute == ATTR_PORT_INFO && port->end;
+}
 
-	for (guint i = 0; keys && i < keys->len; i++) {
+/*
+ * A port with a private key answers every Get, and a Set is lost only if an earlier attempt has
+ * changed the key. So no other private key is worth a timeout.
+ */
+static bool may_end_silence(const struct sm *sm, const struct port *end,
+			    const struct smp_request *failed, uint64_t key)
+{
+	if (key == end->end->m_key && failed->m_key_is_guess)
+		return false; /* it was the first to be tried */
+	if (failed->method == METHOD_SET && end->end->m_key_unknown)
+		return false;
+	return !m_key_is_private(sm, key) ||
+	       (failed->method == METHOD_SET && key == m_key_wanted(sm, end));
+}
+
+/* After the key that the port is believed to hold, the others are tried in their order. */
+static bool try_another_key(struct pass *pass, const struct port *end,
+			    const struct smp_request *failed, enum mad_outcome outcome)
+{
+	g_autoptr(GArray) keys = m_key_guesses(pass->sm, end);
+	bool past_failed = !failed->m_key_is_guess;
+
+	for (guint i = 0; i < keys->len; i++) {
 		uint64_t key = g_array_index(keys, uint64_t, i);
 
-		if (past_failed && key != believed && key) { /* a port with key 0 takes any */
+		if (past_failed && key != failed->m_key &&
+		    (outcome != MAD_SILENT || may_end_silence(pass->sm, end, failed, key))) {
 			struct smp_request again = *failed;
 
-			again.m_key = key;
+			m_key_attach(pass->sm, end, key, &again);
 			again.m_key_is_guess = true;
 			smp_submit(pass->sm->mad, &again);
 			return true;
@@ -99,6 +121,33 @@ static bool try_another_key(struct pass *pass, const struct port *port,
 		past_failed |= key == failed->m_key;
 	}
 	return false;
+}
+
+static bool key_may_be_wrong(const struct sm *sm, const struct port *port,
+			     const struct smp_request *request, const struct smp_reply *reply)
+{
+	if (reply->outcome == MAD_SILENT)
+		return !request->attempts;
+	return reply->outcome == MAD_OK && sm->m_key_secrets->len && reads_m_key(port, request) &&
+	       m_key_is_hidden(reply->data);
+}
+
+static void learn_key(struct sm *sm, struct port *port, const struct smp_request *request,
+		      const struct smp_reply *reply)
+{
+	struct end_port *end = port_owner(port)->end;
+	bool is_set = request->method == METHOD_SET;
+
+	/* Only from a guess, since a newer key may have been learnt meanwhile. */
+	if (request->m_key_is_guess && (is_set || !m_key_is_private(sm, end->m_key)) &&
+	    !(reads_m_key(port, request) && m_key_is_hidden(reply->data)))
+		end->m_key = request->m_key;
+	if (reads_m_key(port, request))
+		m_key_learn(sm, port, reply->data);
+	if (is_set && request->attribute == ATTR_PORT_INFO && port->end) {
+		end->m_key = wire_get(request->data, PI_M_KEY);
+		end->m_key_unknown = false;
+	}
 }
 
 static void note_silence(struct pass *pass, struct port *port, const struct smp_request *request)
@@ -128,20 +177,16 @@ static void ended(const struct smp_request *request, const struct smp_reply *rep
 	struct port *port = request->subject;
 	bool is_set = request->method == METHOD_SET;
 
-	if (reply->outcome == MAD_SILENT && !pass->stopped && !request->attempts &&
-	    try_another_key(pass, port, request))
+	if (!pass->stopped && key_may_be_wrong(pass->sm, port, request, reply) &&
+	    try_another_key(pass, port_owner(port), request, reply->outcome))
 		return;
 
 	if (reply->outcome == MAD_SILENT)
 		note_silence(pass, port, request);
 	if (reply->outcome == MAD_SILENT || reply->outcome == MAD_CANCELLED)
 		pass->incomplete = true;
-	if (reply->outcome == MAD_OK && !request->beyond) {
-		if (request->m_key_is_guess) /* else a newer one may have been learnt meanwhile */
-			port_owner(port)->end->m_key = request->m_key;
-		if (is_set && request->attribute == ATTR_PORT_INFO && port->end)
-			port->end->m_key = wire_get(request->data, PI_M_KEY);
-	}
+	if (reply->outcome == MAD_OK && !request->beyond)
+		learn_key(pass->sm, port, request, reply);
 
 	unsigned failures = port->node->write_failures;
 
@@ -163,7 +208,7 @@ void pass_send(struct pass *pass, struct port *port, struct smp_request *request
 	request->queue = &(request->beyond && port->peer ? port->peer : port)->node->queue;
 	request->route = &end->route;
 	request->identity = &end->identity;
-	request->m_key = end->m_key;
+	m_key_attach(pass->sm, port_owner(port), end->m_key, request);
 	request->done = ended;
 	request->owner = pass;
 	request->subject = port;

@@ -28,6 +28,7 @@ struct sm {
 		*routes;    /* the snapshot of the tables in force; NULL before the first */
 	unsigned sl_stride; /* of the routes: SL = QoS level * sl_stride + lane */
 	GArray *m_keys;	    /* of uint64_t: those that ports may hold, the configured one first */
+	GPtrArray *m_key_secrets; /* of char *: the same for keys that differ from port to port */
 
 	enum sm_state state;
 	uint16_t predecessor_lid; /* of the master that we last stood by for; 0 if none */

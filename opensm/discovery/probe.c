@@ -1,4 +1,5 @@
 /* Finds out who is at the far end of a cable, and keeps the model's cables. */
+#include "core/host_cables.h"
 #include "discovery/private.h"
 
 enum { PROBES_WHEN_SILENT = 3, PROBES_WHEN_CONTRADICTED = 6, QUICK_ATTEMPTS = 2 };
@@ -105,7 +106,9 @@ struct port *admit_port(struct discovery *discovery, const uint8_t *node_info, s
 	if (namesake && namesake != end)
 		fabric_set_lid(fabric, port_endpoint(namesake), 0, 0);
 	fabric_name_port(fabric, end, wire_get(node_info, NI_PORT_GUID));
-	end->end->m_key = m_key;
+	/* A host's private key must not follow its GUID to another cable. */
+	if (m_key || !node->sw || !discovery->sm->m_key_secrets->len)
+		end->end->m_key = m_key;
 	route_through(end, from);
 	smp_identify(discovery->sm->mad, &end->end->identity, &end->end->route, end->end->own.guid);
 	if (!node->sw)
@@ -180,6 +183,8 @@ static void add_cable(struct discovery *discovery, struct port *port, struct por
 	node_request_setup(port->node);
 	node_request_setup(far->node);
 	far->last_peer = place_digest(port->node->guid, port->number);
+	if (port == fabric->self && port->end->m_key_unknown) /* its key depends on the cable */
+		discover_port(discovery, port);
 	if (!far->known)
 		return;
 	if (port_state(far) != port_state(port) || far->blocked)
@@ -253,6 +258,9 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
 	} else if (reply->outcome == MAD_REFUSED || !node_info_is_sound(reply->data) ||
 		   !wire_get(reply->data, NI_LOCAL_PORT)) {
 		link_block(discovery, port, BLOCK_MALFORMED);
+	} else if (wire_get(reply->data, NI_TYPE) == NODE_SWITCH &&
+		   host_cable_is_suspect(pass->sm, port)) {
+		link_block(discovery, port, BLOCK_WAS_HOST);
 	} else if (has_duplicate_guid(pass->sm->fabric, port, reply->data)) {
 		link_block(discovery, port, BLOCK_DUPLICATE_GUID);
 	} else if (port_state(port) != PORT_DOWN) {

@@ -2,6 +2,7 @@
 #include "discovery/discovery.h"
 #include "ha/access.h"
 #include "ha/relay.h"
+#include "ha/secrets.h"
 #include "ha/tie.h"
 #include "ledger/feed.h"
 #include "store/store.h"
@@ -48,6 +49,7 @@ struct sm_info ha_own_info(struct ha *ha)
 		.is_ibsmd = true,
 		.flags = (paused ? SM_PAUSED : 0) | (ha->replica.has_copy ? SM_HAS_COPY : 0) |
 			 (ha->policy.differs ? SM_CONFIG_DIFFERS : 0) |
+			 (holds_private_m_key(sm) ? SM_HAS_SECRET : 0) |
 			 (sm->routes ? SM_HAS_ROUTES : 0) | SM_READS_POLICY_PARTS,
 		.lid = sm->fabric->self ? wire_get(sm->fabric->self->info, PI_LID) : 0,
 		.instance = ha->instance,
@@ -317,6 +319,7 @@ GArray *ha_managers(const struct ha *ha)
 			.unknown = peer_is_unknown(peer),
 			.silent_ms = peer->silent_ms,
 			.config_differs = peer_files_differ(peer),
+			.lacks_secret = peer_lacks_secret(peer),
 		};
 		sender_describe(peer->sender, &info);
 		g_array_append_val(managers, info);

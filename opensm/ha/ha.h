@@ -39,6 +39,7 @@ struct manager_info {
 	enum replica_state replica;
 	uint64_t lag_records, lag_ms; /* what it has yet to confirm; only the master knows */
 	bool config_differs;	      /* its own policy is not the one in force */
+	bool lacks_secret; /* it could not derive the ports' M_Keys; only the master knows */
 };
 
 /* `store` may be NULL. */

@@ -2,7 +2,7 @@
  * Gives the subnet away: stop writing, let the standby catch up, stop serving, send HANDOVER.
  * Until that is answered we show as paused, so that no other standby sees a vacancy.
  */
-#include "ha/internal.h"
+#include "ha/secrets.h"
 
 #define HA_ERROR g_quark_from_static_string("ha")
 
@@ -108,7 +108,8 @@ void handover_begin(struct ha *ha, struct peer *to, bool chosen)
 
 static bool can_take_over(const struct peer *peer)
 {
-	return peer_is(peer, SM_STANDBY) && peer->trust == MANAGER_TRUSTED && !peer->silent_ms;
+	return peer_is(peer, SM_STANDBY) && peer->trust == MANAGER_TRUSTED && !peer->silent_ms &&
+	       !peer_lacks_secret(peer);
 }
 
 /* Being in step counts most, then holding a copy, then rank. */
@@ -148,6 +149,8 @@ static const char *why_not(struct ha *ha, const struct peer *to)
 {
 	if (to->trust != MANAGER_TRUSTED)
 		return "it has another SM_Key, or is not among the allowed_managers";
+	if (peer_lacks_secret(to))
+		return "it lacks the first of our m_key_secrets, so no port would obey it";
 	if (!can_take_over(to))
 		return "it is not a standby that answers";
 	if (to->info.is_ibsmd && !sender_is_in_step(to->sender))

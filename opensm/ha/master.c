@@ -1,6 +1,7 @@
 /* Decides for a master: when it may write, what to do about other masters, and when to yield. */
 #include "core/policy_record.h"
 #include "ha/access.h"
+#include "ha/secrets.h"
 #include "ha/tie.h"
 #include "store/store.h"
 #include "sweep/sweeper.h"
@@ -196,7 +197,7 @@ static void enforce_allow_list(struct peer *peer, const struct sm_info *own)
 static bool is_ready(const struct peer *peer)
 {
 	if (peer->trust != MANAGER_TRUSTED || peer->silent_ms || peer->passed_over ||
-	    tie_with(peer))
+	    tie_with(peer) || peer_lacks_secret(peer))
 		return false;
 	if (peer->info.is_ibsmd)
 		return peer_is(peer, SM_STANDBY) && sender_guarantee(peer->sender) &&

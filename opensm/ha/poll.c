@@ -5,6 +5,7 @@
  * the process does. That tells a dead manager (no IsSM bit) from a slow one (IsSM still set) and
  * from one that is out of reach (no PortInfo either).
  */
+#include "core/m_keys.h"
 #include "ha/secrets.h"
 #include "sweep/sweeper.h"
 
@@ -33,11 +34,13 @@ static unsigned poll_interval_ms(const struct peer *peer)
 
 static void submit(struct peer *peer, struct port *port, struct smp_request *request)
 {
+	uint64_t m_key = request->m_key ?: port->end->m_key;
+
+	if (request->attribute == ATTR_SM_INFO) /* the rest never reach the manager */
+		m_key = m_key_for(peer, m_key);
+	m_key_attach(peer->ha->sm, port, m_key, request);
 	request->queue = &port->node->queue;
 	request->route = &port->end->route;
-	request->m_key = request->m_key ?: port->end->m_key;
-	if (request->attribute == ATTR_SM_INFO) /* the rest never reach the manager */
-		request->m_key = m_key_for(peer, request->m_key);
 	request->timeout_ms = ATTEMPT_MS;
 	request->urgent = true;
 	request->owner = peer;
@@ -167,9 +170,12 @@ static bool poll_with_next_m_key(struct peer *peer, const struct smp_request *re
 
 	if (!port || !sm->config->sm_key || is_not_allowed(peer->ha, peer->guid))
 		return false;
-	while (again.tag < sm->m_keys->len) {
-		again.m_key = g_array_index(sm->m_keys, uint64_t, again.tag++);
-		if (again.m_key && again.m_key != port->end->m_key) {
+
+	g_autoptr(GArray) keys = m_key_guesses(sm, port);
+
+	while (again.tag < keys->len) {
+		again.m_key = g_array_index(keys, uint64_t, again.tag++);
+		if (again.m_key != port->end->m_key) {
 			submit(peer, port, &again);
 			return true;
 		}
@@ -289,6 +295,7 @@ void peer_send_trap144(struct peer *peer)
 	uint8_t mad[MAD_SIZE], *notice = mad + SMP_DATA;
 
 	if (!port || !lid_is_unicast(wire_get(port->info, PI_LID)) ||
+	    !m_key_may_go_by_lid(sm, port) ||
 	    (peer->trap144_ms && now_ms - peer->trap144_ms < SLOW_POLL_MS))
 		return;
 	peer->trap144_ms = now_ms;

@@ -5,8 +5,9 @@
  */
 #include "ha/secrets.h"
 
+#include "core/m_keys.h"
+
 enum { PUBLIC_SM_KEY = 1 }; /* every manager's default */
-enum { PROTECTION_SHOWS_KEY = 0, PROTECTION_HIDES_KEY = 1 };
 
 bool is_not_allowed(const struct ha *ha, uint64_t guid)
 {
@@ -28,7 +29,9 @@ uint64_t sm_key_for(const struct ha *ha, uint64_t guid)
 
 uint64_t m_key_for(const struct peer *peer, uint64_t m_key)
 {
-	return is_not_allowed(peer->ha, peer->guid) ? peer->shown_m_key : m_key;
+	bool is_its_own = m_key_is_private(peer->ha->sm, m_key);
+
+	return is_not_allowed(peer->ha, peer->guid) && !is_its_own ? peer->shown_m_key : m_key;
 }
 
 /* A standby's model may have assigned no LIDs, but has read those of the managers. */
@@ -85,10 +88,21 @@ struct protection {
 	bool pending; /* it is the configured one, which our port does not show */
 };
 
+static uint64_t configured_m_key(const struct sm *sm)
+{
+	if (!sm->config->m_key_per_port)
+		return sm->config->m_key;
+
+	uint64_t key = sm->fabric->self ? m_key_wanted(sm, sm->fabric->self) : 0;
+
+	/* Until our cable is known the key is not, and no request has it. */
+	return key ?: loop_random(sm->loop) | 1;
+}
+
 static struct protection own_protection(const struct sm *sm)
 {
 	const struct port *self = sm->fabric->self;
-	struct protection configured = { sm->config->m_key, sm->config->m_key_protection, true };
+	struct protection configured = { configured_m_key(sm), sm->config->m_key_protection, true };
 
 	if (!self || !self->known)
 		return configured;
@@ -96,7 +110,7 @@ static struct protection own_protection(const struct sm *sm)
 	struct protection own = { wire_get(self->info, PI_M_KEY),
 				  wire_get(self->info, PI_M_KEY_PROTECTION) };
 
-	if (!own.key && own.level == PROTECTION_HIDES_KEY)
+	if (!own.key && own.level == M_KEY_HIDDEN)
 		own.key = self->end->m_key;
 	return own.key ? own : configured;
 }
@@ -106,7 +120,7 @@ static bool bears_m_key(const struct sm *sm, const uint8_t *mad)
 {
 	uint64_t key = wire_get(mad, SMP_M_KEY);
 
-	return key && (key == own_protection(sm).key || key == sm->config->m_key);
+	return key && (key == own_protection(sm).key || key == configured_m_key(sm));
 }
 
 static const struct peer *trusted_peer_at(const struct ha *ha, const struct port *origin)
@@ -141,9 +155,9 @@ enum admission secrets_admit(const struct ha *ha, const uint8_t *mad, const stru
 		return ADMIT;
 	if (wire_get(mad, MAD_METHOD) != METHOD_GET)
 		return ADMIT_NOT;
-	if (own.level == PROTECTION_SHOWS_KEY || (peer && is_behind_on_m_key(peer, mad)))
+	if (own.level == M_KEY_SHOWN || (peer && is_behind_on_m_key(peer, mad)))
 		return ADMIT;
-	return own.level == PROTECTION_HIDES_KEY ? ADMIT_WITHOUT_SM_KEY : ADMIT_NOT;
+	return own.level == M_KEY_HIDDEN ? ADMIT_WITHOUT_SM_KEY : ADMIT_NOT;
 }
 
 void secrets_note_request(struct ha *ha, const uint8_t *mad, const struct port *origin)
@@ -159,4 +173,16 @@ void secrets_note_request(struct ha *ha, const uint8_t *mad, const struct port *
 	peer->poll.ended_round = peer->poll.round = 0;
 	peer->disabled = false;
 	peer_poll(peer);
+}
+
+bool holds_private_m_key(const struct sm *sm)
+{
+	const struct port *self = sm->fabric->self;
+
+	return self && !self->end->m_key_unknown && m_key_is_private(sm, self->end->m_key);
+}
+
+bool peer_lacks_secret(const struct peer *peer)
+{
+	return peer->ha->sm->config->m_key_per_port && !(peer->info.flags & SM_HAS_SECRET);
 }

@@ -19,3 +19,8 @@ void secrets_note_request(struct ha *ha, const uint8_t *mad, const struct port *
 uint64_t sm_key_for(const struct ha *ha, uint64_t guid);
 uint64_t m_key_for(const struct peer *peer, uint64_t m_key);
 bool is_not_allowed(const struct ha *ha, uint64_t guid);
+
+/* Whether our own port has a private M_Key that we can derive, and so the others too. */
+bool holds_private_m_key(const struct sm *sm);
+/* Whether a manager could not write to the ports if it had the subnet. */
+bool peer_lacks_secret(const struct peer *peer);

@@ -12,6 +12,7 @@ enum sm_flags {
 	SM_CHOSEN = 1 << 3,		/* a HANDOVER that the administrator asked for */
 	SM_HAS_ROUTES = 1 << 4,		/* its SA could answer at once */
 	SM_READS_POLICY_PARTS = 1 << 5, /* unlike 0.2.0 */
+	SM_HAS_SECRET = 1 << 7,		/* that from which the ports' M_Keys are derived */
 };
 
 struct sm_info {

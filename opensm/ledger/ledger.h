@@ -39,6 +39,8 @@ enum ledger_kind {
 	LEDGER_PARTITION = 21,
 	LEDGER_TABLE_DUMP = 22,
 	LEDGER_JOB = 23,
+	LEDGER_HOST_CABLE = 30,
+	LEDGER_M_KEY_SECRET = 31, /* stored, never replicated */
 	LEDGER_KIND_END,
 };
 
@@ -47,10 +49,15 @@ static inline bool ledger_kind_is_known(int64_t kind)
 	return kind >= LEDGER_LID && kind < LEDGER_KIND_END;
 }
 
+static inline bool ledger_kind_is_secret(enum ledger_kind kind)
+{
+	return kind == LEDGER_M_KEY || kind == LEDGER_M_KEY_SECRET;
+}
+
 /* Whether records of this kind are about one manager, and stay in its store. */
 static inline bool ledger_kind_is_local(enum ledger_kind kind)
 {
-	return kind == LEDGER_M_KEY || kind == LEDGER_OWN_FILES;
+	return ledger_kind_is_secret(kind) || kind == LEDGER_OWN_FILES;
 }
 
 /* LEDGER_LID. Key: the port's GUID. Value: these fields. */

@@ -53,6 +53,7 @@ static void open_core(struct manager *manager, const struct config *config)
 	sm->policy = policy_ref(config->policy);
 	sm->observers = g_array_new(false, false, sizeof(struct sm_observer));
 	sm->m_keys = g_array_new(false, false, sizeof(uint64_t));
+	sm->m_key_secrets = g_ptr_array_new_with_free_func(g_free);
 	sm->fabric = fabric_new();
 	sm->ledger = ledger_new();
 	sm->mad = mad_engine_new(sm->loop, sm->transport, &config->mad);
@@ -73,6 +74,7 @@ static void close_core(struct manager *manager)
 	fabric_free(sm->fabric);
 	g_clear_pointer(&sm->routes, routes_unref);
 	g_array_unref(sm->m_keys);
+	g_ptr_array_unref(sm->m_key_secrets);
 	g_array_unref(sm->observers);
 	policy_unref(sm->policy);
 	config_unref(sm->config);

@@ -5,6 +5,7 @@
 #include "manager/order.h"
 
 #include "apply/mft.h"
+#include "core/host_cables.h"
 #include "ha/ha.h"
 #include "mcast/groups.h"
 #include "monitor/monitor.h"
@@ -57,6 +58,7 @@ static void published(struct sm *sm)
 /* Registrations of absent ports go before the ledger is declared complete. */
 static void settled(struct sm *sm)
 {
+	host_cables_record(sm);
 	groups_on_settled(parts(sm)->groups);
 	sa_on_settled(parts(sm)->sa);
 	ha_on_settled(parts(sm)->ha);

@@ -83,9 +83,11 @@ static struct join_room membership_room(const struct groups *groups, const struc
 	unsigned proxied = port ? port->proxied : 0,
 		 own = port ? port->members.length - proxied : 0;
 	struct pool_level pool = pool_level(MEMBERSHIPS_IN_ALL, groups_member_count(groups));
+	const struct trust_model *model = &groups->sm->config->trust_model;
+	unsigned limit = trust_model_limit(model, model->max_groups, MEMBERSHIPS_PER_PORT);
 
-	if ((is_own(asked) ? own : proxied) >= MEMBERSHIPS_PER_PORT)
-		return (struct join_room){ ROOM_PORT_FULL, MEMBERSHIPS_PER_PORT };
+	if ((is_own(asked) ? own : proxied) >= limit)
+		return (struct join_room){ ROOM_PORT_FULL, limit };
 	if (held)
 		return (struct join_room){ ROOM_ENOUGH };
 	if (!pool.free)

@@ -34,6 +34,7 @@ struct end_port {
 	uint8_t state;		  /* enum end_port_state */
 	bool reachable : 1;	  /* by directed route */
 	bool routes_released : 1; /* it is away, and no routes are kept for its return */
+	bool m_key_unknown : 1;	  /* it takes none of the keys that it may be sent */
 	bool must_reregister : 1;
 	bool must_refresh_sm : 1; /* its host may still use the last manager's address */
 	uint32_t last_trap;	  /* digest, to tell a repeat */
@@ -89,6 +90,7 @@ enum port_block {
 	BLOCK_TOO_FAR,
 	BLOCK_REFUSES,
 	BLOCK_NO_ROOM,
+	BLOCK_WAS_HOST,
 };
 
 /* The cause and the remedy, as the end of a sentence about the node at the far end. */

@@ -193,6 +193,8 @@ const char *block_reason(enum port_block block)
 			"does not accept its settings; check its M_Key, cable and firmware",
 		[BLOCK_NO_ROOM] =
 			"has too small a forwarding table for the LIDs in use, or no LID is left for it; lower lmc or replace it",
+		[BLOCK_WAS_HOST] =
+			"says that it is a switch, but that cable has led to a host; if you have put a switch there, run `ibsmctl port trust` on the port",
 	};
 
 	return reasons[block];

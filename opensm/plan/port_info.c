@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "core/m_keys.h"
 #include "plan/pkeys.h"
 #include "plan/qos.h"
 
@@ -29,9 +30,11 @@ void port_info_start(const struct port *port, uint8_t *info)
 
 static void set_address(const struct sm *sm, const struct port *port, uint8_t *info)
 {
-	wire_set(info, PI_M_KEY, sm->config->m_key);
+	uint64_t m_key = m_key_wanted(sm, port);
+
+	wire_set(info, PI_M_KEY, m_key);
 	wire_set(info, PI_M_KEY_LEASE, sm->config->m_key_lease_s);
-	wire_set(info, PI_M_KEY_PROTECTION, sm->config->m_key_protection);
+	wire_set(info, PI_M_KEY_PROTECTION, m_key ? sm->config->m_key_protection : M_KEY_SHOWN);
 	wire_set(info, PI_PREFIX, sm->policy->subnet_prefix);
 	wire_set(info, PI_LID, port->end->own.lid);
 	wire_set(info, PI_LMC, port->end->own.lmc);

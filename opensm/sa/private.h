@@ -116,6 +116,9 @@ bool request_open(struct sa *sa, const struct sa_packet *packet, struct request 
 bool packet_is_stale(struct sa *sa, const struct sa_packet *packet);
 void sa_wake(struct sa *sa);
 
+/* trust_model.c */
+enum sa_status check_trust_model(const struct request *request);
+
 /* endpoints.c */
 /* The endpoint at a LID, if it can have sent a request. */
 struct endpoint *sa_sender(const struct sa *sa, unsigned lid);

@@ -131,7 +131,7 @@ static void serve(struct sa *sa, const struct sa_packet *packet)
 	if (request->counters)
 		request->counters->requests++;
 
-	unsigned status = check_supported(request);
+	unsigned status = check_supported(request) ?: check_trust_model(request);
 
 	if (status)
 		reply_status(request, status);

@@ -7,8 +7,7 @@
 #include "mcast/quota.h"
 #include "sa/private.h"
 
-#define SERVICES_PER_PORT 256
-enum { PROXY_SERVICES_IN_ALL = 1 << 18, EXPIRY_BATCH_MS = 1000 };
+enum { SERVICES_PER_PORT = 256, PROXY_SERVICES_IN_ALL = 1 << 18, EXPIRY_BATCH_MS = 1000 };
 
 /* What tells one service from another. The ServiceName is no part of it. */
 enum {
@@ -339,9 +338,12 @@ static void make_stored(const struct request *request, const struct endpoint *ow
 }
 
 /* NULL if the registrar has room for a service that replaces `old`, or else why it has none. */
-static const char *check_room(const struct services *services, const uint8_t *stored,
-			      const struct service *old)
+static char *check_room(const struct request *request, const uint8_t *stored,
+			const struct service *old)
 {
+	const struct services *services = request->sa->services;
+	const struct trust_model *model = &request->sm->config->trust_model;
+	unsigned limit = trust_model_limit(model, model->max_services, SERVICES_PER_PORT);
 	const struct quota *quota = quota_of(services, stored);
 	uint64_t registrar = registrar_of(stored);
 
@@ -349,12 +351,13 @@ static const char *check_room(const struct services *services, const uint8_t *st
 	    quota_of(services, old->stored) == quota)
 		return NULL;
 	if (quota == services->own)
-		return quota_held(quota, registrar) < SERVICES_PER_PORT ?
+		return quota_held(quota, registrar) < limit ?
 			       NULL :
-			       "a port may have " G_STRINGIFY(SERVICES_PER_PORT) " services";
+			       g_strdup_printf("a port may have %u services", limit);
 	if (!quota_has_room(quota, registrar,
 			    pool_level(PROXY_SERVICES_IN_ALL, quota_total(quota))))
-		return "it has used up its share of the services that ports register for others";
+		return g_strdup(
+			"it has used up its share of the services that ports register for others");
 	return NULL;
 }
 
@@ -377,7 +380,7 @@ static enum sa_status register_service(const struct request *request, uint8_t *r
 	identity_of(stored, identity);
 
 	const struct service *old = g_tree_lookup(services->registry.index, identity);
-	const char *no_room = check_room(services, stored, old);
+	g_autofree char *no_room = check_room(request, stored, old);
 	uint16_t pkey = wire_get(identity, IDENTITY_PKEY);
 
 	if (host && !request_sees(request, host))

@@ -61,17 +61,18 @@ static enum sa_status subscribe(const struct request *request)
 	const uint8_t *wanted = request->pattern.wanted;
 	unsigned trap = wire_get(wanted, II_TRAP);
 	uint8_t key[SUBSCRIPTION_KEY_SIZE] = {}, address[ADDRESS_SIZE] = {};
+	const struct trust_model *model = &request->sm->config->trust_model;
+	unsigned limit = trust_model_limit(model, model->max_subscriptions, SUBSCRIPTIONS_PER_PORT);
 
 	if (wire_get(wanted, II_GENERIC) && trap_is_sensitive(trap) && !request->trusted)
 		return refuse(request, SA_INVALID, "subscription",
 			      "asked for trap %u, which takes the SA key", trap);
 	make_key(request, request->packet->from.qpn, key);
 	if (!g_tree_lookup(subscriptions->index, key) &&
-	    index_count(index_at(subscriptions->index, request->requester->guid)) >=
-		    SUBSCRIPTIONS_PER_PORT)
+	    index_count(index_at(subscriptions->index, request->requester->guid)) >= limit)
 		return refuse(request, SA_NO_RESOURCES, "subscription",
 			      "asked for trap %u, but has %u subscriptions, the limit for one port",
-			      trap, SUBSCRIPTIONS_PER_PORT);
+			      trap, limit);
 	make_address(request, address);
 	registry_store(subscriptions, request->requester, key, address, sizeof(address));
 	add_subscription(request->sa, key, address);

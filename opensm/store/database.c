@@ -327,7 +327,7 @@ static void write_record(void *arg, const struct ledger_record *record)
 		sqlite3_bind_blob64(statement, 3, record->value, record->value_size, SQLITE_STATIC);
 		sqlite3_bind_int64(statement, 4, sum_of(record));
 	}
-	transaction->has_keys |= record->kind == LEDGER_M_KEY;
+	transaction->has_keys |= ledger_kind_is_secret(record->kind);
 	run(transaction, which);
 }
 

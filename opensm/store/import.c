@@ -7,7 +7,7 @@
 
 #define OPENSM_CACHE_DIR "/var/cache/opensm"
 
-enum { MAX_COLUMNS = 3, LINES_NAMED = 5, MAX_LMC = 7 };
+enum { MAX_COLUMNS = 3, LINES_NAMED = 5, MAX_LMC = 7, SHARED_KEYS_MAX = 8 };
 
 static const struct event_type imported = { "state_imported", SEVERITY_INFO };
 static const struct event_type not_imported = { "import_skipped", SEVERITY_WARNING };
@@ -137,4 +137,11 @@ void import_opensm(struct ledger *ledger, struct events *events, const char *gui
 	import->events = events;
 	take_file(import, &guid2lid, guid2lid_path);
 	take_file(import, &guid2mkey, guid2mkey_path);
+	/* Imported keys are tried on any port, so each host would be shown the others'. */
+	if (ledger_count(ledger, LEDGER_M_KEY) > SHARED_KEYS_MAX) {
+		ledger_clear(ledger, LEDGER_M_KEY);
+		emit(events, &not_imported, NULL,
+		     "%s: its M_Keys differ from port to port, so none is used; have the manager that gave them take them off",
+		     guid2mkey_path);
+	}
 }

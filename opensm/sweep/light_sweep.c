@@ -75,7 +75,8 @@ static void compare_description(struct pass *pass, struct port *port,
  */
 static unsigned within_lease(const struct config *config, unsigned period_ms)
 {
-	unsigned lease_ms = config->m_key ? config->m_key_lease_s * 1000 / 2 : 0;
+	unsigned lease_ms =
+		config->m_key || config->m_key_per_port ? config->m_key_lease_s * 1000 / 2 : 0;
 
 	return lease_ms && (!period_ms || lease_ms < period_ms) ? lease_ms : period_ms;
 }

@@ -166,8 +166,9 @@ void claim_start(struct sweeper *sweeper);
 
 /* keys.c */
 void keys_refresh(struct sm *sm);
-/* Returns whether the configured key was new to the ledger. */
+/* Returns whether a configured key or secret was new to the ledger. */
 bool keys_record(struct sm *sm);
+void keys_note_record(struct sweeper *sweeper, const struct ledger_record *record);
 
 /* traps.c */
 mad_listener_fn handle_trap;

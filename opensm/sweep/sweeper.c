@@ -342,6 +342,7 @@ void sweeper_on_reconfigured(struct sweeper *sweeper)
 void sweeper_on_record_changed(struct sweeper *sweeper, const struct ledger_record *record)
 {
 	digests_note_record(sweeper->digests, record);
+	keys_note_record(sweeper, record);
 }
 
 struct sweeper *sweeper_new(struct sm *sm, struct mft *mft)

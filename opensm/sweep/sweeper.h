@@ -72,3 +72,5 @@ enum port_action { PORT_ACTION_ENABLE, PORT_ACTION_DISABLE, PORT_ACTION_RESET };
 /* Acts on the switch's end of the cable. Refuses what would cut the manager off. */
 bool sweeper_port_action(struct sweeper *sweeper, struct port *port, enum port_action action,
 			 GError **error);
+/* Vouches for what is on the cable of a port; see core/host_cables.h. For a master. */
+bool sweeper_trust_cable(struct sweeper *sweeper, struct port *port, GError **error);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "core/m_keys.h"
 #include "sweep/state.h"
 
 enum {
@@ -125,6 +126,8 @@ static void repress(struct sm *sm, const struct mad_message *trap, const struct 
 	/* We do not know its M_Key, so each repress would raise this trap again, without end. */
 	if (!issuer && complains_of_a_repress(trap->mad + SMP_DATA))
 		return;
+	if (issuer ? !m_key_may_go_by_lid(sm, issuer) : sm->config->m_key_per_port)
+		return; /* it will repeat the trap */
 	memcpy(mad, trap->mad, MAD_SIZE);
 	wire_set(mad, MAD_METHOD, METHOD_TRAP_REPRESS);
 	wire_set(mad, MAD_STATUS, 0);

@@ -150,3 +150,15 @@ def test_the_api_of_a_standby_whose_master_is_the_release(fabric, release):
     assert status == 503 and "older ibsmd" in reply["error"]
     wait_for(lambda: standby.ask("sms")[0]["replica"] == "in-step", "the standby's proof")
     assert master.log().count("is in step") == 1 and master.stop() == 0
+
+
+def test_the_release_is_not_handed_ports_with_keys_of_their_own(fabric, release):
+    lab = fabric(SHAPE)
+    config = lab.dir / "keys.yaml"
+    config.write_text(f"m_key_per_port: true\nm_key_secrets: {'5e' * 16}\n")
+    master = start(lab, lab.build, 0, 0, str(config)).wait_up()
+    standby = start(lab, release, -1, 10)
+    master.wait_log("is in step")
+    assert "standby_lacks_secret" in [finding["kind"] for finding in master.ask("doctor")]
+    assert "m_key_secrets" in master.ctl("handover", lab.names[lab.hosts[-1]]).stderr
+    assert standby.ask("sms")[0]["state"] == "standby"

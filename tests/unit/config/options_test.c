@@ -166,11 +166,30 @@ START_TEST(keys_stay_secret)
 }
 END_TEST
 
+#define SECRET "abc123abc123abc123abc123abc123ab"
+
+START_TEST(secrets_are_read_converted_and_never_shown)
+{
+	site_write("c", "m_key_per_port TRUE\nm_key_secrets 0x" SECRET ", " SECRET "EF");
+
+	const struct config *config = site_load("-F c");
+
+	assert_contains(warnings_of(config), "protection level 1, not 2");
+	ck_assert_ptr_null(strstr(keep(config_show(config, config->policy)), "abc12"));
+	config = from_yaml(keep(config_to_yaml(config)));
+	ck_assert(config->m_key_per_port && config->m_key_protection == 1);
+	ck_assert_str_eq(config->m_key_secrets[0], SECRET);
+	ck_assert_str_eq(config->m_key_secrets[1], SECRET "ef");
+}
+END_TEST
+
 START_TEST(no_error_quotes_a_key)
 {
 	static const char *const texts[] = {
 		"m_key 0xabc123x",
 		"m_key=0xabc123",
+		"m_key_secrets abc123",
+		"m_key_secrets: [abc123abc123abc123abc123abc123ab, abc123]",
 		"m_key0xabc123",
 		"guid 0\nsm_key 0xabc123\nlmc 9",
 		"lmc 1 sa_key 0xabc123",
@@ -238,7 +257,10 @@ static const struct {
 	{ "-F c", "partition_config_fiel /x", "did you mean 'partition_config_file'?" },
 	{ "-F c", "partition_file /x", "did you mean 'partition_config_file'?" },
 	{ "-F c", "tenants_policy_enabled TRUE", "not safe to ignore" },
-	{ "-F c", "m_key_per_port TRUE", "not safe to ignore" },
+	{ "-F c", "m_key_per_port TRUE\nm_key 0x1234", "c:1: m_key_per_port needs m_key_secrets" },
+	{ "-F c", "m_key_secrets 0x1234", "secret 1 is not 32 to 128 hexadecimal digits" },
+	{ "-F c", "m_key_per_port TRUE\nm_key_secrets " SECRET "\nm_key_protection_level 2",
+	  "c:3: with m_key_per_port the protection level must be 1" },
 	{ "-F c", "0x2c903000a1 leaf", "is it an opensm.conf?" },
 	{ "-F c", "lmc: 1", "end the file's name with .yaml" },
 	{ "-F c", "Default=0x7fff:ALL=full;", "a partition file goes after -P" },
@@ -305,6 +327,7 @@ void add_options_tests(TCase *tests)
 	tcase_add_test(tests, later_sources_override_earlier_ones);
 	tcase_add_test(tests, opensm_conf_is_honoured);
 	tcase_add_test(tests, keys_stay_secret);
+	tcase_add_test(tests, secrets_are_read_converted_and_never_shown);
 	tcase_add_test(tests, no_error_quotes_a_key);
 	tcase_add_test(tests, a_file_with_keys_that_all_may_read_is_reported);
 	tcase_add_test(tests, time_codes_survive_as_durations);

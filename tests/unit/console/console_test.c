@@ -157,5 +157,6 @@ void add_tests(TCase *tests)
 	add_doctor_tests(tests);
 	add_history_tests(tests);
 	add_job_tests(tests);
+	add_key_tests(tests);
 	add_reroute_tests(tests);
 }

@@ -12,6 +12,7 @@ void add_counter_tests(TCase *tests);
 void add_doctor_tests(TCase *tests);
 void add_history_tests(TCase *tests);
 void add_job_tests(TCase *tests);
+void add_key_tests(TCase *tests);
 void add_reroute_tests(TCase *tests);
 
 /* The fabric of a test. bring_up() makes it, and the end of the test frees it. */

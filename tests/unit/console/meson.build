@@ -1,3 +1,4 @@
 test('console', executable('console_test',
-  'commands.c', 'console_test.c', 'counters.c', 'doctor.c', 'history.c', 'jobs.c', 'reroute.c',
+  'commands.c', 'console_test.c', 'counters.c', 'doctor.c', 'history.c', 'jobs.c', 'keys.c',
+  'reroute.c',
   dependencies: [suite, sim, commands]))

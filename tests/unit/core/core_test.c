@@ -44,5 +44,7 @@ void add_tests(TCase *tests)
 	add_lane_tests(tests);
 	add_sl_layout_tests(tests);
 	add_key_tests(tests);
+	add_port_key_tests(tests);
+	add_port_key_cable_tests(tests);
 	add_action_tests(tests);
 }

@@ -14,6 +14,8 @@ void add_leftover_tests(TCase *tests);
 void add_lid_tests(TCase *tests);
 void add_misfit_tests(TCase *tests);
 void add_port_state_tests(TCase *tests);
+void add_port_key_cable_tests(TCase *tests);
+void add_port_key_tests(TCase *tests);
 void add_refusal_tests(TCase *tests);
 void add_sl_layout_tests(TCase *tests);
 void add_table_tests(TCase *tests);

@@ -608,6 +608,19 @@ START_TEST(a_bad_line_is_named_and_the_rest_is_imported)
 }
 END_TEST
 
+START_TEST(keys_that_differ_from_port_to_port_are_not_imported)
+{
+	with_bench(bench);
+
+	write_file(&bench, "guid2lid", "", 0);
+	write_file(&bench, "guid2mkey",
+		   "0x1 1\n0x2 2\n0x3 3\n0x4 4\n0x5 5\n0x6 6\n0x7 7\n0x8 8\n0x9 9\n", -1);
+	reopen(&bench);
+	assert_said(bench, "differ from port to port");
+	ck_assert_uint_eq(ledger_count(bench.ledger, LEDGER_M_KEY), 0);
+}
+END_TEST
+
 START_TEST(a_mistyped_key_is_not_quoted)
 {
 	with_bench(bench);
@@ -644,5 +657,6 @@ void add_store_tests(TCase *tests)
 			    G_N_ELEMENTS(guid2lids));
 	tcase_add_loop_test(tests, a_bad_line_is_named_and_the_rest_is_imported, 0,
 			    G_N_ELEMENTS(bad_lines));
+	tcase_add_test(tests, keys_that_differ_from_port_to_port_are_not_imported);
 	tcase_add_test(tests, a_mistyped_key_is_not_quoted);
 }

@@ -271,4 +271,5 @@ void add_tests(TCase *tests)
 	add_registry_tests(tests);
 	add_load_tests(tests);
 	add_share_tests(tests);
+	add_trust_model_tests(tests);
 }

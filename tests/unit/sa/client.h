@@ -103,3 +103,4 @@ void add_multicast_tests(TCase *tests);
 void add_registry_tests(TCase *tests);
 void add_load_tests(TCase *tests);
 void add_share_tests(TCase *tests);
+void add_trust_model_tests(TCase *tests);
