@@ -116,6 +116,10 @@ static const struct argument arguments[] = {
 	  "hosts in rank order, as Slurm lists them: gpu[001-064],gpu070" },
 	{ "MGID", "group", parse_text, "a group's MGID or MLID, as `groups` prints it" },
 	{ "PARTITION", "partition", parse_text, "a partition's name or P_Key" },
+	{ "MEMBERS", "hosts", parse_text,
+	  "port GUIDs, or hosts as Slurm lists them: gpu[001-064],gpu070", .repeats = true },
+	{ "SYNTAX", "format", parse_text, "yaml (the default), or conf for partitions.conf",
+	  "yaml conf" },
 	{ "PRIORITY", "priority", parse_count, "a number from 0 to 15; the highest is master" },
 	{ "LEVEL", "level", parse_text, "error, warning, info or debug", LEVELS },
 	{ "INTERVAL", "interval_ms", parse_span, "a span such as 30s or 5m" },
@@ -125,6 +129,7 @@ static const struct argument arguments[] = {
 	{ "--all", "all", NULL, "every finding, rather than the worst few of each kind",
 	  .letter = 'a' },
 	{ "--brief", "brief", NULL, "leave out the traffic counters of each port" },
+	{ "--create", "create", NULL, "make the partition if there is none" },
 	{ "--dry-run", "dry_run", NULL, "only say what would change, and who would be affected",
 	  .letter = 'n' },
 	{ "--engine", "engines", parse_text, "routing engines to try, as for ibsmd",
@@ -137,21 +142,32 @@ static const struct argument arguments[] = {
 	{ "--format", "format", parse_text, "the same as FORMAT", FORMATS },
 	{ "--from", "file", parse_path,
 	  "the output of ibnetdiscover, to use instead of the daemon" },
+	{ "--index0", "index0", NULL, "put the key at index 0, which MPI and NCCL use" },
+	{ "--ipoib", "ipoib", NULL, "give it an IPoIB broadcast group" },
 	{ "--jobs", "jobs", parse_path,
 	  "a file with a job on each line, to forecast their bandwidth" },
 	{ "--lanes", "lanes", parse_count, "a number: the VLs that routing may use" },
 	{ "--last", "last", parse_count, "a number: only so many of the latest", .letter = 'n' },
 	{ "--lmc", "lmc", parse_count, "a number from 0 to 7, as for ibsmd", .letter = 'l' },
+	{ "--membership", "membership", parse_text, "full (the default), limited or both",
+	  "full limited both" },
+	{ "--mtu", "mtu", parse_count, "the broadcast group's MTU in bytes: 2048 by default" },
+	{ "--name", "name", parse_text, "a new name" },
 	{ "--new-lanes", "new_lanes", NULL, "also assign the lanes anew: only between jobs" },
+	{ "--no-index0", "index0", NULL, "give index 0 back to the default partition" },
+	{ "--no-ipoib", "ipoib", NULL, "take its IPoIB broadcast group away" },
 	{ "--node", "node", parse_text, "the same as NODE" },
 	{ "--output", "output", parse_path,
 	  "a file to write instead of fabric.html; - is standard output", .letter = 'o' },
 	{ "--pkey", "pkey", parse_pkey, "a P_Key in hexadecimal, such as 0x8001" },
 	{ "--problems", "problems", NULL, "only those with something wrong", .letter = 'p' },
+	{ "--rate", "rate", parse_text, "the broadcast group's rate in Gb/s: 10 by default" },
+	{ "--replace", "replace", NULL, "remove all other members" },
 	{ "--severity", "severity", parse_text, "a level: only events that are at least so severe",
 	  LEVELS },
 	{ "--since", "since_ms", parse_time,
 	  "a span such as 10m or 2h, or a time such as 14:30 or 2026-03-01 14:30" },
+	{ "--sl", "sl", parse_count, "a number from 0 to 15: the SL of its paths, if QoS is on" },
 	{ "--tables", "tables", parse_path, "a dump of tables from OpenSM or dump_fts, to judge" },
 	{ "--top", "top", parse_count, "a number: how many of each list to show" },
 	{ "--topology", "topology", parse_path,
@@ -195,6 +211,7 @@ struct argument_parser {
 	GStrv texts[OPTIONS_MAX];
 	gboolean flags[OPTIONS_MAX];
 	int option_count, position_count, required;
+	bool last_repeats;
 };
 
 static void read_synopsis(struct argument_parser *parser, const char *synopsis)
@@ -210,6 +227,7 @@ static void read_synopsis(struct argument_parser *parser, const char *synopsis)
 		g_assert(argument);
 		if (*words[i] != '-') {
 			parser->positions[parser->position_count++] = argument;
+			parser->last_repeats = argument->repeats;
 			continue;
 		}
 		parser->options[parser->option_count++] = argument;
@@ -260,7 +278,8 @@ static bool take_options(struct cli *cli, const struct argument_parser *parser, 
 				argv[i - gone] = argv[i];
 		}
 		argv[*argc] = NULL;
-		if (*argc - 1 >= parser->required && *argc - 1 <= parser->position_count)
+		if (*argc - 1 >= parser->required &&
+		    (*argc - 1 <= parser->position_count || parser->last_repeats))
 			return true;
 	}
 	cli_fail(cli, g_error_new(CLI_ERROR, EXIT_USAGE, "%s; see `ibsmctl help %s`",
@@ -297,11 +316,14 @@ json_t *parse_arguments(struct cli *cli, const char *synopsis, int argc, char **
 
 	bool good = take_options(cli, &parser, &argc, argv);
 
-	for (int i = 1; good && i < argc && i <= parser.position_count; i++)
-		good = add_value(cli, request, parser.positions[i - 1], argv[i]);
+	for (int i = 1; good && i < argc && parser.position_count; i++)
+		good = add_value(cli, request, parser.positions[MIN(i, parser.position_count) - 1],
+				 argv[i]);
 	for (int i = 0; i < parser.option_count; i++) {
 		if (parser.flags[i])
-			json_object_set_new(request, parser.options[i]->key, json_true());
+			json_object_set_new(
+				request, parser.options[i]->key,
+				json_boolean(!g_str_has_prefix(parser.options[i]->word, "--no-")));
 		for (GStrv text = parser.texts[i]; good && text && *text; text++)
 			good = add_value(cli, request, parser.options[i], *text);
 		g_strfreev(parser.texts[i]);

@@ -44,6 +44,11 @@ static void trouble(struct table *table, const struct fields *row, const char *k
 	table_text(table, field_number(row, key) ? TONE_WARN : TONE_DIM, field(row, key) ?: "0");
 }
 
+static void yes(struct table *table, const struct fields *row, const char *key)
+{
+	table_text(table, TONE_PLAIN, g_strcmp0(field(row, key), "true") ? "" : "yes");
+}
+
 static void rate(struct table *table, const struct fields *row, const char *key)
 {
 	table_cell(table, TONE_PLAIN, "%g Gb/s", (double)field_number(row, key) / 1000);
@@ -181,11 +186,17 @@ static const struct listing_format listings[] = {
 	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "", "change", toned },
 	  { "PARTITION", "partition" }, { "P_KEY", "pkey" }, { "NOW", "before" }, { "THEN", "after" } } },
 	{ "partitions", "partitions", false, {
-	  { "PARTITION", "partition" }, { "P_KEY", "pkey" }, { ">SL", "sl" }, { ">GROUPS", "groups" },
+	  { "PARTITION", "partition" }, { "P_KEY", "pkey" }, { "FROM", "source" }, { ">SL", "sl" },
+	  { ">GROUPS", "groups" },
 	  { ">NAMED PORTS", "named" }, { ">ABSENT", "absent", trouble }, { "OTHERS", "classes" } } },
 	{ "partition members", "members", true, {
 	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "MEMBERSHIP", "membership" },
-	  { "STATE", "state", toned } } },
+	  { "INDEX 0", "index0", yes }, { "STATE", "state", toned } } },
+	{ "partition-of", "partitions", true, {
+	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { "PARTITION", "partition" },
+	  { "P_KEY", "pkey" }, { "MEMBERSHIP", "membership" }, { ">INDEX", "index" }, { "FROM", "source" } } },
+	{ "partition-check", NULL, true, {
+	  { "NODE", "node" }, { "TABLE OF", "table" }, { "PROBLEM", "text" }, { "P_KEY", "pkey" } } },
 };
 /* clang-format on */
 

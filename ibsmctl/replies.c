@@ -176,6 +176,39 @@ int show_config(struct cli *cli, json_t *request, GError **error)
 	return EXIT_FINE;
 }
 
+int show_partition_change(struct cli *cli, json_t *request, GError **error)
+{
+	const char *user = g_getenv("SUDO_USER");
+
+	if (user && *user)
+		json_object_set_new(request, "by", json_string(user));
+	return show_message(cli, request, error);
+}
+
+int show_partition_check(struct cli *cli, json_t *request, GError **error)
+{
+	json_auto_t *result =
+		cli->json ? daemon_ask(cli, request, error) : print_listing(cli, request, error);
+
+	if (result && cli->json)
+		cli_print_json(json_incref(result));
+	else if (result)
+		print_message(cli, result);
+	return flag_at(result, "isolated") ? EXIT_FINE : EXIT_UNHEALTHY;
+}
+
+int show_partition_export(struct cli *cli, json_t *request, GError **error)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	json_auto_t *result = daemon_call(cli, request, gather_text, text, error);
+
+	if (result && cli->json)
+		cli_print_json(json_pack("{ss}", "text", text->str));
+	else if (result)
+		fputs(text->str, stdout);
+	return EXIT_FINE;
+}
+
 int convert_command(struct cli *cli, int argc, char **argv)
 {
 	GError *error = NULL;

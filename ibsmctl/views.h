@@ -41,6 +41,7 @@ json_t *print_listing(struct cli *cli, json_t *request, GError **error);
 json_t *print_result(struct cli *cli, json_t *request,
 		     void (*print)(const struct cli *cli, const json_t *result), GError **error);
 view_fn show_message, show_reload, show_path, show_events, show_config;
+view_fn show_partition_change, show_partition_check, show_partition_export;
 command_fn convert_command;
 
 /* Each in a file of its name. */

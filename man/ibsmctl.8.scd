@@ -99,6 +99,9 @@ tried before names.
 *partitions* [_partition_]
 	Partitions; or the members of one, given by name or P_Key.
 
+*partition of* _node_ [_port_]
+	The partitions that a host is in, and the index of each in its table.
+
 *services*
 	Services registered with the SA.
 
@@ -176,6 +179,38 @@ tried before names.
 
 *counters interval* [_span_]
 	Show or set how often counters are read; 0 is never.
+
+# COMMANDS FOR TENANTS
+
+A tenant is a partition that no file states. It outlasts reloads, restarts and
+takeovers. A _partition_ is a name or a P_Key. _members_ are port GUIDs, which
+need not be on the fabric, or hosts as for *job start*. A change returns once it
+is stored and the ports that are present hold their keys.
+
+*partition create* _partition_ [_members_]... [*--pkey* _pkey_] [*--membership* *full*|*limited*|*both*] [*--index0*] [*--ipoib*] [*--mtu* _bytes_] [*--rate* _gbps_] [*--sl* _sl_]
+	Make a tenant. *--index0* puts its key at index 0 of its members, those
+	added later too. The MTU and rate are those of the IPoIB broadcast group.
+
+*partition add* _partition_ _members_... [*--membership* _kind_] [*--index0*|*--no-index0*] [*--replace*] [*--create*]
+	Add members, or change them. *--replace* removes all others, and
+	*--create* makes the tenant if there is none.
+
+*partition remove* _partition_ _members_...; *partition delete* _partition_
+	Take members out; or delete the tenant with all its members.
+
+*partition set* _partition_ [*--name* _name_] [*--ipoib*|*--no-ipoib*] [*--mtu* _bytes_] [*--rate* _gbps_] [*--sl* _sl_]
+	Change its settings.
+
+*partition restore* [_partition_]
+	Give their keys to the members that were withheld after a takeover by a
+	manager that was not in step.
+
+*partition check* [_node_]
+	Read the P_Key tables and enforcement bits back from the devices. Fails if
+	any differ from the policy, or if hosts can talk in the default partition.
+
+*partition export* [*yaml*|*conf*]
+	Print all partitions, as YAML or as _partitions.conf_.
 
 # COMMANDS THAT EXPORT
 

@@ -4,6 +4,7 @@
 
 #include "model/cache.h"
 #include "plan/pkeys.h"
+#include "policy/rules.h"
 
 static const struct event_type table_full = { "pkey_table_full", SEVERITY_ERROR };
 static const struct event_type pair_refused = { "pkey_pair_refused", SEVERITY_WARNING,
@@ -40,6 +41,33 @@ void pkeys_read(struct pass *pass, struct node *node)
 	}
 }
 
+static bool is_held(const struct sm *sm, uint16_t pkey)
+{
+	return g_hash_table_contains(sm->held_pkeys, NULL) ||
+	       g_hash_table_contains(sm->held_pkeys, GUINT_TO_POINTER(pkey));
+}
+
+/* Takes out of `keys` what the table may not gain yet. Returns whether there is any such. */
+static bool hold_back(const struct sm *sm, const struct pkey_table *table, GArray *keys)
+{
+	bool any = false;
+
+	for (guint i = g_hash_table_size(sm->held_pkeys) ? keys->len : 0; i--;) {
+		uint16_t *key = &g_array_index(keys, uint16_t, i), pkey = *key & PKEY_BASE;
+		enum membership held = keys_membership(table->keys, table->count, pkey);
+
+		if (pkey == PKEY_DEFAULT || held & MEMBER_FULL || (held && *key == pkey) ||
+		    !is_held(sm, pkey))
+			continue;
+		any = true;
+		if (held && keys_membership((uint16_t *)keys->data, keys->len, pkey) == MEMBER_FULL)
+			*key = pkey;
+		else
+			g_array_remove_index(keys, i);
+	}
+	return any;
+}
+
 static void plan_table(struct desired *desired, struct port *port, GArray *keys)
 {
 	if (!port_pkeys_known(port)) {
@@ -47,8 +75,12 @@ static void plan_table(struct desired *desired, struct port *port, GArray *keys)
 		return;
 	}
 
+	bool held_back = hold_back(desired->sm, port->pkeys, keys);
 	struct left_out left_out = plan_pkey_table(desired, port, keys);
 
+	desired->incomplete |= held_back;
+	if (desired->incomplete)
+		return;
 	if (left_out.count && left_out.count != port->pkeys->left_out)
 		emit(desired->sm->events, &table_full, port,
 		     "P_Key table full: %s%s holds %u keys, so %u did not fit (the first is 0x%04x) and those partitions are closed to it; put it in fewer",
@@ -71,6 +103,30 @@ void pkeys_plan(struct desired *desired, struct port *port)
 	plan_table(desired, port, keys);
 	if (guard)
 		plan_table(desired, guard, keys);
+}
+
+struct comparison {
+	struct desired desired;
+	bool differs;
+};
+
+static void compare_block(struct desired *desired, struct port *port, unsigned block,
+			  const uint8_t *data)
+{
+	((struct comparison *)desired)->differs |=
+		!pkeys_same(port, block, data, block_held(port, ATTR_PKEY_TABLE, block));
+}
+
+bool pkeys_are_written(const struct sm *sm, struct port *port, uint16_t pkey)
+{
+	struct comparison comparison = { { .sm = sm, .want = compare_block } };
+	const struct port *guard = pkeys_guard(sm, port);
+
+	if (!port_pkeys_known(port) || (guard && !port_pkeys_known(guard)))
+		return false;
+	pkeys_plan(&comparison.desired, port);
+	return !comparison.differs &&
+	       (!comparison.desired.incomplete || (pkey && !is_held(sm, pkey)));
 }
 
 /* A Set never shrinks the table, so holes at its end are known. */

@@ -11,6 +11,11 @@ enum { GROUPS_MAX = LID_MULTICAST_MAX - LID_MULTICAST_MIN + 1, QOS_CLASS_MAX = 0
 static const char *const opensm_keywords[] = { "",    "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS",
 					       "ALL", "SELF",	 "ALL_VCAS" };
 
+const char *opensm_keyword(enum port_selector selector)
+{
+	return opensm_keywords[selector];
+}
+
 enum port_selector keyword_selector(const char *word)
 {
 	for_each_keyword (selector)

@@ -9,6 +9,8 @@
 
 /* ALL, ALL_CAS or adapters, and so on; SELECT_GUID if the word is none of them. */
 enum port_selector keyword_selector(const char *word);
+/* As partitions.conf spells it. */
+const char *opensm_keyword(enum port_selector selector);
 void guess_keyword(struct guess *guess);
 /* With `abbreviated`, as in OpenSM's files, the start of a word will do. */
 bool parse_membership(const char *text, bool abbreviated, enum membership *membership,

@@ -68,22 +68,69 @@ void print_partition_settings(GString *out, const struct partition *partition,
 	}
 }
 
+void print_partition(GString *out, const struct partition *partition)
+{
+	const struct partition_member *members =
+		(const struct partition_member *)partition->members->data;
+
+	g_string_append(out, "  - ");
+	print_partition_settings(out, partition, "\n    ");
+	g_string_append(out, partition->members->len ? "\n    members:\n" : "\n");
+	for (guint i = 0; i < partition->members->len; i++) {
+		format_member(g_string_append(out, "      "), &members[i]);
+		g_string_append_printf(out, ": %s\n", membership_name(members[i].membership));
+	}
+}
+
 void print_partitions(GString *out, const struct policy *policy)
 {
-	for (guint i = 0; i < policy->partitions->len; i++) {
-		const struct partition *partition = policy->partitions->pdata[i];
-		const struct partition_member *members =
-			(const struct partition_member *)partition->members->data;
+	for (guint i = 0; i < policy->partitions->len; i++)
+		print_partition(out, policy->partitions->pdata[i]);
+}
 
-		g_string_append(out, "  - ");
-		print_partition_settings(out, partition, "\n    ");
-		g_string_append(out, partition->members->len ? "\n    members:\n" : "\n");
-		for (guint j = 0; j < partition->members->len; j++) {
-			format_member(g_string_append(out, "      "), &members[j]);
-			g_string_append_printf(out, ": %s\n",
-					       membership_name(members[j].membership));
-		}
+static void print_conf_group(GString *out, const struct policy_group *group)
+{
+	g_string_append_printf(out, ", mtu=%u, rate=%u, scope=%u, Q_Key=0x%x", group->mtu,
+			       group->rate, group->scope, group->qkey);
+	if (group->traffic_class)
+		g_string_append_printf(out, ", TClass=%u", group->traffic_class);
+	if (group->flow_label)
+		g_string_append_printf(out, ", FlowLabel=%u", group->flow_label);
+}
+
+void print_partition_conf(GString *out, const struct partition *partition)
+{
+	const struct policy_group *groups = (const struct policy_group *)partition->groups->data;
+	guint first_listed = starts_with_broadcast(partition);
+	g_autofree char *name = g_strdelimit(g_strdup(partition->name), "=,:;# ", '_');
+
+	g_string_append_printf(out, "%s=0x%04x%s", name, partition->pkey,
+			       partition->goes_first ? ", indx0" : "");
+	if (partition->sl)
+		g_string_append_printf(out, ", sl=%u", partition->sl);
+	if (first_listed)
+		print_conf_group(g_string_append(out, ", ipoib"), groups);
+	g_string_append(out, " :");
+	for (guint i = first_listed; i < partition->groups->len; i++) {
+		char mgid[INET6_ADDRSTRLEN];
+
+		g_string_append_printf(out, "\n    mgid=%s, sl=%u",
+				       inet_ntop(AF_INET6, groups[i].mgid, mgid, sizeof(mgid)),
+				       groups[i].sl);
+		print_conf_group(out, &groups[i]);
 	}
+	for (guint i = 0; i < partition->members->len; i++) {
+		const struct partition_member *member =
+			&g_array_index(partition->members, struct partition_member, i);
+
+		g_string_append(out, i ? ",\n    " : "\n    ");
+		if (member->guid)
+			format_member(out, member);
+		else
+			g_string_append(out, opensm_keyword(member->selector));
+		g_string_append_printf(out, "=%s", membership_name(member->membership));
+	}
+	g_string_append(out, partition->members->len ? " ;\n" : "\n    NONE ;\n");
 }
 
 /* Starts an item of a flow list or mapping. */

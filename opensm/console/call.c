@@ -11,7 +11,7 @@ enum { SLICE_US = 500, SLICE_BYTES = 60 * 1024 };
 static const char *const fault_names[] = {
 	[FAULT_USAGE] = "usage",     [FAULT_NOT_FOUND] = "not-found",
 	[FAULT_DENIED] = "denied",   [FAULT_NOT_MASTER] = "not-master",
-	[FAULT_REFUSED] = "refused",
+	[FAULT_REFUSED] = "refused", [FAULT_INCOMPLETE] = "incomplete",
 };
 
 struct call *call_new(struct console_scheduler *scheduler, const char *line, size_t length,
@@ -24,6 +24,7 @@ struct call *call_new(struct console_scheduler *scheduler, const char *line, siz
 	call->manager = scheduler->manager;
 	call->sm = scheduler->sm;
 	call->turn = turn;
+	call->who = "the console";
 	if (length > request_bytes_max(may_change)) {
 		call_fail(call, FAULT_USAGE, "a request may have at most %zu bytes",
 			  request_bytes_max(may_change));

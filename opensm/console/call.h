@@ -17,7 +17,14 @@ static inline size_t request_bytes_max(bool may_change)
 	return may_change ? 4 << 20 : 4096;
 }
 
-enum call_fault { FAULT_USAGE, FAULT_NOT_FOUND, FAULT_DENIED, FAULT_NOT_MASTER, FAULT_REFUSED };
+enum call_fault {
+	FAULT_USAGE,
+	FAULT_NOT_FOUND,
+	FAULT_DENIED,
+	FAULT_NOT_MASTER,
+	FAULT_REFUSED,
+	FAULT_INCOMPLETE, /* the change is made, and has not taken full effect */
+};
 
 struct call;
 
@@ -28,6 +35,7 @@ struct call {
 	struct console_scheduler *scheduler;
 	struct manager *manager;
 	struct sm *sm;
+	const char *who; /* for events; whoever carries the call sets it, and keeps the text */
 	json_t *request;
 	GString *out;	/* rows are written here */
 	json_t *result; /* goes into the last line; may stay NULL */

@@ -19,7 +19,7 @@ struct client {
 	uv_poll_t poll;
 	struct turn turn;
 	struct timer *presence;
-	bool may_change;
+	bool may_change, is_root;
 
 	GString *in;
 	bool ended; /* nothing more will be read */
@@ -66,6 +66,8 @@ static void take_request(struct client *client)
 	if (length && (newline || client->ended)) {
 		client->call = call_new(client->scheduler, line, length, client->may_change,
 					&client->turn);
+		if (client->may_change)
+			client->call->who = client->is_root ? "root" : g_get_user_name();
 		used += length;
 	}
 	g_string_erase(client->in, 0, (gssize)used);
@@ -157,6 +159,7 @@ void client_open(uv_loop_t *uv, struct console_scheduler *scheduler, GQueue *cli
 	client->may_change = !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
 			     (peer.uid == 0 || peer.uid == geteuid());
 	client->in = g_string_new(NULL);
+	client->is_root = client->may_change && !peer.uid;
 	client->out = g_string_new(NULL);
 	uv_poll_init(uv, &client->poll, fd);
 	client->poll.data = client;

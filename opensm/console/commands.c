@@ -13,11 +13,17 @@ struct command {
 	const char *name;
 	call_step_fn *handler;
 	unsigned needs;
-	/* Each "name:type ": s is a string, i an integer, b a boolean; capital if required. */
+	/*
+	 * Each "name:type ": s is a string, i an integer, b a boolean, a an array of strings;
+	 * capital if required.
+	 */
 	const char *arguments;
 };
 
 static call_step_fn show_help;
+
+#define TENANT_SETTINGS "name:s ipoib:b mtu:i rate:s sl:i "
+#define TENANT_MEMBERS "guids:a hosts:a membership:s index0:b "
 
 static const struct command commands[] = {
 	{ "help", show_help, ANYONE, "" },
@@ -35,6 +41,20 @@ static const struct command commands[] = {
 	{ "members", show_members, MASTER, "group:S " },
 	{ "services", show_services, MASTER, "" },
 	{ "partitions", show_partitions, ANYONE, "partition:s " },
+	{ "partition-members", show_partition_members, ANYONE, "partition:s " },
+	{ "partition-of", show_partitions_of, ANYONE, "node:S port:i " },
+	{ "partition-export", show_partition_export, ANYONE, "format:s " },
+	{ "partition-check", do_partition_check, CHANGES | MASTER, "node:s " },
+	{ "partition-create", do_partition_change, CHANGES | MASTER,
+	  "partition:S pkey:s " TENANT_SETTINGS TENANT_MEMBERS "by:s " },
+	{ "partition-add", do_partition_change, CHANGES | MASTER,
+	  "partition:S create:b replace:b " TENANT_SETTINGS TENANT_MEMBERS "by:s " },
+	{ "partition-set", do_partition_change, CHANGES | MASTER,
+	  "partition:S " TENANT_SETTINGS "by:s " },
+	{ "partition-remove", do_partition_change, CHANGES | MASTER,
+	  "partition:S guids:a hosts:a by:s " },
+	{ "partition-delete", do_partition_change, CHANGES | MASTER, "partition:S by:s " },
+	{ "partition-restore", do_partition_change, CHANGES | MASTER, "partition:s by:s " },
 	{ "events", show_events, ANYONE,
 	  "node:s port:i type:s severity:s since_ms:i last:i follow:b " },
 	{ "topology", show_topology, ANYONE, "" },
@@ -76,12 +96,34 @@ static void show_help(struct call *call)
 	}
 }
 
+static bool is_list_of_strings(const json_t *value)
+{
+	for (size_t i = 0; i < json_array_size(value); i++)
+		if (!json_is_string(json_array_get(value, i)))
+			return false;
+	return json_is_array(value);
+}
+
+/* A LID is as good a name for a node as any, and one string as good as a list. NULL: it stays. */
+static json_t *converted(json_t *value, char type)
+{
+	if (g_ascii_tolower(type) == 'a' && json_is_string(value))
+		return json_pack("[O]", value);
+	if (g_ascii_tolower(type) == 's' && json_is_integer(value))
+		return json_sprintf("%lld", json_integer_value(value));
+	if (g_ascii_tolower(type) == 's' && json_is_real(value))
+		return json_sprintf("%g", json_real_value(value));
+	return NULL;
+}
+
 /* NULL if the value suits the type; otherwise what it should be. */
 static const char *misfit(const json_t *value, char type)
 {
 	switch (g_ascii_tolower(type)) {
 	case 's':
 		return json_is_string(value) && json_string_length(value) ? NULL : "a word or name";
+	case 'a':
+		return is_list_of_strings(value) ? NULL : "a list of strings";
 	case 'i':
 		return json_is_integer(value) && json_integer_value(value) >= 0 ?
 			       NULL :
@@ -98,14 +140,11 @@ static bool check_arguments(struct call *call, const struct command *command)
 	for (const char *at = command->arguments; *at; at = strchr(at, ' ') + 1) {
 		int length = (int)strcspn(at, ":");
 		char type = at[length + 1];
-		const json_t *value = json_object_getn(call->request, at, length);
+		json_t *value = json_object_getn(call->request, at, length);
+		json_t *better = converted(value, type);
 
-		/* A LID is as good a name for a node as any. */
-		if (g_ascii_tolower(type) == 's' && json_is_integer(value)) {
-			json_object_setn_new(call->request, at, length,
-					     json_sprintf("%lld", json_integer_value(value)));
-			value = json_object_getn(call->request, at, length);
-		}
+		if (better)
+			json_object_setn_new(call->request, at, length, value = better);
 		known += value != NULL;
 		if ((value || g_ascii_isupper(type)) && misfit(value, type))
 			return call_fail(call, FAULT_USAGE, "%s: \"%.*s\" must be %s",

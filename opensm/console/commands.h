@@ -27,14 +27,19 @@ extern const struct event_type console_action;
 call_step_fn show_port_key, do_port_trust;
 /* reroute.c */
 call_step_fn do_reroute;
+/* partitions.c */
+call_step_fn show_partitions, show_partition_members, show_partitions_of;
 /* Each in a file of its name. */
-call_step_fn show_events, show_partitions, show_topology, show_doctor, show_metrics;
+call_step_fn do_partition_change, do_partition_check, show_partition_export;
+call_step_fn show_events, show_topology, show_doctor, show_metrics;
 
 const char *sm_state_name(enum sm_state state);
 /* Takes the next step once the counters are fresh, if the fabric is small enough for that. */
 void freshen_counters(struct call *call, call_step_fn *then);
 /* Writes who would gain or lose which partition under another policy. */
 void list_membership_changes(struct call *call, const struct policy *next);
+/* Answers with a long text, which has its NUL, in pieces. Takes the reference. */
+void call_long_text(struct call *call, GBytes *text);
 /* False if the call failed. */
 bool parse_severity(struct call *call, const char *name, enum severity *severity);
 /* Ends the call after the next sweep, with a message that opens with this text. */

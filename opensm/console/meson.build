@@ -12,6 +12,7 @@ commands = declare_dependency(
     'actions.c', 'call.c', 'commands.c', 'counters.c', 'scheduler.c', 'doctor.c', 'doctor_counters.c',
     'doctor_links.c', 'doctor_managers.c', 'doctor_nodes.c', 'doctor_tenants.c', 'events.c',
     'health.c', 'inventory.c', 'jobs.c', 'keys.c', 'lookup.c', 'metrics.c', 'partitions.c',
+    'partition_change.c', 'partition_check.c', 'partition_export.c',
     'records.c', 'routes.c', 'settings.c',
     'status.c', 'load_cache.c', 'offload.c', 'reroute.c', 'topology.c',
     dependencies: console_common),

@@ -1,9 +1,16 @@
-/* Ports that the partitions name by GUID, but that are not on the fabric. */
+/* What several commands say about partitions. */
 #pragma once
 
 #include "core/sm.h"
 
-/* Starts zeroed. */
+#define DEFAULT_IS_OPEN \
+	"all hosts are full members of the default partition, so no partition keeps them apart; make them limited members in the files"
+
+/* Whether hosts in general reach each other through the default partition. */
+bool default_is_open(const struct policy *policy);
+bool guid_is_absent(const struct sm *sm, uint64_t port_guid);
+
+/* Ports that the files name by GUID, but that are not on the fabric. Starts zeroed. */
 struct absentees {
 	unsigned count;
 	struct absentee {

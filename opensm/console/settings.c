@@ -3,11 +3,12 @@
 
 #include "config/show.h"
 #include "console/commands.h"
+#include "core/policy_record.h"
 #include "monitor/history.h"
 
 enum { TEXT_PIECE_BYTES = 8192 };
 
-static void write_config(struct call *call)
+static void write_piece(struct call *call)
 {
 	const char *rest = (const char *)g_bytes_get_data(call->state, NULL) + call->cursor;
 	size_t length = strnlen(rest, TEXT_PIECE_BYTES);
@@ -19,18 +20,31 @@ static void write_config(struct call *call)
 	call_text(call, piece);
 	call->cursor += length;
 	if (rest[length])
-		call->step = write_config;
+		call->step = write_piece;
 }
 
+void call_long_text(struct call *call, GBytes *text)
+{
+	call_keep(call, text, (GDestroyNotify)g_bytes_unref);
+	call->step = write_piece;
+}
+
+/* A standby is not told when the master's policy changes, so it keeps no text. */
 void show_config(struct call *call)
 {
-	if (!call->scheduler->config_text) {
-		char *text = config_show(call->sm->config, call->sm->policy);
+	GBytes **kept = &call->scheduler->config_text;
 
-		call->scheduler->config_text = g_bytes_new_take(text, strlen(text) + 1);
+	if (call->sm->state != SM_MASTER)
+		g_clear_pointer(kept, g_bytes_unref);
+	if (!*kept) {
+		const struct policy *policy = sm_policy_in_force(call->sm);
+		char *text = config_show(call->sm->config, policy);
+
+		*kept = g_bytes_new_take(text, strlen(text) + 1);
+		policy_unref(policy);
 	}
-	call_keep(call, g_bytes_ref(call->scheduler->config_text), (GDestroyNotify)g_bytes_unref);
-	call->step = write_config;
+	call_long_text(call,
+		       call->sm->state == SM_MASTER ? g_bytes_ref(*kept) : g_steal_pointer(kept));
 }
 
 static json_t *json_lines(const GPtrArray *lines)
@@ -68,7 +82,7 @@ void do_reload(struct call *call)
 		try_reload(call);
 		return;
 	}
-	if (!manager_reload(call->manager, &error)) {
+	if (!manager_reload(call->manager, call->who, &error)) {
 		call_fail(call, FAULT_REFUSED, "%s; the running settings are unchanged",
 			  error->message);
 		g_error_free(error);

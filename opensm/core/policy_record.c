@@ -222,6 +222,11 @@ const struct policy *sm_recorded_policy(const struct sm *sm)
 	return policy_decode_end(policy);
 }
 
+const struct policy *sm_policy_in_force(const struct sm *sm)
+{
+	return (sm->state == SM_STANDBY ? sm_recorded_policy(sm) : NULL) ?: policy_ref(sm->policy);
+}
+
 void sm_set_policy(struct sm *sm, const struct policy *policy)
 {
 	const struct policy *old = sm->policy;

@@ -13,8 +13,13 @@ const struct policy *sm_recorded_policy(const struct sm *sm);
 /* For a master: whether a standby can read the policy only as one record, as 0.2.0 does. */
 void sm_record_policy_whole(struct sm *sm, bool whole);
 
-static inline bool ledger_kind_is_policy(enum ledger_kind kind)
+/* A reference to the policy that the fabric runs by: on a standby, the master's. */
+const struct policy *sm_policy_in_force(const struct sm *sm);
+
+/* Those of the kind LEDGER_POLICY with a longer key are tenants: tenants/records.c. */
+static inline bool is_policy_record(const struct ledger_record *record)
 {
-	return kind == LEDGER_POLICY || kind == LEDGER_POLICY_INDEX || kind == LEDGER_PARTITION ||
-	       kind == LEDGER_TABLE_DUMP;
+	return (record->kind == LEDGER_POLICY && record->key_size == 1) ||
+	       record->kind == LEDGER_POLICY_INDEX || record->kind == LEDGER_PARTITION ||
+	       record->kind == LEDGER_TABLE_DUMP;
 }

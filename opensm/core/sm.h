@@ -20,10 +20,11 @@ struct sm {
 	struct ledger *ledger;
 	struct fabric *fabric;
 
-	const struct config *config; /* from our own files */
-	const struct policy *policy; /* in force: after a takeover, the old master's */
-	bool policy_whole;	     /* see sm_record_policy_whole() */
+	const struct config *config;		 /* from our own files */
+	const struct policy *policy;		 /* in force: after a takeover, the old master's */
+	bool policy_whole;			 /* see sm_record_policy_whole() */
 	const struct tenant_table *tenant_table; /* the partitions that commands have made */
+	GHashTable *held_pkeys; /* which no port may gain yet, 0 for all: tenants/revocations.c */
 	const struct routes
 		*routes;    /* the snapshot of the tables in force; NULL before the first */
 	unsigned sl_stride; /* of the routes: SL = QoS level * sl_stride + lane */

@@ -74,7 +74,7 @@ static void on_signal(uv_signal_t *handle, int number)
 	else if (!daemon->manager)
 		daemon->reload_due = true;
 	else if (!daemon->stopping)
-		manager_reload(daemon->manager, NULL); /* it reports the outcome itself */
+		manager_reload(daemon->manager, "SIGHUP", NULL); /* it reports the outcome itself */
 }
 
 static void stop_if_up(void *arg)
@@ -133,7 +133,7 @@ static bool start_manager(struct daemon *daemon, GError **error)
 	api_serve(daemon->console);
 	sm_observe(&daemon->manager->sm, &observer, daemon);
 	if (daemon->reload_due)
-		manager_reload(daemon->manager, NULL);
+		manager_reload(daemon->manager, "SIGHUP", NULL);
 	daemon->reload_due = false;
 	return true;
 }

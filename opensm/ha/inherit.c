@@ -20,8 +20,8 @@ void inherit_note_config(struct ha *ha)
 
 void ha_on_record_changed(struct ha *ha, const struct ledger_record *record)
 {
-	ha->policy.changed |= ledger_kind_is_policy(record->kind);
-	ha->policy.files_record_due |= ledger_kind_is_policy(record->kind) && record->value;
+	ha->policy.changed |= is_policy_record(record);
+	ha->policy.files_record_due |= is_policy_record(record) && record->value;
 }
 
 static bool recorded_policy_is_own(const struct sm *sm)

@@ -11,6 +11,7 @@
 #include "sa/sa.h"
 #include "store/store.h"
 #include "sweep/sweeper.h"
+#include "tenants/tenants.h"
 
 static const struct event_type warning_event = { "config_warning", SEVERITY_WARNING };
 static const struct event_type reloaded_event = { "reloaded", SEVERITY_INFO };
@@ -43,6 +44,24 @@ static bool follow_last_run(struct sm *sm, GError **error)
 	}
 	policy_unref(last);
 	return may;
+}
+
+/* Refusing to start would leave the subnet without a manager. */
+static void protect_tenants(struct sm *sm)
+{
+	g_autoptr(GError) conflict = NULL;
+
+	if (tenants_allow_policy(sm->tenant_table, sm->policy, &conflict))
+		return;
+
+	const struct policy *last = sm_recorded_policy(sm);
+
+	emit(sm->events, &refused_event, NULL,
+	     "%s; until then, the partitions, QoS and routing of the last run stay in force",
+	     conflict->message);
+	if (last)
+		sm_set_policy(sm, last);
+	policy_unref(last);
 }
 
 static void open_core(struct manager *manager, const struct config *config)
@@ -100,7 +119,9 @@ struct manager *manager_new(struct loop *loop, struct transport *transport, stru
 	tell_warnings(sm);
 	manager->groups = groups_new(sm);
 	manager->mft = mft_new(sm, manager->groups);
-	manager->sweeper = sweeper_new(sm, manager->mft);
+	manager->tenants = tenants_new(sm, manager->groups);
+	protect_tenants(sm);
+	manager->sweeper = sweeper_new(sm, manager->mft, manager->tenants);
 	manager->sa = sa_new(sm, manager->groups);
 	manager->ha = ha_new(sm, manager->sweeper, manager->store);
 	manager->monitor = monitor_new(sm, manager->sweeper);
@@ -112,12 +133,13 @@ const struct config *manager_read_config(struct manager *manager, GError **error
 {
 	const struct config *config = config_reload(manager->sm.config, error);
 
-	if (config && !config_may_replace(config, manager->sm.policy, error))
+	if (config && !(config_may_replace(config, manager->sm.policy, error) &&
+			tenants_allow_policy(manager->sm.tenant_table, config->policy, error)))
 		g_clear_pointer(&config, config_unref);
 	return config;
 }
 
-void manager_reconfigure(struct manager *manager, const struct config *config)
+void manager_reconfigure(struct manager *manager, const struct config *config, const char *who)
 {
 	struct sm *sm = &manager->sm;
 	const struct config *old = sm->config;
@@ -126,11 +148,12 @@ void manager_reconfigure(struct manager *manager, const struct config *config)
 	g_clear_error(&manager->reload_error);
 	tell_warnings(sm);
 	mad_engine_set_limits(sm->mad, &config->mad);
+	tenants_note_reload(manager->tenants, config->policy, who);
 	sm_set_policy(sm, config->policy);
 	config_unref(old);
 }
 
-bool manager_reload(struct manager *manager, GError **error)
+bool manager_reload(struct manager *manager, const char *who, GError **error)
 {
 	g_clear_error(&manager->reload_error);
 
@@ -142,7 +165,7 @@ bool manager_reload(struct manager *manager, GError **error)
 		g_propagate_error(error, g_error_copy(manager->reload_error));
 		return false;
 	}
-	manager_reconfigure(manager, config);
+	manager_reconfigure(manager, config, who);
 	config_unref(config);
 	emit(manager->sm.events, &reloaded_event, NULL, "configuration reloaded");
 	return true;
@@ -163,6 +186,7 @@ void manager_free(struct manager *manager)
 	loop_drain(manager->sm.loop);
 	sa_free(manager->sa);
 	sweeper_free(manager->sweeper);
+	tenants_free(manager->tenants);
 	mft_free(manager->mft);
 	groups_free(manager->groups);
 	passes_abandon(&manager->sm);

@@ -9,6 +9,7 @@ struct manager {
 	struct store *store; /* NULL when the config has no state_dir */
 	struct groups *groups;
 	struct mft *mft;
+	struct tenants *tenants;
 	struct sweeper *sweeper;
 	struct sa *sa;
 	struct ha *ha;
@@ -23,8 +24,8 @@ struct manager *manager_new(struct loop *loop, struct transport *transport, stru
 /* The config that a reload would put in force, or NULL with the cause. */
 const struct config *manager_read_config(struct manager *manager, GError **error);
 /* Reads the files again. On any error the running config stays. */
-bool manager_reload(struct manager *manager, GError **error);
-void manager_reconfigure(struct manager *manager, const struct config *config);
+bool manager_reload(struct manager *manager, const char *who, GError **error);
+void manager_reconfigure(struct manager *manager, const struct config *config, const char *who);
 /* Hands over if there is a standby, then calls back; bounded in time. */
 void manager_stop(struct manager *manager, loop_fn *stopped, void *arg);
 /* Sends nothing, so without manager_stop() it looks to the fabric like a crash. */

@@ -11,6 +11,7 @@
 #include "monitor/monitor.h"
 #include "sa/sa.h"
 #include "sweep/sweeper.h"
+#include "tenants/tenants.h"
 
 #define tell_observers(sm, news)                                                 \
 	for (guint at = 0; at < (sm)->observers->len; at++) {                    \
@@ -42,6 +43,7 @@ static void serving_changed(struct sm *sm)
 {
 	mft_on_serving_changed(parts(sm)->mft);
 	groups_on_serving_changed(parts(sm)->groups);
+	tenants_on_serving_changed(parts(sm)->tenants);
 	sa_on_serving_changed(parts(sm)->sa);
 	monitor_on_serving_changed(parts(sm)->monitor);
 }
@@ -154,6 +156,7 @@ static const struct sm_hooks hooks = {
 
 static void record_changed(void *sm, const struct ledger_record *record)
 {
+	tenants_on_record_changed(parts(sm)->tenants, record);
 	sweeper_on_record_changed(parts(sm)->sweeper, record);
 	ha_on_record_changed(parts(sm)->ha, record);
 }

@@ -55,6 +55,10 @@ void groups_on_settled(struct groups *groups);
 void groups_on_port_left(struct groups *groups, struct port *port);
 void groups_on_reconfigured(struct groups *groups);
 
+/* After a change by command: a tenant was made, set or deleted; a port has lost a partition. */
+void groups_follow_tenant(struct groups *groups, uint16_t pkey);
+void groups_review_port(struct groups *groups, uint64_t port_guid);
+
 /* Groups and members. A visitor changes nothing. */
 
 typedef void group_fn(void *arg, const struct group *group);

@@ -1,6 +1,7 @@
 /* Keeps the groups in line with the policy, the P_Key tables and the ports that are present. */
 #include "mcast/partitions.h"
 #include "mcast/private.h"
+#include "policy/tenant_table.h"
 
 static const struct event_type group_changed = { "group_changed", SEVERITY_INFO };
 static const struct event_type group_no_mlid = { "group_no_mlid", SEVERITY_ERROR };
@@ -57,16 +58,37 @@ static bool apply_configured(struct groups *groups, const struct policy_group *w
 	return true;
 }
 
+static bool has_broadcast_group(const struct sm *sm, uint16_t pkey)
+{
+	const struct tenant *tenant = tenant_in_force(sm->policy, sm->tenant_table, pkey);
+
+	return tenant && tenant->settings.ipoib;
+}
+
+/* Of struct policy_group: the policy's, then the tenants'. */
+static GArray *list_configured(const struct sm *sm)
+{
+	GArray *wanted = g_array_copy(sm->policy->groups);
+
+	for_each_tenant (tenant, sm->tenant_table) {
+		struct policy_group group = tenant_group(sm->policy, tenant);
+
+		if (has_broadcast_group(sm, tenant->pkey))
+			g_array_append_val(wanted, group);
+	}
+	return wanted;
+}
+
 /* Broadcast groups go first, so that they have the lowest MLIDs and are the last to lack one. */
 static void create_configured(struct groups *groups)
 {
-	size_t count;
-	const struct policy_group *wanted = policy_groups(groups->sm->policy, &count);
+	g_autoptr(GArray) configured = list_configured(groups->sm);
+	const struct policy_group *wanted = (const struct policy_group *)configured->data;
 	const struct policy_group *first_missing = NULL;
 	unsigned missing = 0;
 
 	for (int broadcast = true; broadcast >= false; broadcast--)
-		for (size_t i = 0; i < count; i++)
+		for (size_t i = 0; i < configured->len; i++)
 			if (mgid_is_broadcast(wanted[i].mgid) == broadcast &&
 			    !apply_configured(groups, &wanted[i]) && !missing++)
 				first_missing = &wanted[i];
@@ -97,15 +119,15 @@ static void update_terms(struct groups *groups, struct group *group)
 /* Groups are deleted before any is created, so that their MLIDs can be used again. */
 static void follow_policy(struct groups *groups)
 {
-	size_t count;
-	const struct policy_group *wanted = policy_groups(groups->sm->policy, &count);
+	g_autoptr(GArray) configured = list_configured(groups->sm);
+	const struct policy_group *wanted = (const struct policy_group *)configured->data;
 	struct group *group, *next;
 
 	groups->sl_stride = groups->sm->sl_stride;
 	for (group = groups_next(groups, NULL); group;
 	     group = groups_next(groups, group->terms.mgid))
 		group->permanent = false;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < configured->len; i++)
 		if (groups_find(groups, wanted[i].mgid))
 			apply_configured(groups, &wanted[i]);
 	for (group = groups_next(groups, NULL); group; group = next) {
@@ -126,6 +148,36 @@ static bool lost_partition(void *arg, const struct member *member)
 	const struct endpoint *base = fabric_base_endpoint(sm->fabric, member->port_guid);
 
 	return base && !endpoint_belongs(sm, base, member->group->terms.pkey);
+}
+
+void groups_follow_tenant(struct groups *groups, uint16_t pkey)
+{
+	const struct sm *sm = groups->sm;
+	struct group *group = groups_find(groups, broadcast_group(pkey, SCOPE_LINK_LOCAL).mgid);
+	bool had_members = group && group->members.length;
+
+	if (policy_partition(sm->policy, pkey))
+		return;
+	if (has_broadcast_group(sm, pkey)) {
+		struct policy_group wanted =
+			tenant_group(sm->policy, tenant_find(sm->tenant_table, pkey));
+
+		if (!apply_configured(groups, &wanted) && !groups->incomplete)
+			create_configured(groups); /* which reports it */
+	} else if (group) {
+		group->permanent = false;
+		if (!group->sustainers)
+			group_delete(groups, group);
+	}
+	for (group = had_members ? groups_next(groups, NULL) : NULL; group;
+	     group = groups_next(groups, group->terms.mgid))
+		if (!group->permanent && (group->terms.pkey & PKEY_BASE) == pkey)
+			update_terms(groups, group);
+}
+
+void groups_review_port(struct groups *groups, uint64_t port_guid)
+{
+	groups_expel_if(groups, port_guid, lost_partition, groups->sm);
 }
 
 /*

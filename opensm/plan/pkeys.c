@@ -5,8 +5,7 @@
  */
 #include "plan/pkeys.h"
 
-/* The directions in which a switch's external port is to check keys. */
-static enum enforcement enforcement(const struct sm *sm, const struct port *port)
+enum enforcement pkeys_enforcement(const struct sm *sm, const struct port *port)
 {
 	const struct switch_state *sw = port->node->sw;
 
@@ -23,7 +22,7 @@ static enum enforcement enforcement(const struct sm *sm, const struct port *port
 
 struct port *pkeys_guard(const struct sm *sm, const struct port *port)
 {
-	return port->peer && enforcement(sm, port->peer) ? port->peer : NULL;
+	return port->peer && pkeys_enforcement(sm, port->peer) ? port->peer : NULL;
 }
 
 static uint16_t key_at(const struct pkey_table *table, unsigned slot)
@@ -222,7 +221,7 @@ struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArr
 
 void pkeys_port_settings(const struct sm *sm, const struct port *port, uint8_t *port_info)
 {
-	enum enforcement wanted = enforcement(sm, port);
+	enum enforcement wanted = pkeys_enforcement(sm, port);
 
 	if (port->end || (wanted && !port_pkeys_known(port)))
 		return;
@@ -232,7 +231,7 @@ void pkeys_port_settings(const struct sm *sm, const struct port *port, uint8_t *
 
 static bool is_loaded(const struct sm *sm, const struct port *port)
 {
-	return !port || port_pkeys_known(port) || (!port->end && !enforcement(sm, port));
+	return !port || port_pkeys_known(port) || (!port->end && !pkeys_enforcement(sm, port));
 }
 
 bool pkeys_loaded(const struct sm *sm, const struct port *port)

@@ -20,6 +20,8 @@ struct pkey_table *lay_out_pkeys(const struct pkey_table *old, unsigned capacity
  * the port's guard must hold.
  */
 struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArray *wanted);
+/* The directions in which a switch's external port is to check keys. */
+enum enforcement pkeys_enforcement(const struct sm *sm, const struct port *port);
 /* The switch port that enforces an end port's keys, if there is one. */
 struct port *pkeys_guard(const struct sm *sm, const struct port *port);
 /* Sets the enforcement bits in the PortInfo that is about to be written to a port. */

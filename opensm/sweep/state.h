@@ -6,6 +6,7 @@
 #include "plan/sl_layout.h"
 #include "routing/rollout.h"
 #include "sweep/sweeper.h"
+#include "tenants/tenants.h"
 
 /* Routing and its write order, computed on a worker from input that nothing changes meanwhile. */
 struct routing_job {
@@ -78,6 +79,7 @@ enum sweeper_role {
 struct sweeper {
 	struct sm *sm;
 	struct mft *mft;
+	struct tenants *tenants;
 	struct discovery *discovery;
 	struct light_sweep *light_sweep;
 	struct digests *digests;

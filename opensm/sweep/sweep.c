@@ -88,9 +88,37 @@ static enum progress store_key(struct sweeper *sweeper)
 	return STEP_WAITS;
 }
 
+static enum progress pause_tenants(struct sweeper *sweeper)
+{
+	return tenants_pause(sweeper->tenants, wait_ended, sweeper) ? STEP_DONE : STEP_WAITS;
+}
+
+/* The next pass writes the same tables, and finds out what is incomplete. */
+static void revoking_ended(struct pass *pass)
+{
+	if (pass->stopped || !tenants_review_revocations(pass->arg))
+		sweep_set_state(pass->creator, SWEEP_ABORTED);
+	sweep_continue(pass->creator);
+}
+
+static enum progress revoke_pkeys(struct sweeper *sweeper)
+{
+	sweep_start_pass(sweeper, sweeper->sweep.nodes, tenants_revoke, revoking_ended,
+			 sweeper->tenants);
+	return STEP_WAITS;
+}
+
 static enum progress announce_pkeys(struct sweeper *sweeper)
 {
+	tenants_withhold(sweeper->tenants, sweeper->sweep.nodes,
+			 sweeper->role == SWEEPER_TAKING_OVER_COLD);
 	sm_notify(sweeper->sm, pkeys_known);
+	return STEP_DONE;
+}
+
+static enum progress resume_tenants(struct sweeper *sweeper)
+{
+	tenants_resume(sweeper->tenants, true);
 	return STEP_DONE;
 }
 
@@ -183,12 +211,15 @@ static const struct step steps[] = {
 	{ lft_read, READS | SWITCHES | VITAL },
 	{ .run = start_routing, .flags = READS },
 	{ .run = store_key },
+	{ .run = pause_tenants },
 	{ pkeys_read, READS },
 	{ .run = announce_pkeys },
+	{ .run = revoke_pkeys },
 	{ reconcile_partitions },
 	{ ports_address_own },
 	{ ports_address },
 	{ refresh_sm_addresses },
+	{ .run = resume_tenants },
 	{ .run = await_routing, .flags = READS },
 	{ .run = read_inherited_trees },
 	{ .run = order_around_trees },
@@ -261,6 +292,7 @@ void sweep_continue(void *arg)
 		if (progress == STEP_WAITS || progress == STEP_WAITS_AGAIN)
 			return;
 	}
+	tenants_resume(sweeper->tenants, false);
 	if (!must_await_worker(sweep)) /* it reads tables that the next discovery may free */
 		sweeper_sweep_ended(sweeper);
 }

@@ -211,6 +211,7 @@ void sweeper_set_role(struct sweeper *sweeper, enum sweeper_role role)
 		return;
 
 	/* Whatever was planned in the old role is void. */
+	tenants_await_sweep(sweeper->tenants);
 	sweep_abort(sweeper);
 	if (sweeper->claim)
 		pass_stop(sweeper->claim);
@@ -335,6 +336,7 @@ void sweeper_on_reconfigured(struct sweeper *sweeper)
 		sm_name_node(sm, node);
 	sweeper_set_up_all(sweeper);
 	sm->fabric->version++;
+	tenants_await_sweep(sweeper->tenants);
 	sweep_abort(sweeper); /* its steps must all work from one policy */
 	sweeper_start_soon(sweeper);
 }
@@ -345,12 +347,13 @@ void sweeper_on_record_changed(struct sweeper *sweeper, const struct ledger_reco
 	keys_note_record(sweeper, record);
 }
 
-struct sweeper *sweeper_new(struct sm *sm, struct mft *mft)
+struct sweeper *sweeper_new(struct sm *sm, struct mft *mft, struct tenants *tenants)
 {
 	struct sweeper *sweeper = g_new0(struct sweeper, 1);
 
 	sweeper->sm = sm;
 	sweeper->mft = mft;
+	sweeper->tenants = tenants;
 	sweeper->discovery = discovery_new(sm, changed, sweep_continue, sweeper);
 	sweeper->report = report_new(sm, &sweeper->status);
 	sweeper->light_sweep = light_sweep_new(sweeper);

@@ -8,6 +8,7 @@
 
 struct mft;
 struct sweeper;
+struct tenants;
 
 struct sweeper_status {
 	bool up; /* every port found is Active and routed, and nothing is missing */
@@ -19,7 +20,7 @@ struct sweeper_status {
 };
 
 /* Starts discovery on the loop's next turn. */
-struct sweeper *sweeper_new(struct sm *sm, struct mft *mft);
+struct sweeper *sweeper_new(struct sm *sm, struct mft *mft, struct tenants *tenants);
 /* For shutdown: starts nothing more, so that the loop can be drained. */
 void sweeper_halt(struct sweeper *sweeper);
 void sweeper_free(struct sweeper *sweeper);

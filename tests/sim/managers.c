@@ -200,7 +200,7 @@ void sim_reconfigure(struct sim_manager *manager, const char *yaml)
 {
 	configure(manager, yaml);
 	if (manager->manager)
-		manager_reconfigure(manager->manager, manager->config);
+		manager_reconfigure(manager->manager, manager->config, "test");
 }
 
 static void remove_tree(const char *path)

@@ -13,7 +13,7 @@ import pytest
 from lab import BROADCAST_MLID, Build, wait_for
 from lab.api import Client, start_with_api
 from test_failover import SHAPE, join_all, wait_in_charge
-from test_policy import keys, port_guids, tables
+from test_policy import key_sets, keys, port_guids, tables
 
 RELEASED_STATE = Path(__file__).parent / "state-0.2.0"
 SETTINGS = """\
@@ -82,16 +82,23 @@ def test_a_store_of_the_release_opens_whole(fabric):
     assert any(event["number"] < starts[1] and spine in event["text"] for event in sm.ask("events"))
 
 
+def list_partitions(sm):
+    """In the fields that both versions have."""
+    shared = ("partition", "pkey", "sl", "groups", "classes", "named", "absent")
+    return [[row[key] for key in shared]
+            for row in sm.ask("partitions")]
+
+
 def fail_over(lab, master, standby):
     """Returns once the standby is master, with no P_Key changed and no host asked to register."""
     master.wait_log("is in step")
     wait_for(lambda: standby.ask("sms")[0]["replica"] == "in-step", "the standby's proof")
     before = tables(lab)[1:-1]  # a master's own port is a full member of the default partition
-    partitions = master.ask("partitions")
+    partitions = list_partitions(master)
     master.stop(signal.SIGKILL)
     standby.wait_up()
     assert wait_in_charge(lab, standby)["moved_lids"] == 0
-    assert standby.ask("partitions") == partitions
+    assert list_partitions(standby) == partitions
     wait_for(lambda: tables(lab)[1:-1] == before, "the P_Key tables to be as before", 10)
     assert len(standby.ask("members", hex(BROADCAST_MLID))) == len(lab.hosts)
     assert standby.counters()["reregisters"] == 0
@@ -138,6 +145,25 @@ def test_the_release_opens_nothing_on_our_store(fabric, release, others, expecte
     start(lab, lab.build, 0, 0, write_config(lab, [1, 2], others)).wait_up().stop()
     start(lab, release, 0, 0).wait_up()
     assert (keys(lab, 2), keys(lab, 3)) == (expected, "0x7fff")
+
+
+def test_the_release_opens_nothing_for_tenants_and_keeps_them(fabric, release):
+    lab = fabric(SHAPE)
+    config = write_config(lab, [1, 2])
+    master = start(lab, lab.build, 0, 10, config).wait_up()
+    master.ask("partition", "create", "blue", "h3", "h4", "--pkey", "0x20", "--index0", "--ipoib")
+    standby = start(lab, release, -1, 5)  # whose own files open everything
+    master.wait_log("is in step")
+    master.ask("partition", "remove", "blue", "h4")
+    wait_for(lambda: standby.ask("sms")[0]["replica"] == "in-step", "the standby's proof")
+    before = key_sets(tables(lab)[1:-1])
+    master.stop(signal.SIGKILL)
+    standby.wait_up()
+    wait_for(lambda: "0x8020" not in keys(lab, 3), "the tenant to be closed")
+    assert key_sets(tables(lab)[1:-1]) == [held - {"0x8020"} for held in before]
+
+    start(lab, lab.build, 0, 10, config).wait_up()
+    assert key_sets(tables(lab)[1:-1]) == before
 
 
 def test_the_api_of_a_standby_whose_master_is_the_release(fabric, release):

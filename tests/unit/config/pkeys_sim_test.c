@@ -73,7 +73,7 @@ START_TEST(indexes_never_move)
 	reload(sim,
 	       "{pkey: 3, members: {@1: full}}, {pkey: 4, members: @1}, {pkey: 1, members: @1}");
 	ck_assert_str_eq(table_of(host), "7fff 0001 - 8003 0004");
-	ck_assert_uint_eq(sim->counts.writes, 2);
+	ck_assert_uint_eq(sim->counts.writes, 4); /* two tables lose a key before they gain any */
 	ck_assert_uint_eq(sim->counts.PKEY_GETS, 0);
 
 	/* Not even the last slot is given out again. */

@@ -45,6 +45,7 @@ START_TEST(a_reader_can_change_nothing)
 		{ "priority:", ",'priority':3" },
 		{ "interval_ms:", ",'interval_ms':0" },
 		{ "from:", ",'from':'h0','to':'h1'" },
+		{ "partition:S", ",'partition':'p'" },
 		{ "job:", ",'job':'j'" },
 		{ "hosts:", ",'hosts':'h1'" },
 		{ "group:", ",'group':'ff12:401b:ffff::ffff:ffff'" },
@@ -67,7 +68,7 @@ START_TEST(a_reader_can_change_nothing)
 				 json_is_true(at(command, "changes")) ? "denied" : "(none)");
 		denied += json_is_true(at(command, "changes"));
 	}
-	ck_assert_uint_eq(denied, 20);
+	ck_assert_uint_eq(denied, 27);
 	ck_assert_uint_eq(sim->counts.writes, 0);
 	ck_assert_int_eq(
 		number_at(ask_as(master, false, "{'command':'priority'}"), "result.priority"), 0);

@@ -156,6 +156,7 @@ void add_tests(TCase *tests)
 	add_counter_tests(tests);
 	add_doctor_tests(tests);
 	add_history_tests(tests);
+	add_tenant_tests(tests);
 	add_job_tests(tests);
 	add_key_tests(tests);
 	add_reroute_tests(tests);

@@ -114,7 +114,7 @@ START_TEST(an_outdated_file_readmits_nobody_until_a_reload)
 								   "policy_inherited",
 			     "ibsmctl reload");
 	}
-	ck_assert(manager_reload(ours->manager, NULL));
+	ck_assert(manager_reload(ours->manager, "test", NULL));
 	assert_recovers(cluster);
 	ck_assert(is_tenant(cluster, EVICTED) && !ha_self(ours->manager->ha).config_differs);
 }

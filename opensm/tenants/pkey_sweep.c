@@ -1,0 +1,336 @@
+/*
+ * A P_Key sweep makes all the changes that wait, and writes the tables of only the ports that they
+ * touch. Changes are made at its start and at no other time, so rights stay the same from the pass
+ * that revokes to the one that grants. What it cannot finish is left to the ordinary sweeps.
+ */
+#include "apply/pkeys.h"
+#include "plan/pkeys.h"
+#include "tenants/private.h"
+
+/* A P_Key sweep that waits for a silent node keeps a repair waiting for no longer than this. */
+enum { PAUSE_WITHIN_MS = 20 };
+
+static void set_state(struct tenant_request *request, enum request_state state)
+{
+	struct tenants *tenants = request->tenants;
+
+	if (request->state == REQUEST_QUEUED)
+		g_queue_unlink(&tenants->queued, &request->link);
+	else if (request->state != REQUEST_ENDED)
+		g_queue_unlink(&tenants->made, &request->link);
+	request->state = state;
+	if (state != REQUEST_ENDED)
+		g_queue_push_tail_link(&tenants->made, &request->link);
+	else
+		ledger_cancel_waits(tenants->sm->ledger, request);
+}
+
+static void end(struct tenant_request *request)
+{
+	set_state(request, REQUEST_ENDED);
+	request->ended(request->arg);
+}
+
+static void end_as_not_master(struct tenant_request *request)
+{
+	g_clear_error(&request->error);
+	g_set_error(&request->error, TENANT_ERROR, TENANT_ERROR_NOT_MASTER,
+		    "this manager has stopped being master, and the change %s; repeat it there",
+		    request->state == REQUEST_QUEUED ? "was not made" :
+						       "may not have reached the next");
+	end(request);
+}
+
+static void stored(void *arg, bool reached)
+{
+	struct tenant_request *request = arg;
+
+	request->stored = true;
+	if (!reached)
+		end_as_not_master(request);
+	else if (request->state == REQUEST_STORING)
+		end(request);
+}
+
+static bool lacks_room(const struct port *port, uint16_t pkey)
+{
+	return port && port->pkeys->left_out &&
+	       !keys_membership(port->pkeys->keys, port->pkeys->count, pkey);
+}
+
+static void check_room(const struct sm *sm, struct tenant_request *request,
+		       const struct endpoint *endpoint)
+{
+	const struct port *port = endpoint->port;
+
+	if (!request->error && tenant_member(sm->tenant_table, request->pkey, endpoint->guid) &&
+	    (lacks_room(port, request->pkey) || lacks_room(pkeys_guard(sm, port), request->pkey)))
+		g_set_error(
+			&request->error, TENANT_ERROR, TENANT_ERROR_INCOMPLETE,
+			"the change is stored, but the P_Key table of %s or of its switch port is full, so the partition is closed to it; put it in fewer",
+			port_label(port).text);
+}
+
+/* A port that is away gets its keys before its link next goes Active. */
+static bool has_its_keys(struct tenants *tenants, struct tenant_request *request, uint64_t guid)
+{
+	const struct endpoint *endpoint = known_endpoint(tenants->sm, guid);
+
+	if (!endpoint)
+		return true;
+	if (!port_reachable(endpoint->port))
+		return !endpoint->in_service &&
+		       !revocation_is_pending(tenants, guid, request->pkey);
+	if (!pkeys_are_written(tenants->sm, endpoint->port, request->pkey))
+		return false;
+	check_room(tenants->sm, request, endpoint);
+	return true;
+}
+
+static void note_obstacle(struct tenants *tenants, struct tenant_request *request, uint64_t guid)
+{
+	const struct endpoint *holding =
+		known_endpoint(tenants->sm, revocation_holding(tenants, request->pkey));
+
+	g_free(request->obstacle);
+	request->obstacle = g_strdup_printf(
+		"%s has not %s",
+		port_label((holding ?: known_endpoint(tenants->sm, guid))->port).text,
+		holding ? "given up a key that it has lost" : "taken its keys");
+}
+
+static void review_request(struct tenants *tenants, struct tenant_request *request)
+{
+	GArray *awaited = request->awaited;
+
+	for (guint i = awaited->len; i--;)
+		if (has_its_keys(tenants, request, g_array_index(awaited, uint64_t, i)))
+			g_array_remove_index_fast(awaited, i);
+	if (awaited->len)
+		note_obstacle(tenants, request, g_array_index(awaited, uint64_t, 0));
+	else if (request->stored)
+		end(request);
+	else
+		request->state = REQUEST_STORING;
+}
+
+static void review_requests(struct tenants *tenants)
+{
+	for (GList *at = tenants->made.head, *next; at; at = next) {
+		struct tenant_request *request = at->data;
+
+		next = at->next;
+		if (request->state == REQUEST_WRITING)
+			review_request(tenants, request);
+	}
+}
+
+static void start_soon(struct tenants *tenants)
+{
+	if (tenants->queued.length)
+		timer_start(tenants->starter, 0);
+}
+
+/* One node in doubt is enough to start a sweep, which then tries until all are done. */
+static void hand_over_unfinished(struct tenants *tenants)
+{
+	struct node *unfinished = NULL;
+
+	for (guint i = 0; i < tenants->nodes->len; i++)
+		for_each_port (port, (struct node *)tenants->nodes->pdata[i])
+			if (port->end && port->end->reachable &&
+			    !pkeys_are_written(tenants->sm, port, ANY_PKEY))
+				node_request_setup(unfinished = port->node);
+	if (unfinished)
+		sm_notify(tenants->sm, in_doubt, unfinished);
+}
+
+static void finish(struct tenants *tenants)
+{
+	waiter_fn *pauser = g_steal_pointer(&tenants->pauser);
+
+	timer_stop(tenants->stopper);
+	hand_over_unfinished(tenants);
+	g_ptr_array_set_size(tenants->nodes, 0);
+	review_requests(tenants);
+	start_soon(tenants);
+	if (pauser)
+		pauser(tenants->pauser_arg, true);
+}
+
+static pass_visit_fn *const stages[] = { pkeys_read, tenants_revoke, reconcile_partitions };
+
+static pass_done_fn stage_ended;
+
+static void start_stage(struct tenants *tenants, unsigned stage)
+{
+	tenants->stage = stage;
+	pass_keep(&tenants->pass,
+		  pass_start(tenants->sm, tenants->nodes, stages[stage], stage_ended, tenants));
+}
+
+static void stage_ended(struct pass *pass)
+{
+	struct tenants *tenants = pass->arg;
+
+	if (stages[tenants->stage] == tenants_revoke && tenants->swept)
+		tenants_review_revocations(tenants);
+	if (!pass->stopped && tenants->stage + 1 < G_N_ELEMENTS(stages))
+		start_stage(tenants, tenants->stage + 1);
+	else
+		finish(tenants);
+}
+
+static void list_touched_nodes(struct tenants *tenants)
+{
+	g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+	GHashTableIter each;
+	const uint64_t *guid;
+
+	g_hash_table_iter_init(&each, tenants->touched);
+	while (g_hash_table_iter_next(&each, (void **)&guid, NULL)) {
+		const struct endpoint *endpoint = known_endpoint(tenants->sm, *guid);
+		struct node *node = endpoint ? endpoint->port->node : NULL;
+
+		if (!node || !node->present)
+			continue;
+		if (!port_reachable(endpoint->port))
+			node_request_setup(node); /* a discovery may yet find another way to it */
+		else if (g_hash_table_add(listed, node))
+			g_ptr_array_add(tenants->nodes, node);
+	}
+	g_hash_table_remove_all(tenants->touched);
+}
+
+static void start(void *arg)
+{
+	struct tenants *tenants = arg;
+
+	if (tenants->pass || tenants->paused || !tenants->swept)
+		return;
+	while (tenants->queued.length) {
+		struct tenant_request *request = g_queue_peek_head(&tenants->queued);
+
+		if (!change_make(tenants, request)) {
+			end(request);
+			continue;
+		}
+		set_state(request, REQUEST_WRITING);
+		ledger_when_safe(tenants->sm->ledger, stored, request);
+	}
+	list_touched_nodes(tenants);
+	start_stage(tenants, 0);
+}
+
+static void stop(void *arg)
+{
+	struct tenants *tenants = arg;
+
+	if (tenants->pass)
+		pass_stop(tenants->pass);
+}
+
+struct tenant_request *tenants_request(struct tenants *tenants, const struct tenant_change *change,
+				       loop_fn *ended, void *arg)
+{
+	struct tenant_request *request = g_new(struct tenant_request, 1);
+
+	*request = (struct tenant_request){
+		*change,
+		.tenants = tenants,
+		.awaited = g_array_new(false, false, sizeof(uint64_t)),
+		.ended = ended,
+		.arg = arg,
+		.link.data = request,
+	};
+	g_queue_push_tail_link(&tenants->queued, &request->link);
+	start_soon(tenants);
+	return request;
+}
+
+void tenant_request_free(struct tenant_request *request)
+{
+	set_state(request, REQUEST_ENDED);
+	g_array_unref(request->awaited);
+	g_clear_error(&request->error);
+	g_free(request->name);
+	g_free(request->obstacle);
+	g_free(request);
+}
+
+void tenants_await_sweep(struct tenants *tenants)
+{
+	tenants->swept = false;
+	hold_pkey(tenants->sm, ANY_PKEY);
+	stop(tenants);
+}
+
+bool tenants_pause(struct tenants *tenants, waiter_fn *then, void *arg)
+{
+	tenants->paused = true;
+	if (!tenants->pass)
+		return true;
+	tenants->pauser = then;
+	tenants->pauser_arg = arg;
+	timer_start(tenants->stopper, PAUSE_WITHIN_MS);
+	return false;
+}
+
+void tenants_resume(struct tenants *tenants, bool swept)
+{
+	if (!tenants->paused)
+		return;
+	tenants->paused = false;
+	tenants->swept |= swept;
+	review_requests(tenants);
+	start_soon(tenants);
+}
+
+static void end_all(struct tenants *tenants)
+{
+	while (tenants->queued.length)
+		end_as_not_master(g_queue_peek_head(&tenants->queued));
+	while (tenants->made.length)
+		end_as_not_master(g_queue_peek_head(&tenants->made));
+}
+
+void tenants_on_serving_changed(struct tenants *tenants)
+{
+	if (!tenants->sm->serving)
+		end_all(tenants);
+}
+
+struct tenants *tenants_new(struct sm *sm, struct groups *groups)
+{
+	struct tenants *tenants = g_new0(struct tenants, 1);
+
+	tenants->sm = sm;
+	tenants->groups = groups;
+	sm->tenant_table = tenants->table = tenant_table_new();
+	sm->held_pkeys = g_hash_table_new(NULL, NULL);
+	tenants->touched = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	tenants->unverified = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	tenants->revocations = revocations_new();
+	tenants->nodes = g_ptr_array_new();
+	tenants->starter = timer_new(sm->loop, start, tenants);
+	tenants->stopper = timer_new(sm->loop, stop, tenants);
+	records_load(tenants);
+	return tenants;
+}
+
+void tenants_free(struct tenants *tenants)
+{
+	end_all(tenants);
+	if (tenants->pass)
+		pass_abandon(tenants->pass);
+	timer_free(tenants->starter);
+	timer_free(tenants->stopper);
+	g_ptr_array_unref(tenants->nodes);
+	g_tree_unref(tenants->revocations);
+	g_hash_table_unref(tenants->unverified);
+	g_hash_table_unref(tenants->touched);
+	g_clear_pointer(&tenants->sm->held_pkeys, g_hash_table_unref);
+	tenants->sm->tenant_table = NULL;
+	tenant_table_free(tenants->table);
+	g_free(tenants);
+}

@@ -1,0 +1,69 @@
+/*
+ * A master whose ledger may be outdated must not undo an eviction that it has not heard of. So a
+ * running port that another master has served gets no tenant's key that its table lacks.
+ */
+#include "tenants/private.h"
+
+static const struct event_type members_withheld = { "members_withheld", SEVERITY_WARNING };
+
+static bool had_another_master(const struct sm *sm, const struct port *port, bool cold)
+{
+	unsigned sm_lid = wire_get(port->info, PI_SM_LID);
+
+	return sm_port_has_strayed(sm, port) ||
+	       (cold && lid_is_unicast(sm_lid) && sm_lid != port_endpoint(sm->fabric->self)->lid);
+}
+
+static void withhold_from(struct sm *sm, const struct endpoint *endpoint,
+			  const struct pkey_table *table, struct port_list *list)
+{
+	const struct tenant_member *stated;
+
+	for (uint16_t pkey = 0;
+	     (stated = tenant_next_membership(sm->tenant_table, endpoint->guid, pkey));) {
+		struct tenant_member member = *stated;
+
+		pkey = member.pkey;
+		if (membership_reach(keys_membership(table->keys, table->count, pkey)) >=
+		    membership_reach(tenant_grant(sm->policy, sm->tenant_table, stated)))
+			continue;
+
+		g_autofree char *note = g_strdup_printf(" from 0x%04x", pkey);
+
+		member.withheld = true;
+		record_member(sm, &member);
+		port_list_add(list, sm, &(struct partition_member){ member.guid }, note);
+	}
+}
+
+/* The ports are given our LID in this sweep, so one whose table is not read yet is remembered. */
+void tenants_withhold(struct tenants *tenants, const GPtrArray *nodes, bool cold)
+{
+	struct sm *sm = tenants->sm;
+	struct port_list list = { 0 };
+
+	for (guint i = 0; i < nodes->len; i++)
+		for_each_port (port, (struct node *)nodes->pdata[i]) {
+			const struct endpoint *endpoint = port_endpoint(port);
+
+			if (!endpoint || !port_reachable(port) ||
+			    !(g_hash_table_remove(tenants->unverified, &endpoint->guid) ||
+			      had_another_master(sm, port, cold)) ||
+			    !port_carries_traffic(port))
+				continue;
+			if (known_table(endpoint))
+				withhold_from(sm, endpoint, known_table(endpoint), &list);
+			else
+				guid_set_add(tenants->unverified, endpoint->guid);
+		}
+	if (!list.count)
+		return;
+
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct event_place places[2] = { 0 };
+
+	port_list_tell(&list, "withheld:", text, places);
+	emit_at(sm->events, &members_withheld, places,
+		"the last master may have removed members that this one still lists, so they get no keys until `ibsmctl partition restore`%s",
+		text->str);
+}
