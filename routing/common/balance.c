@@ -3,42 +3,56 @@
  * next hop that is cheapest for two traffic patterns. For random permutations the cost is the
  * number of pairs that share the route, leaving out those with the same destination, which never
  * send at the same time. For shift permutations it is known exactly which flows share a link. Last
- * rounds move routes off the busiest links only.
+ * rounds move routes off the busiest links only, first those that lose least by it.
  */
 #include "balance.h"
 
-/* The unit of cost is one flow that shares a link. This is the worth of line rate in a shift. */
-#define SHIFT_WORTH 1.25F
-/* Routes that one lane has lengthened have more choices, which cost random traffic little. */
-#define ONE_LANE_SHIFT_WORTH 3.25F
-/* A flow is sure to slow down the others on a link only when they are about this many. */
-#define SHIFT_CROWD 12.0F
-#define OVERLOAD_WEIGHT 100.0F
-#define LEAST_GAIN 0.001F
-/* A round brings the busiest link down to this share of its load, but not below the usual one. */
-#define PEAK_SHARE 0.75F
-enum { UNUSUAL_SHARE = 30, ON_TREE_UNUSUAL_SHARE = 5 }; /* one link in so many is above that */
+#include <math.h>
 
-/* Limits on the effort, in entries (switches times compute nodes) or in compute nodes. */
-enum {
-	ENTRIES_MAX = 8000000,
-	ENTRIES_PER_SEARCH = 50000, /* shared among the rounds */
-	ROUNDS_MAX = 4,
-	PEAK_ROUNDS = 2,
-	/* Without D-mod-K to start from, a round gains more. */
-	NON_TREE_ENTRIES_PER_SEARCH = 200000,
-	NON_TREE_ENTRIES_MAX = 1000000,
-	SHIFT_COMPUTE_NODES_MAX = 2048,
-	ON_TREE_SHIFT_COMPUTE_NODES_MAX = 200,
+/* The unit of cost is one flow that shares a link. */
+#define LEAST_GAIN 0.001F
+/* For each pair that a link has above the limit, in the first and the last round against peaks. */
+#define FIRST_OVERLOAD_WEIGHT 0.1F
+#define LAST_OVERLOAD_WEIGHT 100.0F
+
+/* Limits on the effort. Entries are switches times compute nodes. */
+enum { ENTRIES_MAX = 8000000, ROUNDS_MAX = 4, PEAK_ROUNDS_MIN = 2, PEAK_ROUNDS_MAX = 10 };
+enum { ENTRIES_PER_PEAK_SEARCH = 200000 };
+
+struct tuning {
+	float shift_worth; /* of line rate in a shift */
+	float shift_crowd; /* a flow is sure to slow down so many others on a link */
+	float peak_share;  /* the busiest link is brought down to this share of its load, */
+	unsigned unusual;  /* but not below the load that one link in so many exceeds */
+	uint32_t entries_per_search; /* shared among the rounds */
+	uint32_t entries_for_one_round;
+	uint32_t shift_counts_max; /* links times compute nodes */
 };
+
+/*
+ * A tree starts from D-mod-K, so a round gains little, and each route that leaves a peak disturbs
+ * the pattern. Routes that one lane has lengthened have more choices, which cost random traffic
+ * little.
+ */
+static const struct tuning on_tree = { 2, 2, 0.85F, 5, 50000, 50000, 2000000 };
+static const struct tuning on_one_lane = { 3.25F, 12, 0.6F, 30, 200000, 1000000, 10000000 };
+static const struct tuning elsewhere = { 1, 12, 0.6F, 30, 200000, 1000000, 10000000 };
+
+/*
+ * The flows on one link in one shift. The low byte counts them, modulo 256. The high byte sums
+ * their destinations, which tells whether the next link has the same flows.
+ */
+typedef uint16_t crowd;
 
 struct balancer {
 	const struct network *net;
 	const struct solution *solution;
 	const struct cdg *cdg;
-	int32_t *load;	 /* by link: pairs of compute nodes */
-	uint8_t *shifts; /* by link, then shift: flows, modulo 256; NULL when not followed */
-	float limit;	 /* for a link's load times its cost */
+	const struct tuning *tuning;
+	int32_t *load; /* by link: pairs of compute nodes */
+	crowd *shifts; /* by link, then shift; NULL when not followed */
+	float limit;   /* for a link's load times its cost */
+	float overload_weight;
 	float worth[UINT8_MAX + 1], penalty[UINT8_MAX + 1]; /* in a shift, by the flows met */
 	uint32_t *first_compute, *compute_nodes; /* places in the order of names, by switch */
 
@@ -52,7 +66,7 @@ struct balancer {
 	/* The shifts in which the senders routed through the current switch send to it. */
 	uint32_t *moving, moving_count;
 	uint32_t *stack;
-	uint8_t *crowds; /* for each, the most flows met on one link */
+	uint8_t *most_met; /* for each, the most flows met on one link */
 };
 
 static size_t index_of(const struct balancer *search, const struct link *link)
@@ -120,7 +134,7 @@ static void list_moving_shifts(struct balancer *search, uint32_t from)
 	}
 }
 
-static uint8_t *shifts_on(const struct balancer *search, const struct link *link)
+static crowd *shifts_on(const struct balancer *search, const struct link *link)
 {
 	return search->shifts + index_of(search, link) * search->net->compute_count;
 }
@@ -128,13 +142,14 @@ static uint8_t *shifts_on(const struct balancer *search, const struct link *link
 static void add_shifts(const struct balancer *search, uint32_t sw, int sign)
 {
 	const uint32_t *moving = search->moving, count = search->moving_count;
+	crowd change = sign * (crowd)(search->host << 8 | 1);
 
 	for (const struct link *link = search->next[sw]; count && link;
 	     link = search->next[link->peer]) {
-		uint8_t *flows = shifts_on(search, link);
+		crowd *crowds = shifts_on(search, link);
 
 		for (uint32_t i = 0; i < count; i++)
-			flows[moving[i]] += sign;
+			crowds[moving[i]] += change;
 	}
 }
 
@@ -158,29 +173,34 @@ static float random_cost(const struct balancer *search, const struct link *link,
 		float excess = (float)(load + flow) * link->cost - search->limit;
 
 		pairs += (float)(load - same) * link->cost + (link->cost - 1) * compute_nodes;
-		pairs += excess > 0 ? OVERLOAD_WEIGHT * excess : 0;
+		pairs += excess > 0 ? search->overload_weight * excess : 0;
 	}
 	return pairs / compute_nodes;
 }
 
+/* The loss to the moving flows and to those that they meet. Flows met again at once count once. */
 static float shift_cost(const struct balancer *search, const struct link *link)
 {
 	const uint32_t *moving = search->moving, count = search->moving_count;
-	uint8_t *restrict crowds = memset(search->crowds, 0, count);
+	uint8_t *restrict most_met = memset(search->most_met, 0, count);
 	float cost = 0;
 
 	if (!count)
 		return 0;
-	for (; link; link = search->next[link->peer]) {
-		const uint8_t *flows = shifts_on(search, link);
+	for (const crowd *before = NULL; link; link = search->next[link->peer]) {
+		const crowd *crowds = shifts_on(search, link);
 
 		for (uint32_t i = 0; i < count; i++) {
-			crowds[i] = MAX(crowds[i], flows[moving[i]]);
-			cost += search->penalty[flows[moving[i]]];
+			uint8_t met = crowds[moving[i]];
+			bool is_new = !before || before[moving[i]] != crowds[moving[i]];
+
+			most_met[i] = MAX(most_met[i], met);
+			cost += search->penalty[is_new * met];
 		}
+		before = crowds;
 	}
 	for (uint32_t i = 0; i < count; i++)
-		cost += search->worth[0] - search->worth[crowds[i]];
+		cost += search->worth[0] - search->worth[most_met[i]];
 	return cost / (float)count;
 }
 
@@ -243,10 +263,15 @@ static void improve_entry(struct balancer *search, uint32_t sw)
 	add_lanes(search, best->peer, search->lanes[sw]);
 }
 
+static bool is_over_limit(const struct balancer *search, const struct link *link)
+{
+	return (float)search->load[index_of(search, link)] * link->cost > search->limit;
+}
+
 static bool is_overloaded(const struct balancer *search, uint32_t sw)
 {
 	for (const struct link *link = search->next[sw]; link; link = search->next[link->peer])
-		if ((float)search->load[index_of(search, link)] * link->cost > search->limit)
+		if (is_over_limit(search, link))
 			return true;
 	return false;
 }
@@ -286,29 +311,47 @@ static int compare_loads(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-/* Well below the busiest link, but above the usual ones. False if no link stands out. */
-static bool set_limit(struct balancer *search)
+/* Well below the busiest link, but above the usual ones. */
+static float choose_limit(const struct balancer *search)
 {
 	uint32_t count = search->net->link_count;
-	uint32_t unusual_share = search->solution->levels ? ON_TREE_UNUSUAL_SHARE : UNUSUAL_SHARE;
 	g_autofree float *loads = g_new0(float, count);
 
 	for (uint32_t l = 0; l < count; l++)
 		loads[l] = (float)search->load[l] * search->net->links[l].cost;
 	qsort(loads, count, sizeof(*loads), compare_loads);
+	return MAX(loads[count - 1] * search->tuning->peak_share,
+		   loads[count - 1 - count / search->tuning->unusual]);
+}
 
-	float usual = loads[count - 1 - count / unusual_share];
+static bool has_overload(const struct balancer *search)
+{
+	for (uint32_t l = 0; l < search->net->link_count; l++)
+		if (is_over_limit(search, &search->net->links[l]))
+			return true;
+	return false;
+}
 
-	search->limit = MAX(loads[count - 1] * PEAK_SHARE, usual);
-	return search->limit < loads[count - 1];
+static void lower_peaks(struct balancer *search, uint64_t entries)
+{
+	unsigned rounds =
+		CLAMP(ENTRIES_PER_PEAK_SEARCH / entries, PEAK_ROUNDS_MIN, PEAK_ROUNDS_MAX);
+	float rise = powf(LAST_OVERLOAD_WEIGHT / FIRST_OVERLOAD_WEIGHT, 1 / (float)(rounds - 1));
+
+	search->limit = choose_limit(search);
+	search->overload_weight = FIRST_OVERLOAD_WEIGHT;
+	for (unsigned round = 0; round < rounds && has_overload(search); round++) {
+		improve(search, false);
+		search->overload_weight *= rise;
+	}
 }
 
 static void follow_shifts(struct balancer *search)
 {
 	const struct network *net = search->net;
-	float worth = search->cdg && search->cdg->lanes == 1 ? ONE_LANE_SHIFT_WORTH : SHIFT_WORTH;
+	const struct tuning *tuning = search->tuning;
 
-	search->shifts = g_malloc0_n(net->link_count, net->compute_count);
+	search->shifts = g_new0(crowd, (size_t)net->link_count * net->compute_count);
 	search->first_compute = g_new0(uint32_t, net->size + 1);
 	search->compute_nodes = g_new0(uint32_t, net->compute_count);
 	for (uint32_t sw = 0, sum = 0; sw <= net->size; sw++)
@@ -316,27 +359,32 @@ static void follow_shifts(struct balancer *search)
 	for (uint32_t host = net->compute_count; host--;)
 		search->compute_nodes[--search->first_compute[net->hosts[host]->sw]] = host;
 	for (unsigned met = 0; met <= UINT8_MAX; met++) {
-		search->worth[met] = worth / (float)(met + 1);
-		search->penalty[met] = search->worth[met] * MIN(1, (float)met / SHIFT_CROWD);
+		search->worth[met] = tuning->shift_worth / (float)(met + 1);
+		search->penalty[met] =
+			search->worth[met] * MIN(1, (float)met / tuning->shift_crowd);
 	}
 }
 
 static void run(struct balancer *search, uint64_t entries)
 {
-	bool on_tree = search->solution->levels;
-	unsigned rounds = MIN(
-		ROUNDS_MAX, (on_tree ? ENTRIES_PER_SEARCH : NON_TREE_ENTRIES_PER_SEARCH) / entries);
+	const struct tuning *tuning = search->tuning;
+	unsigned rounds = CLAMP(tuning->entries_per_search / entries,
+				entries <= tuning->entries_for_one_round, ROUNDS_MAX);
 
-	if (!on_tree && entries <= NON_TREE_ENTRIES_MAX)
-		rounds = MAX(rounds, 1);
-	if (rounds && search->net->compute_count <=
-			      (on_tree ? ON_TREE_SHIFT_COMPUTE_NODES_MAX : SHIFT_COMPUTE_NODES_MAX))
+	if ((uint64_t)search->net->link_count * search->net->compute_count <=
+	    tuning->shift_counts_max)
 		follow_shifts(search);
 	count_loads(search);
 	for (unsigned round = 0; round < rounds; round++)
 		improve(search, true);
-	for (unsigned round = 0; round < PEAK_ROUNDS && set_limit(search); round++)
-		improve(search, false);
+	lower_peaks(search, entries);
+}
+
+static const struct tuning *tuning_for(const struct solution *solution, const struct cdg *cdg)
+{
+	if (solution->levels)
+		return &on_tree;
+	return cdg && cdg->lanes == 1 ? &on_one_lane : &elsewhere;
 }
 
 void balance_tables(struct solution *solution, const struct network *net, const struct cdg *cdg)
@@ -350,6 +398,7 @@ void balance_tables(struct solution *solution, const struct network *net, const 
 		.net = net,
 		.solution = solution,
 		.cdg = cdg,
+		.tuning = tuning_for(solution, cdg),
 		.load = g_new0(int32_t, net->link_count),
 		.limit = G_MAXFLOAT,
 		.next = g_new0(const struct link *, net->size),
@@ -357,7 +406,7 @@ void balance_tables(struct solution *solution, const struct network *net, const 
 		.lanes = g_new0(uint8_t, net->size),
 		.moving = g_new(uint32_t, net->compute_count),
 		.stack = g_new(uint32_t, net->size),
-		.crowds = g_new(uint8_t, net->compute_count),
+		.most_met = g_new(uint8_t, net->compute_count),
 	};
 
 	run(&search, entries);
@@ -370,5 +419,5 @@ void balance_tables(struct solution *solution, const struct network *net, const 
 	g_free(search.lanes);
 	g_free(search.moving);
 	g_free(search.stack);
-	g_free(search.crowds);
+	g_free(search.most_met);
 }
