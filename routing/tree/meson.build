@@ -1,4 +1,5 @@
 routing_sources += files(
+  'annexes.c',
   'dmodk.c',
   'fill.c',
   'levels.c',
