@@ -25,6 +25,8 @@ enum { EFFORT = 6000000, ROUNDS_MIN = 3, ROUNDS_MAX = 8 };
 #define MEMORY 0.5F
 /* With a link at so many times the usual load, a grid may be too damaged for dimension order. */
 #define BOTTLENECK 4.0F
+/* So may a grid of up to this many switches, where a second try costs little. */
+enum { SMALL_GRID = 100 };
 
 /*
  * The longer the routes, the harder it is to mend one that does not fit, so two prices go with the
@@ -416,7 +418,7 @@ struct solution *search_routes(const struct network *net, const struct grid *gri
 	if (solution)
 		return solution;
 	solution = attempt(net, &(struct dor){ grid, lanes, true }, fixed, &peak);
-	if (!grid || peak < BOTTLENECK)
+	if (!grid || (peak < BOTTLENECK && net->size > SMALL_GRID))
 		return solution;
 	return better_of(solution, attempt(net, &(struct dor){ NULL, lanes, true }, fixed, &peak));
 }

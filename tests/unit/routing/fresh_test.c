@@ -53,9 +53,10 @@ static const struct {
 	uint64_t busiest;
 } floors[] = {
 	{ "ft3:8", 0, 0.999, 0.58, 124 },
-	{ "ft3:16", 1, 0.92, 0.51, 1500 },
-	{ "ft2:18,6,12,2", 3, 0.90, 0.66, 330 },
+	{ "ft3:16", 1, 0.94, 0.51, 1776 },
+	{ "ft2:18,6,12,2", 3, 0.945, 0.665, 360 },
 	{ "torus:6,6,6,2", 2, 0.24, 0.33, 1500 },
+	{ "torus:4,4,4,4", 3, 0.205, 0.30, 900 },
 	{ "random:64,8,8", 0, 0.185, 0.305, 1500 },
 	/* These have long paths, which lanes must share. */
 	{ "random:100,4,2", 0, 0.20, 0.26, 1600 },
@@ -158,6 +159,34 @@ START_TEST(an_empty_leaf_and_a_host_on_a_spine_keep_their_levels)
 	for (unsigned number = 0; number < graph->switch_count; number++)
 		ck_assert_uint_eq(routes->levels[shape_switch(graph, number)], number / 32);
 	ck_assert_double_le(figures_of(routes).stretch, 1.001);
+	routes_unref(routes);
+	graph_unref(whole);
+}
+
+/* Leaf s6 and spine s11 are the annex, with one cable to each of the leaves s0 and s1. */
+START_TEST(an_annex_shares_the_cables_that_it_hangs_on)
+{
+	enum { ANNEX_LEAF = 6, FIRST_SPINE = 7, ANNEX_SPINE = 11, PAIRS_TO_ANNEX = 24 * 4 };
+	struct graph *whole = shape("ft2:7,5,4,2", .seed = _i);
+	struct graph_place cuts[2 * ANNEX_SPINE];
+	unsigned count = 0;
+
+	for (unsigned sw = 0; sw < ANNEX_SPINE; sw++) {
+		if (sw == ANNEX_LEAF)
+			continue;
+
+		struct graph_place first =
+			cable(whole, sw, sw < FIRST_SPINE ? ANNEX_SPINE : ANNEX_LEAF);
+
+		cuts[count++] = first;
+		if (sw > 1)
+			cuts[count++] = (struct graph_place){ first.sw, first.port + 1 };
+	}
+
+	const struct routes *routes = route(graph_without(whole, cuts, count));
+
+	ck_assert_str_eq(routes->engine, "tree");
+	ck_assert_uint_le(figures_of(routes).busiest, PAIRS_TO_ANNEX / 2 + 4);
 	routes_unref(routes);
 	graph_unref(whole);
 }
@@ -347,6 +376,7 @@ void add_fresh_tests(TCase *tests)
 	tcase_add_loop_test(tests, routes_on_one_lane_are_balanced, 0,
 			    G_N_ELEMENTS(one_lane_floors));
 	tcase_add_loop_test(tests, a_torus_keeps_its_lanes_with_a_tenth_of_its_cables_gone, 0, 3);
+	add_seeded_test(tests, an_annex_shares_the_cables_that_it_hangs_on, 10);
 	tcase_add_test(tests, four_lanes_give_a_small_torus_its_shortest_routes);
 	tcase_add_test(tests, adapters_of_a_host_on_different_leaves_get_line_rate);
 	tcase_add_test(tests, an_empty_leaf_and_a_host_on_a_spine_keep_their_levels);
