@@ -1,6 +1,6 @@
 routing_sources = []
 foreach part : ['graph', 'common', 'tree', 'general', 'jobs', 'engine', 'verify', 'rollout', 'multicast',
-                'quality', 'formats']
+                'adaptive', 'quality', 'formats']
   subdir(part)
 endforeach
 

@@ -1,6 +1,7 @@
 /* The figures of a plan: sizes, oversubscription, routing and traffic. */
 #include <math.h>
 
+#include "console/common/adaptive.h"
 #include "model/fabric.h"
 #include "plan.h"
 
@@ -73,9 +74,10 @@ json_t *describe_routing(const struct forecast *forecast)
 {
 	const struct routes *routes = forecast->routes;
 
-	return json_pack("{ss ss ss si sb so}", "structure", routes->structure, "engine",
+	return json_pack("{ss ss ss si sb so so*}", "structure", routes->structure, "engine",
 			 routes->engine, "reason", routes->reason, "lanes", routes->lanes,
-			 "loop_free", true, "milliseconds", rounded(forecast->routing_ms));
+			 "loop_free", true, "milliseconds", rounded(forecast->routing_ms),
+			 "adaptive", describe_adaptive(routes));
 }
 
 struct loaded_port {
@@ -129,7 +131,7 @@ static GArray *ports_by_load(const struct forecast *forecast)
 
 json_t *describe_traffic(const struct forecast *forecast, unsigned busiest_count)
 {
-	const struct quality *quality = forecast->quality;
+	const struct quality *quality = forecast->quality, *adaptive = forecast->adaptive;
 	g_autoptr(GArray) ports = ports_by_load(forecast);
 	json_t *links = json_array();
 	double sum = 0;
@@ -141,10 +143,13 @@ json_t *describe_traffic(const struct forecast *forecast, unsigned busiest_count
 		if (i < busiest_count && port->load)
 			json_array_append_new(links, describe_link(forecast, port));
 	}
-	return json_pack("{so so so so sI so so}", "line_rate_gbps",
-			 rounded(quality->line_rate_mbps / 1e3), "shift_bandwidth",
-			 rounded(quality->shift_bandwidth), "random_bandwidth",
-			 rounded(quality->random_bandwidth), "stretch", rounded(quality->stretch),
-			 "busiest_link", (json_int_t)quality->busiest_link, "mean_link",
-			 rounded(sum / MAX(ports->len, 1)), "busiest_links", links);
+	return json_pack(
+		"{so so so so sI so so so* so*}", "line_rate_gbps",
+		rounded(quality->line_rate_mbps / 1e3), "shift_bandwidth",
+		rounded(quality->shift_bandwidth), "random_bandwidth",
+		rounded(quality->random_bandwidth), "stretch", rounded(quality->stretch),
+		"busiest_link", (json_int_t)quality->busiest_link, "mean_link",
+		rounded(sum / MAX(ports->len, 1)), "busiest_links", links,
+		"adaptive_shift_bandwidth", adaptive ? rounded(adaptive->shift_bandwidth) : NULL,
+		"adaptive_random_bandwidth", adaptive ? rounded(adaptive->random_bandwidth) : NULL);
 }

@@ -17,6 +17,7 @@ struct forecast *forecast_new(const struct topology *topology,
 	forecast->graph = routes->graph;
 	forecast->routes = routes;
 	forecast->quality = quality_new(routes->graph, routes->tables);
+	forecast->adaptive = routes->groups ? quality_adaptive(routes->groups) : NULL;
 	forecast->levels = routes_tiers(routes);
 	for (uint32_t sw = 0; sw < routes->graph->switch_count; sw++)
 		forecast->top_level = MAX(forecast->top_level, forecast->levels[sw]);
@@ -28,6 +29,7 @@ void forecast_free(struct forecast *forecast)
 	if (!forecast)
 		return;
 	quality_free(forecast->quality);
+	quality_free(forecast->adaptive);
 	routes_unref(forecast->routes);
 	g_free(forecast->levels);
 	g_free(forecast);

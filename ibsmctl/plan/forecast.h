@@ -10,7 +10,8 @@ struct forecast {
 	const struct graph *graph;
 	const struct routes *routes;
 	struct quality *quality;
-	uint8_t *levels; /* routes_tiers() */
+	struct quality *adaptive; /* NULL unless the routes have port groups */
+	uint8_t *levels;	  /* routes_tiers() */
 	unsigned top_level;
 	double routing_ms;
 };

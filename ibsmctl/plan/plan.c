@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "../views.h"
-#include "config/text.h"
+#include "config/options.h"
 #include "places.h"
 #include "plan/offline.h"
 #include "routing/damage.h"
@@ -40,6 +40,8 @@ static char **read_engines(const char *list, GError **error)
 	for (char **name = names; *name; name++) {
 		if (routing_knows_engine(*name)) {
 			g_strv_builder_add(engines, *name);
+		} else if (is_foreign_engine(*name)) {
+			g_strv_builder_add(engines, "auto");
 		} else if (**name && g_ascii_strcasecmp(*name, "no_fallback")) {
 			fail(error, "no routing engine is called '%s'", *name);
 			return NULL;
@@ -65,6 +67,10 @@ static bool read_options(struct plan_run *planner, const json_t *request, GError
 					error);
 	if (!options->engines)
 		return false;
+
+	g_auto(GStrv) names = split_engines(planner->engines ?: "");
+
+	options->adaptive = routing_names_adaptive(names);
 	options->max_lanes = (unsigned)lanes ?: routing_default_lanes(options->engines);
 	if (!planner->tables)
 		return true;

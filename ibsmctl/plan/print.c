@@ -46,6 +46,7 @@ static void add_sizes(struct table *table, const json_t *fabric)
 
 static void add_routing(struct table *table, const json_t *routing)
 {
+	const json_t *adaptive = json_object_get(routing, "adaptive");
 	int lanes = (int)real_at(routing, "lanes");
 
 	table_cell(table, TONE_DIM, "structure");
@@ -53,6 +54,10 @@ static void add_routing(struct table *table, const json_t *routing)
 	table_cell(table, TONE_DIM, "engine");
 	table_cell(table, TONE_PLAIN, "%s: %s", text_at(routing, "engine"),
 		   text_at(routing, "reason"));
+	if (adaptive) {
+		table_cell(table, TONE_DIM, "adaptive");
+		table_text(table, TONE_PLAIN, text_at(adaptive, "reason"));
+	}
 	table_cell(table, TONE_DIM, "verified");
 	table_cell(table, TONE_GOOD, "every pair routed, no credit loop, on %d VL%s (%.0f ms)",
 		   lanes, lanes == 1 ? "" : "s", real_at(routing, "milliseconds"));
@@ -118,6 +123,8 @@ static void print_traffic(const struct cli *cli, const json_t *whole, const json
 	} figures[] = {
 		{ "shift_bandwidth", "bandwidth per host, shifts", "%", 100, 1 },
 		{ "random_bandwidth", "bandwidth per host, random pairs", "%", 100, 1 },
+		{ "adaptive_shift_bandwidth", "with adaptive routing, shifts", "%", 100, 1 },
+		{ "adaptive_random_bandwidth", "with adaptive routing, random pairs", "%", 100, 1 },
 		{ "busiest_link", "host pairs on the busiest link", "", 1, 0 },
 		{ "mean_link", "host pairs on the mean link", "", 1, 0 },
 		{ "stretch", "hops taken over hops needed", "", 1, 3 },
@@ -126,11 +133,16 @@ static void print_traffic(const struct cli *cli, const json_t *whole, const json
 	const json_t *columns[] = { whole, after, NULL };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) {
+		if (!json_object_get(whole, figures[i].key))
+			continue;
 		table_cell(table, TONE_DIM, "%s", figures[i].label);
 		for (const json_t **column = columns; *column; column++)
-			table_cell(table, TONE_PLAIN, "%.*f%s", figures[i].decimals,
-				   figures[i].scale * real_at(*column, figures[i].key),
-				   figures[i].unit);
+			if (json_object_get(*column, figures[i].key))
+				table_cell(table, TONE_PLAIN, "%.*f%s", figures[i].decimals,
+					   figures[i].scale * real_at(*column, figures[i].key),
+					   figures[i].unit);
+			else
+				table_cell(table, TONE_DIM, "-");
 	}
 	table_print(table);
 }

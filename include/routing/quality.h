@@ -7,6 +7,8 @@
 
 #include "routing/graph.h"
 
+struct port_groups;
+
 struct quality {
 	uint32_t workers;      /* the hosts that count */
 	uint64_t *load;	       /* by port of the graph: pairs that leave by it for another switch */
@@ -23,6 +25,11 @@ struct quality {
 struct quality *quality_new(const struct graph *graph, const uint8_t *const *tables);
 /* The same, with bandwidths from about 50,000 flows: enough to compare two sets of tables. */
 struct quality *quality_estimate(const struct graph *graph, const uint8_t *const *tables);
+/*
+ * Only the bandwidths, if every switch spreads each flow evenly over the ports of its group. Each
+ * part of a flow then counts as a flow does under static routes.
+ */
+struct quality *quality_adaptive(const struct port_groups *groups);
 void quality_free(struct quality *quality);
 
 /* Only quality->load, which is far quicker. For g_free(). */

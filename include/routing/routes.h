@@ -17,6 +17,7 @@ struct routing_options {
 	unsigned max_lanes;
 	GArray *root_guids, *compute_guids, *io_guids; /* of uint64_t; NULL when not given */
 	GBytes *table_dump;			       /* the text that the file engine loads */
+	bool adaptive;				       /* make port groups too */
 	/* Not a setting: the SLs in use leave no room for more lanes than are in force. */
 	bool no_more_lanes;
 };
@@ -45,6 +46,9 @@ struct routes {
 	/* Any cable between switches, if all have its rate and MTU: paths then need no walk. */
 	const struct graph_port *typical_trunk;
 	struct verified *verified; /* the write order and multicast trees build on it */
+	/* routing/adaptive.h. If it was asked for and there are none, a clause says why. */
+	struct port_groups *groups;
+	const char *why_static;
 
 	const char *engine;    /* the one used */
 	const char *reason;    /* why, in a sentence */
@@ -124,5 +128,7 @@ bool routes_path(const struct routes *routes, uint16_t slid, uint16_t dlid,
 bool routes_can_follow_jobs(const struct routes *routes);
 
 bool routing_knows_engine(const char *name);
+/* Whether one of them is NVIDIA's name for an engine with adaptive routing. */
+bool routing_names_adaptive(char *const *engines);
 /* max_lanes where it is not given: 1, unless the name of one of the engines stands for lanes. */
 unsigned routing_default_lanes(char *const *engines);

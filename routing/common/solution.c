@@ -1,6 +1,7 @@
 /* Creates, shares, verifies and compares sets of routes, and follows the paths in them. */
 #include "solution.h"
 
+#include "routing/adaptive.h"
 #include "routing/quality.h"
 #include "routing/verify.h"
 
@@ -25,6 +26,7 @@ static void clear_solution(void *memory)
 {
 	struct solution *solution = memory;
 
+	port_groups_free(solution->routes.groups);
 	verified_free(solution->routes.verified);
 	for (uint32_t sw = 0; sw < solution->routes.graph->switch_count; sw++)
 		shared_table_unref(solution->tables[sw]);

@@ -4,6 +4,7 @@
 #include "jobs/placement.h"
 #include "record.h"
 #include "repair.h"
+#include "routing/adaptive.h"
 #include "tree/odd_cables.h"
 
 /* Routes that are a little worse than others are not worth replacing. */
@@ -140,7 +141,8 @@ static struct solution *adopt_without_record(struct network *net,
 			ours = engines_route(net, request->options, fixed, error);
 		}
 	}
-	if (!ours || !worth_keeping || engines_ask_for_file(request->options))
+	if (!ours || !worth_keeping || engines_ask_for_file(request->options) ||
+	    request->options->adaptive)
 		return ours;
 	return better_of(adopt_foreign(net, request->inherited, ours), ours);
 }
@@ -274,5 +276,9 @@ const struct routes *routes_compute(const struct routing_request *request, GErro
 	solution->options_digest = digest;
 	known_lanes_update(solution,
 			   request->previous ? solution_of(request->previous)->known_lanes : NULL);
+	if (request->options->adaptive && !request->as_found)
+		solution->routes.groups = port_groups_new(
+			&solution->routes, request->previous ? request->previous->groups : NULL,
+			&solution->routes.why_static);
 	return &solution->routes;
 }

@@ -151,7 +151,6 @@ static struct solution *route_file(struct attempt *attempt, GError **error)
 static const struct engine {
 	const char *name;
 	struct solution *(*route)(struct attempt *attempt, GError **error);
-	const char *caveat;
 	bool means_lanes;
 } engines[] = {
 	{ "auto", route_auto },
@@ -163,8 +162,8 @@ static const struct engine {
 	{ "updn", route_up_down },
 	{ "dnup", route_up_down },
 	{ "ftree", route_tree },
-	{ "ar_updn", route_up_down, "ar_updn is static here, with no adaptive routing" },
-	{ "ar_ftree", route_tree, "ar_ftree is static here, with no adaptive routing" },
+	{ "ar_updn", route_up_down },
+	{ "ar_ftree", route_tree },
 	{ "dor", route_grid },
 	{ "torus-2QoS", route_grid, .means_lanes = true },
 	{ "file", route_file },
@@ -181,6 +180,14 @@ static const struct engine *find_engine(const char *name)
 bool routing_knows_engine(const char *name)
 {
 	return find_engine(name);
+}
+
+bool routing_names_adaptive(char *const *names)
+{
+	for (char *const *name = names; name && *name; name++)
+		if (!g_ascii_strncasecmp(*name, "ar_", strlen("ar_")))
+			return true;
+	return false;
 }
 
 unsigned routing_default_lanes(char *const *names)
@@ -219,8 +226,6 @@ static struct solution *try_listed(struct attempt *attempt, GString *notes)
 		struct solution *solution = engine ? engine->route(attempt, &error) :
 						     refuse(&error, "there is no such engine");
 
-		if (solution && engine->caveat)
-			g_string_append_printf(notes, "%s; ", engine->caveat);
 		if (solution)
 			return solution;
 		g_string_append_printf(notes, "%s was passed over: %s; ", *name, error->message);

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "routing/adaptive.h"
 #include "routing/parallel.h"
-#include "routing/walk.h"
 
 enum { SHIFTS = 200, SHIFT_STRIDE = 7919, RANDOM_FLOWS = 1000000 };
 enum { ESTIMATE_ROUNDS = 50, ESTIMATE_FLOWS = 50000 };
@@ -27,6 +27,7 @@ struct survey {
 	struct quality *quality;
 	struct host *hosts;
 	bool roughly;
+	const struct port_groups *groups; /* NULL for static routes */
 };
 
 static bool runs_jobs(const struct graph_end *end)
@@ -193,6 +194,12 @@ struct permutation {
 	size_t hop_count, room;
 	float *slowness; /* by port: line rate over its rate */
 	float *crowding; /* by port: flows times slowness */
+
+	/* For adaptive routes. */
+	float *shares; /* by switch: how much of the present flow has reached it */
+	int32_t *reached;
+	uint32_t reached_count;
+	GRand *rand;
 };
 
 static void add_hop(const struct survey *survey, struct permutation *traffic, uint32_t flow,
@@ -221,8 +228,75 @@ static void list_hops(const struct survey *survey, struct permutation *traffic)
 	}
 }
 
+/* Adds the share of a flow that leaves a switch to each link that it may then take. */
+static void spread(const struct survey *survey, struct permutation *traffic, int32_t sw,
+		   const struct host *to, float share)
+{
+	uint8_t ports[UINT8_MAX];
+	struct next_hops hops = group_hops(survey->groups, sw, to->lid, ports);
+
+	for (unsigned i = 0; i < hops.count; i++) {
+		uint32_t port = survey->graph->switches[sw].first_port + hops.ports[i];
+		int32_t peer = survey->graph->ports[port].peer;
+
+		traffic->crowding[port] += share / (float)hops.count * traffic->slowness[port];
+		if (!traffic->shares[peer])
+			traffic->reached[traffic->reached_count++] = peer;
+		traffic->shares[peer] += share / (float)hops.count;
+	}
+}
+
+/* All ways of a flow are equally long, so its shares have met before a switch has its turn. */
+static void spread_flow(const struct survey *survey, struct permutation *traffic, uint32_t flow)
+{
+	const struct host *to = &survey->hosts[traffic->to[flow]];
+
+	traffic->reached[0] = survey->hosts[flow].sw;
+	traffic->reached_count = 1;
+	traffic->shares[traffic->reached[0]] = 1;
+	for (uint32_t i = 0; i < traffic->reached_count; i++) {
+		int32_t sw = traffic->reached[i];
+
+		if (sw != to->sw)
+			spread(survey, traffic, sw, to, traffic->shares[sw]);
+		traffic->shares[sw] = 0;
+	}
+}
+
+/* The loads are exact. The rate of each flow's parts is sampled, by one way chosen at random. */
+static double adaptive_bandwidth(const struct survey *survey, struct permutation *traffic)
+{
+	const struct graph *graph = survey->graph;
+	uint32_t count = survey->quality->workers;
+	uint8_t ports[UINT8_MAX];
+	double sum = 0;
+
+	memset(traffic->crowding, 0, graph->port_count * sizeof(*traffic->crowding));
+	for (uint32_t flow = 0; flow < count; flow++)
+		spread_flow(survey, traffic, flow);
+	for (uint32_t flow = 0; flow < count; flow++) {
+		const struct host *to = &survey->hosts[traffic->to[flow]];
+		float worst = 1;
+
+		for (int32_t sw = survey->hosts[flow].sw; sw != to->sw;) {
+			uint32_t port =
+				graph->switches[sw].first_port +
+				next_hop_of_flow(group_hops(survey->groups, sw, to->lid, ports),
+						 g_rand_int(traffic->rand));
+
+			worst = MAX(worst, traffic->crowding[port]);
+			sw = graph->ports[port].peer;
+		}
+		sum += 1.0 / worst;
+	}
+	return sum / count;
+}
+
 static double bandwidth(const struct survey *survey, struct permutation *traffic)
 {
+	if (survey->groups)
+		return adaptive_bandwidth(survey, traffic);
+
 	uint32_t count = survey->quality->workers;
 	float *crowding = traffic->crowding, *worst = traffic->worst;
 	double sum = 0;
@@ -304,6 +378,9 @@ static void measure_traffic(void *context, uint32_t pattern)
 	g_autofree float *worst = g_new(float, quality->workers);
 	g_autofree float *slowness = g_new0(float, graph->port_count);
 	g_autofree float *crowding = g_new(float, graph->port_count);
+	g_autofree float *shares = g_new0(float, graph->switch_count);
+	g_autofree int32_t *reached = g_new(int32_t, graph->switch_count);
+	g_autoptr(GRand) rand = g_rand_new_with_seed(1);
 	struct permutation traffic = {
 		.to = to,
 		.worst = worst,
@@ -311,10 +388,13 @@ static void measure_traffic(void *context, uint32_t pattern)
 		.room = quality->workers,
 		.slowness = slowness,
 		.crowding = crowding,
+		.shares = shares,
+		.reached = reached,
+		.rand = rand,
 	};
 
 	for (uint32_t port = 0; port < graph->port_count; port++)
-		if (quality->load[port])
+		if (graph->ports[port].peer != GRAPH_NONE)
 			slowness[port] = (float)quality->line_rate_mbps /
 					 (float)MAX(link_usable_mbps(graph->ports[port].mode), 1);
 	if (pattern == PATTERN_SHIFT)
@@ -325,11 +405,11 @@ static void measure_traffic(void *context, uint32_t pattern)
 }
 
 static struct quality *measure(const struct graph *graph, const uint8_t *const *tables,
-			       bool roughly)
+			       bool roughly, const struct port_groups *groups)
 {
 	struct quality *quality = g_new0(struct quality, 1);
 	g_autofree struct host *hosts = g_new(struct host, graph->end_count);
-	struct survey survey = { graph, tables, quality, hosts, roughly };
+	struct survey survey = { graph, tables, quality, hosts, roughly, groups };
 
 	for (uint32_t port = 0; port < graph->port_count; port++)
 		if (graph->ports[port].peer != GRAPH_NONE)
@@ -346,12 +426,17 @@ static struct quality *measure(const struct graph *graph, const uint8_t *const *
 
 struct quality *quality_new(const struct graph *graph, const uint8_t *const *tables)
 {
-	return measure(graph, tables, false);
+	return measure(graph, tables, false, NULL);
 }
 
 struct quality *quality_estimate(const struct graph *graph, const uint8_t *const *tables)
 {
-	return measure(graph, tables, true);
+	return measure(graph, tables, true, NULL);
+}
+
+struct quality *quality_adaptive(const struct port_groups *groups)
+{
+	return measure(groups->graph, groups->tables, true, groups);
 }
 
 void quality_free(struct quality *quality)

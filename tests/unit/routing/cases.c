@@ -14,6 +14,7 @@ void add_tests(TCase *tests)
 	add_multicast_tests(tests);
 	add_quality_tests(tests);
 	add_job_tests(tests);
+	add_adaptive_tests(tests);
 	add_mft_tests(tests);
 }
 

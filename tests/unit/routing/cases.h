@@ -16,6 +16,7 @@ void add_rollout_tests(TCase *tests);
 void add_multicast_tests(TCase *tests);
 void add_quality_tests(TCase *tests);
 void add_job_tests(TCase *tests);
+void add_adaptive_tests(TCase *tests);
 void add_mft_tests(TCase *tests);
 
 /* Runs a test with `_i` from 1 to `count`, or over SEEDS=FIRST-LAST from the environment. */

@@ -271,7 +271,7 @@ static const struct {
 	const char *shape, *names, *engine, *reason;
 } choices[] = {
 	{ "ft2:4,2,2", "minhop", "tree", "spread over the spines" },
-	{ "ft2:4,2,2", "ar_ftree", "tree", "no adaptive routing" },
+	{ "ft2:4,2,2", "ar_ftree", "tree", "spread over the spines" },
 	{ "ft2:4,2,2", "dor", "tree", "dor was passed over" },
 	{ "ft2:4,2,2", "file", "tree", "no table dump" },
 	{ "torus:5,5,1,1", "ftree,updn", "updown", "not a tree" },

@@ -1,0 +1,1 @@
+routing_sources += files('groups.c')
