@@ -66,6 +66,7 @@ void exchange_ask(struct exchange *exchange, json_t *command, exchange_row_fn *t
 		json_dump_callback(command, take_dump, line, JSON_COMPACT);
 		exchange->call =
 			call_new(exchange->scheduler, line->str, line->len, true, &exchange->turn);
+		exchange->call->who = exchange->who;
 		exchange->take_row = take_row;
 		exchange->step = then;
 		exchange->may_find_nothing = false;

@@ -30,7 +30,7 @@ void get_status(struct exchange *exchange)
 void get_settings(struct exchange *exchange)
 {
 	const struct config *config = exchange->sm->config;
-	bool per_port = false;
+	bool per_port = config->m_key_per_port;
 
 	exchange_reply(exchange, json_pack("{so so so so sb}", "subnet_prefix",
 					   json_guid(exchange->sm->policy->subnet_prefix), "m_key",

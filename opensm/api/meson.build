@@ -6,8 +6,8 @@ install_data('openapi.json', install_dir: get_option('datadir') / 'doc/ibsmd')
 api_core_needs = [commands, crypt]
 api_core = declare_dependency(
   link_with: static_library('api_core',
-    'body.c', 'dispatch.c', 'exchange.c', 'fabric.c', 'login.c', 'routes.c',
-    api_description,
+    'body.c', 'dispatch.c', 'exchange.c', 'fabric.c', 'jobs.c', 'login.c', 'neutron.c',
+    'pkeys.c', 'routes.c', api_description,
     dependencies: api_core_needs),
   dependencies: api_core_needs)
 

@@ -26,5 +26,13 @@ char *route_methods(const char *target);
 /* Those of enum credential that open a path, known or not. */
 unsigned route_credentials(const char *target);
 
+/* pkeys.c */
+exchange_fn get_pkeys, get_pkey, add_pkey, delete_pkey, set_pkey_qos, add_members, replace_members,
+	remove_members_in_body, remove_members_in_path;
+/* neutron.c */
+exchange_fn put_neutron_network, delete_neutron_network, add_neutron_port, update_neutron_port,
+	delete_neutron_port, get_neutron_job;
+/* jobs.c */
+exchange_fn get_jobs, start_job, end_job;
 /* fabric.c */
 exchange_fn get_version, get_settings, get_ports, get_status, get_description;

@@ -39,6 +39,7 @@ enum ledger_kind {
 	LEDGER_PARTITION = 21,
 	LEDGER_TABLE_DUMP = 22,
 	LEDGER_JOB = 23,
+	LEDGER_NEUTRON = 24, /* OpenStack's networks and ports */
 	LEDGER_HOST_CABLE = 30,
 	LEDGER_M_KEY_SECRET = 31, /* stored, never replicated */
 	LEDGER_KIND_END,

@@ -22,13 +22,34 @@ const char *write_file(const char *name, const char *text)
 	return path;
 }
 
+const char *format(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_ptr_array_add(texts, g_strdup_vprintf(format, arguments));
+	va_end(arguments);
+	return texts->pdata[texts->len - 1];
+}
+
 const char *api_yaml(const char *token, const char *users, const char *rest)
 {
-	char *yaml = g_strdup_printf("api_listen: 8080\napi_token_file: %s\napi_users_file: %s\n%s",
-				     write_file("token", token), write_file("users", users), rest);
+	return format("api_listen: 8080\napi_token_file: %s\napi_users_file: %s\n%s",
+		      write_file("token", token), write_file("users", users), rest);
+}
 
-	g_ptr_array_add(texts, yaml);
-	return yaml;
+const char *keys_of(unsigned host)
+{
+	const uint8_t *table = sim_block(sim_host(sim, host), ATTR_PKEY_TABLE, 0);
+	const char *keys = "";
+
+	for (size_t at = 0; at < SMP_DATA_SIZE; at += sizeof(uint16_t)) {
+		unsigned key = table[at] << 8 | table[at + 1];
+
+		if (key & PKEY_BASE || !at)
+			keys = format("%s%s%04x", keys, at ? " " : "", key);
+	}
+	return keys;
 }
 
 struct server *start_server(unsigned host, const char *yaml)
@@ -148,6 +169,8 @@ void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	add_login_tests(tests);
+	add_neutron_tests(tests);
+	add_pkey_tests(tests);
 	add_relay_tests(tests);
 	add_request_tests(tests);
 }

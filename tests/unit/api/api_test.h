@@ -28,6 +28,8 @@ struct reply {
 extern struct sim *sim;
 
 void add_login_tests(TCase *tests);
+void add_neutron_tests(TCase *tests);
+void add_pkey_tests(TCase *tests);
 void add_relay_tests(TCase *tests);
 void add_request_tests(TCase *tests);
 
@@ -47,5 +49,11 @@ struct reply *await_reply(struct reply *reply);
 json_t *expect(unsigned status, struct server *server, const char *method, const char *target,
 	       const char *body);
 
+/* A host's P_Key at index 0 and then its others, as in "8005 7fff". It lasts for the test. */
+const char *keys_of(unsigned host);
+/* Text that lasts for the test. */
+const char *format(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+#define CLOSED_DEFAULT "partitions:\n- {name: Default, members: {all: limited}}\n"
 #define text_in(object, key) (json_string_value(json_object_get(object, key)) ?: "(none)")
 #define assert_has(text, part) ck_assert_msg(strstr(text, part), "no '%s' in '%s'", part, text)

@@ -1,3 +1,3 @@
 test('api', executable('api_test',
-  'api_test.c', 'login.c', 'relay.c', 'requests.c',
+  'api_test.c', 'login.c', 'neutron.c', 'pkeys.c', 'relay.c', 'requests.c',
   dependencies: [suite, sim, api_core]))
