@@ -74,7 +74,9 @@ static void print_path(const struct cli *cli, const json_t *path)
 
 	print_toned(cli, TONE_BOLD, "%s (LID %lld) -> %s (LID %lld)", text_at(from, "node"),
 		    number_at(from, "lid"), text_at(to, "node"), number_at(to, "lid"));
-	if (flag_at(path, "found"))
+	if (flag_at(path, "found") && !json_object_get(path, "sl"))
+		printf(": %s\n", count_text(json_array_size(hops), "hop", "s").text);
+	else if (flag_at(path, "found"))
 		printf(": %s, SL %lld, MTU %lld, %g Gb/s, P_Key %s\n",
 		       count_text(json_array_size(hops), "hop", "s").text, number_at(path, "sl"),
 		       number_at(path, "mtu"), (double)number_at(path, "rate_mbps") / 1000,

@@ -33,6 +33,8 @@ static void print_headline(const struct cli *cli, const json_t *status)
 		print_toned(cli, TONE_GOOD, "SUBNET UP");
 	else if (g_str_equal(state, "master"))
 		print_toned(cli, TONE_BAD, "SUBNET NOT UP");
+	else if (g_str_equal(state, "observer") && master)
+		print_toned(cli, TONE_GOOD, "OBSERVING");
 	else
 		print_toned(cli, master ? TONE_GOOD : TONE_BAD,
 			    master ? "STANDING BY" : "NO MASTER");
@@ -124,6 +126,29 @@ static void print_routing(const struct cli *cli, const json_t *routing)
 	print_toned(cli, TONE_PLAIN, "%s\n", text_at(routing, "reason"));
 }
 
+static void print_observer(const struct cli *cli, const json_t *observer)
+{
+	long long lost = number_at(observer, "lost_routes");
+	bool loop = flag_at(observer, "credit_loop");
+
+	heading(cli, "Tables");
+	if (!flag_at(observer, "audited") || *text_at(observer, "obstacle"))
+		print_toned(cli, TONE_WARN, "not judged: %s\n",
+			    *text_at(observer, "obstacle") ? text_at(observer, "obstacle") :
+							     "they are still being read");
+	else
+		print_toned(cli, lost || loop ? TONE_BAD : TONE_PLAIN, "%s, %s credit loop%s\n",
+			    count_text(lost, "lost route", "s").text, loop ? "a" : "no",
+			    flag_at(observer, "current") ? "; see `ibsmctl audit`" :
+							   "; being read again");
+	heading(cli, "Polling");
+	if (number_at(observer, "cables_ms"))
+		printf("every cable within %s, all else within %s; ",
+		       span_text(number_at(observer, "cables_ms")).text,
+		       span_text(number_at(observer, "all_ms")).text);
+	printf("at most %s a second\n", count_at(observer, "smps_per_second", "SMP").text);
+}
+
 static void print_work(const struct cli *cli, const json_t *status)
 {
 	const json_t *sweeps = json_object_get(status, "sweeps"),
@@ -197,7 +222,10 @@ static void print_status(const struct cli *cli, const json_t *status)
 	print_headline(cli, status);
 	print_peers(cli, json_object_get(status, "managers"));
 	print_fabric(cli, json_object_get(status, "fabric"));
-	print_routing(cli, json_object_get(status, "routing"));
+	if (json_is_object(json_object_get(status, "observer")))
+		print_observer(cli, json_object_get(status, "observer"));
+	else
+		print_routing(cli, json_object_get(status, "routing"));
 	print_work(cli, status);
 	print_warnings(cli, status);
 }

@@ -26,6 +26,8 @@ const struct view views[] = {
 	  show_path },
 	{ "routes", "SWITCH [PORT]", "a switch's forwarding table", show_listing },
 	{ "balance", "[SWITCH]", "how routes are spread over the cables", show_listing },
+	{ "audit", "", "on an observer: the master's tables, and what ibsmd would gain",
+	  show_audit },
 	{ "jobs", "", "jobs, and the bandwidth that their collectives can expect", show_listing },
 	{ "groups", "", "multicast groups", show_listing },
 	{ "members", "MGID", "the members of a multicast group", show_listing },

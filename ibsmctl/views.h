@@ -45,6 +45,7 @@ view_fn show_partition_change, show_partition_check, show_partition_export;
 command_fn convert_command;
 
 /* Each in a file of its name. */
+view_fn show_audit;
 view_fn show_status, show_doctor, show_metrics;
 command_fn help_command, complete_command;
 /* plan/plan.c and report/commands.c */

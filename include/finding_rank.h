@@ -26,6 +26,7 @@ enum rank {
 	RANK_LOCKED_OUT,
 	RANK_ERRORS,
 	RANK_DROPPED_EARLIER,
+	RANK_CREDIT_LOOP,
 
 	/* Critical: traffic is being lost, or hosts are cut off. */
 	RANK_CRITICAL = 40,
@@ -37,6 +38,7 @@ enum rank {
 	RANK_DUPLICATE_GUID,
 	RANK_RIVAL_MANAGER,
 	RANK_NO_MASTER,
+	RANK_BLACK_HOLE,
 };
 
 static inline const char *rank_severity(unsigned rank)

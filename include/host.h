@@ -32,6 +32,8 @@ struct port_filter {
 	uint64_t guid;
 	const char *device;
 	unsigned number;
+	/* Open it as the diagnostic tools do: with no IsSM, and beside a manager that has it. */
+	bool as_client;
 };
 
 enum port_presence { PORT_ABSENT, PORT_UNLINKED, PORT_LINKED };

@@ -113,6 +113,11 @@ const struct mad_counters *mad_engine_counters(const struct mad_engine *engine);
  */
 void mad_engine_lease(struct mad_engine *engine, uint64_t until_ms);
 bool mad_engine_may_write(const struct mad_engine *engine);
+/*
+ * From now on nothing but Gets leaves the port, in any class and whatever the lease: other requests
+ * are cancelled, and answers dropped. No second has more SMPs than this, repeats included.
+ */
+void mad_engine_observe(struct mad_engine *engine, unsigned smps_per_second);
 
 /*
  * Copies the request. Requests in one queue are first sent in the order of submission, and a Set

@@ -62,6 +62,11 @@ tried before names.
 	10m or 2h, a time such as '2026-03-01 14:30', or 14:30 for the last time
 	that the clock showed that. *--node* _node_ is the same as _node_.
 
+*audit*
+	On an observer: the black holes, credit loops and bandwidth of the
+	master's tables, and what ibsmd's routes would change and gain. The exit
+	status is 1 if there is a black hole or a credit loop.
+
 *sms*
 	All subnet managers, and how far behind each standby is.
 

@@ -39,6 +39,12 @@ Flags override the files. Every option of *ibsmd.yaml*(5) is also a flag, as in
 	Check the flags and all files, list those that were read, and exit. No port
 	is opened.
 
+*--observe*
+	Only watch a fabric that another manager runs. The port is not marked as a
+	manager's, nothing but Gets is sent, and no second has more SMPs than
+	*--observe-rate* (10,000). See *doctor* and *audit* in
+	*ibsmctl*(8).
+
 *-g*, *--guid* _guid_
 	Run on the port with this GUID, as *ibstat -p* lists them.
 

@@ -257,6 +257,13 @@ override the environment, which overrides this file, which overrides opensm.conf
 	drops its protection; 0 is for ever. Default: 0. In opensm.conf:
 	m\_key\_lease\_period.
 
+*observe*: _true|false_
+	Only watch a fabric that another manager runs: never become a manager,
+	and write nothing. Default: false. A change needs a restart.
+
+*observe\_rate*: _10..1000000_
+	The most SMPs that an observer sends in any second. Default: 10000.
+
 *sweep\_interval*: _TIME_
 	The time between checks for changes that sent no trap; 0 turns them off.
 	Default: 10s. Flag: -s. In opensm.conf: sweep\_interval.

@@ -5,6 +5,7 @@
 
 enum {
 	KERNEL_GRACE_MS = 10, /* its own notice of a timeout should come first */
+	BURST_MS = 10,	      /* of the rate limit: what is saved up between two wake-ups */
 	BUSY_REPLIES_MAX = 8, /* the pause after each starts at 2 ms and doubles */
 };
 
@@ -51,8 +52,16 @@ static void end_later(struct mad_engine *engine, struct transaction *transaction
 static bool lacks_lease(const struct mad_engine *engine, const struct transaction *transaction,
 			uint64_t now_us)
 {
+	if (only_reads(engine))
+		return transaction->request.method != METHOD_GET;
 	return class_is_smp(transaction->mad_class) && transaction->request.method == METHOD_SET &&
 	       transaction->request.attribute != ATTR_SM_INFO && now_us / 1000 >= engine->lease_ms;
+}
+
+static bool is_over_rate(const struct mad_engine *engine)
+{
+	return only_reads(engine) &&
+	       engine->paid_until_ns > (loop_now_us(engine->loop) + BURST_MS * 1000ULL) * 1000;
 }
 
 static void count_attempt(struct mad_counters *counters, const struct transaction *transaction)
@@ -71,6 +80,10 @@ static void transmit(struct mad_engine *engine, struct transaction *transaction,
 	const struct mad_address *to =
 		is_directed(transaction) ? &permissive : &transaction->routed->to;
 
+	if (only_reads(engine) && class_is_smp(transaction->mad_class))
+		engine->paid_until_ns =
+			MAX(engine->paid_until_ns, loop_now_us(engine->loop) * 1000) +
+			engine->smp_cost_ns;
 	wire_set(mad, MAD_TID, transaction->tid);
 	if (engine->transport->send(engine->transport, to, mad, MAD_SIZE,
 				    retransmit_timeout_ms(transaction), 0))
@@ -122,7 +135,8 @@ static void send_copy(struct mad_engine *engine, struct transaction *transaction
 	uint8_t smp[MAD_SIZE];
 
 	if (transaction->cancelled || lacks_lease(engine, transaction, now_us) ||
-	    !directed_is_current(transaction, now_us) || !directed_build(transaction, smp)) {
+	    is_over_rate(engine) || !directed_is_current(transaction, now_us) ||
+	    !directed_build(transaction, smp)) {
 		transaction->sent.copy_due_us = UINT64_MAX;
 	} else if (retransmit_take_copy(engine, transaction, now_us)) {
 		count_attempt(&engine->counters, transaction);
@@ -130,12 +144,30 @@ static void send_copy(struct mad_engine *engine, struct transaction *transaction
 	}
 }
 
+static struct transaction *take_next(struct mad_engine *engine, struct pacer *pacer)
+{
+	if (!is_over_rate(engine) ||
+	    (pacer != &engine->pacers[PACER_DIRECTED] && pacer != &engine->pacers[PACER_URGENT]))
+		return pacing_take(pacer, &engine->in_flight);
+	if (!timer_running(engine->refill))
+		timer_start(engine->refill, BURST_MS / 2);
+	return NULL;
+}
+
 static void pump(struct mad_engine *engine, struct pacer *pacer)
 {
-	for (struct transaction *next; (next = pacing_take(pacer, &engine->in_flight));)
+	for (struct transaction *next; (next = take_next(engine, pacer));)
 		attempt(engine, next);
 	engine->counters.window = engine->pacers[PACER_DIRECTED].window;
 	engine->counters.in_flight = engine->pacers[PACER_DIRECTED].in_flight;
+}
+
+static void refill(void *arg)
+{
+	struct mad_engine *engine = arg;
+
+	pump(engine, &engine->pacers[PACER_URGENT]);
+	pump(engine, &engine->pacers[PACER_DIRECTED]);
 }
 
 static unsigned status_of(const struct mad_message *response)
@@ -443,7 +475,8 @@ void smp_flush(struct mad_engine *engine, struct smp_queue *queue)
 
 bool smp_has_room(const struct mad_engine *engine)
 {
-	return engine->pacers[PACER_DIRECTED].in_flight < engine->pacers[PACER_DIRECTED].window;
+	return engine->pacers[PACER_DIRECTED].in_flight < engine->pacers[PACER_DIRECTED].window &&
+	       !is_over_rate(engine);
 }
 
 void mad_engine_lease(struct mad_engine *engine, uint64_t until_ms)
@@ -453,7 +486,13 @@ void mad_engine_lease(struct mad_engine *engine, uint64_t until_ms)
 
 bool mad_engine_may_write(const struct mad_engine *engine)
 {
-	return loop_now_ms(engine->loop) < engine->lease_ms;
+	return loop_now_ms(engine->loop) < engine->lease_ms && !only_reads(engine);
+}
+
+/* A second may begin with a burst, and one SMP is sent before it is paid for. */
+void mad_engine_observe(struct mad_engine *engine, unsigned smps_per_second)
+{
+	engine->smp_cost_ns = (1000 + BURST_MS) * 1000000ULL / MAX(smps_per_second - 1, 1) + 1;
 }
 
 const struct mad_counters *mad_engine_counters(const struct mad_engine *engine)
@@ -481,6 +520,7 @@ struct mad_engine *mad_engine_new(struct loop *loop, struct transport *transport
 	engine->listeners = g_array_new(false, false, sizeof(struct mad_listener));
 	engine->deadline = timer_new(loop, expire, engine);
 	engine->deadline_us = UINT64_MAX;
+	engine->refill = timer_new(loop, refill, engine);
 	engine->reaper = timer_new(loop, reap, engine);
 	for (unsigned i = 0; i < PACER_COUNT; i++)
 		pacer_set_limits(&engine->pacers[i], fixed_pacers[i].window,
@@ -499,6 +539,7 @@ void mad_engine_free(struct mad_engine *engine)
 		g_free(link->data);
 	timer_free(engine->deadline);
 	timer_free(engine->reaper);
+	timer_free(engine->refill);
 	g_hash_table_destroy(engine->destinations);
 	g_array_unref(engine->listeners);
 	g_free(engine);

@@ -33,6 +33,11 @@ struct mad_engine {
 	uint32_t round_trip_us; /* the longest of late, to any node */
 	uint32_t last_tid;
 
+	/* An observer's rate limit (GCRA, as in ITU-T I.371). */
+	uint64_t smp_cost_ns; /* 0 unless this is an observer */
+	uint64_t paid_until_ns;
+	struct timer *refill;
+
 	struct pacer pacers[PACER_COUNT];
 	struct smp_queue urgent;
 	GHashTable *destinations; /* class and LID to the queue of LID-routed requests */
@@ -51,6 +56,11 @@ struct mad_listener {
 	mad_listener_fn *listen;
 	void *arg;
 };
+
+static inline bool only_reads(const struct mad_engine *engine)
+{
+	return engine->smp_cost_ns;
+}
 
 static inline bool class_is_smp(unsigned mad_class)
 {

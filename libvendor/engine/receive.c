@@ -11,6 +11,8 @@ void mad_answer(struct mad_engine *engine, const struct mad_address *to, const u
 {
 	bool segmented = wire_get(mad, MAD_CLASS) == CLASS_SA && wire_get(mad, SA_RMPP_ACTIVE);
 
+	if (only_reads(engine))
+		return;
 	if (engine->transport->send(engine->transport, to, mad, length, 0,
 				    segmented ? RMPP_RETRIES : 0))
 		engine->counters.send_failures++;

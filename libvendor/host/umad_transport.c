@@ -41,7 +41,8 @@ struct umad_transport {
 	struct reader *readers[QP_COUNT];
 	int agent_ids[G_N_ELEMENTS(agents)];
 	struct local_port smi;
-	int issm;
+	bool as_client;
+	int issm; /* -1 for a client */
 	void (*failed)(void *arg, int error);
 	void *failed_arg;
 };
@@ -115,13 +116,13 @@ static bool open_qp(struct umad_transport *port, unsigned qp, const struct local
 	port->port_ids[qp] = port_id;
 	for (size_t i = 0; i < G_N_ELEMENTS(agents); i++) {
 		const struct umad_agent *agent = &agents[i];
-		long methods[16 / sizeof(long)] = { agent->methods };
+		long methods[16 / sizeof(long)] = { port->as_client ? 0 : agent->methods };
 
 		if (agent->qp != qp)
 			continue;
 		port->agent_ids[i] =
 			umad_register(port_id, agent->mad_class, agent->version,
-				      agent->rmpp_version, agent->methods ? methods : NULL);
+				      agent->rmpp_version, methods[0] ? methods : NULL);
 		/* The kernel says EINVAL when a method already has an owner. */
 		if (port->agent_ids[i] < 0)
 			return port_explain(device, errno == EINVAL ? EBUSY : errno, error);
@@ -134,6 +135,8 @@ static bool open_issm(struct umad_transport *port, const struct local_port *devi
 {
 	char path[PATH_MAX];
 
+	if (port->as_client)
+		return true;
 	if (umad_get_issm_path(device->device, (int)device->number, path, sizeof(path)) < 0)
 		return port_explain(device, ENOENT, error);
 	port->issm = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
@@ -187,6 +190,8 @@ struct transport *umad_transport_open(struct loop *loop, const struct port_filte
 		.name = g_strdup_printf("%s port %u", choice.gsi.device, choice.gsi.number),
 		.smi = choice.smi,
 		.port_ids = { -1, -1 },
+		.as_client = filter->as_client,
+		.issm = -1,
 	};
 	if (!open_qp(port, QP0, &choice.smi, error) || !open_qp(port, QP1, &choice.gsi, error) ||
 	    !open_issm(port, &choice.smi, error)) {
@@ -226,7 +231,8 @@ void umad_transport_close(struct transport *transport)
 {
 	struct umad_transport *port = (struct umad_transport *)transport;
 
-	close(port->issm);
+	if (port->issm >= 0)
+		close(port->issm);
 	for (unsigned qp = 0; qp < QP_COUNT; qp++)
 		reader_stop(port->readers[qp]);
 	g_usleep(CLOSE_GRACE_US);

@@ -54,6 +54,8 @@ struct config {
 	GArray *allowed_managers; /* of uint64_t port GUIDs; NULL: any */
 
 	/* Watching the fabric */
+	bool observe;	       /* only that: never a manager, and no Set */
+	unsigned observe_rate; /* SMPs a second */
 	struct mad_limits mad;
 	unsigned sweep_interval_ms;   /* 0: no light sweep */
 	unsigned counter_interval_ms; /* 0: no polling of counters */

@@ -164,6 +164,10 @@ const struct option_row option_rows[] = {
 	  0, UINT16_MAX, .bare_ms = 1000, .in_seconds = true, .key = "m_key_lease_period" },
 
 	/* Watching the fabric */
+	{ "observe", &type_bool, CONFIG(observe), "false",
+	  "Only watch a fabric that another manager runs: never become a manager, and write nothing.", .restart = true },
+	{ "observe_rate", &type_number, CONFIG(observe_rate), "10000",
+	  "The most SMPs that an observer sends in any second.", 10, 1000000 },
 	{ "sweep_interval", &type_duration, CONFIG(sweep_interval_ms), "10s",
 	  "The time between checks for changes that sent no trap; 0 turns them off.",
 	  0, 30U * DAY_MS, .bare_ms = 1000, .key = "sweep_interval", .flag = "sweep", .letter = 's' },

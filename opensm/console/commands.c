@@ -7,6 +7,7 @@ enum need {
 	CHANGES = 1,	      /* root or the daemon's user */
 	CHANGES_IF_GIVEN = 2, /* the same, unless it has no argument and so only asks */
 	MASTER = 4,
+	OR_OBSERVER = 16, /* with MASTER, for what writes nothing to the fabric */
 };
 
 struct command {
@@ -35,8 +36,8 @@ static const struct command commands[] = {
 	{ "counters", show_counters, ANYONE, "node:s port:i problems:b " },
 	{ "routes", show_routes, ANYONE, "node:S port:i " },
 	{ "balance", show_balance, ANYONE, "node:s " },
-	{ "path", show_path, MASTER, "from:S to:S pkey:i " },
-	{ "jobs", show_jobs, MASTER, "" },
+	{ "path", show_path, MASTER | OR_OBSERVER, "from:S to:S pkey:i " },
+	{ "jobs", show_jobs, MASTER | OR_OBSERVER, "" },
 	{ "groups", show_groups, MASTER, "" },
 	{ "members", show_members, MASTER, "group:S " },
 	{ "services", show_services, MASTER, "" },
@@ -59,20 +60,21 @@ static const struct command commands[] = {
 	  "node:s port:i type:s severity:s since_ms:i last:i follow:b " },
 	{ "topology", show_topology, ANYONE, "" },
 	{ "doctor", show_doctor, ANYONE, "" },
+	{ "audit", show_audit, ANYONE, "" },
 	{ "metrics", show_metrics, ANYONE, "brief:b " },
 	{ "config-show", show_config, ANYONE, "" },
 	{ "log-level", do_log_level, CHANGES_IF_GIVEN, "level:s " },
 	{ "priority", do_priority, CHANGES_IF_GIVEN, "priority:i " },
 	{ "counters-interval", do_interval, CHANGES_IF_GIVEN, "interval_ms:i " },
-	{ "counters-poll", do_poll, CHANGES | MASTER, "" },
-	{ "counters-clear", do_clear, CHANGES | MASTER, "node:s port:i " },
+	{ "counters-poll", do_poll, CHANGES | MASTER | OR_OBSERVER, "" },
+	{ "counters-clear", do_clear, CHANGES | MASTER | OR_OBSERVER, "node:s port:i " },
 	{ "reload", do_reload, CHANGES, "dry_run:b " },
 	{ "sweep", do_sweep, CHANGES, "node:s " },
 	{ "sweep-off", do_sweep_switch, CHANGES | MASTER, "" },
 	{ "sweep-on", do_sweep_switch, CHANGES, "" },
 	{ "rebalance", do_reroute, CHANGES | MASTER, "new_lanes:b dry_run:b force:b " },
-	{ "job-start", do_job_start, CHANGES | MASTER, "job:S hosts:S " },
-	{ "job-end", do_job_end, CHANGES | MASTER, "job:S " },
+	{ "job-start", do_job_start, CHANGES | MASTER | OR_OBSERVER, "job:S hosts:S " },
+	{ "job-end", do_job_end, CHANGES | MASTER | OR_OBSERVER, "job:S " },
 	{ "handover", do_handover, CHANGES | MASTER, "node:s " },
 	{ "drain", do_reroute, CHANGES | MASTER, "node:S port:i dry_run:b force:b " },
 	{ "undrain", do_reroute, CHANGES | MASTER, "node:S port:i dry_run:b force:b " },
@@ -157,7 +159,14 @@ static bool check_arguments(struct call *call, const struct command *command)
 
 static void fail_as_not_master(struct call *call, const struct command *command)
 {
-	if (call->sm->state == SM_MASTER)
+	if (call->sm->config->observe && !(command->needs & OR_OBSERVER))
+		call_fail(call, FAULT_NOT_MASTER,
+			  "%s needs the master, and this ibsmd only observes", command->name);
+	else if (call->sm->config->observe)
+		call_fail(call, FAULT_NOT_MASTER,
+			  "the tables are still being read; try %s again in a moment",
+			  command->name);
+	else if (call->sm->state == SM_MASTER)
 		call_fail(call, FAULT_NOT_MASTER,
 			  "the fabric is still being brought up; try %s again in a moment",
 			  command->name);
@@ -185,10 +194,12 @@ void command_dispatch(struct call *call, bool may_change)
 
 	bool changes = command->needs & CHANGES ||
 		       (command->needs & CHANGES_IF_GIVEN && json_object_size(call->request) > 1);
+	bool observes =
+		command->needs & OR_OBSERVER && call->sm->config->observe && call->sm->routes;
 
 	if (changes && !may_change)
 		call_fail(call, FAULT_DENIED, "%s needs root or the user that ibsmd runs as", name);
-	else if (command->needs & MASTER && !call->sm->serving)
+	else if (command->needs & MASTER && !call->sm->serving && !observes)
 		fail_as_not_master(call, command);
 	else
 		call->step = command->handler;

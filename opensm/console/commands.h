@@ -25,6 +25,10 @@ call_step_fn do_sweep, do_sweep_switch, do_port_action, do_handover, do_priority
 extern const struct event_type console_action;
 /* keys.c */
 call_step_fn show_port_key, do_port_trust;
+/* audit.c */
+call_step_fn show_audit;
+/* For `status`; null unless this is an observer. */
+json_t *describe_observer(const struct manager *manager);
 /* reroute.c */
 call_step_fn do_reroute;
 /* partitions.c */
@@ -34,6 +38,7 @@ call_step_fn do_partition_change, do_partition_check, show_partition_export;
 call_step_fn show_events, show_topology, show_doctor, show_metrics;
 
 const char *sm_state_name(enum sm_state state);
+const char *own_state_name(const struct sm *sm);
 /* Takes the next step once the counters are fresh, if the fabric is small enough for that. */
 void freshen_counters(struct call *call, call_step_fn *then);
 /* Writes who would gain or lose which partition under another policy. */

@@ -40,7 +40,7 @@ static void write_counters(struct call *call, struct node *node)
 static void list_counters(struct call *call)
 {
 	/* Otherwise an empty list would pass for a clean fabric. */
-	if (!call->sm->serving)
+	if (!sm_is_watching(call->sm))
 		call_say(call, "only the master reads counters");
 	else if (!monitor_status(call->manager->monitor)->polls)
 		call_say(
@@ -99,7 +99,7 @@ void do_interval(struct call *call)
 /* Takes this step again in a moment, for as long as this manager polls. */
 static void await_monitor(struct call *call, call_step_fn *again)
 {
-	if (call->sm->serving)
+	if (sm_is_watching(call->sm))
 		call_sleep(call, POLL_CHECK_MS, again);
 	else
 		call_fail(call, FAULT_NOT_MASTER, "this manager stopped being master meanwhile");

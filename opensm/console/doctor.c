@@ -6,7 +6,7 @@
 #include "console/commands.h"
 #include "console/lookup.h"
 #include "console/places.h"
-#include "sweep/sweeper.h"
+#include "sweep/watch.h"
 
 enum { FINDINGS_OF_A_KIND = 100, EVENTS_PER_STEP = 256, QUIET_WAIT_MS = 500, QUIET_CHECK_MS = 5 };
 enum { HOUR_MS = 60 * 60 * 1000 };
@@ -137,7 +137,7 @@ static void conclude(struct call *call)
 			json_object_set_new(left_out, doctor->worst[i].check->kind,
 					    json_integer(doctor->worst[i].left_out));
 	call->result = json_pack("{so so ss}", "left_out", left_out, "expected_topology",
-				 json_foreign_text(saved), "state", sm_state_name(call->sm->state));
+				 json_foreign_text(saved), "state", own_state_name(call->sm));
 	if (!doctor->own_link_down)
 		check_managers(doctor);
 	g_ptr_array_sort(doctor->findings, compare_findings);
@@ -220,8 +220,10 @@ static void add_port(struct worst_ports *worst, const struct port *port, uint64_
 static void score_node(struct call *call, struct node *node)
 {
 	struct doctor *doctor = call->state;
+	const struct watch_status *watch = sweeper_watch_status(call->manager->sweeper);
 
-	doctor->settled = call->sm->serving && !sweeper_status(call->manager->sweeper)->busy;
+	doctor->settled = (watch ? !watch->reading : call->sm->serving) &&
+			  !sweeper_status(call->manager->sweeper)->busy;
 	for_each_port (port, node) {
 		struct port_facts facts = facts_of(doctor, port);
 

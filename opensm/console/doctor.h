@@ -77,6 +77,8 @@ extern const struct link_check cable_checks[], counter_checks[], node_checks[];
 bool check_own_link(struct doctor *doctor);
 void check_managers(struct doctor *doctor);
 void check_tenants(struct doctor *doctor);
+/* audit.c: for an observer, the master and its tables. */
+void check_observed(struct doctor *doctor);
 
 struct finding *add_finding(struct doctor *doctor, const char *kind, enum rank rank,
 			    const char *place);

@@ -217,7 +217,10 @@ bool check_own_link(struct doctor *doctor)
 void check_managers(struct doctor *doctor)
 {
 	check_subnet(doctor);
-	check_election(doctor);
+	if (doctor->sm->config->observe)
+		check_observed(doctor);
+	else
+		check_election(doctor);
 	check_settings(doctor);
 	check_tenants(doctor);
 	check_restarts(doctor);

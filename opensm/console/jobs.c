@@ -32,6 +32,10 @@ static void stored(void *arg, bool reached)
 /* Takes the next step once the change would outlast this manager. */
 static void await_store(struct call *call, call_step_fn *then)
 {
+	if (call->sm->config->observe) { /* it stores nothing */
+		call->step = then;
+		return;
+	}
 	call_sleep(call, 0, then);
 	ledger_when_safe(call->sm->ledger, stored, call);
 }
@@ -85,7 +89,7 @@ void do_job_start(struct call *call)
 	if (!job)
 		return;
 	call_keep(call, job, job_free);
-	if (!routes_can_follow_jobs(call->sm->routes))
+	if (!routes_can_follow_jobs(call->sm->routes) && !call->sm->config->observe)
 		warn(call,
 		     "routes follow jobs only where they go up and down, as on trees; here they stay");
 	if (jobs_start(call->sm, job, &error))
@@ -128,7 +132,7 @@ static void free_listing(void *arg)
 
 static void gather(struct call *call)
 {
-	if (!call->sm->serving) {
+	if (!sm_is_watching(call->sm)) {
 		fail_as_deposed(call);
 		return;
 	}

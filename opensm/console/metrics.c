@@ -6,7 +6,7 @@
 #include "monitor/monitor.h"
 #include "sa/sa.h"
 #include "store/store.h"
-#include "sweep/sweeper.h"
+#include "sweep/watch.h"
 
 enum { TEXT_PIECE_BYTES = 8192 };
 
@@ -116,6 +116,19 @@ static void write_singles(struct scrape *scrape, const struct manager *manager)
 	       (double)sweeper->last_routing_us / 1e6);
 }
 
+static void write_audit(struct scrape *scrape, const struct manager *manager)
+{
+	const struct watch_status *status = sweeper_watch_status(manager->sweeper);
+
+	if (!status || !status->audit)
+		return;
+	single(scrape, "observed_lost_routes",
+	       "Routes between hosts that the master's tables lose.",
+	       (double)status->audit->lost_pairs);
+	single(scrape, "observed_credit_loop", "1 if the master's tables can deadlock on one VL.",
+	       status->audit->credit_loop != NULL);
+}
+
 static void write_managers(struct scrape *scrape, const struct manager *manager)
 {
 	g_autoptr(GArray) infos = ha_managers(manager->ha);
@@ -126,6 +139,7 @@ static void write_managers(struct scrape *scrape, const struct manager *manager)
 		unknown += info->unknown && !info->is_self;
 		differing += info->config_differs;
 	}
+	write_audit(scrape, manager);
 	family(scrape, "build_info", "The version.");
 	sample(scrape, "{version=", IBSMD_VERSION, 1);
 	family(scrape, "state", "1 for this manager's state in the election.");

@@ -261,7 +261,7 @@ void show_path(struct call *call)
 				 "hops", hops);
 	if (!reason)
 		reason = trace(call, from, to, wanted_lid(call, to), hops);
-	if (!reason)
+	if (!reason && !call->sm->config->observe) /* else its SL and P_Key are not ours to say */
 		reason = add_path_record(call, from, to);
 	json_object_set_new(call->result, "found", json_boolean(!reason));
 	if (reason)

@@ -23,6 +23,11 @@ const char *sm_state_name(enum sm_state state)
 	return state < G_N_ELEMENTS(names) ? names[state] : "unknown";
 }
 
+const char *own_state_name(const struct sm *sm)
+{
+	return sm->config->observe ? "observer" : sm_state_name(sm->state);
+}
+
 static json_t *describe_manager(const struct sm *sm, const struct manager_info *info)
 {
 	static const char *const trusts[] = { "trusted", "wrong-key", "not-allowed" };
@@ -32,9 +37,11 @@ static json_t *describe_manager(const struct sm *sm, const struct manager_info *
 	return json_pack("{ss so si ss si sb sb ss sb sI ss sI sI sb}", "node",
 			 port ? port_label(port).text : "", "port_guid", json_guid(info->guid),
 			 "lid", port ? port->end->own.lid : 0, "state",
-			 info->answered ? sm_state_name(info->state) : "silent", "priority",
-			 info->priority, "self", info->is_self, "ibsmd", info->is_ibsmd, "trust",
-			 trusts[info->trust], "unknown", info->unknown, "silent_ms",
+			 info->is_self	? own_state_name(sm) :
+			 info->answered ? sm_state_name(info->state) :
+					  "silent",
+			 "priority", info->priority, "self", info->is_self, "ibsmd", info->is_ibsmd,
+			 "trust", trusts[info->trust], "unknown", info->unknown, "silent_ms",
 			 (json_int_t)info->silent_ms, "replica", replicas[info->replica],
 			 "lag_records", (json_int_t)info->lag_records, "lag_ms",
 			 (json_int_t)info->lag_ms, "config_differs", info->config_differs);
@@ -154,7 +161,8 @@ static void write_status(struct call *call)
 		{ "pid", json_integer(getpid()) },
 		{ "uptime_ms", json_count(MAX(loop_wall_ms(sm->loop), manager->started_ms) -
 					  manager->started_ms) },
-		{ "state", json_string(sm_state_name(sm->state)) },
+		{ "state", json_string(own_state_name(sm)) },
+		{ "observer", describe_observer(manager) },
 		{ "up", json_boolean(up) },
 		{ "missing", json_foreign_text(up ? NULL : sweeper->missing) },
 		{ "port", json_foreign_text(call->scheduler->host.port_name) },

@@ -50,7 +50,8 @@ struct sm_hooks {
 	void (*serving_changed)(struct sm *sm);
 	/* sm->routes was replaced. */
 	void (*published)(struct sm *sm);
-	/* The master finished a sweep. Ports not in_service now are not on the fabric. */
+	/* The master, or an observer, finished a sweep. Ports not in_service now are not on the
+	 * fabric. */
 	void (*settled)(struct sm *sm);
 	/* Only while serving: an end port became usable, or left (a bounce is both). */
 	void (*port_arrived)(struct sm *sm, struct port *port);
@@ -89,6 +90,12 @@ struct sm_observer {
 
 void sm_observe(struct sm *sm, const struct sm_observer *observer, void *arg);
 void sm_unobserve(struct sm *sm, void *arg);
+
+/* Whether this one keeps up with the whole fabric and its counters: the master, or an observer. */
+static inline bool sm_is_watching(const struct sm *sm)
+{
+	return sm->serving || sm->config->observe;
+}
 
 /* An endpoint as the policy sees it. The name is the node's own string. */
 struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *endpoint);

@@ -51,6 +51,8 @@ static char *describe(const struct manager *manager)
 
 	const struct sweeper_status *status = sweeper_status(manager->sweeper);
 
+	if (manager->sm.config->observe)
+		return g_strdup("observing");
 	if (manager->sm.state == SM_STANDBY)
 		return g_strdup("standby");
 	if (manager->sm.state != SM_MASTER)

@@ -43,8 +43,10 @@ static struct port_filter filter_of(const struct port_keeper *keeper)
 	const struct config *config = keeper->config;
 
 	if (keeper->kept_guid)
-		return (struct port_filter){ .guid = keeper->kept_guid };
-	return (struct port_filter){ config->port_guid, config->device, config->device_port };
+		return (struct port_filter){ .guid = keeper->kept_guid,
+					     .as_client = config->observe };
+	return (struct port_filter){ config->port_guid, config->device, config->device_port,
+				     config->observe };
 }
 
 /* The store reports a state folder that cannot be written, so a failure here is not told. */

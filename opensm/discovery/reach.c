@@ -111,8 +111,9 @@ static void note_ports(struct discovery *discovery, struct node *node)
 		if (port->link != LINK_FOUND)
 			continue;
 		link_set_state(port, LINK_REPORTED);
-		if (port_state(port) == PORT_INIT && !port->reported_block &&
-		    !port->peer->reported_block)
+		/* The master may have activated a link before an observer finds it. */
+		if ((port_state(port) == PORT_INIT || discovery->sm->config->observe) &&
+		    !port->reported_block && !port->peer->reported_block)
 			record_change(discovery, LINK_CAME_UP, port);
 		check_mode(discovery->sm, port);
 	}

@@ -194,10 +194,16 @@ static bool follow_own_link(struct discovery *discovery, struct port *port)
 	return !down;
 }
 
-static void follow_link(struct discovery *discovery, struct port *port, enum port_state before)
+static void follow_link(struct discovery *discovery, struct port *port, enum port_state before,
+			struct link_mode mode_before)
 {
 	enum port_state state = port_state(port);
 	bool retrained = state == PORT_INIT && before > PORT_INIT;
+
+	/* An observer may find it Active again, and can then tell only by its width or speed. */
+	if (discovery->sm->config->observe && state > PORT_DOWN && before > PORT_DOWN)
+		retrained |= port_mode(port).width != mode_before.width ||
+			     port_mode(port).speed != mode_before.speed;
 
 	if (port == discovery->sm->fabric->self) {
 		retrained |= follow_own_link(discovery, port);
@@ -215,6 +221,7 @@ static void follow_link(struct discovery *discovery, struct port *port, enum por
 static void learn_port(struct discovery *discovery, struct port *port, const uint8_t *info)
 {
 	enum port_state before = port_state(port);
+	struct link_mode mode_before = port_mode(port);
 	struct node *node = port->node;
 
 	if (!port->number && port->known && wire_get(info, PI_LID) != wire_get(port->info, PI_LID))
@@ -231,7 +238,7 @@ static void learn_port(struct discovery *discovery, struct port *port, const uin
 		node_request_setup(node);
 	}
 	if (port->number)
-		follow_link(discovery, port, before);
+		follow_link(discovery, port, before, mode_before);
 }
 
 static void got_port(struct pass *pass, struct port *port, const struct smp_request *request,

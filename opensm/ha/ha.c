@@ -138,6 +138,11 @@ static void tick(void *arg)
 	struct ha *ha = arg;
 
 	timer_start(ha->ticker, TICK_MS);
+	if (ha->sm->config->observe) {
+		ha->awake_ms = ha_now_ms(ha);
+		onlooker_poll(ha, false);
+		return;
+	}
 	ha_decide(ha);
 	master_renew_lease(ha);
 	peers_reap(ha);
@@ -159,7 +164,9 @@ void ha_on_discovered(struct ha *ha)
 {
 	const struct port *self = ha->sm->fabric->self;
 
-	if (!self || ha->view == VIEW_LINK_DOWN)
+	if (ha->sm->config->observe)
+		onlooker_poll(ha, true);
+	if (!self || ha->view == VIEW_LINK_DOWN || ha->sm->config->observe)
 		return;
 	ha_check_clock(ha);
 	if (!port_can(self, CAP_IS_SM))
@@ -235,15 +242,18 @@ struct ha *ha_new(struct sm *sm, struct sweeper *sweeper, struct store *store)
 		.peers.list = g_ptr_array_new_with_free_func(peer_free),
 		.peers.by_guid = g_hash_table_new(guid_hash, g_int64_equal),
 		.peers.round = 1,
+		.onlooker.managers = g_array_new(false, false, sizeof(struct manager_info)),
+		.onlooker.draft = g_array_new(false, false, sizeof(struct manager_info)),
 		.replica.complete = store && !store_doubt(store),
 		.replica.served_ms = store ? store_served_ms(store) : 0,
 	};
-	ha_set_role(ha, ROLE_STARTING);
+	ha_set_role(ha, sm->config->observe ? ROLE_NOT_ACTIVE : ROLE_STARTING);
 	access_start(ha);
 	inherit_note_config(ha);
-	listen_for_mads(ha, true);
+	listen_for_mads(ha, !sm->config->observe);
 	ha->relay = relay_new(ha);
-	own_port_check(ha);
+	if (!sm->config->observe)
+		own_port_check(ha);
 	timer_start(ha->ticker, TICK_MS);
 	return ha;
 }
@@ -260,6 +270,8 @@ void ha_free(struct ha *ha)
 	g_clear_pointer(&ha->master.last_run, feed_free);
 	g_hash_table_unref(ha->peers.by_guid);
 	g_ptr_array_unref(ha->peers.list);
+	g_array_unref(ha->onlooker.managers);
+	g_array_unref(ha->onlooker.draft);
 	receiver_reset(&ha->replica.receiver, 0);
 	timer_free(ha->ticker);
 	timer_free(ha->decider);
@@ -307,6 +319,7 @@ GArray *ha_managers(const struct ha *ha)
 	struct manager_info info = ha_self(ha);
 
 	g_array_append_val(managers, info);
+	g_array_append_vals(managers, ha->onlooker.managers->data, ha->onlooker.managers->len);
 	for_each_peer (peer, ha) {
 		info = (struct manager_info){
 			.guid = peer->guid,

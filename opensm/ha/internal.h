@@ -100,6 +100,16 @@ struct inheritance {
 	bool files_record_due, tables_check_due;
 };
 
+/* The managers as an observer sees them. */
+struct onlooker {
+	GArray *managers,
+		*draft; /* of struct manager_info: from the last poll, and from this one */
+	struct pass *pass;
+	uint64_t polled_ms;
+	uint64_t master; /* its port GUID, or 0 */
+	bool due;
+};
+
 struct ha {
 	struct sm *sm;
 	struct sweeper *sweeper;
@@ -125,6 +135,7 @@ struct ha {
 	struct handover handover;
 	struct responder responder;
 	struct inheritance policy;
+	struct onlooker onlooker;
 	struct relay *relay;
 };
 
@@ -149,6 +160,9 @@ void ha_check_clock(struct ha *ha);
 /* Reads the whole fabric before deciding anything more. */
 void ha_rediscover(struct ha *ha);
 struct sm_info ha_own_info(struct ha *ha);
+
+/* onlooker.c */
+void onlooker_poll(struct ha *ha, bool even_if_early);
 
 /* own_port.c */
 void own_port_check(struct ha *ha); /* at the start */

@@ -77,7 +77,9 @@ static void open_core(struct manager *manager, const struct config *config)
 	sm->ledger = ledger_new();
 	sm->mad = mad_engine_new(sm->loop, sm->transport, &config->mad);
 	manager->history = history_open(sm);
-	if (config->state_dir)
+	if (config->observe) /* and what a manager has stored here is left as it is */
+		mad_engine_observe(sm->mad, config->observe_rate);
+	else if (config->state_dir)
 		manager->store = store_open(sm->loop, sm->events, sm->ledger, config->state_dir,
 					    config->runtime_dir, sm->transport->port_guid);
 }
@@ -149,6 +151,8 @@ void manager_reconfigure(struct manager *manager, const struct config *config, c
 	tell_warnings(sm);
 	mad_engine_set_limits(sm->mad, &config->mad);
 	tenants_note_reload(manager->tenants, config->policy, who);
+	if (config->observe)
+		mad_engine_observe(sm->mad, config->observe_rate);
 	sm_set_policy(sm, config->policy);
 	config_unref(old);
 }

@@ -51,6 +51,10 @@ static void serving_changed(struct sm *sm)
 /* New lanes may change the groups, which the trees are then planned for. */
 static void published(struct sm *sm)
 {
+	if (sm->config->observe) { /* another manager's routes: nothing is planned on them */
+		tell_observers(sm, published);
+		return;
+	}
 	groups_on_published(parts(sm)->groups);
 	mft_on_published(parts(sm)->mft);
 	ha_on_published(parts(sm)->ha);
@@ -60,6 +64,11 @@ static void published(struct sm *sm)
 /* Registrations of absent ports go before the ledger is declared complete. */
 static void settled(struct sm *sm)
 {
+	if (sm->config->observe) {
+		monitor_on_settled(parts(sm)->monitor);
+		tell_observers(sm, settled);
+		return;
+	}
 	host_cables_record(sm);
 	groups_on_settled(parts(sm)->groups);
 	sa_on_settled(parts(sm)->sa);

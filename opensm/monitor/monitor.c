@@ -359,7 +359,7 @@ static void proceed(void *arg)
 	struct monitor *monitor = arg;
 	uint64_t now_ms = loop_now_ms(monitor->sm->loop);
 
-	monitor->status.polling = monitor->sm->serving;
+	monitor->status.polling = sm_is_watching(monitor->sm);
 	if (!monitor->status.polling)
 		return;
 	visit_to_clear(monitor);
@@ -412,7 +412,7 @@ void monitor_on_settled(struct monitor *monitor)
 	if (monitor->status.polling)
 		return;
 	if (sweeper_status(monitor->sweeper)->up) {
-		monitor->status.polling = monitor->sm->serving;
+		monitor->status.polling = sm_is_watching(monitor->sm);
 		timer_start(monitor->timer, MIN(TICK_MS, monitor->status.interval_ms));
 	} else if (!timer_running(monitor->timer)) {
 		timer_start(monitor->timer, INCOMPLETE_FABRIC_MS);
@@ -516,7 +516,7 @@ void monitor_set_interval(struct monitor *monitor, unsigned interval_ms)
 
 uint64_t monitor_poll_now(struct monitor *monitor)
 {
-	if (!monitor->sm->serving)
+	if (!sm_is_watching(monitor->sm))
 		return monitor->status.polls;
 	if (!monitor->hurried)
 		drop_poll(monitor);
@@ -533,6 +533,8 @@ void monitor_clear(struct monitor *monitor, const struct port *port)
 	if (!counters)
 		return;
 	counters_forget_errors(counters);
+	if (monitor->sm->config->observe)
+		return;
 	counters->must_clear = true;
 	if (agent->queued)
 		return;

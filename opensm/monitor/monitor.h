@@ -77,7 +77,7 @@ struct monitor_status {
 	uint64_t polls, unanswered, saturations;
 };
 
-/* Polls only as master, and only once the fabric has come up. */
+/* Polls only as master or observer, and only once the fabric has come up. */
 struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper);
 /* Sends nothing. The MAD engine must go too, before the loop turns again. */
 void monitor_free(struct monitor *monitor);
@@ -108,5 +108,5 @@ void monitor_set_interval(struct monitor *monitor, unsigned interval_ms);
  * Such polls rest between them, so that asking often cannot load the fabric.
  */
 uint64_t monitor_poll_now(struct monitor *monitor);
-/* Forgets a port's errors, and clears them on the device ahead of the poll. */
+/* Forgets a port's errors, and as master clears them on the device ahead of the poll. */
 void monitor_clear(struct monitor *monitor, const struct port *port);

@@ -241,3 +241,16 @@ void report_health(struct report *report, const char *trouble)
 	     found.switches, found.switches == 1 ? "" : "es", found.end_ports,
 	     found.end_ports == 1 ? "" : "s", sm->routes->reason);
 }
+
+void report_observed(struct report *report)
+{
+	struct problem_count found = count_problems(report);
+
+	for_each_element (const struct change, change, report->changes)
+		log_change(report, change, "");
+	g_array_set_size(report->changes, 0);
+	report_not_up(report, "some ports are not Active, or have no LID", false);
+	report->status->up = !found.counts[WITHOUT_LID] && !found.counts[NOT_ACTIVE];
+	if (report->status->up)
+		report->status->missing = NULL;
+}

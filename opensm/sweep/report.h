@@ -18,6 +18,8 @@ void report_changes(struct report *report, uint64_t repaired_us);
 
 /* Says whether the subnet is up. `trouble` is what the sweep itself knows to be wrong, or NULL. */
 void report_health(struct report *report, const char *trouble);
+/* For an observer: emits the waiting changes, and notes whether all ports are in use. */
+void report_observed(struct report *report);
 /* Notes blocked links without judging, for a sweep that did not get to its end. */
 void report_note_blocks(struct report *report);
 void report_not_up(struct report *report, const char *missing, bool say);

@@ -36,7 +36,7 @@ void note_reregistration(struct sweeper *sweeper)
 	}
 }
 
-static bool is_usable(const struct port *port)
+bool end_port_is_usable(const struct port *port)
 {
 	return port->end->own.lid && wire_get(port->info, PI_LID) == port->end->own.lid &&
 	       (port->node->sw || port_state(port) == PORT_ACTIVE);
@@ -57,7 +57,7 @@ enum progress publish(struct sweeper *sweeper)
 	bool taking_over = is_taking_over(sweeper) && sweep->as_master, waits_for_joins = false;
 
 	for_each_end_port (port, sweep->nodes) {
-		if (!is_usable(port)) {
+		if (!end_port_is_usable(port)) {
 			sm_retire_port(sm, port);
 			continue;
 		}
@@ -113,7 +113,7 @@ enum progress follow_lanes(struct sweeper *sweeper)
 void announce_ports(struct sweeper *sweeper)
 {
 	for_each_end_port (port, sweeper->sweep.nodes) {
-		if (port->end->state != END_PORT_IN_SERVICE || !is_usable(port))
+		if (port->end->state != END_PORT_IN_SERVICE || !end_port_is_usable(port))
 			continue;
 		end_port_set_state(port, END_PORT_ANNOUNCED);
 		sm_notify(sweeper->sm, port_arrived, port);

@@ -85,6 +85,7 @@ struct sweeper {
 	struct digests *digests;
 	struct leftovers *leftovers;
 	struct report *report;
+	struct watch *watch; /* NULL unless this is an observer */
 	struct sweeper_status status;
 
 	struct sweep sweep;
@@ -156,6 +157,8 @@ void routing_job_clear(struct routing_job *job);
 GPtrArray *release_absent_hosts(struct fabric *fabric);
 
 /* service.c */
+/* Whether it shows its LID, and is Active. */
+bool end_port_is_usable(const struct port *port);
 void note_reregistration(struct sweeper *sweeper);
 step_fn order_around_trees;
 step_fn publish, follow_lanes;

@@ -5,6 +5,7 @@
 #include "sweep/light_sweep.h"
 #include "sweep/report.h"
 #include "sweep/state.h"
+#include "sweep/watch.h"
 
 /*
  * After a calm, a sweep starts at once. While they follow each other closely, each waits twice as
@@ -125,6 +126,12 @@ static void conclude(struct sweeper *sweeper)
 
 	if (sweeper->sweep.as_master && sm->state == SM_MASTER) {
 		conclude_as_master(sweeper);
+		return;
+	}
+	if (sweeper->watch && discovery_connected(sweeper->discovery) && sm->fabric->self->known) {
+		watch_note_discovery(sweeper->watch);
+		report_observed(sweeper->report);
+		sm_notify(sm, settled);
 		return;
 	}
 	report_changes(sweeper->report, 0);
@@ -298,7 +305,7 @@ static void changed(void *arg, struct change *change)
 	if (change->kind == LINK_WENT_DOWN || change->kind == LINK_CAME_UP)
 		flaps_note(sweeper->sm, change->places, change->kind == LINK_WENT_DOWN,
 			   sweeper->status.sweeps);
-	if (sweeper->sm->state == SM_MASTER)
+	if (sweeper->sm->state == SM_MASTER || sweeper->watch)
 		report_change(sweeper->report, change, sweeper->sweep.started_us);
 	else
 		g_free(change->what);
@@ -359,6 +366,7 @@ struct sweeper *sweeper_new(struct sm *sm, struct mft *mft, struct tenants *tena
 	sweeper->light_sweep = light_sweep_new(sweeper);
 	sweeper->digests = digests_new(sweeper);
 	sweeper->leftovers = leftovers_new(sweeper);
+	sweeper->watch = sm->config->observe ? watch_new(sweeper) : NULL;
 	sweeper->starter = timer_new(sm->loop, start, sweeper);
 	sweeper->interrupter = timer_new(sm->loop, interrupt, sweeper);
 	sweeper->undamper = timer_new(sm->loop, start_soon, sweeper);
@@ -378,6 +386,7 @@ void sweeper_free(struct sweeper *sweeper)
 {
 	ledger_cancel_waits(sweeper->sm->ledger, sweeper);
 	sweep_set_state(sweeper, SWEEP_IDLE);
+	g_clear_pointer(&sweeper->watch, watch_free);
 	leftovers_free(sweeper->leftovers);
 	digests_free(sweeper->digests);
 	light_sweep_free(sweeper->light_sweep);

@@ -1,5 +1,6 @@
 routing_sources += files(
   'adopt.c',
+  'audit.c',
   'compute.c',
   'engines.c',
   'record.c',

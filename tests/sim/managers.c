@@ -174,7 +174,8 @@ void sim_restart(struct sim_manager *manager)
 	manager->reaper = timer_new(manager->loop, reap, manager);
 	manager->events = events_new(manager->loop);
 	events_listen(manager->events, hear, manager);
-	manager->transport = endpoint_open(manager->port, manager->loop, true, &manager->counts);
+	manager->transport = endpoint_open(manager->port, manager->loop, !manager->config->observe,
+					   &manager->counts);
 	manager->manager = manager_new(manager->loop, manager->transport, manager->events,
 				       manager->config, &error);
 	if (!manager->manager)

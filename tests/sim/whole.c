@@ -1,4 +1,5 @@
 /* Is the fabric whole? Judged from the devices alone, never from what a manager believes. */
+#include "config/config.h"
 #include "fields.h"
 #include "ib/guid.h"
 
@@ -210,8 +211,8 @@ static char *check_parts(struct sim *sim)
 		const struct sim_manager *manager = sim->managers->pdata[i];
 		struct sim_port *port = manager->port;
 
-		if (!manager->manager || manager->frozen || port->mark > mark_before ||
-		    port->node->off)
+		if (!manager->manager || manager->frozen || manager->config->observe ||
+		    port->mark > mark_before || port->node->off)
 			continue;
 		g_autoptr(GPtrArray) ends = g_ptr_array_new();
 		g_autoptr(GPtrArray) switches = g_ptr_array_new();

@@ -57,6 +57,8 @@ START_TEST(a_reader_can_change_nothing)
 		const json_t *command = json_array_get(commands, i);
 		g_autoptr(GString) request = g_string_new(NULL);
 
+		if (g_str_equal(text_at(command, "command"), "audit")) /* an observer's */
+			continue;
 		g_string_printf(request, "{'command':'%s'", text_at(command, "command"));
 		for (size_t j = 0; j < G_N_ELEMENTS(samples); j++)
 			if (strstr(text_at(command, "arguments"), samples[j][0]))

@@ -159,5 +159,6 @@ void add_tests(TCase *tests)
 	add_tenant_tests(tests);
 	add_job_tests(tests);
 	add_key_tests(tests);
+	add_observer_tests(tests);
 	add_reroute_tests(tests);
 }
