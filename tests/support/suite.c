@@ -3,6 +3,22 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+
+#undef _tcase_add_test
+
+void suite_add_test(TCase *tests, const TTest *test, int signal, int exit_value, int start, int end)
+{
+	const char *only = getenv("ONLY") ?: "", *colon = strchrnul(only, ':');
+
+	if (!memmem(test->name, strlen(test->name), only, colon - only))
+		return;
+	if (*colon) {
+		start = (int)strtol(colon + 1, NULL, 0);
+		end = start + 1;
+	}
+	_tcase_add_test(tests, test, signal, exit_value, start, end);
+}
 
 int main(void)
 {
