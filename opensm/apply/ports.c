@@ -1,6 +1,7 @@
 #include "apply/ports.h"
 
 #include "apply/port_info.h"
+#include "plan/port_info.h"
 
 static void address(struct pass *pass, struct node *node, bool own)
 {
@@ -20,10 +21,12 @@ void ports_address(struct pass *pass, struct node *node)
 	address(pass, node, false);
 }
 
+/* What a running link could take as well is left to the Set that arms the port. */
 void ports_configure(struct pass *pass, struct node *node)
 {
 	for_each_port (port, node)
-		if (!port->end && port->peer && port_is_writable(port))
+		if (!port->end && port->peer && port_is_writable(port) &&
+		    (port_state(port) != PORT_INIT || port_needs_link_parameters(pass->sm, port)))
 			port_write(pass, port, PORT_NO_CHANGE, false);
 }
 

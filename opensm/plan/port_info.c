@@ -137,3 +137,18 @@ bool port_needs_settings(const struct sm *sm, const struct port *port)
 	plan_port_info(sm, port, info);
 	return port_info_differs(port, info);
 }
+
+bool port_needs_link_parameters(const struct sm *sm, const struct port *port)
+{
+	static const wire_field parameters[] = { PI_NEIGHBOR_MTU, PI_OPERATIONAL_VLS,
+						 PI_WIDTH_ENABLED, PI_SPEED_ENABLED,
+						 PI_SPEED_EXT_ENABLED };
+	uint8_t wanted[PORT_INFO_SIZE], current[PORT_INFO_SIZE];
+
+	plan_port_info(sm, port, wanted);
+	port_info_start(port, current);
+	for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
+		if (wire_get(wanted, parameters[i]) != wire_get(current, parameters[i]))
+			return true;
+	return false;
+}

@@ -13,3 +13,6 @@ uint32_t port_info_digest(const uint8_t *info);
 bool port_info_differs(const struct port *port, const uint8_t *wanted);
 /* Likewise for the planned ones. */
 bool port_needs_settings(const struct sm *sm, const struct port *port);
+/* Whether its MTU, VLs, widths or speeds are to change. Both ends take those before either is
+ * armed. */
+bool port_needs_link_parameters(const struct sm *sm, const struct port *port);
