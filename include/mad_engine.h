@@ -68,6 +68,7 @@ struct smp_request {
 	struct smp_queue *queue; /* this and the route outlive the request */
 	const struct smp_route *route;
 	uint8_t beyond; /* not 0: one hop further, out of this port */
+	bool blind; /* who is there is not known, so `queue` cannot keep it from being overrun */
 	uint8_t method;
 	uint16_t attribute;
 	uint32_t modifier;

@@ -2,7 +2,7 @@
 mad_engine = declare_dependency(
   link_with: static_library('mad_engine',
     files('engine/directed.c', 'engine/engine.c', 'engine/pacing.c', 'engine/receive.c',
-          'engine/retransmit.c'),
+          'engine/retransmit.c', 'engine/window.c'),
     dependencies: base),
   dependencies: base)
 

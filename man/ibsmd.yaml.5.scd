@@ -286,8 +286,9 @@ override the environment, which overrides this file, which overrides opensm.conf
 	In opensm.conf: use\_mfttop.
 
 *smp\_window*: _1..128_
-	The most SMPs outstanding on the whole fabric. Default: 16. Flag: -n. In
-	opensm.conf: max\_wire\_smps.
+	The most SMPs outstanding on the whole fabric. Beyond 16, only while
+	replies come no slower. Default: 64. Flag: -n. In opensm.conf:
+	max\_wire\_smps.
 
 *smp\_window\_per\_node*: _1..128_
 	The most SMPs outstanding to one node. Default: 2. In opensm.conf:

@@ -158,7 +158,7 @@ static void pump(struct mad_engine *engine, struct pacer *pacer)
 {
 	for (struct transaction *next; (next = take_next(engine, pacer));)
 		attempt(engine, next);
-	engine->counters.window = engine->pacers[PACER_DIRECTED].window;
+	engine->counters.window = engine->pacers[PACER_DIRECTED].window.size;
 	engine->counters.in_flight = engine->pacers[PACER_DIRECTED].in_flight;
 }
 
@@ -475,7 +475,8 @@ void smp_flush(struct mad_engine *engine, struct smp_queue *queue)
 
 bool smp_has_room(const struct mad_engine *engine)
 {
-	return engine->pacers[PACER_DIRECTED].in_flight < engine->pacers[PACER_DIRECTED].window &&
+	return engine->pacers[PACER_DIRECTED].in_flight <
+		       engine->pacers[PACER_DIRECTED].window.size &&
 	       !is_over_rate(engine);
 }
 
@@ -503,8 +504,8 @@ const struct mad_counters *mad_engine_counters(const struct mad_engine *engine)
 void mad_engine_set_limits(struct mad_engine *engine, const struct mad_limits *limits)
 {
 	engine->limits = *limits;
-	pacer_set_limits(&engine->pacers[PACER_DIRECTED], limits->total_window,
-			 limits->node_window);
+	window_set_limit(&engine->pacers[PACER_DIRECTED].window, limits->total_window);
+	engine->pacers[PACER_DIRECTED].node_window = MAX(limits->node_window, 1);
 	pump(engine, &engine->pacers[PACER_DIRECTED]);
 }
 
@@ -522,9 +523,10 @@ struct mad_engine *mad_engine_new(struct loop *loop, struct transport *transport
 	engine->deadline_us = UINT64_MAX;
 	engine->refill = timer_new(loop, refill, engine);
 	engine->reaper = timer_new(loop, reap, engine);
-	for (unsigned i = 0; i < PACER_COUNT; i++)
-		pacer_set_limits(&engine->pacers[i], fixed_pacers[i].window,
-				 fixed_pacers[i].node_window);
+	for (unsigned i = 0; i < PACER_COUNT; i++) {
+		engine->pacers[i].window.size = fixed_pacers[i].window;
+		engine->pacers[i].node_window = fixed_pacers[i].node_window;
+	}
 	mad_engine_set_limits(engine, limits);
 	transport->receive = engine_receive;
 	transport->receiver = engine;

@@ -1,33 +1,6 @@
 /* Chooses the next request to send: destinations take turns, within the windows. */
 #include "pacing.h"
 
-enum { WINDOW_FLOOR = 4 };
-
-void pacer_set_limits(struct pacer *pacer, unsigned window, unsigned node_window)
-{
-	pacer->window = pacer->window_limit = MAX(window, 1);
-	pacer->node_window = MAX(node_window, 1);
-}
-
-/*
- * Only a loss that a retry made good shrinks the window. Silence says that a node is gone, not
- * that buffers are full.
- */
-void pacer_adapt(struct pacer *pacer, bool after_loss, uint64_t now_us, uint64_t epoch_us)
-{
-	if (!after_loss) {
-		if (pacer->window < pacer->window_limit &&
-		    ++pacer->clean_replies >= pacer->window) {
-			pacer->window++;
-			pacer->clean_replies = 0;
-		}
-	} else if (!pacer->shrunk_us || now_us - pacer->shrunk_us >= epoch_us) {
-		pacer->window = MAX(pacer->window / 2, MIN(WINDOW_FLOOR, pacer->window_limit));
-		pacer->clean_replies = 0;
-		pacer->shrunk_us = now_us;
-	}
-}
-
 static void turns_append(struct ready_queues *turns, struct smp_queue *queue)
 {
 	queue->next = NULL;
@@ -52,10 +25,15 @@ bool pacing_has_place(const struct pacer *pacer, const struct smp_queue *queue)
 	return queue->in_flight < (queue->congested ? 1 : pacer->node_window);
 }
 
+static bool is_under_quota(const struct smp_queue *queue)
+{
+	return queue->suspect || queue->head->request.blind;
+}
+
 static void schedule(struct pacer *pacer, struct smp_queue *queue)
 {
 	if (queue->head && !queue->scheduled && pacing_has_place(pacer, queue))
-		turns_append(queue->suspect ? &pacer->suspects : &pacer->healthy, queue);
+		turns_append(is_under_quota(queue) ? &pacer->suspects : &pacer->healthy, queue);
 }
 
 static void append(struct smp_queue *queue, struct transaction *transaction)
@@ -104,9 +82,10 @@ static bool overlaps(const struct transaction *next, const GQueue *in_flight)
 
 static struct smp_queue *next_turn(struct pacer *pacer)
 {
-	unsigned quota = MAX(pacer->window - MAX(pacer->window / 4, 1), 1);
+	unsigned base = MIN(pacer->window.size, WINDOW_USUAL),
+		 quota = MAX(base - MAX(base / 4, 1), 1);
 
-	if (pacer->in_flight >= pacer->window)
+	if (pacer->in_flight >= pacer->window.size)
 		return NULL;
 	if (pacer->suspects.head && pacer->suspects_in_flight < quota)
 		return turns_pop(&pacer->suspects);
@@ -121,10 +100,10 @@ struct transaction *pacing_take(struct pacer *pacer, const GQueue *in_flight)
 		/* The end of what is in flight schedules it again. */
 		if (!pacing_has_place(pacer, queue) || overlaps(transaction, in_flight))
 			continue;
+		transaction->under_quota = is_under_quota(queue);
 		queue->head = transaction->next;
 		queue->in_flight++;
 		pacer->in_flight++;
-		transaction->under_quota = queue->suspect;
 		pacer->suspects_in_flight += transaction->under_quota;
 		schedule(pacer, queue);
 		return transaction;

@@ -7,6 +7,7 @@
 #include <glib.h>
 
 #include "mad_engine.h"
+#include "window.h"
 
 enum stage {
 	STAGE_WAITING,
@@ -28,8 +29,9 @@ struct transaction {
 		uint64_t first_us, last_us; /* when it was sent, and its last copy */
 		uint64_t copy_due_us;	    /* UINT64_MAX: never */
 		uint8_t copies;
-		uint8_t places; /* that its copies take in the node's window */
-		bool overtaken; /* the node has answered a later request */
+		uint8_t places;	 /* that its copies take in the node's window */
+		bool overtaken;	 /* the node has answered a later request */
+		uint16_t window; /* that it filled; 0 if it left room */
 	} sent;
 	uint32_t sent_ms, path_digest; /* of this attempt, if the request has an identity */
 	unsigned timeout_ms;
@@ -58,19 +60,15 @@ struct ready_queues {
 
 /*
  * A destination is suspect from a loss until its next answer. Each attempt at a dead one holds a
- * place for a whole timeout, so suspects together never get all of the window.
+ * place for a whole timeout, so suspects together never get all of the window. Blind probes
+ * share that quota, which does not grow with the window, since many may reach one node.
  */
 struct pacer {
 	struct ready_queues healthy, suspects;
-	unsigned window, window_limit, node_window;
+	struct window window;
+	unsigned node_window;
 	unsigned in_flight, suspects_in_flight;
-	unsigned clean_replies; /* since the window last changed */
-	uint64_t shrunk_us;
 };
-
-void pacer_set_limits(struct pacer *pacer, unsigned window, unsigned node_window);
-/* A reply came, to the first attempt or after a loss. `epoch_us` spaces the shrinking. */
-void pacer_adapt(struct pacer *pacer, bool after_loss, uint64_t now_us, uint64_t epoch_us);
 
 /* Whether one more request may be on its way to a destination. */
 bool pacing_has_place(const struct pacer *pacer, const struct smp_queue *queue);

@@ -45,6 +45,8 @@ void retransmit_begin(const struct mad_engine *engine, struct transaction *trans
 	transaction->sent = (typeof(transaction->sent)){ .first_us = now_us,
 							 .last_us = now_us,
 							 .copy_due_us = UINT64_MAX };
+	if (transaction->pacer->in_flight >= transaction->pacer->window.size)
+		transaction->sent.window = transaction->pacer->window.size;
 	if (transaction->pacer == &engine->pacers[PACER_DIRECTED] &&
 	    !transaction->request.timeout_ms && !transaction->lost &&
 	    !transaction->queue->suspect && fabric_is_lossy(engine, now_us))
@@ -117,9 +119,13 @@ void retransmit_learn(struct mad_engine *engine, struct transaction *transaction
 	measure(engine, transaction, sent_us, now_us);
 	queue->congested = queue->round_trip_us > timeout_us / SLOW_SHARE ||
 			   (transaction->sent.copies && !to_last);
-	pacer_adapt(transaction->pacer, lost, now_us, timeout_us);
-	if (lost)
+	if (lost) {
+		window_note_loss(&transaction->pacer->window, now_us, timeout_us);
 		engine->lossy_until_us = now_us + LOSSY_FOR_US;
+	} else {
+		window_note_reply(&transaction->pacer->window, transaction->sent.window,
+				  now_us > sent_us ? now_us - sent_us : 0, now_us);
+	}
 	if (fabric_is_lossy(engine, now_us))
 		mark_overtaken(transaction, sent_us);
 }

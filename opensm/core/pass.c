@@ -6,6 +6,7 @@
 
 /* This many silent hosts point to a break on the way to them, not to the hosts. */
 enum { SILENCES_TOLERATED = 16 };
+enum { LEARNING_SMPS = 16 };
 
 static const struct event_type timeout_event = { "timeout", SEVERITY_WARNING, RATE_LIMITED };
 
@@ -23,11 +24,16 @@ static bool has_more_nodes(const struct pass *pass)
 	return !pass->stopped && pass->nodes && pass->next < pass->nodes->len;
 }
 
+static bool has_room(const struct pass *pass)
+{
+	return smp_has_room(pass->sm->mad) && !(pass->learns && pass->outstanding >= LEARNING_SMPS);
+}
+
 static void proceed(void *arg)
 {
 	struct pass *pass = arg;
 
-	while (has_more_nodes(pass) && (!pass->outstanding || smp_has_room(pass->sm->mad))) {
+	while (has_more_nodes(pass) && (!pass->outstanding || has_room(pass))) {
 		struct node *node = pass->nodes->pdata[pass->next++];
 
 		if (node->present)
@@ -206,6 +212,7 @@ void pass_send(struct pass *pass, struct port *port, struct smp_request *request
 
 	/* Probes from many sides must not overrun the node that has to answer them. */
 	request->queue = &(request->beyond && port->peer ? port->peer : port)->node->queue;
+	request->blind = request->beyond && !port->peer;
 	request->route = &end->route;
 	request->identity = &end->identity;
 	m_key_attach(pass->sm, port_owner(port), end->m_key, request);

@@ -24,6 +24,7 @@ struct pass {
 	bool incomplete; /* something went unanswered or was cancelled; a reply may set it too */
 	bool stopped;	 /* also by itself, once a switch or many hosts were silent */
 	bool patient;	 /* set by its creator: a timeout stops nothing, and is left to the reply */
+	bool learns;	 /* early replies save later SMPs, so it visits few nodes at a time */
 
 	/* Private. */
 	GPtrArray *nodes;

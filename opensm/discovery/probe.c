@@ -2,7 +2,7 @@
 #include "core/host_cables.h"
 #include "discovery/private.h"
 
-enum { PROBES_WHEN_SILENT = 3, PROBES_WHEN_CONTRADICTED = 6, QUICK_ATTEMPTS = 2 };
+enum { PROBES_WHEN_SILENT = 3, PROBES_WHEN_CONTRADICTED = 6, QUICK_ATTEMPTS = 3 };
 
 static bool routes_through(const struct port *from, const struct port *to)
 {

@@ -226,6 +226,7 @@ void digests_read(struct pass *pass, struct node *node)
 {
 	const struct sweeper *sweeper = pass->creator;
 
+	pass->learns = true;
 	if (!port_carries_traffic(&node->ports[0]))
 		return;
 	for (unsigned slice = 0; slice < SLICES; slice++)

@@ -220,7 +220,10 @@ enum progress leftovers_read(struct sweeper *sweeper)
 		end_step(leftovers);
 		return STEP_DONE;
 	}
-	sweep_start_pass(sweeper, nodes, vendor_read, read_ended, leftovers->readings)->patient =
-		true;
+
+	struct pass *pass =
+		sweep_start_pass(sweeper, nodes, vendor_read, read_ended, leftovers->readings);
+
+	pass->patient = pass->learns = true;
 	return STEP_WAITS;
 }

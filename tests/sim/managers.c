@@ -4,6 +4,7 @@
 #include "manager/manager.h"
 #include "mcast/groups.h"
 #include "model.h"
+#include "sweep/sweeper.h"
 
 struct heard {
 	unsigned count;
@@ -38,6 +39,11 @@ static void hear(void *arg, const struct event *event)
 	tally(manager, event->type->name, event->text);
 	if (event->type->severity != SEVERITY_DEBUG)
 		tally(manager, "", event->text);
+}
+
+bool sim_is_idle(const struct sim_manager *manager)
+{
+	return !sweeper_status(manager->manager->sweeper)->busy;
 }
 
 unsigned sim_events(const struct sim_manager *manager, const char *type)

@@ -249,6 +249,11 @@ static bool wait_for_agent(struct sim_node *node, uint64_t *delay_us)
 {
 	struct sim *sim = node->sim;
 	uint64_t service_us = node->service_us ?: sim->conditions.service_us;
+
+	sim->shared_idle_at_us =
+		MAX(sim->shared_idle_at_us, sim_now_us(sim)) + sim->conditions.shared_us;
+	*delay_us += sim->shared_idle_at_us - sim_now_us(sim);
+
 	uint64_t arrival_us = sim_now_us(sim) + *delay_us,
 		 start_us = MAX(arrival_us, node->idle_at_us);
 
@@ -281,7 +286,9 @@ bool network_send(struct packet *packet)
 		sim->lost++;
 		return drop(packet, " lost");
 	}
-	uint64_t delay_us = 1 + (hops + packet->length / MAD_SIZE) * conditions->hop_us;
+	unsigned hop_us =
+		(is_directed(packet->mad) ? conditions->directed_hop_us : 0) ?: conditions->hop_us;
+	uint64_t delay_us = 1 + hops * hop_us + packet->length / MAD_SIZE * conditions->hop_us;
 	bool answers = is_response(packet->mad);
 
 	if (is_for_agent(packet->mad) && !wait_for_agent(packet->to->node, &delay_us))

@@ -172,12 +172,14 @@ struct sim_conditions {
 	unsigned duplicate_percent; /* of replies and traps */
 	unsigned late_ms;	    /* 500 */
 	unsigned hop_us;	    /* 1 */
+	unsigned directed_hop_us;   /* 0: as hop_us */
 	unsigned service_us;	    /* 20, for a node to answer an SMP */
-	unsigned vl15_buffers;	    /* 4 SMPs a node, the one in service included */
-	unsigned work_us;	    /* 2000: the most that offloaded work takes */
-	bool traps_lost;	    /* none is raised meanwhile */
-	bool dirty_tables;	    /* forwarding tables and tops hold rubbish until written */
-	bool watch_loops;	    /* after every write; on for up to 100 switches */
+	unsigned shared_us; /* 0: each SMP first waits its turn in one queue, as at a busy port */
+	unsigned vl15_buffers; /* 4 SMPs a node, the one in service included */
+	unsigned work_us;      /* 2000: the most that offloaded work takes */
+	bool traps_lost;       /* none is raised meanwhile */
+	bool dirty_tables;     /* forwarding tables and tops hold rubbish until written */
+	bool watch_loops;      /* after every write; on for up to 100 switches */
 	enum sim_pkey_events pkey_events;
 };
 
@@ -189,7 +191,8 @@ struct sim {
 	struct sim_conditions conditions;
 	struct sim_counts counts;
 	uint64_t vl15_drops, refusals, lost;
-	uint64_t wrong_m_keys; /* SMPs that were dropped for theirs */
+	uint64_t shared_idle_at_us; /* the model's own */
+	uint64_t wrong_m_keys;	    /* SMPs that were dropped for theirs */
 
 	/* Illegal writes and sends, and loops: how many, and the first. They spoil sim_flaw(). */
 	unsigned violations;
@@ -298,6 +301,9 @@ void sim_freeze(struct sim_manager *manager);
 void sim_thaw(struct sim_manager *manager);
 /* The one running, unfrozen manager in the master state; NULL if there are none or several. */
 struct sim_manager *sim_master(struct sim *sim);
+
+/* Whether it neither sweeps nor has anything left to verify. */
+bool sim_is_idle(const struct sim_manager *manager);
 
 /* How many events of a type (NULL: all but debug) it has emitted, over restarts. */
 unsigned sim_events(const struct sim_manager *manager, const char *type);

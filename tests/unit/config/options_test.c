@@ -20,7 +20,7 @@ START_TEST(no_config_gives_an_open_fabric_with_ipoib)
 		  group->pkey == 0xffff);
 	ck_assert_str_eq(config->state_dir, "/var/lib/ibsmd");
 	ck_assert_str_eq(config->runtime_dir, "/run/ibsmd");
-	ck_assert(config->mad.node_window == 2 && config->mad.total_window == 16);
+	ck_assert(config->mad.node_window == 2 && config->mad.total_window == 64);
 	ck_assert(config->sm_key == 1 && config->sweep_interval_ms == 10000 && !config->log_file);
 	ck_assert_str_eq(warnings_of(config), "");
 	ck_assert_ptr_null(from_yaml("")->state_dir);

@@ -23,7 +23,7 @@ START_TEST(shapes_come_up_with_one_line)
 				  sim_events(master, "timeout"),
 			  0);
 	ck_assert_uint_eq(sim->refusals, 0);
-	ck_assert_uint_le(master->counts.most_in_flight, 16 + 1);
+	ck_assert_uint_le(master->counts.most_in_flight, 64 + 1);
 
 	uint64_t writes = sim->counts.writes, said = sim_events(master, NULL);
 

@@ -79,8 +79,32 @@ START_TEST(a_fault_on_a_slow_fabric_puts_few_switches_in_doubt)
 	sim_free(sim);
 }
 
+enum { DEVICES_ARE_SLOW, SMPS_QUEUE, SMPS_GET_LOST, WINDOW_CASES };
+
+/* Where SMPs queue, it tries twice the window now and then. */
+START_TEST(the_window_grows_only_while_replies_come_no_slower)
+{
+	static const unsigned largest[WINDOW_CASES] = { 64, 32, 16 };
+	struct sim *sim = sim_from_shape("ft3:12", 1);
+
+	sim->conditions.service_us = 200;
+	sim->conditions.shared_us = _i == SMPS_QUEUE ? 40 : 0;
+	sim->conditions.loss_percent = _i == SMPS_GET_LOST ? 2 : 0;
+
+	struct sim_manager *master = sim_start(sim_host(sim, 0), "");
+	unsigned seen = 0;
+
+	while (!sim_events(master, "subnet_up") && sim_step(sim, 60 * G_USEC_PER_SEC))
+		seen = MAX(seen, mad_engine_counters(master->manager->sm.mad)->window);
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(seen, largest[_i]);
+	sim_free(sim);
+}
+
 void add_timeout_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, the_window_grows_only_while_replies_come_no_slower, 0,
+			    WINDOW_CASES);
 	tcase_add_loop_test(tests, dead_switches_are_routed_around_at_once, 0, 24);
 	tcase_add_loop_test(tests, both_ends_of_a_dead_cable_are_read_at_once, 0, 8);
 	tcase_add_loop_test(tests, a_fault_on_a_slow_fabric_puts_few_switches_in_doubt, 0, 3);
