@@ -45,7 +45,7 @@ ibsmctl_sources = files(
   'ibsmctl/daemon.c', 'ibsmctl/doctor.c', 'ibsmctl/help.c',
   'ibsmctl/listings.c', 'ibsmctl/main.c', 'ibsmctl/metrics.c', 'ibsmctl/replies.c',
   'ibsmctl/audit.c',
-  'ibsmctl/shell.c', 'ibsmctl/status.c', 'ibsmctl/table.c', 'ibsmctl/views.c',
+  'ibsmctl/shell.c', 'ibsmctl/status.c', 'ibsmctl/table.c', 'ibsmctl/top.c', 'ibsmctl/views.c',
 
   # plan and report
   'ibsmctl/plan/figures.c', 'ibsmctl/plan/forecast.c', 'ibsmctl/plan/jobs.c',

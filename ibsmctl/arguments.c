@@ -144,6 +144,9 @@ static const struct argument arguments[] = {
 	  "the output of ibnetdiscover, to use instead of the daemon" },
 	{ "--index0", "index0", NULL, "put the key at index 0, which MPI and NCCL use" },
 	{ "--ipoib", "ipoib", NULL, "give it an IPoIB broadcast group" },
+	{ "--hosts", "hosts", parse_text,
+	  "only the cables that these hosts use: gpu[001-064],gpu070" },
+	{ "--job", "job", parse_text, "only the cables that this job uses" },
 	{ "--jobs", "jobs", parse_path,
 	  "a file with a job on each line, to forecast their bandwidth" },
 	{ "--lanes", "lanes", parse_count, "a number: the VLs that routing may use" },
@@ -157,6 +160,7 @@ static const struct argument arguments[] = {
 	{ "--no-index0", "index0", NULL, "give index 0 back to the default partition" },
 	{ "--no-ipoib", "ipoib", NULL, "take its IPoIB broadcast group away" },
 	{ "--node", "node", parse_text, "the same as NODE" },
+	{ "--once", "once", NULL, "print it once, on a terminal too" },
 	{ "--output", "output", parse_path,
 	  "a file to write instead of fabric.html; - is standard output", .letter = 'o' },
 	{ "--pkey", "pkey", parse_pkey, "a P_Key in hexadecimal, such as 0x8001" },
@@ -174,6 +178,7 @@ static const struct argument arguments[] = {
 	  "a saved ibnetdiscover file, to compare the cabling with" },
 	{ "--type", "type", parse_text, "switch, host, router or helper",
 	  "switch host router helper" },
+	{ "--until", "until_ms", parse_time, "a time, as for --since: where to end" },
 };
 
 const struct argument *argument_find(const char *word)

@@ -65,9 +65,9 @@ static void drop_repeats(json_t *findings)
 	}
 }
 
-json_t *ask_doctor(struct cli *cli, const char *saved_path, GError **error)
+static json_t *examine(struct cli *cli, const json_t *request, const char *saved_path,
+		       GError **error)
 {
-	json_auto_t *request = json_pack("{ss}", "command", "doctor");
 	json_t *result = daemon_ask(cli, request, error);
 	json_t *findings = json_object_get(result, "rows");
 	const char *path = saved_path ?: text_at(result, "expected_topology");
@@ -89,6 +89,13 @@ json_t *ask_doctor(struct cli *cli, const char *saved_path, GError **error)
 	drop_repeats(findings);
 	sort_by_rank(findings);
 	return result;
+}
+
+json_t *ask_doctor(struct cli *cli, const char *saved_path, GError **error)
+{
+	json_auto_t *request = json_pack("{ss}", "command", "doctor");
+
+	return examine(cli, request, saved_path, error);
 }
 
 /* Lines are broken only for a terminal, so that a file or pipe has one line for each text. */
@@ -156,14 +163,14 @@ static long long tally(json_t *counts, const char *key)
 	return number_at(counts, key);
 }
 
-static void print_findings(const struct cli *cli, json_t *result, bool all)
+static void print_findings(const struct cli *cli, json_t *result, bool all, bool general)
 {
 	const json_t *findings = json_object_get(result, "rows");
 	json_auto_t *counts = json_object();
 	json_t *count;
 	const char *kind;
 	unsigned hidden = 0;
-	bool standby = g_str_equal(text_at(result, "state"), "standby");
+	bool standby = general && g_str_equal(text_at(result, "state"), "standby");
 
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		const json_t *finding = json_array_get(findings, i);
@@ -178,6 +185,9 @@ static void print_findings(const struct cli *cli, json_t *result, bool all)
 		printf("%lld critical, %s, %s.\n", number_at(counts, "critical"),
 		       count_text(number_at(counts, "warning"), "warning", "s").text,
 		       count_text(number_at(counts, "note"), "note", "s").text);
+	else if (!general)
+		print_toned(cli, TONE_GOOD,
+			    "No fault and no congestion was found on these cables.\n");
 	else
 		print_toned(cli, TONE_GOOD, "Nothing is wrong%s.\n",
 			    standby ? " that a standby can see" : "");
@@ -188,20 +198,34 @@ static void print_findings(const struct cli *cli, json_t *result, bool all)
 			cli, TONE_PLAIN,
 			"%lld lesser cases of %s are left out; see `ibsmctl links --problems`.\n",
 			json_integer_value(count), kind);
+	if (*text_at(result, "message"))
+		print_toned(cli, TONE_WARN, "Note: %s.\n", text_at(result, "message"));
 	if (standby)
 		puts("Ask the master too: only it knows of lost links and nodes, counters and refused joins.");
 }
 
 int show_doctor(struct cli *cli, json_t *request, GError **error)
 {
-	json_auto_t *result =
-		ask_doctor(cli, json_string_value(json_object_get(request, "topology")), error);
+	json_auto_t *saved_path = json_incref(json_object_get(request, "topology"));
+	bool all = !json_object_del(request, "all");
+
+	json_object_del(request, "topology");
+
+	bool general = json_object_size(request) == 1;
+
+	if (saved_path && !general) {
+		g_set_error(error, CLI_ERROR, EXIT_USAGE,
+			    "--topology is for the whole fabric, as it is now");
+		return EXIT_USAGE;
+	}
+
+	json_auto_t *result = examine(cli, request, json_string_value(saved_path), error);
 	json_t *findings = json_object_get(result, "rows");
 
 	if (result && cli->json)
 		cli_print_json(json_incref(findings));
 	else if (result)
-		print_findings(cli, result, flag_at(request, "all"));
+		print_findings(cli, result, all, general);
 	return number_at(json_array_get(findings, 0), "harm") >= RANK_WARNING ? EXIT_UNHEALTHY :
 										EXIT_FINE;
 }

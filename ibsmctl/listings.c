@@ -265,9 +265,11 @@ int show_listing(struct cli *cli, json_t *request, GError **error)
 
 	if (result && cli->json)
 		puts(begun ? "\n]" : "[]");
+	if (cli->json && *text_at(result, "message"))
+		fprintf(stderr, "ibsmctl: %s\n", text_at(result, "message"));
 	else if (*text_at(result, "message"))
 		print_toned(cli, TONE_DIM, "Note: %s.\n", text_at(result, "message"));
-	else if (result && !number_at(result, "count"))
+	else if (result && !cli->json && !number_at(result, "count"))
 		print_toned(cli, TONE_DIM, "No %s%s.\n", listing_for(request)->noun,
 			    flag_at(request, "problems") ? " with problems" : "");
 	return EXIT_FINE;

@@ -10,8 +10,12 @@ static command_fn version_command;
 
 const struct view views[] = {
 	{ "status", "", "this manager and its fabric at a glance", show_status, .section = "Look" },
-	{ "doctor", "[--topology FILE] [--all]", "what is wrong, worst first, and what to do",
-	  show_doctor },
+	{ "doctor",
+	  "[--job JOB] [--hosts HOSTLIST] [--since TIME] [--until TIME] [--topology FILE] [--all]",
+	  "what is wrong, or slows a job: worst first, and what to do", show_doctor },
+	{ "top",
+	  "[NODE [PORT]] [--job JOB] [--hosts HOSTLIST] [--since TIME] [--until TIME] [--top N] [--once]",
+	  "the busiest and the most congested ports, live", show_top },
 	{ "events",
 	  "[NODE [PORT]] [--follow] [--since TIME] [--last COUNT] [--severity LEVEL] [--event NAME] [--node NODE]",
 	  "what has happened, also before a restart", show_events },

@@ -46,7 +46,7 @@ command_fn convert_command;
 
 /* Each in a file of its name. */
 view_fn show_audit;
-view_fn show_status, show_doctor, show_metrics;
+view_fn show_status, show_doctor, show_top, show_metrics;
 command_fn help_command, complete_command;
 /* plan/plan.c and report/commands.c */
 view_fn show_plan, show_topology, show_report;

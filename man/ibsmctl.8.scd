@@ -57,6 +57,16 @@ tried before names.
 	*expected_topology*. Five findings of a kind are shown, or more with
 	*--all*.
 
+*doctor* [*--job* _job_|*--hosts* _hostlist_] [*--since* _time_ [*--until* _time_]] [*--all*]
+	Why a job is slow. It looks only at the cables that those hosts use, and
+	adds congestion and whose traffic causes it, poor routes and scattered
+	hosts. With *--since*, it tells of that time instead of the present.
+
+*top* [_node_ [_port_]] [*--job* _job_|*--hosts* _hostlist_] [*--since* _time_ [*--until* _time_]] [*--top* _n_] [*--once*]
+	The _n_ ports that send the most and the _n_ that wait the most, as shares
+	of line rate. The default is 10, and 0 lists every port. A terminal is shown
+	them anew every 2 s, unless *--once* is given. A week of rates is kept.
+
 *events* [_node_ [_port_]] [*-f*|*--follow*] [*--since* _time_] [*-n*|*--last* _count_] [*--severity* _level_] [*--event* _type_]
 	The last 20,000 events, kept across restarts. A _time_ is a span such as
 	10m or 2h, a time such as '2026-03-01 14:30', or 14:30 for the last time

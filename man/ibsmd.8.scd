@@ -143,7 +143,7 @@ _/etc/ibsmd/ibsmd.yaml_
 	_/etc/rdma_ or _/usr/local/etc/opensm_.
 
 _/var/lib/ibsmd_
-	LIDs, groups, keys and events, by port GUID, and which port was last used.
+	LIDs, groups, keys, events and rates, by port GUID, and which port was last used.
 	OSM_CACHE_DIR overrides it.
 
 _/run/ibsmd/console.sock_

@@ -35,7 +35,7 @@ call_step_fn do_reroute;
 call_step_fn show_partitions, show_partition_members, show_partitions_of;
 /* Each in a file of its name. */
 call_step_fn do_partition_change, do_partition_check, show_partition_export;
-call_step_fn show_events, show_topology, show_doctor, show_metrics;
+call_step_fn show_events, show_topology, show_doctor, show_top, show_metrics;
 
 const char *sm_state_name(enum sm_state state);
 const char *own_state_name(const struct sm *sm);

@@ -139,7 +139,7 @@ static void clear_node(struct call *call, struct node *node)
 
 static void await_clearing(struct call *call)
 {
-	if (monitor_status(call->manager->monitor)->clearing)
+	if (monitor_status(call->manager->monitor)->urgent)
 		await_monitor(call, await_clearing);
 	else
 		call_say(call, "errors and drops are cleared, at both ends of each cable");

@@ -92,6 +92,8 @@ static void free_doctor(void *arg)
 
 	g_hash_table_unref(doctor->events);
 	g_ptr_array_unref(doctor->findings);
+	g_clear_pointer(&doctor->study, job_study_free);
+	scope_unref(doctor->scope);
 	g_free(doctor->worst);
 	g_free(doctor);
 }
@@ -129,7 +131,8 @@ static int compare_findings(const void *a, const void *b)
 static void conclude(struct call *call)
 {
 	struct doctor *doctor = call->state;
-	const char *saved = call->sm->config->expected_topology;
+	bool general = !doctor->scope->job && !doctor->scope->past;
+	const char *saved = general ? call->sm->config->expected_topology : NULL;
 	json_t *left_out = json_object();
 
 	for (unsigned i = 0; i < doctor->check_count; i++)
@@ -138,7 +141,9 @@ static void conclude(struct call *call)
 					    json_integer(doctor->worst[i].left_out));
 	call->result = json_pack("{so so ss}", "left_out", left_out, "expected_topology",
 				 json_foreign_text(saved), "state", own_state_name(call->sm));
-	if (!doctor->own_link_down)
+	if (!general)
+		scope_describe(call, doctor->scope);
+	else if (!doctor->own_link_down)
 		check_managers(doctor);
 	g_ptr_array_sort(doctor->findings, compare_findings);
 	call->cursor = 0;
@@ -191,7 +196,9 @@ static void explain_next(struct call *call)
 
 	call->step = explain_next;
 	if (check == doctor->check_count) {
-		if (!absentees_count(&doctor->absentees, call->sm))
+		if (doctor->scope->job)
+			check_job(call, conclude);
+		else if (!absentees_count(&doctor->absentees, call->sm))
 			call->step = conclude;
 	} else if (rank < doctor->worst[check].count) {
 		explain(doctor, doctor->worst[check].check, doctor->worst[check].ports[rank].place);
@@ -225,6 +232,9 @@ static void score_node(struct call *call, struct node *node)
 	doctor->settled = (watch ? !watch->reading : call->sm->serving) &&
 			  !sweeper_status(call->manager->sweeper)->busy;
 	for_each_port (port, node) {
+		if (!scope_has(doctor->scope, port))
+			continue;
+
 		struct port_facts facts = facts_of(doctor, port);
 
 		for (unsigned i = 0; i < doctor->check_count; i++) {
@@ -255,8 +265,15 @@ static struct port_events *events_of(struct doctor *doctor, const struct past_ev
 static void note_event(struct doctor *doctor, const struct past_event *event)
 {
 	bool recent = event->wall_ms + HOUR_MS >= doctor->wall_ms;
+	bool early = event->wall_ms <= doctor->scope->until_ms;
 
-	if (!strcmp(event->type, "node_blocked")) {
+	if (early && event->wall_ms >= doctor->scope->since_ms &&
+	    !strcmp(event->type, "link_down")) {
+		events_of(doctor, event)->last_drop = event->number;
+		events_of(doctor, event)->drops++;
+	} else if (early && !strcmp(event->type, "link_degraded")) {
+		events_of(doctor, event)->last_degraded = event->number;
+	} else if (!strcmp(event->type, "node_blocked")) {
 		events_of(doctor, event)->last_blocked = event->number;
 	} else if (!strcmp(event->type, "join_refused") && recent) {
 		events_of(doctor, event)->last_refusal = event->number;
@@ -287,10 +304,13 @@ static void read_history(struct call *call)
 
 static void list_checks(struct doctor *doctor)
 {
-	const struct link_check *const families[] = { cable_checks, node_checks, counter_checks };
+	static const struct link_check *const present[] = { cable_checks, node_checks,
+							    counter_checks, traffic_checks, NULL };
+	static const struct link_check *const past[] = { past_checks, traffic_checks, NULL };
+	const struct link_check *const *families = doctor->scope->past ? past : present;
 	GArray *all = g_array_new(false, true, sizeof(struct worst_ports));
 
-	for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+	for (size_t i = 0; families[i]; i++)
 		for (const struct link_check *check = families[i]; check->kind; check++)
 			g_array_append_vals(all, &(struct worst_ports){ check }, 1);
 	doctor->check_count = all->len;
@@ -299,10 +319,12 @@ static void list_checks(struct doctor *doctor)
 
 static void begin_checks(struct call *call)
 {
+	struct scope *scope = g_rc_box_acquire(call->state);
 	struct doctor *doctor = call_keep(call, g_new(struct doctor, 1), free_doctor);
 
 	*doctor = (struct doctor){ .manager = call->manager,
 				   .sm = call->sm,
+				   .scope = scope,
 				   .wall_ms = loop_wall_ms(call->sm->loop),
 				   .stopped = true,
 				   .events = g_hash_table_new_full(place_hash, place_equal, NULL,
@@ -321,7 +343,7 @@ static void await_quiet(struct call *call)
 	    loop_now_ms(call->sm->loop) < call->deadline_ms)
 		call_sleep(call, QUIET_CHECK_MS, await_quiet);
 	else
-		freshen_counters(call, begin_checks);
+		await_scope(call, begin_checks);
 }
 
 void show_doctor(struct call *call)

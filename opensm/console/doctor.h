@@ -8,6 +8,7 @@
 #include "console/common/words.h"
 #include "console/health.h"
 #include "console/partitions.h"
+#include "console/scope.h"
 #include "finding_rank.h"
 
 struct finding {
@@ -23,12 +24,16 @@ struct port_events {
 	struct event_place place;
 	uint64_t last_blocked, last_refusal; /* numbers of events, or 0 */
 	unsigned refusals;
+	uint64_t last_drop, last_degraded; /* these and `drops` are of the scope's time */
+	unsigned drops;
 };
 
 /* One run of the doctor. */
 struct doctor {
 	const struct manager *manager;
 	const struct sm *sm;
+	struct scope *scope;
+	struct job_study *study; /* doctor_job.c's */
 	uint64_t wall_ms;
 	bool own_link_down;
 	bool settled; /* the master, between sweeps: a port that is not Active is stuck */
@@ -72,10 +77,14 @@ struct link_check {
 
 /* Each ends with a row that has no kind. */
 extern const struct link_check cable_checks[], counter_checks[], node_checks[];
+extern const struct link_check traffic_checks[], past_checks[];
 
 /* True if our own link is down, so that nothing else is known. */
 bool check_own_link(struct doctor *doctor);
 void check_managers(struct doctor *doctor);
+/* Adds to the findings of a scope with a job, and then takes the next step. */
+void check_job(struct call *call, call_step_fn *then);
+void job_study_free(struct job_study *study);
 void check_tenants(struct doctor *doctor);
 /* audit.c: for an observer, the master and its tables. */
 void check_observed(struct doctor *doctor);

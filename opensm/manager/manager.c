@@ -7,6 +7,7 @@
 #include "manager/order.h"
 #include "mcast/groups.h"
 #include "monitor/history.h"
+#include "monitor/lost_routes.h"
 #include "monitor/monitor.h"
 #include "sa/sa.h"
 #include "store/store.h"
@@ -127,6 +128,7 @@ struct manager *manager_new(struct loop *loop, struct transport *transport, stru
 	manager->sa = sa_new(sm, manager->groups);
 	manager->ha = ha_new(sm, manager->sweeper, manager->store);
 	manager->monitor = monitor_new(sm, manager->sweeper);
+	manager->lost_routes = lost_routes_new(sm);
 	manager_connect(manager);
 	return manager;
 }
@@ -188,6 +190,7 @@ void manager_free(struct manager *manager)
 	monitor_free(manager->monitor);
 	ha_free(manager->ha);
 	loop_drain(manager->sm.loop);
+	lost_routes_free(manager->lost_routes);
 	sa_free(manager->sa);
 	sweeper_free(manager->sweeper);
 	tenants_free(manager->tenants);

@@ -14,6 +14,7 @@ struct manager {
 	struct sa *sa;
 	struct ha *ha;
 	struct monitor *monitor;
+	struct lost_routes *lost_routes;
 	GError *reload_error; /* why the last reload was refused, if it was */
 	uint64_t started_ms;  /* wall clock */
 };

@@ -8,6 +8,7 @@
 #include "core/host_cables.h"
 #include "ha/ha.h"
 #include "mcast/groups.h"
+#include "monitor/lost_routes.h"
 #include "monitor/monitor.h"
 #include "sa/sa.h"
 #include "sweep/sweeper.h"
@@ -58,6 +59,7 @@ static void published(struct sm *sm)
 	groups_on_published(parts(sm)->groups);
 	mft_on_published(parts(sm)->mft);
 	ha_on_published(parts(sm)->ha);
+	lost_routes_on_published(parts(sm)->lost_routes);
 	tell_observers(sm, published);
 }
 

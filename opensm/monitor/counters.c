@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "ib/nvidia.h"
+
 enum { PMA_DATA = 64, BYTES_PER_DATA_UNIT = 4 };
 
 #define PMA_BYTES(offset, count) WIRE_BYTES(PMA_DATA + (offset), count)
@@ -10,10 +12,13 @@ enum {
 	PMA_CAPABILITIES = PMA_BYTES(2, 2),
 	PMA_CAPABILITIES2 = WIRE_BITS(PMA_DATA + 4, 0, 27),
 	PMA_PORT_SELECT = PMA_BYTES(1, 1),
+	PMA_TICK = PMA_BYTES(2, 1),
 	PMA_COUNTER_SELECT = PMA_BYTES(2, 2),
 	PMA_COUNTER_SELECT2 = PMA_BYTES(18, 1),
 	PMA_WIDE_COUNTER_SELECT2 = PMA_BYTES(4, 4), /* its bits start with the errors */
 };
+
+enum { QUANTUM_TICK = 8, LATEST_SPAN_MIN_MS = 200 };
 
 enum { PMA_CAN_WIDE = 1 << 9, PMA_CAN_WIDE_DATA = 1 << 10, PMA_CAN_WAIT = 1 << 12 };
 enum { PMA_CAN2_WIDE_ERRORS = 1 << 1 }; /* and the transmit wait */
@@ -80,6 +85,11 @@ struct pma_sources pma_sources(const uint8_t *mad)
 		wide = wire_get(mad, PMA_CAPABILITIES2) & PMA_CAN2_WIDE_ERRORS ? all :
 										 COUNTERS_DATA;
 	return (struct pma_sources){ all & ~wide, wide };
+}
+
+unsigned pma_tick(const uint8_t *mad)
+{
+	return wire_get(mad, PMA_TICK) + 1;
 }
 
 bool pma_answers(const uint8_t *mad, enum pma_attribute attribute, unsigned port)
@@ -189,8 +199,58 @@ struct counter_changes counters_take(struct port_counters *counters, const uint8
 	return changes;
 }
 
+struct usage_totals counters_totals(const struct port_counters *counters)
+{
+	struct usage_totals totals = { counters->read_ms,
+				       counter_total(counters, COUNTER_TRANSMIT_BYTES),
+				       counter_total(counters, COUNTER_TRANSMIT_WAIT) };
+
+	for_each_bit (counter, counters->tallied & COUNTERS_SIGNAL)
+		totals.errors += counter_total(counters, counter);
+	return totals;
+}
+
+/*
+ * A tick is some symbol times, in each of which every lane could have sent a byte. NVIDIA's Quantum
+ * switches instead count 8 bytes for the whole port, as ibdiagnet's manual says. That is the
+ * shortest tick known, so it stands in for one that is not told.
+ */
+static unsigned bytes_per_tick(const struct port *port, unsigned tick)
+{
+	bool quantum = tick == QUANTUM_TICK && port->node->sw &&
+		       wire_get(port->node->info, NI_VENDOR_ID) == VENDOR_NVIDIA;
+
+	return !tick || quantum ? QUANTUM_TICK : tick * port_mode(port).width;
+}
+
+void counters_add_usage(struct port_counters *counters, const struct usage_totals *before,
+			const struct port *port, unsigned tick)
+{
+	struct usage_totals now = counters_totals(counters);
+	float bytes_per_ms = (float)link_usable_mbps(port_mode(port)) * 1000 / 8;
+	bool follows = counters->read_whole && now.read_ms >= before->read_ms;
+
+	counters->read_whole = true;
+	if (!follows)
+		return;
+
+	struct usage usage = {
+		(float)(now.sent - before->sent) / bytes_per_ms,
+		(float)(now.waits - before->waits) * (float)bytes_per_tick(port, tick) /
+			bytes_per_ms,
+		MIN(now.read_ms - before->read_ms, UINT32_MAX),
+		MIN(now.errors - MIN(before->errors, now.errors), UINT32_MAX),
+	};
+
+	/* A very short span would be mostly the jitter of the two readings. */
+	counters->latest =
+		usage.span_ms < LATEST_SPAN_MIN_MS ? usage_sum(counters->latest, usage) : usage;
+	counters->period = usage_sum(counters->period, usage);
+}
+
 void counters_forget_errors(struct port_counters *counters)
 {
+	counters->latest.errors = counters->period.errors = counters->previous_period.errors = 0;
 	for (unsigned i = 0; i < tallies_before(counters, ERROR_COUNTERS); i++)
 		counters->tallies[i] = (struct tally){ .reading = counters->tallies[i].reading };
 }

@@ -5,6 +5,7 @@
 #include "monitor/monitor.h"
 
 #include "monitor/counters.h"
+#include "monitor/rate_history.h"
 #include "sweep/sweeper.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
 	REST_MAX_MS = 1000,
 	FIRST_POLL_MS_PER_PORT = 15,
 	REPORT_GAP_MS = 60 * 60 * 1000,
+	PERIOD_MIN_MS = 290 * 1000, /* so that polls five minutes apart each end one */
 };
 
 /* When a fabric with something missing is polled all the same. */
@@ -26,6 +28,7 @@ enum question {
 	ASK_CAPABILITIES,
 	ASK_NARROW,
 	ASK_WIDE,
+	ASK_TICK,
 	ASK_CLEAR_NARROW,
 	ASK_CLEAR_WIDE,
 	QUESTIONS
@@ -38,12 +41,15 @@ struct agent {
 	struct pma_sources sources; /* both empty until its capabilities are known */
 	unsigned stuck;		    /* the counters of `port` that are stuck at their maximum */
 	uint16_t port;		    /* being read */
+	uint16_t tick;		    /* see pma_tick(); 0 if it is not known */
 	uint8_t question;
 	uint8_t silent_port; /* where the last visit met silence; 0 if it did not */
 	uint8_t port_count;
-	bool visited;		      /* just now */
-	bool queued;		      /* in `to_clear` */
-	bool clearing;		      /* this visit came from there */
+	bool visited; /* just now */
+	bool queued;  /* in `urgent` */
+	bool urgent;  /* this visit came from there */
+	bool tick_asked;
+	struct usage_totals before;   /* of `port` */
 	struct port_counters ports[]; /* from port 1 */
 };
 
@@ -61,21 +67,22 @@ struct monitor {
 	GHashTable *agents;	 /* by node GUID */
 	GHashTable *with_errors; /* those that have had errors: few, so that it stays in the CPU's
 				    cache */
-	GQueue to_clear;	 /* agents that are visited out of turn */
-	struct timer *timer;
+	GQueue urgent;		 /* agents that are visited out of turn */
+	uint64_t urgent_began_ms, urgent_rested_ms;
+	struct timer *timer, *rest;
 
 	GArray *slots; /* of the poll; NULL between polls */
 	guint next;
 	unsigned visiting;
 	uint64_t began_ms;
-	bool hurried, hurry_next;
+	bool hurry_next;
 	uint64_t rested_ms; /* no hurried poll before this */
 };
 
 static const enum pma_attribute attributes[] = {
 	[ASK_CAPABILITIES] = PMA_CLASS_PORT_INFO,      [ASK_NARROW] = PMA_PORT_COUNTERS,
 	[ASK_WIDE] = PMA_PORT_COUNTERS_EXTENDED,       [ASK_CLEAR_NARROW] = PMA_PORT_COUNTERS,
-	[ASK_CLEAR_WIDE] = PMA_PORT_COUNTERS_EXTENDED,
+	[ASK_CLEAR_WIDE] = PMA_PORT_COUNTERS_EXTENDED, [ASK_TICK] = PMA_PORT_SAMPLES_CONTROL,
 };
 
 static mad_done_fn answered;
@@ -127,6 +134,9 @@ static bool is_needed(const struct sm *sm, const struct agent *agent, enum quest
 		return agent->sources.narrow;
 	case ASK_WIDE:
 		return agent->sources.wide;
+	case ASK_TICK:
+		return !agent->tick_asked &&
+		       counter_total(&agent->ports[agent->port - 1], COUNTER_TRANSMIT_WAIT);
 	default:
 		return to_clear(sm, agent, question);
 	}
@@ -157,9 +167,14 @@ static bool ask_next_port(struct monitor *monitor, struct agent *agent)
 	agent->stuck = 0;
 	while (++agent->port <= agent->port_count) {
 		const struct port *port = agent_port(monitor, agent);
+		struct port_counters *counters = &agent->ports[agent->port - 1];
+		bool skipped = !port || (agent->urgent && !counters->wanted);
 
-		if (port)
-			return ask_from(monitor, agent, port, ASK_CAPABILITIES);
+		counters->wanted = false;
+		if (skipped)
+			continue;
+		agent->before = counters_totals(counters);
+		return ask_from(monitor, agent, port, ASK_CAPABILITIES);
 	}
 	return false;
 }
@@ -220,6 +235,9 @@ static enum question take_answer(struct monitor *monitor, struct agent *agent,
 {
 	if (agent->question == ASK_CAPABILITIES) {
 		agent->sources = pma_sources(mad);
+	} else if (agent->question == ASK_TICK) {
+		agent->tick_asked = true;
+		agent->tick = mad ? pma_tick(mad) : 0;
 	} else if (mad) {
 		take_reading(monitor, agent, port, mad);
 	} else if (agent->question == ASK_NARROW) {
@@ -259,7 +277,7 @@ static gboolean is_stale(void *guid, void *value, void *fabric)
 	const struct agent *agent = value;
 	const struct node *node = fabric_node(fabric, agent->guid);
 
-	return !node || node->port_count != agent->port_count;
+	return !agent->queued && (!node || node->port_count != agent->port_count);
 }
 
 static void begin_poll(struct monitor *monitor)
@@ -269,7 +287,7 @@ static void begin_poll(struct monitor *monitor)
 	monitor->slots = g_array_new(false, false, sizeof(struct poll_slot));
 	monitor->next = 0;
 	monitor->began_ms = loop_now_ms(monitor->sm->loop);
-	monitor->hurried = monitor->hurry_next;
+	monitor->status.hurried = monitor->hurry_next;
 	monitor->hurry_next = false;
 	monitor->status.ports = 0;
 	for_each_node (node, monitor->sm->fabric) {
@@ -281,15 +299,53 @@ static void begin_poll(struct monitor *monitor)
 	}
 }
 
+/* Saves the usage since the last period ended, if that is at least so long ago. */
+static void end_period(struct monitor *monitor, uint64_t least_ms)
+{
+	uint64_t began_ms = monitor->status.period_began_ms,
+		 wall_ms = loop_wall_ms(monitor->sm->loop);
+	GHashTableIter each;
+	struct agent *agent;
+
+	if (!began_ms || (began_ms <= wall_ms && wall_ms < began_ms + least_ms))
+		return;
+
+	struct rate_period *period = rate_period_new(began_ms, wall_ms);
+
+	g_hash_table_iter_init(&each, monitor->agents);
+	while (g_hash_table_iter_next(&each, NULL, (void **)&agent)) {
+		for (unsigned number = 1; number <= agent->port_count; number++) {
+			struct port_counters *counters = &agent->ports[number - 1];
+
+			rate_period_add(period, (struct event_place){ agent->guid, number },
+					counters->period);
+			counters->previous_period = counters->period;
+			counters->period = (struct usage){ 0 };
+			counters->read_whole &= sm_is_watching(monitor->sm);
+		}
+	}
+	rate_period_save(period, monitor->sm);
+	monitor->status.period_began_ms = sm_is_watching(monitor->sm) ? wall_ms : 0;
+}
+
 static void end_visit(struct monitor *monitor, struct agent *agent)
 {
+	uint64_t now_ms = loop_now_ms(monitor->sm->loop);
+
 	monitor->visiting--;
-	monitor->status.clearing -= agent->clearing;
-	agent->visited = agent->clearing = false;
+	if (agent->urgent && !--monitor->status.urgent) {
+		monitor->urgent_rested_ms =
+			now_ms + MIN((now_ms - monitor->urgent_began_ms) / 2, REST_MAX_MS);
+		if (!monitor->status.interval_ms)
+			end_period(monitor, PERIOD_MIN_MS);
+	}
+	agent->visited = agent->urgent = false;
 }
 
 static void begin_visit(struct monitor *monitor, struct agent *agent)
 {
+	if (!monitor->status.period_began_ms)
+		monitor->status.period_began_ms = loop_wall_ms(monitor->sm->loop);
 	monitor->visiting++;
 	agent->visited = true;
 	agent->port = 0;
@@ -297,16 +353,16 @@ static void begin_visit(struct monitor *monitor, struct agent *agent)
 		end_visit(monitor, agent);
 }
 
-/* A visit under way may have passed the port to be cleared, so its agent waits for another. */
-static void visit_to_clear(struct monitor *monitor)
+/* A visit under way may have passed the port that is wanted, so its agent waits for another. */
+static void visit_urgent(struct monitor *monitor)
 {
 	struct agent *agent;
 
-	while (monitor->visiting < NODES_AT_ONCE &&
-	       (agent = g_queue_peek_head(&monitor->to_clear)) && !agent->visited) {
-		g_queue_pop_head(&monitor->to_clear);
+	while (monitor->visiting < NODES_AT_ONCE && (agent = g_queue_peek_head(&monitor->urgent)) &&
+	       !agent->visited) {
+		g_queue_pop_head(&monitor->urgent);
 		agent->queued = false;
-		agent->clearing = true;
+		agent->urgent = true;
 		begin_visit(monitor, agent);
 	}
 }
@@ -326,7 +382,7 @@ static uint64_t visit_nodes(struct monitor *monitor, uint64_t now_ms)
 		uint64_t due_ms = monitor->began_ms +
 				  span_ms * slot->ports_before / MAX(monitor->status.ports, 1);
 
-		if (!monitor->hurried && due_ms > now_ms)
+		if (!monitor->status.hurried && due_ms > now_ms)
 			return MAX(due_ms - now_ms, MIN(TICK_MS, span_ms / 16));
 		monitor->next++;
 		if (node && !agent_for(monitor, node)->visited)
@@ -338,6 +394,7 @@ static uint64_t visit_nodes(struct monitor *monitor, uint64_t now_ms)
 static void drop_poll(struct monitor *monitor)
 {
 	g_clear_pointer(&monitor->slots, g_array_unref);
+	monitor->status.hurried = false;
 }
 
 /* Between polls, with nothing in flight. False while it is too early for the next. */
@@ -362,7 +419,8 @@ static void proceed(void *arg)
 	monitor->status.polling = sm_is_watching(monitor->sm);
 	if (!monitor->status.polling)
 		return;
-	visit_to_clear(monitor);
+	if (!timer_running(monitor->rest))
+		visit_urgent(monitor);
 	if (!monitor->slots) {
 		if (monitor->visiting || !may_begin(monitor, now_ms))
 			return;
@@ -374,12 +432,15 @@ static void proceed(void *arg)
 	if (wait_ms) {
 		timer_start(monitor->timer, wait_ms);
 	} else if (!monitor->visiting) {
-		drop_poll(monitor);
 		monitor->status.polls++;
-		if (monitor->hurried)
+		end_period(monitor, PERIOD_MIN_MS);
+		if (monitor->status.hurried) {
+			monitor->status.polled_ms = now_ms;
 			monitor->rested_ms =
 				now_ms +
 				MIN(monitor->status.ports * REST_US_PER_PORT / 1000, REST_MAX_MS);
+		}
+		drop_poll(monitor);
 		timer_start(monitor->timer, 0);
 	}
 }
@@ -392,15 +453,22 @@ static void answered(void *owner, void *subject, enum mad_outcome outcome,
 	const struct port *port = agent_port(monitor, agent);
 	bool good = outcome == MAD_OK &&
 		    pma_answers(response->mad, attributes[agent->question], agent->port);
+	/* The counters do without the tick, however the agent declines to tell it. */
+	bool heard = response || agent->question == ASK_TICK;
 
-	monitor->status.unanswered += !good;
-	agent->silent_port = outcome == MAD_SILENT && port ? agent->port : 0;
-	if (response && port &&
-	    ask_from(monitor, agent, port,
-		     take_answer(monitor, agent, port, good ? response->mad : NULL)))
-		return;
+	monitor->status.unanswered += !good && agent->question != ASK_TICK;
+	agent->silent_port = !heard && outcome == MAD_SILENT && port ? agent->port : 0;
+	if (heard && port) {
+		enum question next = take_answer(monitor, agent, port, good ? response->mad : NULL);
+
+		if (ask_from(monitor, agent, port, next))
+			return;
+		if (good || agent->question > ASK_WIDE)
+			counters_add_usage(&agent->ports[agent->port - 1], &agent->before, port,
+					   agent->tick);
+	}
 	/* A silent node is left until the next poll. */
-	if (response && ask_next_port(monitor, agent))
+	if (heard && ask_next_port(monitor, agent))
 		return;
 	end_visit(monitor, agent);
 	if (monitor->status.polling)
@@ -421,11 +489,14 @@ void monitor_on_settled(struct monitor *monitor)
 
 void monitor_on_serving_changed(struct monitor *monitor)
 {
+	if (!sm_is_watching(monitor->sm))
+		end_period(monitor, 1);
 	monitor->status.polling = false;
 	monitor->began_ms = 0;
 	monitor->hurry_next = false;
 	drop_poll(monitor);
 	timer_stop(monitor->timer);
+	timer_stop(monitor->rest);
 }
 
 void monitor_on_reconfigured(struct monitor *monitor)
@@ -447,14 +518,17 @@ struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper)
 	monitor->agents = g_hash_table_new_full(guid_hash, g_int64_equal, NULL, free_agent);
 	monitor->with_errors = g_hash_table_new(guid_hash, g_int64_equal);
 	monitor->timer = timer_new(sm->loop, proceed, monitor);
+	monitor->rest = timer_new(sm->loop, proceed, monitor);
 	return monitor;
 }
 
 void monitor_free(struct monitor *monitor)
 {
+	end_period(monitor, 1);
+	timer_free(monitor->rest);
 	timer_free(monitor->timer);
 	drop_poll(monitor);
-	g_queue_clear(&monitor->to_clear);
+	g_queue_clear(&monitor->urgent);
 	g_hash_table_unref(monitor->with_errors);
 	g_hash_table_unref(monitor->agents);
 	g_free(monitor);
@@ -506,7 +580,7 @@ bool monitor_is_unanswered(const struct monitor *monitor, const struct port *por
 void monitor_set_interval(struct monitor *monitor, unsigned interval_ms)
 {
 	monitor->status.interval_ms = interval_ms;
-	if (!monitor->hurried) {
+	if (!monitor->status.hurried) {
 		drop_poll(monitor);
 		monitor->began_ms = 0;
 	}
@@ -518,17 +592,34 @@ uint64_t monitor_poll_now(struct monitor *monitor)
 {
 	if (!sm_is_watching(monitor->sm))
 		return monitor->status.polls;
-	if (!monitor->hurried)
+	if (!monitor->status.hurried)
 		drop_poll(monitor);
 	monitor->hurry_next = true;
 	timer_start(monitor->timer, 0);
 	return monitor->status.polls + (monitor->slots ? 2 : 1);
 }
 
-void monitor_clear(struct monitor *monitor, const struct port *port)
+void monitor_read(struct monitor *monitor, const struct port *port)
 {
 	struct agent *agent = agent_for(monitor, port->node);
 	struct port_counters *counters = counters_in(agent, port);
+	uint64_t now_ms = loop_now_ms(monitor->sm->loop);
+
+	if (!counters)
+		return;
+	counters->wanted = true;
+	if (agent->queued)
+		return;
+	agent->queued = true;
+	g_queue_push_tail(&monitor->urgent, agent);
+	if (!monitor->status.urgent++)
+		monitor->urgent_began_ms = MAX(now_ms, monitor->urgent_rested_ms);
+	timer_start(monitor->rest, MAX(now_ms, monitor->urgent_began_ms) - now_ms);
+}
+
+void monitor_clear(struct monitor *monitor, const struct port *port)
+{
+	struct port_counters *counters = counters_in(agent_for(monitor, port->node), port);
 
 	if (!counters)
 		return;
@@ -536,10 +627,5 @@ void monitor_clear(struct monitor *monitor, const struct port *port)
 	if (monitor->sm->config->observe)
 		return;
 	counters->must_clear = true;
-	if (agent->queued)
-		return;
-	agent->queued = true;
-	g_queue_push_tail(&monitor->to_clear, agent);
-	monitor->status.clearing++;
-	timer_start(monitor->timer, 0);
+	monitor_read(monitor, port);
 }

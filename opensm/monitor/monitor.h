@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/sm.h"
+#include "monitor/usage.h"
 
 struct monitor;
 struct sweeper;
@@ -52,10 +53,20 @@ const struct counter_facts *counter_facts(enum counter counter);
 struct port_counters {
 	uint64_t traffic[COUNTER_COUNT - ERROR_COUNTERS]; /* as last read */
 	struct tally *tallies;				  /* one for each counter in `tallied` */
-	uint64_t read_ms : 46;				  /* wall clock */
+	struct usage latest;				  /* between the last two readings */
+	struct usage period, previous_period;		  /* a period lasts about five minutes */
+	uint64_t read_ms : 44;				  /* wall clock */
 	uint64_t tallied : COUNTER_COUNT;
 	uint64_t must_clear : 1;
+	uint64_t wanted : 1;	 /* it is to be read ahead of the poll */
+	uint64_t read_whole : 1; /* so the next reading gives a usage */
 };
+
+/* Over the last five to ten minutes. */
+static inline struct usage recent_usage(const struct port_counters *counters)
+{
+	return usage_sum(counters->previous_period, counters->period);
+}
 
 /* It includes what the device held at the first reading. */
 uint64_t counter_total(const struct port_counters *counters, enum counter counter);
@@ -71,9 +82,12 @@ struct error_count {
 
 struct monitor_status {
 	bool polling;
+	bool hurried;	      /* such a poll is under way */
 	unsigned interval_ms; /* 0: off */
 	unsigned ports;	      /* in the latest poll */
-	unsigned clearing;    /* nodes that monitor_clear() has yet to finish with */
+	unsigned urgent;      /* nodes that monitor_read() and monitor_clear() have yet to finish */
+	uint64_t polled_ms;   /* when the latest hurried poll ended */
+	uint64_t period_began_ms; /* wall clock */
 	uint64_t polls, unanswered, saturations;
 };
 
@@ -108,5 +122,7 @@ void monitor_set_interval(struct monitor *monitor, unsigned interval_ms);
  * Such polls rest between them, so that asking often cannot load the fabric.
  */
 uint64_t monitor_poll_now(struct monitor *monitor);
+/* Reads a port ahead of the poll. Such readings rest between them too. */
+void monitor_read(struct monitor *monitor, const struct port *port);
 /* Forgets a port's errors, and as master clears them on the device ahead of the poll. */
 void monitor_clear(struct monitor *monitor, const struct port *port);

@@ -1,1 +1,1 @@
-routing_sources += files('forecast.c', 'job.c', 'placement.c', 'reroute.c', 'traffic.c')
+routing_sources += files('cable_use.c', 'forecast.c', 'job.c', 'placement.c', 'reroute.c', 'traffic.c')

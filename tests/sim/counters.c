@@ -93,6 +93,10 @@ int counters_serve(struct packet *packet)
 		put(data, IB_CPI_CAPMASK2_F, node->counts == COUNTS_DATA_WIDE ? 0 : WIDE_ERRORS);
 		return 0;
 	}
+	if (attribute == IB_GSI_PORT_SAMPLES_CONTROL && node->tick) {
+		put(data, IB_PSC_TICK_F, node->tick - 1);
+		return 0;
+	}
 	if (attribute != IB_GSI_PORT_COUNTERS &&
 	    (attribute != IB_GSI_PORT_COUNTERS_EXT || node->counts == COUNTS_NARROW_CLAIMS_WIDE))
 		return STATUS_BAD_ATTRIBUTE;

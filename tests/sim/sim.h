@@ -129,6 +129,8 @@ struct sim_node {
 	unsigned busy;	     /* write: so many SMPs are answered as busy */
 	unsigned service_us; /* write: how long it takes over an SMP; 0 for the fabric's */
 	enum { COUNTS_DATA_WIDE, COUNTS_ALL_WIDE, COUNTS_NARROW_CLAIMS_WIDE } counts; /* write */
+	unsigned tick; /* write: symbol times in a tick of the transmit wait; 0 if it will not tell
+			*/
 
 	/* Write: how its agent falls short of the usual. */
 	uint16_t refuses_sets_of; /* an attribute: Sets get an error, and change nothing */

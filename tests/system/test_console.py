@@ -126,7 +126,7 @@ def test_a_time_of_day_is_never_in_the_future(sm):
 def test_the_manual_has_every_command_and_option(sm):
     manual = (ROOT / "man/ibsmctl.8.scd").read_text()
     for command in sm.ask("help"):
-        for word in [command["command"], *re.findall(r"--[a-z-]+", command["arguments"])]:
+        for word in [command["command"], *re.findall(r"--[a-z0-9-]+", command["arguments"])]:
             assert f"*{word}*" in manual
 
 

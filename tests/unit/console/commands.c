@@ -46,7 +46,7 @@ START_TEST(a_reader_can_change_nothing)
 		{ "interval_ms:", ",'interval_ms':0" },
 		{ "from:", ",'from':'h0','to':'h1'" },
 		{ "partition:S", ",'partition':'p'" },
-		{ "job:", ",'job':'j'" },
+		{ "job:S", ",'job':'j'" },
 		{ "hosts:", ",'hosts':'h1'" },
 		{ "group:", ",'group':'ff12:401b:ffff::ffff:ffff'" },
 	};

@@ -16,6 +16,7 @@ void add_job_tests(TCase *tests);
 void add_key_tests(TCase *tests);
 void add_observer_tests(TCase *tests);
 void add_reroute_tests(TCase *tests);
+void add_slow_job_tests(TCase *tests);
 
 /* The fabric of a test. bring_up() makes it, and the end of the test frees it. */
 extern struct sim *sim;

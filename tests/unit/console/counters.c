@@ -154,7 +154,7 @@ static bool count_queries(void *count, struct sim_port *from, struct sim_port *t
 	return true;
 }
 
-START_TEST(clearing_a_cable_asks_only_its_two_nodes)
+START_TEST(clearing_a_cable_asks_only_its_two_ends)
 {
 	unsigned count = 0;
 
@@ -165,7 +165,7 @@ START_TEST(clearing_a_cable_asks_only_its_two_nodes)
 	sim->arg = &count;
 	ask("{'command':'counters-clear','node':'h1'}");
 	sim->tap = NULL;
-	ck_assert_uint_eq(count, 2 * (8 + 1));
+	ck_assert_uint_eq(count, 2 * 2);
 
 	/* It sticks at its maximum, so 500 of these would be lost had it not been cleared. */
 	sim_count(sim_host(sim, 1), IB_PC_ERR_SYM_F, UINT16_MAX);
@@ -225,7 +225,7 @@ void add_counter_tests(TCase *tests)
 	tcase_add_test(tests,
 		       a_stuck_counter_that_may_not_be_cleared_keeps_counting_against_its_cable);
 	tcase_add_loop_test(tests, clearing_outlasts_a_restart, 0, COUNTS_NARROW_CLAIMS_WIDE + 1);
-	tcase_add_test(tests, clearing_a_cable_asks_only_its_two_nodes);
+	tcase_add_test(tests, clearing_a_cable_asks_only_its_two_ends);
 	tcase_add_test(tests, the_poll_waits_for_the_fabric_and_is_spread_evenly);
 	tcase_add_loop_test(tests, loss_and_lateness_count_nothing_twice, 0, COUNTS_ALL_WIDE + 1);
 }

@@ -2,4 +2,5 @@ test('console', executable('console_test',
   'commands.c', 'console_test.c', 'counters.c', 'doctor.c', 'history.c', 'jobs.c', 'keys.c',
   'reroute.c', 'tenants.c',
   'observer.c',
+  'slow_jobs.c',
   dependencies: [suite, sim, commands]))
