@@ -24,6 +24,7 @@ struct sm {
 	const struct policy *policy;		 /* in force: after a takeover, the old master's */
 	bool policy_whole;			 /* see sm_record_policy_whole() */
 	const struct tenant_table *tenant_table; /* the partitions that commands have made */
+	uint64_t tenant_revision;		 /* rises with their changes */
 	GHashTable *held_pkeys; /* which no port may gain yet, 0 for all: tenants/revocations.c */
 	const struct routes
 		*routes;    /* the snapshot of the tables in force; NULL before the first */
@@ -75,6 +76,8 @@ struct sm_hooks {
 	void (*mlid_changed)(struct sm *sm, uint16_t mlid, uint64_t port_guid, bool receives);
 	/* Appends a struct sa_manager for each manager that answers, ourselves included. */
 	void (*list_managers)(struct sm *sm, GArray *managers);
+	/* Counts the managers that could take over, but that the ledger does not wait for. */
+	void (*count_lagging_standbys)(struct sm *sm, unsigned *count);
 };
 
 #define sm_notify(sm, hook, ...) ((sm)->hooks ? (sm)->hooks->hook(sm, ##__VA_ARGS__) : (void)0)

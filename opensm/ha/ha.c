@@ -53,6 +53,7 @@ struct sm_info ha_own_info(struct ha *ha)
 			 (sm->routes ? SM_HAS_ROUTES : 0) | SM_READS_POLICY_PARTS,
 		.lid = sm->fabric->self ? wire_get(sm->fabric->self->info, PI_LID) : 0,
 		.instance = ha->instance,
+		.revision = sm->tenant_revision + 1,
 	};
 }
 

@@ -10,7 +10,8 @@ static const struct event_type policy_unreadable = { "policy_unreadable", SEVERI
 
 static bool holds_running_policy(const struct ha *ha)
 {
-	return ha->replica.has_copy && ledger_count(ha->sm->ledger, LEDGER_POLICY);
+	return ha->replica.has_copy &&
+	       ledger_get(ha->sm->ledger, LEDGER_POLICY, "", 1, &(size_t){ 0 });
 }
 
 void inherit_note_config(struct ha *ha)

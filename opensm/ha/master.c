@@ -165,12 +165,15 @@ void ha_on_unknown_member(struct ha *ha, struct port *port)
 
 static void meet_rival(struct ha *ha, struct peer *rival, const struct sm_info *own)
 {
-	bool yields = !tie_outbid(rival) && sm_outranks(&rival->info, own);
+	int newer = sm_compare_revisions(&rival->info, own);
+	bool yields = newer ? newer > 0 : !tie_outbid(rival) && sm_outranks(&rival->info, own);
 
 	if (!ha->master.contested)
 		emit(ha->sm->events, &two_masters, peer_port(rival), "%s is master too; %s",
 		     peer_label(rival).text,
-		     yields ? "it outranks this one" : "waiting for it to hand over");
+		     newer > 0 ? "it has more changes of tenants" :
+		     yields    ? "it outranks this one" :
+				 "waiting for it to hand over");
 	ha->master.contested = true;
 	registered_inherit(ha, false);
 	if (yields && !rival->silent_ms)

@@ -88,6 +88,8 @@ static bool take_handover(struct ha *ha, const struct sm_info *caller)
 		return true; /* our reply was lost */
 	if (sm->state == SM_NOT_ACTIVE || ha->stopping || ha->handover.stage != HANDOVER_NONE)
 		return false;
+	if (sm->state == SM_STANDBY && caller->revision > sm->tenant_revision + 1)
+		return false; /* we lack changes of tenants */
 	ha->responder.predecessor = caller->guid;
 	ha->responder.took_over_ms = now_ms;
 	ha->master.contested |= sm->state == SM_MASTER;

@@ -12,6 +12,7 @@ enum {
 	EXT_LID = WIRE_BYTES(36, 2),
 	EXT_TICKET = WIRE_BYTES(40, 8),
 	EXT_STREAM = WIRE_BYTES(48, 8),
+	EXT_REVISION = WIRE_BYTES(56, 8),
 };
 
 #define MAGIC 0x6962736d64ULL /* "ibsmd" */
@@ -35,6 +36,7 @@ void sm_info_write(const struct sm_info *info, enum sm_info_use use, uint8_t *da
 	wire_set(data, EXT_LID, info->lid);
 	wire_set(data, EXT_TICKET, info->ticket);
 	wire_set(data, EXT_STREAM, info->stream);
+	wire_set(data, EXT_REVISION, info->revision);
 }
 
 struct sm_info sm_info_read(const uint8_t *data, enum sm_info_use use)
@@ -57,6 +59,7 @@ struct sm_info sm_info_read(const uint8_t *data, enum sm_info_use use)
 		info.lid = wire_get(data, EXT_LID);
 		info.ticket = wire_get(data, EXT_TICKET);
 		info.stream = wire_get(data, EXT_STREAM);
+		info.revision = wire_get(data, EXT_REVISION);
 	}
 	return info;
 }

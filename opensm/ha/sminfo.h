@@ -27,6 +27,7 @@ struct sm_info {
 	uint32_t instance; /* changes when it restarts */
 	uint64_t ticket;   /* standby to master: what replication MADs must bear */
 	uint64_t stream;   /* master to standby: this stream holds all that was acknowledged */
+	uint64_t revision; /* 1 + sm->tenant_revision; 0 from version 0.2.0 */
 };
 
 /* Requests and replies are marked apart, since another vendor's manager may echo our bytes. */
@@ -35,6 +36,17 @@ enum sm_info_use { SM_INFO_REQUEST = 1, SM_INFO_REPLY };
 /* `data` has SMP_DATA_SIZE bytes. */
 void sm_info_write(const struct sm_info *info, enum sm_info_use use, uint8_t *data);
 struct sm_info sm_info_read(const uint8_t *data, enum sm_info_use use);
+
+/*
+ * Above 0 if `a` has seen more changes of tenants. That goes before rank: hosts can be asked to
+ * register again, but nobody repeats such a change.
+ */
+static inline int sm_compare_revisions(const struct sm_info *a, const struct sm_info *b)
+{
+	return a->revision && b->revision ?
+		       (a->revision > b->revision) - (a->revision < b->revision) :
+		       0;
+}
 
 /* The standard's order: the higher priority, then the lower GUID. */
 static inline bool sm_outranks(const struct sm_info *a, const struct sm_info *b)

@@ -15,10 +15,9 @@ static const struct event_type master_left_out = { "master_not_allowed", SEVERIT
 
 /* Nothing that we hold of these is true of a subnet that another vendor's manager runs. */
 static const enum ledger_kind outdated_by_others[] = {
-	LEDGER_SWITCH,		LEDGER_ROUTING,	     LEDGER_DAMPED,	  LEDGER_GROUP,
-	LEDGER_MEMBER,		LEDGER_SERVICE,	     LEDGER_SUBSCRIPTION, LEDGER_ALIAS,
-	LEDGER_POLICY,		LEDGER_POLICY_INDEX, LEDGER_PARTITION,	  LEDGER_TABLE_DUMP,
-	LEDGER_REGISTERED_PORT,
+	LEDGER_SWITCH,	     LEDGER_ROUTING,   LEDGER_DAMPED,	    LEDGER_GROUP,
+	LEDGER_MEMBER,	     LEDGER_SERVICE,   LEDGER_SUBSCRIPTION, LEDGER_ALIAS,
+	LEDGER_POLICY_INDEX, LEDGER_PARTITION, LEDGER_TABLE_DUMP,   LEDGER_REGISTERED_PORT,
 };
 
 void standby_leave_master(struct ha *ha)
@@ -68,6 +67,7 @@ static void follow(struct ha *ha, struct peer *master)
 	ha->replica.has_copy = false;
 	for (size_t i = 0; i < G_N_ELEMENTS(outdated_by_others); i++)
 		ledger_clear(sm->ledger, outdated_by_others[i]);
+	ledger_delete(sm->ledger, LEDGER_POLICY, "", 1); /* the others of its kind are tenants */
 }
 
 static bool is_still_master(const struct ha *ha, const struct peer *master)
@@ -116,6 +116,8 @@ static bool goes_first(const struct peer *peer, const struct sm_info *own)
 		return false;
 	if (peer->silent_ms)
 		return false;
+	if (sm_compare_revisions(&peer->info, own))
+		return sm_compare_revisions(&peer->info, own) > 0;
 	if (readiness(&peer->info) != readiness(own))
 		return readiness(&peer->info) > readiness(own);
 	return sm_outranks(&peer->info, own);

@@ -147,6 +147,16 @@ static void list_managers(struct sm *sm, GArray *records)
 	}
 }
 
+static void count_lagging_standbys(struct sm *sm, unsigned *count)
+{
+	g_autoptr(GArray) managers = ha_managers(parts(sm)->ha);
+
+	for_each_element (const struct manager_info, manager, managers)
+		*count += !manager->is_self && manager->is_ibsmd && !manager->silent_ms &&
+			  manager->trust == MANAGER_TRUSTED && manager->state != SM_NOT_ACTIVE &&
+			  manager->replica != REPLICA_IN_STEP;
+}
+
 static const struct sm_hooks hooks = {
 	.discovered = discovered,
 	.pkeys_known = pkeys_known,
@@ -163,6 +173,7 @@ static const struct sm_hooks hooks = {
 	.group_changed = group_changed,
 	.mlid_changed = mlid_changed,
 	.list_managers = list_managers,
+	.count_lagging_standbys = count_lagging_standbys,
 };
 
 static void record_changed(void *sm, const struct ledger_record *record)

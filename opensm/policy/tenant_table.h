@@ -25,7 +25,8 @@ struct tenant_member {
 	uint16_t pkey;
 	uint8_t membership; /* enum membership */
 	bool index0;
-	bool withheld; /* it gets no key: another master may have removed it */
+	bool withheld;	  /* it gets no key: another master may have removed it */
+	bool undelivered; /* it was away when it was added, and has yet to get its key */
 };
 
 struct tenant_table *tenant_table_new(void);

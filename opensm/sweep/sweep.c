@@ -118,7 +118,7 @@ static enum progress announce_pkeys(struct sweeper *sweeper)
 
 static enum progress resume_tenants(struct sweeper *sweeper)
 {
-	tenants_resume(sweeper->tenants, true);
+	tenants_resume(sweeper->tenants, sweeper->sweep.nodes);
 	return STEP_DONE;
 }
 
@@ -292,7 +292,7 @@ void sweep_continue(void *arg)
 		if (progress == STEP_WAITS || progress == STEP_WAITS_AGAIN)
 			return;
 	}
-	tenants_resume(sweeper->tenants, false);
+	tenants_resume(sweeper->tenants, NULL);
 	if (!must_await_worker(sweep)) /* it reads tables that the next discovery may free */
 		sweeper_sweep_ended(sweeper);
 }

@@ -146,9 +146,11 @@ static void set_member(struct edit *edit, struct tenant_member member)
 {
 	struct sm *sm = edit->tenants->sm;
 	const struct tenant_member *old = tenant_member(sm->tenant_table, member.pkey, member.guid);
+	const struct endpoint *endpoint = known_endpoint(sm, member.guid);
 	struct port_list *list = &edit->changed;
 
-	if (known_endpoint(sm, member.guid)) {
+	member.undelivered = !endpoint || !endpoint->in_service;
+	if (endpoint) {
 		g_array_append_val(edit->request->awaited, member.guid);
 		guid_set_add(edit->tenants->touched, member.guid);
 	}

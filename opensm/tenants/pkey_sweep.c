@@ -9,6 +9,9 @@
 
 /* A P_Key sweep that waits for a silent node keeps a repair waiting for no longer than this. */
 enum { PAUSE_WITHIN_MS = 20 };
+/* For how long our own link counts as up. No standby gives a master up sooner. */
+enum { CONNECTED_MS = 200 };
+enum { STANDBYS_WITHIN_MS = 3000 };
 
 static void set_state(struct tenant_request *request, enum request_state state)
 {
@@ -41,6 +44,48 @@ static void end_as_not_master(struct tenant_request *request)
 	end(request);
 }
 
+static void got_own_port(struct pass *pass, struct port *port, const struct smp_request *request,
+			 const struct smp_reply *reply)
+{
+	struct tenants *tenants = pass->arg;
+	unsigned state =
+		reply->outcome == MAD_OK ? wire_get(reply->data, PI_STATE) : PORT_NO_CHANGE;
+
+	if (state == PORT_ACTIVE)
+		tenants->connected_until_ms = loop_now_ms(pass->sm->loop) + CONNECTED_MS;
+	else if (state != port_state(port))
+		port_doubt(pass, port);
+	timer_start(tenants->starter, state == PORT_ACTIVE ? 0 : CONNECTED_MS);
+}
+
+/*
+ * A master whose own link has dropped may have been replaced before a sweep tells it so. It must
+ * neither write keys nor acknowledge anything. After false, start() is called again.
+ */
+static bool is_surely_master(struct tenants *tenants)
+{
+	struct sm *sm = tenants->sm;
+	struct port *self = sm->fabric->self;
+
+	if (ledger_standing(sm->ledger) != LEDGER_MASTER) {
+		timer_start(tenants->starter, CONNECTED_MS);
+		return false;
+	}
+	if (!self->number || loop_now_ms(sm->loop) < tenants->connected_until_ms)
+		return true;
+	if (!tenants->probe)
+		pass_get(pass_keep(&tenants->probe, pass_start(sm, NULL, NULL, NULL, tenants)),
+			 self, ATTR_PORT_INFO, port_modifier(self), got_own_port);
+	return false;
+}
+
+static void end_if_done(struct tenant_request *request)
+{
+	if (request->state == REQUEST_STORING && request->stored &&
+	    is_surely_master(request->tenants))
+		end(request);
+}
+
 static void stored(void *arg, bool reached)
 {
 	struct tenant_request *request = arg;
@@ -48,8 +93,8 @@ static void stored(void *arg, bool reached)
 	request->stored = true;
 	if (!reached)
 		end_as_not_master(request);
-	else if (request->state == REQUEST_STORING)
-		end(request);
+	else
+		end_if_done(request);
 }
 
 static bool lacks_room(const struct port *port, uint16_t pkey)
@@ -78,9 +123,15 @@ static bool has_its_keys(struct tenants *tenants, struct tenant_request *request
 
 	if (!endpoint)
 		return true;
-	if (!port_reachable(endpoint->port))
+	if (!port_reachable(endpoint->port)) {
+		const struct tenant_member *member =
+			tenant_member(tenants->table, request->pkey, guid);
+
+		if (member && request->added)
+			set_undelivered(tenants->sm, member, true);
 		return !endpoint->in_service &&
 		       !revocation_is_pending(tenants, guid, request->pkey);
+	}
 	if (!pkeys_are_written(tenants->sm, endpoint->port, request->pkey))
 		return false;
 	check_room(tenants->sm, request, endpoint);
@@ -108,8 +159,6 @@ static void review_request(struct tenants *tenants, struct tenant_request *reque
 			g_array_remove_index_fast(awaited, i);
 	if (awaited->len)
 		note_obstacle(tenants, request, g_array_index(awaited, uint64_t, 0));
-	else if (request->stored)
-		end(request);
 	else
 		request->state = REQUEST_STORING;
 }
@@ -122,6 +171,7 @@ static void review_requests(struct tenants *tenants)
 		next = at->next;
 		if (request->state == REQUEST_WRITING)
 			review_request(tenants, request);
+		end_if_done(request);
 	}
 }
 
@@ -151,6 +201,7 @@ static void finish(struct tenants *tenants)
 
 	timer_stop(tenants->stopper);
 	hand_over_unfinished(tenants);
+	note_deliveries(tenants->sm, tenants->nodes);
 	g_ptr_array_set_size(tenants->nodes, 0);
 	review_requests(tenants);
 	start_soon(tenants);
@@ -158,7 +209,17 @@ static void finish(struct tenants *tenants)
 		pauser(tenants->pauser_arg, true);
 }
 
-static pass_visit_fn *const stages[] = { pkeys_read, tenants_revoke, reconcile_partitions };
+/* Hosts that ran on while they were cut off lose their old keys together, in an ordinary sweep. */
+static void grant(struct pass *pass, struct node *node)
+{
+	for_each_port (port, node)
+		if (port->end && port->end->reachable && port_carries_traffic(port) &&
+		    !port_endpoint(port)->in_service)
+			return;
+	reconcile_partitions(pass, node);
+}
+
+static pass_visit_fn *const stages[] = { pkeys_read, revoke_from_all, grant };
 
 static pass_done_fn stage_ended;
 
@@ -173,7 +234,7 @@ static void stage_ended(struct pass *pass)
 {
 	struct tenants *tenants = pass->arg;
 
-	if (stages[tenants->stage] == tenants_revoke && tenants->swept)
+	if (stages[tenants->stage] == revoke_from_all && tenants->swept)
 		tenants_review_revocations(tenants);
 	if (!pass->stopped && tenants->stage + 1 < G_N_ELEMENTS(stages))
 		start_stage(tenants, tenants->stage + 1);
@@ -202,11 +263,28 @@ static void list_touched_nodes(struct tenants *tenants)
 	g_hash_table_remove_all(tenants->touched);
 }
 
+/* The standbys have yet to find a new master, and would lack what it acknowledged meanwhile. */
+static bool awaits_standbys(struct tenants *tenants)
+{
+	unsigned lagging = 0;
+
+	if (loop_now_ms(tenants->sm->loop) < tenants->serving_since_ms + STANDBYS_WITHIN_MS)
+		sm_notify(tenants->sm, count_lagging_standbys, &lagging);
+	if (lagging)
+		timer_start(tenants->starter, CONNECTED_MS);
+	return lagging;
+}
+
 static void start(void *arg)
 {
 	struct tenants *tenants = arg;
 
-	if (tenants->pass || tenants->paused || !tenants->swept)
+	for (GList *at = tenants->made.head, *next; at; at = next) {
+		next = at->next;
+		end_if_done(at->data);
+	}
+	if (!tenants->queued.length || tenants->pass || tenants->paused || !tenants->swept ||
+	    awaits_standbys(tenants) || !is_surely_master(tenants))
 		return;
 	while (tenants->queued.length) {
 		struct tenant_request *request = g_queue_peek_head(&tenants->queued);
@@ -215,10 +293,12 @@ static void start(void *arg)
 			end(request);
 			continue;
 		}
+		record_next_revision(tenants->sm);
 		set_state(request, REQUEST_WRITING);
 		ledger_when_safe(tenants->sm->ledger, stored, request);
 	}
 	list_touched_nodes(tenants);
+	timer_start(tenants->stopper, CONNECTED_MS); /* an ordinary sweep does the rest */
 	start_stage(tenants, 0);
 }
 
@@ -276,12 +356,14 @@ bool tenants_pause(struct tenants *tenants, waiter_fn *then, void *arg)
 	return false;
 }
 
-void tenants_resume(struct tenants *tenants, bool swept)
+void tenants_resume(struct tenants *tenants, const GPtrArray *swept)
 {
 	if (!tenants->paused)
 		return;
 	tenants->paused = false;
-	tenants->swept |= swept;
+	tenants->swept |= swept != NULL;
+	if (swept)
+		note_deliveries(tenants->sm, swept);
 	review_requests(tenants);
 	start_soon(tenants);
 }
@@ -296,6 +378,7 @@ static void end_all(struct tenants *tenants)
 
 void tenants_on_serving_changed(struct tenants *tenants)
 {
+	tenants->serving_since_ms = loop_now_ms(tenants->sm->loop);
 	if (!tenants->sm->serving)
 		end_all(tenants);
 }
@@ -323,6 +406,8 @@ void tenants_free(struct tenants *tenants)
 	end_all(tenants);
 	if (tenants->pass)
 		pass_abandon(tenants->pass);
+	if (tenants->probe)
+		pass_abandon(tenants->probe);
 	timer_free(tenants->starter);
 	timer_free(tenants->stopper);
 	g_ptr_array_unref(tenants->nodes);

@@ -12,7 +12,9 @@ struct tenants {
 	GQueue queued, made; /* of struct tenant_request */
 	GHashTable *touched; /* GUIDs of the endpoints whose rights have changed */
 	GPtrArray *nodes;    /* that the running P_Key sweep visits */
-	struct pass *pass;
+	struct pass *pass, *probe;
+	uint64_t serving_since_ms;
+	uint64_t connected_until_ms; /* when our own link has to be probed again */
 	unsigned stage;
 	bool swept;  /* since the last takeover or reload */
 	bool paused; /* or about to be, once `pass` has ended */
@@ -54,14 +56,23 @@ extern const struct event_type partition_changed;
 void records_load(struct tenants *tenants);
 void record_tenant(struct sm *sm, uint16_t pkey, const struct tenant_settings *settings);
 void record_member(struct sm *sm, const struct tenant_member *member);
+void record_next_revision(struct sm *sm);
 bool tenant_name_is_sound(const char *name);
 
 /* changes.c. Makes the whole change, or sets the request's error and makes none of it. */
 bool change_make(struct tenants *tenants, struct tenant_request *request);
 
+/* withhold.c */
+void set_undelivered(struct sm *sm, const struct tenant_member *member, bool undelivered);
+/* Clears that flag of the members on these nodes whose tables hold their keys. */
+void note_deliveries(struct sm *sm, const GPtrArray *nodes);
+
 /* revocations.c */
 enum { ANY_PKEY = 0 };
 GTree *revocations_new(void);
+/* As tenants_revoke(), but also where the link is not Active: a sweep may be about to activate it.
+ */
+pass_visit_fn revoke_from_all;
 /* No port gains the partition until tenants_review_revocations() allows it. */
 void hold_pkey(struct sm *sm, uint16_t pkey);
 /* The endpoint may hold more of a partition than it has a right to. */

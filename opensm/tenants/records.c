@@ -5,6 +5,7 @@
  *
  * A tenant. Key: the P_Key. Value: the TENANT_ fields, then the name.
  * A member. Key: the P_Key and the GUID. Value: the MEMBER_ fields.
+ * Their revision. Key: the P_Key 0. Value: REVISION.
  */
 #include <string.h>
 
@@ -20,10 +21,12 @@ enum {
 	TENANT_MTU = WIRE_BYTES(1, 1),
 	TENANT_RATE = WIRE_BYTES(2, 1),
 };
+enum { REVISION = WIRE_BYTES(0, 8), REVISION_SIZE = 8 };
 enum { TENANT_NAME_AT = 3 };
 enum {
 	MEMBER_INDEX0 = WIRE_BITS(0, 0, 1),
 	MEMBER_WITHHELD = WIRE_BITS(0, 1, 1),
+	MEMBER_UNDELIVERED = WIRE_BITS(0, 2, 1),
 	MEMBER_MEMBERSHIP = WIRE_BITS(0, 6, 2),
 };
 
@@ -63,11 +66,20 @@ void record_member(struct sm *sm, const struct tenant_member *member)
 	wire_set(key, KEY_GUID, member->guid);
 	wire_set(value, MEMBER_INDEX0, member->index0);
 	wire_set(value, MEMBER_WITHHELD, member->withheld);
+	wire_set(value, MEMBER_UNDELIVERED, member->undelivered);
 	wire_set(value, MEMBER_MEMBERSHIP, member->membership);
 	if (member->membership)
 		ledger_put(sm->ledger, LEDGER_POLICY, key, sizeof(key), value, sizeof(value));
 	else
 		ledger_delete(sm->ledger, LEDGER_POLICY, key, sizeof(key));
+}
+
+void record_next_revision(struct sm *sm)
+{
+	uint8_t key[TENANT_KEY_SIZE] = { 0 }, value[REVISION_SIZE] = { 0 };
+
+	wire_set(value, REVISION, sm->tenant_revision + 1);
+	ledger_put(sm->ledger, LEDGER_POLICY, key, sizeof(key), value, sizeof(value));
 }
 
 /* A record that makes no sense counts as deleted, which closes the partition. */
@@ -121,7 +133,11 @@ static void follow_member(struct tenants *tenants, uint16_t pkey,
 		member.membership = wire_get(record->value, MEMBER_MEMBERSHIP);
 		member.index0 = wire_get(record->value, MEMBER_INDEX0);
 		member.withheld = wire_get(record->value, MEMBER_WITHHELD);
+		member.undelivered = wire_get(record->value, MEMBER_UNDELIVERED);
 	}
+	if (old && old->membership == member.membership && old->index0 == member.index0 &&
+	    old->withheld == member.withheld)
+		endpoint = NULL; /* its table stays as it is */
 	if (endpoint && old && !old->withheld &&
 	    (member.withheld ||
 	     membership_reach(member.membership) < membership_reach(old->membership)))
@@ -141,6 +157,11 @@ void tenants_on_record_changed(struct tenants *tenants, const struct ledger_reco
 
 	unsigned pkey = wire_get(record->key, KEY_PKEY);
 
+	if (!pkey)
+		tenants->sm->tenant_revision =
+			record->value && record->value_size == REVISION_SIZE ?
+				wire_get(record->value, REVISION) :
+				0;
 	if (!pkey || pkey >= PKEY_DEFAULT)
 		return;
 	if (record->key_size == TENANT_KEY_SIZE)

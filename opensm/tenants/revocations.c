@@ -93,21 +93,32 @@ void hold_pkey(struct sm *sm, uint16_t pkey)
 	g_hash_table_add(sm->held_pkeys, GUINT_TO_POINTER(pkey));
 }
 
-void tenants_revoke(struct pass *pass, struct node *node)
+static void revoke_keys(struct pass *pass, struct node *node, bool only_running)
 {
 	struct tenants *tenants = pass->arg;
-	bool running = false;
+	bool any = false;
 
 	for_each_port (port, node) {
-		if (!port->end || !port->end->reachable || !port_carries_traffic(port))
+		if (!port->end || !port->end->reachable ||
+		    (only_running && !port_carries_traffic(port)))
 			continue;
 		find_revocations(tenants, port_endpoint(port));
-		running = true;
+		any = true;
 	}
-	if (!running)
+	if (!any)
 		return;
 	hold_pkey(pass->sm, ANY_PKEY);
 	reconcile_partitions(pass, node);
+}
+
+void tenants_revoke(struct pass *pass, struct node *node)
+{
+	revoke_keys(pass, node, true);
+}
+
+void revoke_from_all(struct pass *pass, struct node *node)
+{
+	revoke_keys(pass, node, false);
 }
 
 /* The switch port through which a host that is left out, or does not answer, still sends. */

@@ -120,5 +120,6 @@ void tenants_withhold(struct tenants *tenants, const GPtrArray *nodes, bool cold
 pass_visit_fn tenants_revoke;
 /* Sets sm->held_pkeys. False if no cable may go Active, since a port with a revoked key waits. */
 bool tenants_review_revocations(struct tenants *tenants);
-/* Ends a pause, if there is one. `swept`: all tables that may be wrong have been dealt with. */
-void tenants_resume(struct tenants *tenants, bool swept);
+/* Ends a pause, if there is one. `swept`: the nodes whose tables were dealt with; NULL if cut
+ * short. */
+void tenants_resume(struct tenants *tenants, const GPtrArray *swept);

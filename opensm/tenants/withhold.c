@@ -1,6 +1,7 @@
 /*
  * A master whose ledger may be outdated must not undo an eviction that it has not heard of. So a
- * running port that another master has served gets no tenant's key that its table lacks.
+ * running port that another master has served gets no tenant's key that its table lacks, unless
+ * it was away when it was added and so never had the key.
  */
 #include "tenants/private.h"
 
@@ -14,6 +15,42 @@ static bool had_another_master(const struct sm *sm, const struct port *port, boo
 	       (cold && lid_is_unicast(sm_lid) && sm_lid != port_endpoint(sm->fabric->self)->lid);
 }
 
+static bool holds_key(const struct sm *sm, const struct pkey_table *table,
+		      const struct tenant_member *member)
+{
+	return membership_reach(keys_membership(table->keys, table->count, member->pkey)) >=
+	       membership_reach(tenant_grant(sm->policy, sm->tenant_table, member));
+}
+
+void set_undelivered(struct sm *sm, const struct tenant_member *member, bool undelivered)
+{
+	struct tenant_member marked = *member;
+
+	marked.undelivered = undelivered;
+	record_member(sm, &marked);
+}
+
+static void note_deliveries_to(struct sm *sm, const struct endpoint *endpoint)
+{
+	const struct pkey_table *table = known_table(endpoint);
+	const struct tenant_member *member;
+
+	for (uint16_t pkey = 0;
+	     table && (member = tenant_next_membership(sm->tenant_table, endpoint->guid, pkey));) {
+		pkey = member->pkey;
+		if (member->undelivered && holds_key(sm, table, member))
+			set_undelivered(sm, member, false);
+	}
+}
+
+void note_deliveries(struct sm *sm, const GPtrArray *nodes)
+{
+	for (guint i = 0; sm->state == SM_MASTER && i < nodes->len; i++)
+		for_each_port (port, (struct node *)nodes->pdata[i])
+			if (port->end)
+				note_deliveries_to(sm, port_endpoint(port));
+}
+
 static void withhold_from(struct sm *sm, const struct endpoint *endpoint,
 			  const struct pkey_table *table, struct port_list *list)
 {
@@ -24,8 +61,7 @@ static void withhold_from(struct sm *sm, const struct endpoint *endpoint,
 		struct tenant_member member = *stated;
 
 		pkey = member.pkey;
-		if (membership_reach(keys_membership(table->keys, table->count, pkey)) >=
-		    membership_reach(tenant_grant(sm->policy, sm->tenant_table, stated)))
+		if (member.undelivered || holds_key(sm, table, stated))
 			continue;
 
 		g_autofree char *note = g_strdup_printf(" from 0x%04x", pkey);

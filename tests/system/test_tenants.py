@@ -65,3 +65,18 @@ def test_an_export_moves_tenants_into_the_files(fabric, syntax):
         other = fabric("star:5")
         other.opensm("-P", str(path)).wait_up()
         assert key_sets(tables(other)) == key_sets(before)
+
+
+def test_tenants_outlast_a_time_under_opensm(fabric):
+    lab = fabric("star:5")
+    sm, config = start_closed(lab)
+    run(sm, "create", "red", "h1", "h2", "--pkey", "0x10")
+    sm.stop()
+    other = lab.opensm("-p", "5", host=4).wait_up()
+    sm = lab.ibsmd("-F", str(config))
+    sm.wait_log("standing by")
+    assert sm.ctl("priority", "9").returncode == 0
+    sm.wait_log("withheld")
+    other.stop()
+    assert sm.ask("partition", "restore")["added"] == 2
+    assert "0x8010" in keys(lab, 1)

@@ -15,13 +15,13 @@ static void write_mgid(unsigned group, uint8_t *mgid)
 
 static void answered(void *arg, const uint8_t *reply, size_t length)
 {
-	struct membership *membership = arg;
+	struct host_join *membership = arg;
 
 	membership->asking = false;
 	membership->acknowledged = reply && !wire_get(reply, MAD_STATUS) && !membership->outdated;
 }
 
-static void ask(const struct cluster *cluster, struct membership *membership)
+static void ask(const struct cluster *cluster, struct host_join *membership)
 {
 	uint8_t record[MCMEMBER_RECORD_SIZE] = { 0 }, mad[MAD_SIZE];
 
@@ -79,7 +79,7 @@ struct cluster *cluster_new(uint64_t seed)
 	for (unsigned host = 0; host < HOSTS; host++)
 		for (unsigned group = 0; group < GROUPS; group++)
 			cluster->memberships[host][group] =
-				(struct membership){ sim_host(cluster->sim, host), group };
+				(struct host_join){ sim_host(cluster->sim, host), group };
 	cluster->retry = timer_new(cluster->sim->loop, retry, cluster);
 	timer_start(cluster->retry, RETRY_MS);
 	return cluster;

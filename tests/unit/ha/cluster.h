@@ -14,7 +14,7 @@ enum { LEAVES = 4, HOSTS_PER_LEAF = 3, HOSTS = LEAVES * HOSTS_PER_LEAF, GROUPS =
  * As a kernel does, a host asks until its join is acknowledged, and from then on never again
  * unless its link drops or it is told to register again.
  */
-struct membership {
+struct host_join {
 	struct sim_port *port;
 	unsigned group;
 	bool wanted, acknowledged, asking, outdated;
@@ -23,9 +23,10 @@ struct membership {
 
 struct cluster {
 	struct sim *sim;
-	struct membership memberships[HOSTS][GROUPS];
+	struct host_join memberships[HOSTS][GROUPS];
 	struct timer *retry;
 	bool gives_up; /* write: after four tries a host asks no more, until it is told to */
+	void *arg;     /* write: the test's own, since sim->arg is the cluster */
 };
 
 struct cluster *cluster_new(uint64_t seed);

@@ -17,4 +17,5 @@ void add_tests(TCase *tests)
 	add_policy_record_tests(tests);
 	add_access_tests(tests);
 	add_random_tests(tests);
+	add_tenant_tests(tests);
 }

@@ -34,6 +34,7 @@ static bool overhear(void *heard, struct sim_port *from, struct sim_port *to, co
 		g_string_append_printf(heard, "%02x%02x", mad[3], mad[23]);
 		wire_set(mad + SMP_DATA, SMI_ACTIVITY, 0);
 		mad[SMP_DATA + 31] &= ~SM_READS_POLICY_PARTS; /* a flag that releases ignore */
+		memset(mad + SMP_DATA + 56, 0, 8);	      /* they ignore the revision too */
 		first = SMP_DATA;
 		end = SMP_DATA + SMP_DATA_SIZE;
 	} else if (mad[1] != 0x0d) {

@@ -88,7 +88,7 @@ START_TEST(a_frozen_master_is_replaced_and_does_nothing_when_it_wakes)
 {
 	with_cluster(cluster, _i + 1);
 	struct pair pair = start_pair(cluster);
-	struct membership *late = &cluster->memberships[7][1];
+	struct host_join *late = &cluster->memberships[7][1];
 
 	sim_freeze(pair.master);
 	sim_run(cluster->sim, 2500);

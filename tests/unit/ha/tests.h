@@ -17,3 +17,4 @@ void add_secret_tests(TCase *tests);
 void add_policy_record_tests(TCase *tests);
 void add_access_tests(TCase *tests);
 void add_random_tests(TCase *tests);
+void add_tenant_tests(TCase *tests);
