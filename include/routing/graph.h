@@ -77,6 +77,8 @@ struct graph {
 struct graph *graph_new(uint32_t switch_count, uint32_t port_count, uint32_t end_count);
 void graph_finalise(struct graph *graph);
 struct graph *graph_copy(const struct graph *graph);
+/* From a draft whose switches and ends are in any order. Ends with LID 0 are left out. */
+struct graph *graph_sorted(const struct graph *draft);
 const struct graph *graph_ref(const struct graph *graph);
 void graph_unref(const struct graph *graph);
 

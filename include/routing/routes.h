@@ -26,9 +26,9 @@ enum { ROUTES_MAX_LANES = 8 };
 
 /* Why routes may be worse than fresh ones, so that a review is due once the fabric is calm. */
 enum drift {
-	DRIFT_NONE,   /* they are fresh, or nothing that matters has changed since the previous */
-	DRIFT_REPAIR, /* repaired or adopted, or hosts have other names */
-	DRIFT_GROWTH, /* extended to new hosts, cables or switches */
+	DRIFT_NONE,   /* they are fresh or reviewed */
+	DRIFT_FAULTS, /* repaired, adopted, or reviewed once after growth */
+	DRIFT_GROWTH, /* extended to new hosts, cables or switches; or hosts have other names */
 };
 
 /* Immutable and reference-counted. */
@@ -55,6 +55,7 @@ struct routes {
 	const char *structure; /* what the fabric was recognised as */
 	uint64_t moved;	       /* entries that had a route before and have another now */
 	enum drift drift;
+	bool same_fabric; /* as the previous routes had, and nothing was computed afresh */
 };
 
 /* Each of those tables is reference-counted by itself. Nobody writes to one that is shared. */
@@ -77,6 +78,8 @@ static inline unsigned routes_lane(const struct routes *routes, uint32_t a, uint
 		       0;
 }
 
+struct review;
+
 struct routing_request {
 	const struct graph *graph;
 	const struct routing_options *options;
@@ -88,6 +91,8 @@ struct routing_request {
 	 */
 	const struct routes *previous;
 	bool rebalance;
+	/* Of `previous`, or of earlier routes for the same fabric; may be NULL. See review.h. */
+	const struct review *review;
 
 	/*
 	 * Adoption, with no `previous`: what the switches hold, by switch (graph_table_size()

@@ -4,6 +4,7 @@
 #include "plan/jobs.h"
 #include "plan/lids.h"
 #include "plan/qos.h"
+#include "sweep/calm.h"
 #include "sweep/report.h"
 #include "sweep/state.h"
 
@@ -116,7 +117,8 @@ enum progress plan_sweep(struct sweeper *sweeper)
 	if (due_ms)
 		timer_start(sweeper->undamper, due_ms);
 	sweep->job.reuse = sweeper->target && sweeper->planned_version == sm->fabric->version &&
-			   !sweeper->rebalance && sweep->as_master;
+			   !sweeper->rebalance && !calm_has_review(sweeper->calm) &&
+			   sweep->as_master;
 	if (sweep->job.reuse && sweeper->target == sm->routes && !sweep->nodes->len &&
 	    !sweeper->new_lanes) {
 		sweep->published_us = loop_now_us(sm->loop);
@@ -160,6 +162,7 @@ void routing_job_run(struct routing_job *job)
 					   .options = &options,
 					   .previous = job->previous,
 					   .rebalance = job->rebalance != REBALANCE_NOTHING,
+					   .review = job->review,
 					   .inherited = job->adopt ? job->in_force : NULL,
 					   .record = job->memo,
 					   .jobs = job->jobs,
@@ -182,6 +185,7 @@ void routing_job_clear(struct routing_job *job)
 	g_clear_pointer(&job->rollout, rollout_free);
 	g_clear_pointer(&job->routes, routes_unref);
 	g_clear_pointer(&job->previous, routes_unref);
+	g_clear_pointer(&job->review, review_free);
 	g_clear_pointer(&job->published, routes_unref);
 	g_clear_pointer(&job->policy, policy_unref);
 	g_clear_pointer(&job->memo, g_bytes_unref);
@@ -212,8 +216,10 @@ static void computed(void *arg)
 		g_clear_pointer(&sweeper->target, routes_unref);
 		sweeper->target = routes_ref(job->routes);
 		sweeper->planned_version = sweep->version;
-		if (sweep->as_master)
+		if (sweep->as_master) {
 			report_routes_moved(sweeper->report, job->routes->moved);
+			calm_note_routes(sweeper->calm, job->routes, job->review);
+		}
 	}
 	if (job->routes)
 		sweeper->sl_layout = job->sl_layout;
@@ -266,6 +272,7 @@ enum progress start_routing(struct sweeper *sweeper)
 	if (sweep->as_master) {
 		job->rebalance = sweeper->rebalance;
 		sweeper->rebalance = REBALANCE_NOTHING;
+		job->review = job->reuse ? NULL : calm_take_review(sweeper->calm);
 	}
 	routing_job_init(job, sweeper, running);
 	sweep->routing_started_us = loop_now_us(sweeper->sm->loop);

@@ -13,6 +13,7 @@ struct routing_job {
 	const struct graph *graph;
 	const struct policy *policy;
 	const struct routes *previous;
+	struct review *review;
 	const struct routes *published; /* what the multicast trees in force were planned on */
 	const uint8_t **in_force;
 	GBytes *memo;
@@ -82,6 +83,7 @@ struct sweeper {
 	struct tenants *tenants;
 	struct discovery *discovery;
 	struct light_sweep *light_sweep;
+	struct calm *calm;
 	struct digests *digests;
 	struct leftovers *leftovers;
 	struct report *report;

@@ -1,5 +1,6 @@
 /* When sweeps run, and what the election and the configuration ask of them. */
 #include "core/policy_record.h"
+#include "sweep/calm.h"
 #include "sweep/digests.h"
 #include "sweep/leftovers.h"
 #include "sweep/light_sweep.h"
@@ -364,6 +365,7 @@ struct sweeper *sweeper_new(struct sm *sm, struct mft *mft, struct tenants *tena
 	sweeper->discovery = discovery_new(sm, changed, sweep_continue, sweeper);
 	sweeper->report = report_new(sm, &sweeper->status);
 	sweeper->light_sweep = light_sweep_new(sweeper);
+	sweeper->calm = calm_new(sweeper);
 	sweeper->digests = digests_new(sweeper);
 	sweeper->leftovers = leftovers_new(sweeper);
 	sweeper->watch = sm->config->observe ? watch_new(sweeper) : NULL;
@@ -388,6 +390,7 @@ void sweeper_free(struct sweeper *sweeper)
 	sweep_set_state(sweeper, SWEEP_IDLE);
 	g_clear_pointer(&sweeper->watch, watch_free);
 	leftovers_free(sweeper->leftovers);
+	calm_free(sweeper->calm);
 	digests_free(sweeper->digests);
 	light_sweep_free(sweeper->light_sweep);
 	report_free(sweeper->report);

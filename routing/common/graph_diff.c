@@ -39,6 +39,7 @@ void graph_diff_init(struct graph_diff *change, const struct graph *before, cons
 		.was = graph_match_switches(now, before),
 		.rewired = g_new0(bool, now->switch_count + 1),
 		.new_lids = g_new0(bool, graph_table_size(now)),
+		.lost_lids = before->top_lid > now->top_lid,
 		.same_lids = before->top_lid == now->top_lid,
 	};
 
@@ -59,6 +60,7 @@ void graph_diff_init(struct graph_diff *change, const struct graph *before, cons
 			continue;
 		change->new_lids[lid] = true;
 		change->same_lids = false;
+		change->lost_lids |= !end;
 		change->new_hosts += end && end->lid == lid && end_carries_data(end);
 	}
 }

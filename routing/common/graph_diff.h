@@ -13,6 +13,7 @@ struct graph_diff {
 	bool gained; /* likewise; a cable with a new rate, VLs or far end counts as new */
 	bool same_lids;
 	uint32_t new_hosts;
+	bool lost_lids; /* some have no owner now */
 };
 
 void graph_diff_init(struct graph_diff *change, const struct graph *before,

@@ -2,7 +2,6 @@
 #include "solution.h"
 
 #include "routing/adaptive.h"
-#include "routing/quality.h"
 #include "routing/verify.h"
 
 struct solution *solution_new(const struct graph *graph, enum method method)
@@ -99,6 +98,7 @@ struct solution *solution_copy(const struct solution *from, const struct graph *
 	copy->levels = g_memdup2(from->levels, size);
 	copy->off_rank = g_memdup2(from->off_rank, graph_table_size(graph) * sizeof(bool));
 	copy->pair_lanes = g_memdup2(from->pair_lanes, size * size);
+	copy->routes.pair_lanes = copy->pair_lanes;
 	return copy;
 }
 
@@ -106,10 +106,11 @@ struct solution *solution_draft(const struct solution *from)
 {
 	struct solution *draft = solution_copy(from, from->routes.graph);
 
-	solution_explain(draft, from->engine, from->structure, from->reason);
-	draft->unknown_sls = from->unknown_sls;
+	solution_inherit(draft, from);
 	draft->late_hosts = from->late_hosts;
 	draft->baseline = from->baseline ? solution_ref(from->baseline) : NULL;
+	draft->routes.drift = from->routes.drift;
+	draft->routes.same_fabric = from->routes.same_fabric;
 	draft->routes.moved = from->routes.moved;
 	draft->own_tables = g_new0(bool, from->routes.graph->switch_count);
 	return draft;
@@ -144,16 +145,10 @@ void solution_explain(struct solution *solution, const char *engine, const char 
 	solution->routes.reason = replace(&solution->reason, reason);
 }
 
-void solution_inherit(struct solution *solution, const struct solution *previous,
-		      const struct graph_diff *from_baseline)
+void solution_inherit(struct solution *solution, const struct solution *from)
 {
-	solution_explain(solution, previous->engine, previous->structure, previous->reason);
-	solution->unknown_sls = previous->unknown_sls;
-	solution->late_hosts = solution_baseline(previous)->late_hosts;
-	if (from_baseline->lost)
-		solution->baseline = solution_ref(solution_baseline(previous));
-	else
-		solution->late_hosts += from_baseline->new_hosts;
+	solution_explain(solution, from->engine, from->structure, from->reason);
+	solution->unknown_sls = from->unknown_sls;
 }
 
 /* Entries of LIDs that came, went or moved do not count. */
@@ -266,14 +261,20 @@ struct solution *solution_verify(struct solution *solution, const struct solutio
 	return NULL;
 }
 
+bool quality_is_worse(const struct quality *quality, const struct quality *other,
+		      struct tolerance tolerance)
+{
+	return quality->random_bandwidth < tolerance.random * other->random_bandwidth ||
+	       quality->shift_bandwidth < tolerance.shift * other->shift_bandwidth ||
+	       (double)quality->busiest_link > tolerance.busiest * (double)other->busiest_link;
+}
+
 bool solution_is_worse(const struct solution *solution, const struct solution *other,
 		       struct tolerance tolerance)
 {
 	struct quality *a = quality_estimate(solution->routes.graph, solution->routes.tables);
 	struct quality *b = quality_estimate(other->routes.graph, other->routes.tables);
-	bool worse = a->random_bandwidth < tolerance.random * b->random_bandwidth ||
-		     a->shift_bandwidth < tolerance.shift * b->shift_bandwidth ||
-		     (double)a->busiest_link > tolerance.busiest * (double)b->busiest_link;
+	bool worse = quality_is_worse(a, b, tolerance);
 
 	quality_free(a);
 	quality_free(b);

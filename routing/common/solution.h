@@ -3,6 +3,7 @@
 
 #include "distances.h"
 #include "graph_diff.h"
+#include "routing/quality.h"
 
 #define ROUTING_ERROR g_quark_from_static_string("routing")
 
@@ -22,7 +23,7 @@ struct solution {
 
 	/* The baseline: the routes from before every fault that persists. NULL if it is these. */
 	struct solution *baseline;
-	uint32_t late_hosts; /* added one by one since routes were last computed afresh */
+	uint32_t late_hosts; /* added or renamed since the routes last had no drift */
 
 	struct distances *distances;
 	uint8_t *levels; /* NULL unless a tree */
@@ -69,9 +70,8 @@ void solution_set_entry(struct solution *draft, uint32_t sw, unsigned lid, uint8
 void solution_explain(struct solution *solution, const char *engine, const char *structure,
 		      const char *reason);
 
-/* For a repair: takes the texts and the baseline from the routes that it repairs. */
-void solution_inherit(struct solution *solution, const struct solution *previous,
-		      const struct graph_diff *from_baseline);
+/* Takes the texts of the routes that it is made from, and what they knew of SLs. */
+void solution_inherit(struct solution *solution, const struct solution *from);
 
 /*
  * Returns how many entries differ from `tables`, which are for change->before. If those are
@@ -93,6 +93,11 @@ struct tolerance {
 	double busiest;	      /* the most load on a link */
 };
 
+/* Routes that are only a little worse than others are not worth replacing at once. */
+static const struct tolerance clearly = { .random = 0.9, .shift = 0.75, .busiest = 2 };
+
+bool quality_is_worse(const struct quality *quality, const struct quality *other,
+		      struct tolerance tolerance);
 /* Whether verified routes fall short of others, for the same graph, in any figure. */
 bool solution_is_worse(const struct solution *solution, const struct solution *other,
 		       struct tolerance tolerance);

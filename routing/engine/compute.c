@@ -5,10 +5,7 @@
 #include "record.h"
 #include "repair.h"
 #include "routing/adaptive.h"
-#include "tree/odd_cables.h"
-
-/* Routes that are a little worse than others are not worth replacing. */
-static const struct tolerance clearly = { .random = 0.9, .shift = 0.75, .busiest = 2 };
+#include "tree/updown.h"
 
 /* Our own tables are taken on trust unless more than one entry in this many had to change. */
 enum { TRUSTED_SHARE = 16 };
@@ -106,13 +103,32 @@ static bool suits_options(const struct routes_record *record, const struct routi
 	return true;
 }
 
+/* For a tree that has gained switches or cables while no manager ran. */
+static struct solution *grown_outline(struct network *net, const struct routing_options *options,
+				      const struct routes_record *record)
+{
+	g_autofree uint32_t *prior = record_tree_ranks(record, net);
+	struct solution *fresh = prior ? engines_route_tree(net, options, prior) : NULL;
+
+	if (!fresh)
+		return NULL;
+
+	struct solution *outline = updown_outline_like(fresh, net);
+
+	solution_inherit(outline, fresh);
+	outline->routes.drift = DRIFT_GROWTH;
+	solution_unref(fresh);
+	return outline;
+}
+
 static struct solution *adopt_with_record(struct network *net,
 					  const struct routing_request *request,
 					  const struct routes_record *record, GError **error)
 {
 	const uint8_t *const *tables = request->inherited;
 	uint64_t entries = (uint64_t)net->size * net->graph->top_lid;
-	struct solution *outline = record_outline(record, net);
+	struct solution *outline =
+		record_outline(record, net) ?: grown_outline(net, request->options, record);
 	struct solution *kept = outline ? adopt_own(outline, net, tables) : NULL;
 
 	if (kept)
@@ -196,10 +212,7 @@ static void count_moved(struct solution *solution, const struct routing_request 
 
 static struct solution *start(const struct routing_request *request, GError **error)
 {
-	/* An administrator's own tables may use any cable. */
-	const struct graph *graph = engines_ask_for_file(request->options) ?
-					    graph_ref(request->graph) :
-					    odd_cables_find(request->graph, request->options);
+	const struct graph *graph = engines_set_aside(request->graph, request->options);
 	struct network *net = network_new(graph);
 	struct solution *solution = NULL;
 
@@ -230,25 +243,14 @@ static struct solution *rebalance(const struct routing_request *request, GError 
 {
 	const struct routes *previous = request->previous;
 	struct solution *fresh = start(request, error);
-	struct solution *repaired =
-		fresh && previous->lanes > 1 ?
-			repair_routes(solution_of(previous), fresh->routes.graph) :
-			NULL;
+	struct solution *repaired = fresh && previous->lanes > 1 ?
+					    repair_routes(solution_of(previous), request->graph,
+							  request->options, NULL) :
+					    NULL;
 	bool keep = repaired && solution_is_worse(fresh, repaired, clearly);
 
 	solution_unref(keep ? fresh : repaired);
 	return keep ? repaired : fresh;
-}
-
-static struct solution *repair(const struct routing_request *request)
-{
-	const struct solution *previous = solution_of(request->previous);
-	const struct graph *graph =
-		odd_cables_keep(request->graph, solution_baseline(previous)->routes.graph);
-	struct solution *solution = repair_routes(previous, graph);
-
-	graph_unref(graph);
-	return solution;
 }
 
 static struct solution *solve(const struct routing_request *request, uint64_t digest,
@@ -262,7 +264,8 @@ static struct solution *solve(const struct routing_request *request, uint64_t di
 		return start(request, error);
 	if (request->rebalance)
 		return rebalance(request, error);
-	return repair(request) ?: start(request, error);
+	return repair_routes(previous, request->graph, request->options, request->review) ?:
+		       start(request, error);
 }
 
 const struct routes *routes_compute(const struct routing_request *request, GError **error)

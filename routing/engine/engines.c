@@ -6,6 +6,8 @@
 #include "general/lanes.h"
 #include "general/search.h"
 #include "tree/levels.h"
+#include "tree/odd_cables.h"
+#include "tree/ranks.h"
 #include "tree/updown.h"
 
 /*
@@ -18,6 +20,7 @@ struct attempt {
 	const struct routing_options *options;
 	unsigned lanes;			 /* on offer */
 	const struct fixed_lanes *fixed; /* may be NULL */
+	const uint32_t *prior;		 /* the ranks of a tree that has grown, or NULL */
 	struct solution *tree;		 /* an outline, if it is one */
 	struct grid *grid;		 /* if it is one, and no tree */
 };
@@ -47,6 +50,11 @@ static void recognise(struct attempt *attempt)
 	const GArray *roots = attempt->options->root_guids;
 	uint8_t *levels = levels_find(net, roots);
 
+	if (levels && attempt->prior) {
+		attempt->tree = updown_outline(
+			net, levels, distances_new(net, ranks_new(net, levels, attempt->prior)));
+		return;
+	}
 	if (levels) {
 		attempt->tree = updown_outline_afresh(net, levels);
 		if ((roots && roots->len) || keeps_shortest_routes(net, attempt->tree->distances))
@@ -273,19 +281,24 @@ static void explain_sls(GString *reason, const struct attempt *attempt,
 			"; if all programs take their SL from the SA, max_lanes allows shorter routes");
 }
 
-struct solution *engines_route(struct network *net, const struct routing_options *options,
-			       const struct fixed_lanes *fixed, GError **error)
+static struct solution *route(struct network *net, const struct routing_options *options,
+			      const struct fixed_lanes *fixed, const uint32_t *prior,
+			      GError **error)
 {
 	unsigned lanes = lanes_offered(net, options);
 	/* Only routes on one lane are safe whatever SLs the running connections have. */
 	bool unknown_sls = fixed && (fixed->lanes > lanes || has_unknown_sls(fixed, net->graph));
 	unsigned allowed = fixed && options->no_more_lanes ? fixed->lanes : lanes;
 	struct attempt attempt = { net, options, unknown_sls ? 1 : allowed,
-				   unknown_sls ? NULL : fixed };
+				   unknown_sls ? NULL : fixed, prior };
 	g_autoptr(GString) reason = g_string_new(NULL);
 
 	network_list_hosts(net, options);
 	recognise(&attempt);
+	if (prior && !attempt.tree) {
+		grid_free(attempt.grid);
+		return NULL;
+	}
 
 	g_autofree char *structure = describe(&attempt);
 	struct solution *solution = try_listed(&attempt, reason) ?: route_auto(&attempt, error);
@@ -301,4 +314,23 @@ struct solution *engines_route(struct network *net, const struct routing_options
 	solution_explain(solution, solution->engine, structure, reason->str);
 	solution->unknown_sls = unknown_sls;
 	return keep_lanes(&attempt, solution);
+}
+
+struct solution *engines_route(struct network *net, const struct routing_options *options,
+			       const struct fixed_lanes *fixed, GError **error)
+{
+	return route(net, options, fixed, NULL, error);
+}
+
+struct solution *engines_route_tree(struct network *net, const struct routing_options *options,
+				    const uint32_t *prior)
+{
+	return engines_ask_for_file(options) ? NULL : route(net, options, NULL, prior, NULL);
+}
+
+/* An administrator's own tables may use any cable. */
+const struct graph *engines_set_aside(const struct graph *graph,
+				      const struct routing_options *options)
+{
+	return engines_ask_for_file(options) ? graph_ref(graph) : odd_cables_find(graph, options);
 }

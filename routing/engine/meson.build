@@ -3,6 +3,9 @@ routing_sources += files(
   'audit.c',
   'compute.c',
   'engines.c',
+  'growth.c',
   'record.c',
   'repair.c',
+  'replacement.c',
+  'review.c',
 )

@@ -17,6 +17,8 @@
 
 enum { RECORD_VERSION = 1 };
 
+enum { UNREVIEWED_GROWTH = 1 << 30 }; /* a flag in the count of late hosts */
+
 struct routes_record {
 	GVariant *value, *arrays[4];
 	const char *engine, *reason, *structure;
@@ -66,11 +68,13 @@ GBytes *routes_record(const struct routes *routes)
 	for (uint32_t port = 0; port < graph->port_count; port++)
 		links += port_is_usable(&graph->ports[port]);
 
+	uint32_t late_hosts =
+		solution->late_hosts | (routes->drift == DRIFT_GROWTH ? UNREVIEWED_GROWTH : 0);
 	g_autofree char *reason = g_utf8_make_valid(routes->reason, -1);
 	g_autoptr(GVariant) record = little_endian(g_variant_new(
 		RECORD_FORMAT, RECORD_VERSION, solution->options_digest, solution->method,
-		solution->foreign, solution->unknown_sls, routes->lanes, solution->late_hosts,
-		links, routes->engine, reason, routes->structure,
+		solution->foreign, solution->unknown_sls, routes->lanes, late_hosts, links,
+		routes->engine, reason, routes->structure,
 		array_of("t", guids, size, sizeof(*guids)),
 		array_of("u", places, size, sizeof(*places)),
 		array_of("y", routes->levels, size, 1),
@@ -179,20 +183,31 @@ struct fixed_lanes *record_fixed_lanes(const struct routes_record *record,
 	return fixed;
 }
 
+/* False if two are the same. */
+static bool read_ranks(const struct routes_record *record, const struct network *net,
+		       uint32_t *ranks)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
+
+	for (uint32_t sw = 0; sw < net->size; sw++) {
+		ranks[sw] = record->was[sw] == GRAPH_NONE ? RANK_OF_NEW + sw :
+							    record->places[record->was[sw]];
+		if (!g_hash_table_add(seen, &ranks[sw]))
+			return false;
+	}
+	return true;
+}
+
 static struct solution *outline_up_down(const struct routes_record *record,
 					const struct network *net)
 {
 	g_autofree uint32_t *ranks = g_new0(uint32_t, net->size);
 	g_autofree uint8_t *levels = record->levels ? g_new(uint8_t, net->size) : NULL;
-	g_autoptr(GHashTable) seen = g_hash_table_new(g_int_hash, g_int_equal);
 
-	for (uint32_t sw = 0; sw < net->size; sw++) {
-		ranks[sw] = record->places[record->was[sw]];
-		if (!g_hash_table_add(seen, &ranks[sw]))
-			return NULL;
-		if (levels)
-			levels[sw] = MIN(record->levels[record->was[sw]], LEVELS_MAX - 1);
-	}
+	if (!read_ranks(record, net, ranks))
+		return NULL;
+	for (uint32_t sw = 0; levels && sw < net->size; sw++)
+		levels[sw] = MIN(record->levels[record->was[sw]], LEVELS_MAX - 1);
 
 	uint32_t *sound = ranks_are_sound(net, ranks) ? g_steal_pointer(&ranks) :
 							ranks_new(net, levels, ranks);
@@ -224,8 +239,20 @@ struct solution *record_outline(const struct routes_record *record, const struct
 	if (outline) {
 		outline->foreign = record->foreign;
 		outline->unknown_sls = record->unknown_sls;
-		outline->late_hosts = record->late_hosts;
+		outline->late_hosts = record->late_hosts & UINT16_MAX;
+		outline->routes.drift =
+			record->late_hosts & UNREVIEWED_GROWTH ? DRIFT_GROWTH : DRIFT_FAULTS;
 		solution_explain(outline, record->engine, record->structure, record->reason);
 	}
 	return outline;
+}
+
+uint32_t *record_tree_ranks(const struct routes_record *record, const struct network *net)
+{
+	if (!record->levels || record->method != METHOD_UP_DOWN || record->foreign)
+		return NULL;
+
+	g_autofree uint32_t *ranks = g_new0(uint32_t, net->size);
+
+	return read_ranks(record, net, ranks) ? g_steal_pointer(&ranks) : NULL;
 }

@@ -15,3 +15,5 @@ struct fixed_lanes *record_fixed_lanes(const struct routes_record *record,
 
 /* Routes with no tables yet, or NULL if the fabric has since gained switches or cables. */
 struct solution *record_outline(const struct routes_record *record, const struct network *net);
+/* For ranks_new(), by switch. NULL unless the routes were our own, on a tree. For g_free(). */
+uint32_t *record_tree_ranks(const struct routes_record *record, const struct network *net);

@@ -1,21 +1,22 @@
 /*
- * Every repair refers to a baseline: the routes from before every fault that persists. A fabric
- * that has only lost parts of the baseline is repaired. One with parts that the baseline lacked is
- * routed afresh, since no route would otherwise move onto the new capacity.
+ * Every repair refers to a baseline: the routes from before every fault that persists. Where the
+ * fabric has parts that the baseline lacks, the baseline is brought up to date first.
  */
 #include "repair.h"
 
 #include "general/lanes.h"
+#include "growth.h"
+#include "replacement.h"
+#include "tree/odd_cables.h"
 #include "tree/ranks.h"
 #include "tree/updown.h"
 #include "tree/updown_repair.h"
 
-/* New hosts are added one by one until they exceed LATE_FEW plus 1/LATE_SHARE of the ports. */
-enum { LATE_SHARE = 32, LATE_FEW = 4 };
-
 struct repair {
-	const struct graph *graph;
-	const struct solution *previous, *baseline;
+	const struct graph *graph; /* with the baseline's odd cables set aside */
+	const struct solution *previous;
+	struct solution *baseline;
+	bool rebased; /* the baseline is not that of `previous` */
 	struct graph_diff from_previous, from_baseline;
 };
 
@@ -40,7 +41,8 @@ static uint32_t *next_ranks(const struct repair *repair, const struct network *n
 	g_autofree uint32_t *baseline =
 		ranks_of(repair->baseline, &repair->from_baseline, net->size);
 	g_autofree uint32_t *previous =
-		ranks_of(repair->previous, &repair->from_previous, net->size);
+		repair->rebased ? NULL :
+				  ranks_of(repair->previous, &repair->from_previous, net->size);
 
 	if (ranks_are_sound(net, baseline))
 		return g_steal_pointer(&baseline);
@@ -53,7 +55,7 @@ static struct solution *next_outline(const struct repair *repair, const struct n
 {
 	const struct solution *baseline = repair->baseline;
 
-	if (!repair->from_previous.lost && !repair->from_previous.gained)
+	if (!repair->rebased && !repair->from_previous.lost && !repair->from_previous.gained)
 		return updown_outline_like(repair->previous, net);
 	if (!repair->from_baseline.lost)
 		return updown_outline_like(baseline, net);
@@ -76,7 +78,7 @@ static struct solution *repair_with_ranks(const struct repair *repair, const str
 	struct solution *outline = next_outline(repair, net);
 
 	outline->foreign = foreign;
-	updown_repair(outline, net, repair->previous, &repair->from_previous,
+	updown_repair(outline, net, repair->previous, &repair->from_previous, repair->baseline,
 		      &repair->from_baseline);
 	return solution_verify(outline, repair->previous, NULL);
 }
@@ -86,8 +88,9 @@ static struct solution *repair_up_down(const struct repair *repair, const struct
 	/*
 	 * Another manager's entries are kept if they verify, and otherwise made to obey the ranks.
 	 */
-	struct solution *solution =
-		repair->previous->foreign ? repair_with_ranks(repair, net, true) : NULL;
+	struct solution *solution = repair->previous->foreign && repair->baseline->foreign ?
+					    repair_with_ranks(repair, net, true) :
+					    NULL;
 
 	return solution ?: repair_with_ranks(repair, net, false);
 }
@@ -100,9 +103,9 @@ static struct solution *reroute(const struct repair *repair)
 
 	if (!network_is_connected(net))
 		solution = NULL;
-	else if (previous->method == METHOD_UP_DOWN)
+	else if (repair->baseline->method == METHOD_UP_DOWN)
 		solution = repair_up_down(repair, net);
-	else if (repair->from_previous.gained)
+	else if (repair->rebased || repair->from_previous.gained)
 		solution = lanes_repair(net, repair->baseline, &repair->from_baseline);
 	else
 		solution = lanes_repair(net, previous, &repair->from_previous);
@@ -117,44 +120,127 @@ static struct solution *reroute(const struct repair *repair)
 	return solution->routes.verified ? solution : solution_verify(solution, previous, NULL);
 }
 
-static bool has_outgrown_baseline(const struct repair *repair)
-{
-	uint32_t late = repair->baseline->late_hosts + repair->from_baseline.new_hosts;
-
-	return repair->from_baseline.gained ||
-	       late > repair->graph->end_count / LATE_SHARE + LATE_FEW;
-}
-
 static struct solution *next_routes(const struct repair *repair)
 {
-	const struct solution *previous = repair->previous;
+	const struct solution *previous = repair->previous, *baseline = repair->baseline;
 
-	if (graph_diff_is_empty(&repair->from_previous))
+	if (!repair->rebased && graph_diff_is_empty(&repair->from_previous))
 		return solution_verify(solution_copy(previous, repair->graph), previous, NULL);
-	if (has_outgrown_baseline(repair))
+	if (repair->from_baseline.gained)
 		return NULL;
 	if (!graph_diff_is_empty(&repair->from_baseline))
 		return reroute(repair);
 
-	struct solution *solution = solution_copy(repair->baseline, repair->graph);
+	struct solution *solution = solution_copy(baseline, repair->graph);
 
 	solution->routes.moved =
 		solution_share(solution, previous->routes.tables, &repair->from_previous, true);
-	return solution_verify(solution, repair->baseline, NULL);
+	return solution_verify(solution, baseline->routes.verified ? baseline : previous, NULL);
 }
 
-struct solution *repair_routes(const struct solution *previous, const struct graph *graph)
+static void clear_repair(struct repair *repair)
 {
-	struct repair repair = { graph, previous, solution_baseline(previous) };
+	graph_diff_clear(&repair->from_previous);
+	graph_diff_clear(&repair->from_baseline);
+	graph_unref(repair->graph);
+	solution_unref(repair->baseline);
+}
 
-	graph_diff_init(&repair.from_previous, previous->routes.graph, graph);
-	graph_diff_init(&repair.from_baseline, repair.baseline->routes.graph, graph);
+/* Takes the baseline. With NULL, the one that there is stays. */
+static void set_baseline(struct repair *repair, struct solution *baseline,
+			 const struct graph *graph)
+{
+	if (!baseline)
+		return;
+	clear_repair(repair);
+	repair->baseline = baseline;
+	repair->rebased = baseline != solution_baseline(repair->previous);
+	repair->graph = odd_cables_keep(graph, baseline->routes.graph);
+	graph_diff_init(&repair->from_previous, repair->previous->routes.graph, repair->graph);
+	graph_diff_init(&repair->from_baseline, baseline->routes.graph, repair->graph);
+}
+
+static bool has_new_hosts(const struct repair *repair)
+{
+	return repair->from_previous.new_hosts && repair->from_baseline.new_hosts;
+}
+
+/* Routes follow the order of names, and hosts often get theirs after their links are up. */
+static uint32_t count_new_names(const struct repair *repair)
+{
+	const struct graph *graph = repair->graph;
+	uint32_t count = 0;
+
+	for (struct graph_end *end = graph->ends; end < graph->ends + graph->end_count; end++) {
+		const struct graph_end *old =
+			lid_owner(repair->previous->routes.graph, end->lid) ?:
+				lid_owner(repair->baseline->routes.graph, end->lid);
+
+		count += old && end_carries_data(end) && strcmp(old->name, end->name) != 0;
+	}
+	return count;
+}
+
+/* Returns whether the fabric has grown. */
+static bool take_in_new_parts(struct repair *repair, const struct graph *graph,
+			      const struct routing_options *options)
+{
+	if (repair->from_baseline.gained || has_new_hosts(repair))
+		set_baseline(repair, with_replacements(repair->previous, graph), graph);
+	if (!repair->from_baseline.gained)
+		return has_new_hosts(repair);
+	if (can_grow(repair->baseline))
+		set_baseline(repair,
+			     grow_baseline(repair->baseline, repair->previous, graph, options),
+			     graph);
+	return true;
+}
+
+/* A review's routes are a baseline in their own right. */
+static struct solution *baseline_from(const struct review *review)
+{
+	const struct solution *better = solution_of(review->better);
+	struct solution *baseline = solution_copy(better, better->routes.graph);
+
+	solution_inherit(baseline, better);
+	return baseline;
+}
+
+struct solution *repair_routes(const struct solution *previous, const struct graph *graph,
+			       const struct routing_options *options, const struct review *review)
+{
+	struct repair repair = { .previous = previous };
+
+	set_baseline(&repair, solution_ref(solution_baseline(previous)), graph);
+
+	uint32_t renamed = count_new_names(&repair), late_hosts = previous->late_hosts;
+	bool same_fabric = !renamed && graph_diff_is_empty(&repair.from_previous);
+	bool mended = same_fabric && review && review->better;
+	enum drift drift = same_fabric ? review ? review->drift : previous->routes.drift :
+					 MAX(previous->routes.drift, DRIFT_FAULTS);
+
+	if (mended)
+		set_baseline(&repair, baseline_from(review), graph);
+	if (!same_fabric && (take_in_new_parts(&repair, graph, options) || renamed)) {
+		drift = DRIFT_GROWTH;
+		late_hosts = MIN(late_hosts + renamed + repair.from_previous.new_hosts, UINT16_MAX);
+	}
+	/* Routes that are back as they were need no more review than they did then. */
+	if (!same_fabric && drift == DRIFT_FAULTS && graph_diff_is_empty(&repair.from_baseline))
+		drift = MIN(repair.baseline->routes.drift, DRIFT_FAULTS);
 
 	struct solution *solution = next_routes(&repair);
 
-	if (solution)
-		solution_inherit(solution, previous, &repair.from_baseline);
-	graph_diff_clear(&repair.from_previous);
-	graph_diff_clear(&repair.from_baseline);
+	if (solution) {
+		solution_inherit(solution, repair.baseline);
+		if (repair.from_baseline.lost || repair.from_baseline.lost_lids)
+			solution->baseline = solution_ref(repair.baseline);
+		if (previous->jobless && !mended)
+			solution->jobless = solution_ref(previous->jobless);
+		solution->late_hosts = drift == DRIFT_NONE ? 0 : late_hosts;
+		solution->routes.drift = drift;
+		solution->routes.same_fabric = same_fabric;
+	}
+	clear_repair(&repair);
 	return solution;
 }

@@ -1,7 +1,9 @@
-/* New routes from those in force, after a change to the fabric. */
+/* Fits routes to a changed fabric, moving as few as it can. */
 #pragma once
 
 #include "common/solution.h"
+#include "routing/review.h"
 
-/* Verified routes, or NULL where starting afresh is better or nothing else helps. */
-struct solution *repair_routes(const struct solution *previous, const struct graph *graph);
+/* Verified routes, or NULL if they must be computed afresh. `review` may be NULL. */
+struct solution *repair_routes(const struct solution *previous, const struct graph *graph,
+			       const struct routing_options *options, const struct review *review);

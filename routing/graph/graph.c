@@ -69,6 +69,54 @@ struct graph *graph_copy(const struct graph *graph)
 	return copy;
 }
 
+static int compare_switches(const void *a, const void *b)
+{
+	return guid_order(((const struct graph_switch *)a)->guid,
+			  ((const struct graph_switch *)b)->guid);
+}
+
+static int compare_lids(const void *a, const void *b)
+{
+	return ((const struct graph_end *)a)->lid - ((const struct graph_end *)b)->lid;
+}
+
+struct graph *graph_sorted(const struct graph *draft)
+{
+	struct graph *graph = graph_new(draft->switch_count, draft->port_count, draft->end_count);
+	g_autofree int32_t *places = g_new0(int32_t, draft->switch_count);
+
+	memcpy(graph->switches, draft->switches, draft->switch_count * sizeof(*graph->switches));
+	qsort(graph->switches, graph->switch_count, sizeof(*graph->switches), compare_switches);
+	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
+		places[sw] = graph_find_switch(graph, draft->switches[sw].guid);
+	for (uint32_t sw = 0, at = 0; sw < graph->switch_count; sw++) {
+		const struct graph_port *from = &draft->ports[graph->switches[sw].first_port];
+
+		graph->switches[sw].first_port = at;
+		for (unsigned p = 0; p <= graph->switches[sw].port_count; p++, at++) {
+			graph->ports[at] = from[p];
+			graph->ports[at].end = GRAPH_NONE;
+			if (from[p].peer != GRAPH_NONE)
+				graph->ports[at].peer = places[from[p].peer];
+		}
+	}
+	graph->end_count = 0;
+	for (const struct graph_end *end = draft->ends; end < draft->ends + draft->end_count;
+	     end++) {
+		if (!end->lid)
+			continue;
+		graph->ends[graph->end_count] = *end;
+		graph->ends[graph->end_count++].sw = places[end->sw];
+	}
+	if (graph->end_count)
+		qsort(graph->ends, graph->end_count, sizeof(*graph->ends), compare_lids);
+	graph->virtual_lid_count = draft->virtual_lid_count;
+	graph->virtual_lids = g_memdup2(draft->virtual_lids,
+					draft->virtual_lid_count * sizeof(*draft->virtual_lids));
+	graph_finalise(graph);
+	return graph;
+}
+
 const struct graph *graph_ref(const struct graph *graph)
 {
 	return g_atomic_rc_box_acquire((struct graph *)graph);

@@ -139,38 +139,18 @@ static struct solution *routes_for_jobs(const struct solution *plain,
 	return solution_verify(solution, plain, NULL);
 }
 
-/* Those from before the first job, unless routes were computed afresh or have new cables to use. */
-static const struct solution *jobless_routes(const struct graph *graph,
-					     const struct routing_request *request)
-{
-	const struct solution *previous = solution_of(request->previous);
-	struct graph_diff change;
-
-	if (!previous || !previous->jobless || request->rebalance)
-		return NULL;
-	graph_diff_init(&change, previous->jobless->routes.graph, graph);
-	graph_diff_clear(&change);
-	return change.gained ? NULL : previous->jobless;
-}
-
 struct solution *jobs_place(struct solution *plain, const struct routing_request *request)
 {
 	const GPtrArray *jobs = request->jobs;
 
-	if (!jobs || request->as_found || !routes_can_follow_jobs(&plain->routes))
+	if (!jobs || !jobs->len || request->as_found || !routes_can_follow_jobs(&plain->routes))
 		return plain;
 
-	const struct solution *jobless = jobless_routes(plain->routes.graph, request);
-
-	if (!jobs->len) {
-		plain->jobless = jobless ? solution_ref(jobless) : NULL;
-		return plain;
-	}
-
-	struct solution *solution = routes_for_jobs(plain, jobless ?: plain, request);
+	const struct solution *jobless = plain->jobless ?: plain;
+	struct solution *solution = routes_for_jobs(plain, jobless, request);
 
 	if (solution)
-		solution->jobless = solution_ref(jobless ?: plain);
+		solution->jobless = solution_ref(jobless);
 	else
 		solution = solution_ref(plain);
 	solution_unref(plain);

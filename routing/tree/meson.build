@@ -5,6 +5,7 @@ routing_sources += files(
   'levels.c',
   'odd_cables.c',
   'ranks.c',
+  'share.c',
   'shift_conflicts.c',
   'spine_groups.c',
   'updown.c',

@@ -8,6 +8,9 @@
 
 #include "common/network.h"
 
+/* In a `prior` order, a new switch has this plus its index. */
+enum { RANK_OF_NEW = 1 << 30 };
+
 /*
  * A sound order, by switch. With `levels`, it allows the routes that climb the tree and descend.
  * With `prior`, the order before a fault, it stays as near to that as it can.

@@ -75,10 +75,13 @@ static uint8_t choose(struct row *row, unsigned lid)
 	}
 	if (row->choice_count > 1 && end_carries_data(end) &&
 	    (!job->previous || job->from_previous->new_lids[lid])) {
+		const uint8_t *levels = job->solution->levels;
 		uint32_t load[PORT_LIMIT] = { 0 };
+		/* A spine gets one host of each leaf, and must not send them all the same way. */
+		unsigned first = levels && levels[row->sw] ? switch_salt(job->net, end->sw) : 0;
 
 		count_siblings(row, end, lid, load);
-		return least_loaded(row->choices, row->choice_count, load, 0)->port;
+		return least_loaded(row->choices, row->choice_count, load, first)->port;
 	}
 
 	unsigned start = switch_salt(job->net, row->sw) + lid;
@@ -297,7 +300,7 @@ static bool *keep_off_rank_lids(const struct job *job)
 
 void updown_repair(struct solution *outline, const struct network *net,
 		   const struct solution *previous, const struct graph_diff *from_previous,
-		   const struct graph_diff *from_baseline)
+		   const struct solution *baseline, const struct graph_diff *from_baseline)
 {
 	g_autofree int32_t *targets = list_targets(net->graph);
 	g_autofree bool *whole = g_new0(bool, net->size);
@@ -307,7 +310,7 @@ void updown_repair(struct solution *outline, const struct network *net,
 		.solution = outline,
 		.net = net,
 		.previous = previous,
-		.baseline = solution_baseline(previous),
+		.baseline = baseline,
 		.from_previous = from_previous,
 		.from_baseline = from_baseline,
 		.whole = whole,
@@ -318,7 +321,7 @@ void updown_repair(struct solution *outline, const struct network *net,
 
 	if (previous->off_rank && outline->foreign)
 		outline->off_rank = keep_off_rank_lids(&job);
-	if (previous->off_rank && !outline->foreign)
+	if ((previous->off_rank && !outline->foreign) || baseline != solution_baseline(previous))
 		job.whole = NULL;
 	else
 		find_suspects(&job);

@@ -5,11 +5,11 @@
 
 /*
  * Fills the tables of an outline from those of `previous`. An entry goes back to what it was in the
- * baseline as soon as it can.
+ * baseline as soon as it can. That may be another than the baseline of `previous`.
  */
 void updown_repair(struct solution *outline, const struct network *net,
 		   const struct solution *previous, const struct graph_diff *from_previous,
-		   const struct graph_diff *from_baseline);
+		   const struct solution *baseline, const struct graph_diff *from_baseline);
 
 enum repair_scope {
 	REPAIR_ALL,	    /* every entry that does not lead closer */

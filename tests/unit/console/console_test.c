@@ -152,6 +152,7 @@ static void tear_down(void)
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
+	add_calm_tests(tests);
 	add_command_tests(tests);
 	add_counter_tests(tests);
 	add_doctor_tests(tests);

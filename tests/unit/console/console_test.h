@@ -7,6 +7,7 @@
 #include "sim/sim.h"
 #include "support/suite.h"
 
+void add_calm_tests(TCase *tests);
 void add_command_tests(TCase *tests);
 void add_counter_tests(TCase *tests);
 void add_doctor_tests(TCase *tests);

@@ -1,4 +1,5 @@
 test('console', executable('console_test',
+  'calm.c',
   'commands.c', 'console_test.c', 'counters.c', 'doctor.c', 'history.c', 'jobs.c', 'keys.c',
   'reroute.c', 'tenants.c',
   'observer.c',

@@ -105,7 +105,7 @@ START_TEST(the_model_never_holds_what_a_switch_did_not_take)
 	*fault = 0;
 	sim_assert_settles(sim);
 	ck_assert_uint_eq(leaf->lifetime, 17);
-	ck_assert_uint_eq(key_at(leaf->ports, 1), 0x8001);
+	ck_assert(sim_wait(sim, 60000, key_at(leaf->ports, 1) == 0x8001));
 	sim_free(sim);
 }
 

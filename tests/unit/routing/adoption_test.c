@@ -32,7 +32,7 @@ START_TEST(our_own_repaired_tables_are_kept)
 	g_autoptr(GBytes) record = routes_record(cut);
 	const struct routes *kept = adopt(cut->graph, cut->tables, record);
 	const struct routes *later = repair(kept, graph_without(graph, faults, 2));
-	const struct routes *healed = repair(later, graph_ref(graph));
+	const struct routes *healed = calmed(repair(later, graph_ref(graph)), &defaults);
 
 	ck_assert_uint_eq(changed_blocks(cut, kept), 0);
 	ck_assert_str_eq(kept->engine, cut->engine);

@@ -8,6 +8,7 @@ void add_tests(TCase *tests)
 	add_fresh_tests(tests);
 	add_odd_cable_tests(tests);
 	add_repair_tests(tests);
+	add_growth_tests(tests);
 	add_adoption_tests(tests);
 	add_verifier_tests(tests);
 	add_rollout_tests(tests);
@@ -59,6 +60,25 @@ const struct routes *route_on(struct graph *graph, const struct routes *previous
 {
 	return compute(&(struct routing_request){
 		graph, &(struct routing_options){ .max_lanes = max_lanes }, previous });
+}
+
+const struct routes *reviewed(const struct routes *routes, const struct routing_options *options)
+{
+	struct review *review = review_new(routes, options);
+	const struct routes *next = compute(&(struct routing_request){
+		graph_ref(routes->graph), options, routes, .review = review });
+
+	ck_assert_int_lt(next->drift, routes->drift);
+	review_free(review);
+	routes_unref(routes);
+	return next;
+}
+
+const struct routes *calmed(const struct routes *routes, const struct routing_options *options)
+{
+	while (routes->drift)
+		routes = reviewed(routes, options);
+	return routes;
 }
 
 struct graph_place cable(const struct graph *graph, unsigned a, unsigned b)

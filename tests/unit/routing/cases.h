@@ -3,6 +3,7 @@
 
 #include "oracle.h"
 #include "routing/quality.h"
+#include "routing/review.h"
 #include "routing/rollout.h"
 #include "support/shapes.h"
 #include "support/suite.h"
@@ -10,6 +11,7 @@
 void add_fresh_tests(TCase *tests);
 void add_odd_cable_tests(TCase *tests);
 void add_repair_tests(TCase *tests);
+void add_growth_tests(TCase *tests);
 void add_adoption_tests(TCase *tests);
 void add_verifier_tests(TCase *tests);
 void add_rollout_tests(TCase *tests);
@@ -30,6 +32,10 @@ const struct routes *route(struct graph *graph);
 const struct routes *repair(const struct routes *previous, const struct graph *graph);
 const struct routes *route_on(struct graph *graph, const struct routes *previous,
 			      unsigned max_lanes);
+/* Takes the routes, and returns what a review of them leads to. */
+const struct routes *reviewed(const struct routes *routes, const struct routing_options *options);
+/* The same, until no review is due. */
+const struct routes *calmed(const struct routes *routes, const struct routing_options *options);
 
 /* The first cable from the switch named s<a> to s<b>. */
 struct graph_place cable(const struct graph *graph, unsigned a, unsigned b);

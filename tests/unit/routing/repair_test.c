@@ -91,7 +91,7 @@ START_TEST(a_cold_start_with_a_cable_missing_ends_balanced)
 	const struct routes *fresh = route(shape(shapes[_i]));
 	struct graph_place place = { 0, fresh->graph->switches[0].port_count };
 	const struct routes *cold = route(graph_without(fresh->graph, &place, 1));
-	const struct routes *grown = repair(cold, graph_ref(fresh->graph));
+	const struct routes *grown = calmed(repair(cold, graph_ref(fresh->graph)), &defaults);
 
 	assert_same_lanes(cold, grown);
 	ck_assert_double_ge(figures_of(grown).shift, 0.95 * figures_of(fresh).shift);
@@ -120,6 +120,7 @@ START_TEST(a_cluster_that_powers_up_piece_by_piece_ends_balanced)
 		routes_unref(routes);
 		routes = next;
 	} while (count--);
+	routes = calmed(routes, &defaults);
 	ck_assert_double_ge(figures_of(routes).shift, 0.95);
 	routes_unref(routes);
 	graph_unref(all);
