@@ -105,8 +105,9 @@ static json_t *parse_time(const char *text)
 
 static const struct argument arguments[] = {
 	{ "NODE", "node", parse_text,
-	  "a name or its short form, a GUID, a LID, or a pattern such as 'leaf*'" },
-	{ "SWITCH", "node", parse_text, "a switch's name, GUID or LID" },
+	  "a name or its short form, a GUID, a LID, a list such as gpu[01-16], or a pattern such as 'leaf*'" },
+	{ "SWITCH", "node", parse_text,
+	  "a switch's name, GUID or LID, or a list such as spine[1-4]" },
 	{ "FROM", "from", parse_text,
 	  "a name, GUID or LID; add :PORT for an adapter with several" },
 	{ "TO", "to", parse_text, "a name, GUID or LID; add :PORT for an adapter with several" },

@@ -44,6 +44,9 @@ view_fn show_message, show_reload, show_path, show_events, show_config;
 view_fn show_partition_change, show_partition_check, show_partition_export;
 command_fn convert_command;
 
+/* each.c: show_message(), show_listing() and show_path(), for each node of a list. */
+view_fn show_each_message, show_each_listing, show_each_path;
+
 /* Each in a file of its name. */
 view_fn show_audit;
 view_fn show_status, show_doctor, show_top, show_metrics;

@@ -44,6 +44,17 @@ takes a shell pattern such as 'leaf\*'. A _port_ may follow as a word of its
 own, as _node_:_port_, or as messages write it: 'leaf3 port 7'. Numbers are
 tried before names.
 
+A server's name means all its adapters, and a _node_ may be a list as Slurm
+writes them: 'gpu[001-064],gpu070', 'spine[1-4]:7'. In a listing, its items may
+be patterns, and a note names those that match nothing. [12] is twelve if there
+is such a node, and otherwise 1 or 2.
+
+*port*, *drain*, *undrain* and *routes* run once for each node, for up to 1,024,
+and stop at the first failure. They do nothing if an item matches no node, or if
+two nodes have one name. *path* pairs off two lists of one length, as the rails
+of two servers, and otherwise goes from each to each. With *--json*, several
+replies make an array.
+
 # COMMANDS THAT LOOK
 
 *status*

@@ -8,8 +8,10 @@ struct place {
 	unsigned port; /* 0: the whole node */
 };
 
-/* Reads what console/common/naming.h describes. LIDs are the file's until plan_offline(). */
-bool place_parse(const struct topology *topology, const char *text, struct place *place,
-		 GError **error);
+/*
+ * Reads what console/common/naming.h describes, and appends each struct place. LIDs are the file's
+ * until plan_offline().
+ */
+bool place_parse(const struct topology *topology, const char *text, GArray *places, GError **error);
 /* "leaf3", or "leaf3 port 7 <-> spine1 port 3" */
 char *place_label(struct place place);

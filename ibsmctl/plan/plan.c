@@ -89,11 +89,9 @@ static bool read_fabric(struct plan_run *planner, const json_t *request, GError 
 		return false;
 	for (size_t i = 0; i < json_array_size(failures); i++) {
 		const char *text = json_string_value(json_array_get(failures, i));
-		struct place place;
 
-		if (!place_parse(planner->topology, text, &place, error))
+		if (!place_parse(planner->topology, text, planner->failures, error))
 			return false;
-		g_array_append_val(planner->failures, place);
 	}
 	return true;
 }

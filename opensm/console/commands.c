@@ -31,6 +31,7 @@ static const struct command commands[] = {
 	{ "status", show_status, ANYONE, "" },
 	{ "sms", show_managers, ANYONE, "" },
 	{ "nodes", show_nodes, ANYONE, "node:s type:s " },
+	{ "expand", show_expansion, ANYONE, "node:S " },
 	{ "ports", show_ports, ANYONE, "node:s port:i type:s problems:b " },
 	{ "links", show_links, ANYONE, "node:s port:i problems:b " },
 	{ "counters", show_counters, ANYONE, "node:s port:i problems:b " },

@@ -3,7 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "console/commands.h"
 #include "console/common/naming.h"
+
+enum { EXPANSION_MAX = 1024 };
 
 static void search_model(const void *arg, struct node_search *search)
 {
@@ -43,6 +46,10 @@ static bool select_named(struct call *call, const char *text, bool single)
 	call->nodes = search.guids;
 	call->named = true;
 	call->port = MIN(port, UINT16_MAX);
+	if (*search.remark && (single || !call->nodes->len))
+		return call_fail(call, FAULT_NOT_FOUND, "%s", search.remark);
+	if (*search.remark)
+		call_say(call, "%s", search.remark);
 	if (!call->nodes->len)
 		return call_fail(
 			call, FAULT_NOT_FOUND,
@@ -141,6 +148,46 @@ struct port *select_port(struct call *call, const char *key)
 		return NULL;
 	}
 	return call->port || node->sw ? &node->ports[call->port] : only_port(call, node);
+}
+
+static int compare_node_names(const void *a, const void *b)
+{
+	return strverscmp((*(struct node *const *)a)->name, (*(struct node *const *)b)->name);
+}
+
+/*
+ * Commands that take one node are repeated for a list, and for a server's adapters. What is merely
+ * ambiguous gives no rows: a pattern, switches that share a first word, or namesakes.
+ */
+void show_expansion(struct call *call)
+{
+	const char *text = call_string(call, "node");
+	struct node_search search = search_nodes(search_model, call->sm->fabric, text, true);
+	g_autoptr(GArray) guids = search.guids;
+	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+	g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
+
+	if (*search.remark || guids->len > EXPANSION_MAX || (!search.listed && strpbrk(text, "*?")))
+		return;
+	for_each_element (const uint64_t, guid, guids) {
+		struct node *node = fabric_node(call->sm->fabric, *guid);
+
+		if ((node->sw && !search.listed) ||
+		    (node->present && !g_hash_table_add(present, node->name)))
+			return;
+	}
+	for_each_element (const uint64_t, guid, guids) {
+		struct node *node = fabric_node(call->sm->fabric, *guid);
+
+		if (node->present || !g_hash_table_contains(present, node->name))
+			g_ptr_array_add(nodes, node);
+	}
+	g_ptr_array_sort(nodes, compare_node_names);
+	for_each_pointer (const struct node, node, nodes)
+		call_row(call, json_pack("{ss so}", "node", node->name, "argument",
+					 search.port ? json_sprintf("0x%016" PRIx64 ":%u",
+								    node->guid, search.port) :
+						       json_guid(node->guid)));
 }
 
 /* Whether a name is safe inside single quotes, and can be taken for nothing but this node. */

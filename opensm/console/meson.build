@@ -2,7 +2,7 @@
 console_common = declare_dependency(
   link_with: static_library('console_common',
     'common/fields.c', 'common/host_list.c', 'common/naming.c', 'common/row.c', 'common/loads.c',
-    'common/topology_rows.c', 'common/words.c',
+    'common/name_list.c', 'common/topology_rows.c', 'common/words.c',
     dependencies: sm),
   dependencies: sm)
 

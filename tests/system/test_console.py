@@ -203,6 +203,26 @@ def test_bash_completes(sm, typed, offers):
     assert sorted(done.stdout.split()) == offers.split()
 
 
+def test_commands_for_one_node_take_lists_and_servers(fabric):
+    tree = shapes.build(TREE)
+    lab = fabric(tree)
+    names = ["sm", "gpu01 mlx5_0", "gpu02 mlx5_0", "twin", "gpu01 mlx5_1", "gpu02 mlx5_1"]
+    (lab.dir / "names").write_text("".join(f'0x{host[2:]} "{name}"\n' for name in names
+                                           for host in lab.hosts
+                                           if lab.names[host].startswith(f"h{names.index(name)} ")))
+    sm = start(lab, f"node_name_map: {lab.dir}/names\n")
+
+    assert [(path["from"]["node"], path["to"]["node"]) for path in sm.ask("path", "gpu01", "gpu02")
+            ] == [("gpu01 mlx5_0", "gpu02 mlx5_0"), ("gpu01 mlx5_1", "gpu02 mlx5_1")]
+    assert len(sm.ask("path", "sm", "gpu[01-02]")) == 4
+    assert says(sm, "drain s[0-1]:4 --dry-run").count("would move") == 2
+    assert "no node goes by gpu03" in says(sm, "port disable gpu[01-03]", 2)
+    assert "4 nodes go by" in says(sm, "port disable gpu*", 2)
+    assert "port_action" not in {event["type"] for event in sm.ask("events")}
+    assert says(sm, "port reset gpu01").count("reset") == 2
+    assert "hosts cut off  2" in says(sm, f"plan {lab.topology} --fail h[1-2]", 1)
+
+
 def test_alert_rules_are_valid_and_name_real_metrics(sm):
     promtool("check", "rules", str(ALERTS))
     promtool("test", "rules", str(ROOT / "tests/system/alerts_test.yml"))

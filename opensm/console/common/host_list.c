@@ -72,20 +72,25 @@ static bool expand_name(GPtrArray *names, GString *name, const char *rest, const
 	return true;
 }
 
-static const char *end_of_item(const char *at)
+static const char *end_of_item(const char *at, const char *separators)
 {
-	for (bool inside = false; *at && (inside || !strchr(SEPARATORS, *at)); at++)
+	for (bool inside = false; *at && (inside || !strchr(separators, *at)); at++)
 		inside = *at == '[' || (inside && *at != ']');
 	return at;
 }
 
 GStrv host_list_expand(const char *list, GError **error)
 {
+	return host_list_split(list, SEPARATORS, error);
+}
+
+GStrv host_list_split(const char *list, const char *separators, GError **error)
+{
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GString) name = g_string_new(NULL);
 
-	for (const char *at = list, *end; *(at += strspn(at, SEPARATORS)); at = end) {
-		end = end_of_item(at);
+	for (const char *at = list, *end; *(at += strspn(at, separators)); at = end) {
+		end = end_of_item(at, separators);
 		if (!expand_name(names, g_string_truncate(name, 0), at, end, error)) {
 			g_prefix_error(error, "in the host list at %s: ", quote(at).text);
 			return NULL;
@@ -111,7 +116,7 @@ static guint short_name_hash(const void *name)
 }
 
 /* Either may be an adapter's name, which goes on after a blank. */
-static gboolean same_host(const void *first, const void *second)
+gboolean same_host(const void *first, const void *second)
 {
 	const char *a = first, *b = second;
 	bool domains = a[short_length(a)] == '.' && b[short_length(b)] == '.';
@@ -168,13 +173,18 @@ GPtrArray *hosts_find(const struct graph *graph, char *const *names, GPtrArray *
 	return hosts;
 }
 
+char *list_names(const char *opening, const GPtrArray *names)
+{
+	GString *text = g_string_new(opening);
+
+	for (guint i = 0; i < MIN(names->len, UNKNOWN_SHOWN); i++)
+		g_string_append_printf(text, "%s%s", i ? ", " : "", (char *)names->pdata[i]);
+	if (names->len > UNKNOWN_SHOWN)
+		g_string_append_printf(text, " and %u more", names->len - UNKNOWN_SHOWN);
+	return g_string_free(text, false);
+}
+
 char *hosts_unknown_text(const GPtrArray *unknown)
 {
-	GString *text = g_string_new("no adapter is named after ");
-
-	for (guint i = 0; i < MIN(unknown->len, UNKNOWN_SHOWN); i++)
-		g_string_append_printf(text, "%s%s", i ? ", " : "", (char *)unknown->pdata[i]);
-	if (unknown->len > UNKNOWN_SHOWN)
-		g_string_append_printf(text, " and %u more", unknown->len - UNKNOWN_SHOWN);
-	return g_string_free(text, false);
+	return list_names("no adapter is named after ", unknown);
 }

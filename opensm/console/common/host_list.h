@@ -9,6 +9,10 @@ enum { HOST_LIST_MAX = 65536, HOST_NAME_BYTES_MAX = NODE_DESCRIPTION_SIZE };
 
 /* The names in the list's order. Commas or blanks separate; a name may have several ranges. */
 GStrv host_list_expand(const char *list, GError **error);
+/* The same, with these separators. */
+GStrv host_list_split(const char *list, const char *separators, GError **error);
+/* Whether two names start with one host's, by the rules below. */
+gboolean same_host(const void *first, const void *second);
 
 /*
  * An array of struct job_host, in the order of `names` and without repeats. An adapter belongs to
@@ -19,3 +23,5 @@ GPtrArray *hosts_find(const struct graph *graph, char *const *names, GPtrArray *
 
 /* Names the first few: "no adapter is named after gpu7, gpu9 and 3 more". */
 char *hosts_unknown_text(const GPtrArray *unknown);
+/* The same, after another opening. */
+char *list_names(const char *opening, const GPtrArray *names);

@@ -1,9 +1,10 @@
 #include "console/common/naming.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "console/common/host_list.h"
+#include "console/common/name_list.h"
 #include "ib/guid.h"
 #include "ib/smp.h"
 
@@ -15,7 +16,7 @@ enum { PATTERN_BYTES_MAX = 64, NAMES_SHOWN = 4 };
 enum { GUID_DIGITS = 16, BARE_GUID_DIGITS_MIN = 13 };
 
 /* Better matches hide worse ones. */
-enum match { MATCH_NONE, MATCH_PATTERN, MATCH_PART, MATCH_ANY_CASE, MATCH_EXACT };
+enum match { MATCH_NONE, MATCH_PATTERN, MATCH_LIST, MATCH_PART, MATCH_ANY_CASE, MATCH_EXACT };
 
 static uint64_t read_hex(const char *text)
 {
@@ -70,7 +71,11 @@ static enum match match_name(const struct node_search *search, const char *name)
 		if (name[search->length] == ' ' && !search->whole_names)
 			return MATCH_PART;
 	}
-	return search->pattern && !fnmatch(text, name, FNM_CASEFOLD) ? MATCH_PATTERN : MATCH_NONE;
+	if (!search->whole_names && !strchr(text, ' ') && same_host(text, name))
+		return MATCH_PART;
+	if (search->list && name_list_has(search->list, name))
+		return MATCH_LIST;
+	return search->pattern && pattern_fits(text, name) ? MATCH_PATTERN : MATCH_NONE;
 }
 
 void search_offer(struct node_search *search, const char *name, uint64_t guid)
@@ -110,7 +115,39 @@ static bool is_pattern(const char *text, bool single)
 	unsigned port;
 	g_autofree char *node = single ? cut_port(text, "[", "]", &port) : NULL;
 
-	return strlen(text) <= PATTERN_BYTES_MAX && strpbrk(node ?: text, "*?[");
+	return strpbrk(node ?: text, "*?[");
+}
+
+/*
+ * Slurm and the shell agree on [1-4], and only the shell knows [a-c]. Slurm has the say on [01-64].
+ * [12] is twelve if there is such a node, and otherwise 1 or 2.
+ */
+static void choose_syntax(struct node_search *search, bool may_be_pattern)
+{
+	const char *text = search->text;
+	bool numeric = !g_regex_match_simple("\\[[^]]*[^]0-9,-]", text, 0, 0);
+	bool has_commas = strchr(text, ',');
+	bool only_slurms =
+		g_regex_match_simple("\\[[^]]*([0-9][0-9]-|-[0-9][0-9]|,)", text, 0, 0) && numeric;
+	bool has_wildcards = strpbrk(text, "*?");
+	g_autoptr(GError) error = NULL;
+
+	search->pattern = may_be_pattern && !only_slurms && strlen(text) <= PATTERN_BYTES_MAX;
+	if (numeric && (has_commas || only_slurms || (may_be_pattern && !has_wildcards)))
+		search->list = name_list_new(text, &error);
+	if (error && !*search->remark)
+		g_strlcpy(search->remark, error->message, sizeof(search->remark));
+}
+
+static void end_list(struct node_search *search)
+{
+	g_autofree char *unmatched =
+		search->best == MATCH_LIST ? name_list_unmatched(search->list) : NULL;
+
+	search->listed = search->best == MATCH_LIST && !strpbrk(search->text, "*?");
+	if (unmatched)
+		g_strlcpy(search->remark, unmatched, sizeof(search->remark));
+	g_clear_pointer(&search->list, name_list_free);
 }
 
 static void search_for(struct node_search *search, searcher_fn *searcher, const void *fabric,
@@ -119,8 +156,11 @@ static void search_for(struct node_search *search, searcher_fn *searcher, const 
 	search->number = node_number(text);
 	search->text = text;
 	search->length = strlen(text);
-	search->pattern = is_pattern(text, search->single);
+	search->pattern = false;
+	if (strpbrk(text, "*?[,"))
+		choose_syntax(search, is_pattern(text, search->single));
 	searcher(fabric, search);
+	end_list(search);
 	search->text = NULL;
 }
 

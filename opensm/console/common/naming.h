@@ -1,8 +1,8 @@
 /*
  * From what a user calls a node to the node, on a live fabric or in a dump: a LID, a node or port
- * GUID, a name, a name's first word, a managed switch's system name, or a shell pattern. A port
- * may follow, as in "leaf3:7", "leaf3 port 7" and "leaf3[7]". Numbers come first, so that no node
- * can stand in for another by its choice of name.
+ * GUID, a name, a name's first word, a managed switch's system name, a shell pattern, or a list of
+ * names and patterns in Slurm's form. A port may follow, as in "leaf3:7", "leaf3 port 7" and
+ * "leaf3[7]". Numbers come first, so that no node can stand in for another by its choice of name.
  */
 #pragma once
 
@@ -15,8 +15,11 @@ struct node_search {
 	unsigned port;		/* that followed the node; 0 if none did */
 	unsigned numbered_port; /* the one whose GUID or LID `number` is, if the searcher says */
 	uint64_t number;	/* node_number() of what is searched for */
+	bool listed;		/* the nodes were named by a list with no wildcard */
+	char remark[256];	/* what is wrong with a list, or which of its items match nothing */
 
 	/* Private. */
+	struct name_list *list;
 	const char *text;
 	size_t length;
 	bool single, pattern, whole_names;

@@ -117,8 +117,45 @@ START_TEST(host_lists_expand_as_slurms_do)
 	}
 }
 
+START_TEST(a_node_may_be_a_host_list)
+{
+	static const char *const names[] = { "luna-0009 mlx5_0", "luna-0009 mlx5_1",
+					     "luna-0031.example.org mlx5_0", "luna-0065 mlx5_0" };
+	static const struct {
+		const char *text;
+		size_t count;
+	} cases[] = {
+		{ "luna-[0001-0064]*", 3 },
+		{ "luna-[0001-0064]", 3 },
+		{ "luna-003?", 1 },
+		{ "LUNA-0031", 1 },
+		{ "luna-0065,h5,s0", 3 },
+		{ "luna-0009 mlx5_[0-1]", 2 },
+		{ "luna-[0009,0065] *_0", 2 },
+		{ "h[56]", 2 },
+		{ "h[10]", 1 },
+		{ "[h-k]1*", 2 },
+	};
+
+	sim = sim_from_shape("star:12", 1);
+	for (unsigned i = 0; i < G_N_ELEMENTS(names); i++)
+		sim_rename(sim_host(sim, i + 1)->node, names[i]);
+	master = sim_start(sim_host(sim, 0), "");
+	sim_assert_settles(sim);
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+		ck_assert_msg(json_array_size(ask_rows("{'command':'nodes','node':'%s'}",
+						       cases[i].text)) == cases[i].count,
+			      "%s", cases[i].text);
+	ck_assert_str_eq(text_at(ask("{'command':'nodes','node':'h[10-13]'}"), "message"),
+			 "no node goes by h12, h13");
+	ask_in_vain("not-found", "{'command':'nodes','node':'luna-[0100-0164]*'}");
+	assert_has(ask_in_vain("not-found", "{'command':'nodes','node':'h[11-10]'}"), "rising");
+	assert_has(ask_in_vain("not-found", "{'command':'nodes','node':'*[01-99]'}"), "too many");
+}
+
 void add_job_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_node_may_be_a_host_list);
 	tcase_add_test(tests, a_start_returns_once_its_routes_are_written_and_an_end_moves_none);
 	tcase_add_loop_test(tests, a_job_outlasts_its_manager, 0, 2);
 	tcase_add_test(tests, a_job_that_a_fault_slows_names_its_worst_cable_and_recovers);
