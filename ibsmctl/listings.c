@@ -98,6 +98,12 @@ static void errors(struct table *table, const struct fields *row, const char *ke
 	table_text(table, text ? TONE_WARN : TONE_DIM, text ? text->str : "-");
 }
 
+static void group(struct table *table, const struct fields *row, const char *key)
+{
+	table_cell(table, TONE_PLAIN, "%s%s", field(row, key) ? "adaptive: " : "",
+		   field(row, key) ?: "");
+}
+
 static void software(struct table *table, const struct fields *row, const char *key)
 {
 	table_text(table, TONE_PLAIN, field_is(row, key, "true") ? "ibsmd" : "other");
@@ -165,7 +171,7 @@ static const struct listing_format listings[] = {
 	  { ">AGE", "read_ms", age }, { "ERRORS", "read_ms", errors } } },
 	{ "routes", "routes", false, {
 	  { ">LID", "lid" }, { "DESTINATION", "destination" }, { ">PORT", "port" },
-	  { "NEXT HOP", "peer" } } },
+	  { "NEXT HOP", "peer" }, { "", "adaptive_ports", group } } },
 	{ "balance", "cables between switches", true, {
 	  { "SWITCH", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
 	  { ">LIDS", "lids" }, { ">HOST PAIRS", "pairs" } } },

@@ -70,7 +70,7 @@ static void print_path(const struct cli *cli, const json_t *path)
 {
 	const json_t *from = json_object_get(path, "from"), *to = json_object_get(path, "to");
 	const json_t *hops = json_object_get(path, "hops");
-	struct table *table = table_new(cli, ">HOP\tFROM\t>PORT\tTO\t>PORT\tLINK\t>MTU\tHEALTH");
+	struct table *table = table_new(cli, ">HOP\tFROM\t>PORT\tTO\t>PORT\tLINK\t>MTU\tHEALTH\t");
 
 	print_toned(cli, TONE_BOLD, "%s (LID %lld) -> %s (LID %lld)", text_at(from, "node"),
 		    number_at(from, "lid"), text_at(to, "node"), number_at(to, "lid"));
@@ -94,6 +94,9 @@ static void print_path(const struct cli *cli, const json_t *path)
 		table_text(table, TONE_PLAIN, text_at(hop, "mode"));
 		table_cell(table, TONE_PLAIN, "%lld", number_at(hop, "mtu"));
 		table_text(table, tone_of(text_at(hop, "health")), text_at(hop, "health"));
+		table_cell(table, TONE_PLAIN, "%s%s",
+			   *text_at(hop, "adaptive_ports") ? "adaptive: " : "",
+			   text_at(hop, "adaptive_ports"));
 	}
 	table_print(table);
 }

@@ -124,6 +124,15 @@ static void print_routing(const struct cli *cli, const json_t *routing)
 		    text_at(routing, "structure"));
 	heading(cli, "");
 	print_toned(cli, TONE_PLAIN, "%s\n", text_at(routing, "reason"));
+
+	const json_t *adaptive = json_object_get(routing, "adaptive");
+
+	if (!adaptive)
+		return;
+	heading(cli, "Adaptive");
+	print_toned(cli, TONE_PLAIN, "on at %s; %s\n",
+		    count_text(number_at(adaptive, "switches"), "switch", "es").text,
+		    text_at(adaptive, "reason"));
 }
 
 static void print_observer(const struct cli *cli, const json_t *observer)

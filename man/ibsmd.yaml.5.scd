@@ -338,6 +338,23 @@ override the environment, which overrides this file, which overrides opensm.conf
 	engines dfsssp, lash and torus-2QoS, if QoS assigns no SLs or VLs.
 	Default: 1.
 
+*adaptive\_routing*: _true|false_
+	Let NVIDIA's switches choose among equal routes. This has not run on
+	hardware. Unless given, it is true with an engine whose name starts with
+	ar\_, if opensm.conf's ar\_mode or ar\_sl\_mask asks for it. Default: false.
+
+*adaptive\_sl\_mask*: _0..65535_
+	The SLs that are routed adaptively, a bit for each. Default: 65535. In
+	opensm.conf: ar\_sl\_mask.
+
+*adaptive\_transport\_mask*: _0..65535_
+	The transports that are routed adaptively, as a sum of 1 (UD), 2 (RC), 4
+	(UC) and 8 (DC). Default: 10. In opensm.conf: ar\_transport\_mask.
+
+*adaptive\_fast\_recovery*: _true|false_
+	Under adaptive routing, let a switch leave a dead port for another of
+	its group by itself. Default: true. In opensm.conf: shield\_mode.
+
 *root\_guids*: _GUID,..._
 	The switches at the top of a tree.
 

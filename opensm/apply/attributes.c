@@ -1,10 +1,12 @@
 /* One row for each attribute that the reconciler looks after. */
+#include "apply/adaptive_tables.h"
 #include "apply/goal.h"
 #include "apply/lft.h"
 #include "apply/mft_state.h"
 #include "apply/pkeys.h"
 #include "apply/port_info.h"
 #include "apply/reconciler.h"
+#include "ib/nvidia.h"
 #include "plan/port_info.h"
 #include "plan/qos.h"
 
@@ -164,6 +166,12 @@ const struct attribute attributes[] = {
 	{ ATTR_PORT_STATES, "table of port states", port_states_size, .refusal = REFUSAL_STANDS,
 	  .event = { "port_states_refused", SEVERITY_INFO, RATE_LIMITED },
 	  .advice = "its ports are read one by one" },
+
+	{ ATTR_AR_GROUPS, "port groups", switch_block_size, .own_form = true,
+	  .answered = adaptive_groups_answered },
+
+	{ ATTR_AR_LFT, "adaptive forwarding table", switch_block_size,
+	  .same = adaptive_entries_same, .own_form = true, .answered = adaptive_entries_answered },
 
 	{ 0 },
 };

@@ -11,4 +11,6 @@ struct goal {
 	const struct wave *wave;      /* of table writes, while one is being sent */
 	size_t next_write;	      /* in the wave */
 	struct inherited_trees trees; /* empty unless they had to be read */
+	const bool
+		*reorders; /* by LID, for adaptive routing: its port takes packets out of order */
 };

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "apply/adaptive_tables.h"
+
 static unsigned block_count(const struct graph *graph)
 {
 	return graph_table_size(graph) / LFT_BLOCK_SIZE;
@@ -49,9 +51,10 @@ static void suspect_adaptive(struct answer *answer)
 	struct switch_state *sw = answer->port->node->sw;
 
 	if ((answer->verdict != VERDICT_IGNORED && answer->verdict != VERDICT_REFUSED) ||
-	    (sw->adaptive != ADAPTIVE_ON && sw->adaptive != ADAPTIVE_BARS_LFT))
+	    sw->adaptive == ADAPTIVE_OFF || sw->adaptive == ADAPTIVE_STUCK)
 		return;
-	sw->adaptive = ADAPTIVE_BARS_LFT;
+	sw->adaptive = ADAPTIVE_TO_STOP;
+	sw->ar.rigid = true;
 	answer->refusal = REFUSAL_EXCUSED;
 	answer->pass->incomplete = true;
 }
@@ -118,12 +121,16 @@ void lft_read(struct pass *pass, struct node *node)
 	}
 }
 
+bool lft_is_known(const struct node *node, const struct graph *graph)
+{
+	return next_stale(node->sw, 0, block_count(graph)) == block_count(graph);
+}
+
 const uint8_t *lft_in_force(struct node *node, const struct graph *graph)
 {
-	bool known = next_stale(node->sw, 0, block_count(graph)) == block_count(graph);
-
 	node->sw->lft_shared = true;
-	return known || port_carries_traffic(&node->ports[0]) ? node->sw->lft : NULL;
+	return lft_is_known(node, graph) || port_carries_traffic(&node->ports[0]) ? node->sw->lft :
+										    NULL;
 }
 
 void lft_write_wave(struct pass *pass, struct node *node)
@@ -135,9 +142,12 @@ void lft_write_wave(struct pass *pass, struct node *node)
 
 		if (write->sw != (uint32_t)node->sw->index)
 			return;
-		for (unsigned i = 0; i < write->block_count; i++)
-			reconcile_write(pass, node->ports, ATTR_LFT, write->block + i,
-					write->ports + (size_t)i * LFT_BLOCK_SIZE);
+		for (unsigned i = 0; i < write->block_count; i++) {
+			const uint8_t *ports = write->ports + (size_t)i * LFT_BLOCK_SIZE;
+
+			reconcile_write(pass, node->ports, ATTR_LFT, write->block + i, ports);
+			adaptive_follow_lft(pass, node, write->block + i, ports);
+		}
 	}
 }
 

@@ -6,6 +6,7 @@
 
 /* Reads the blocks that we do not know of a switch that carries traffic. */
 pass_visit_fn lft_read;
+bool lft_is_known(const struct node *node, const struct graph *graph);
 /*
  * After lft_read(): the table as routing and the rollout take it; NULL for a blank switch. Those
  * bytes never change from then on.

@@ -170,6 +170,7 @@ static void warn_of_engines(struct builder *builder, const char *list, const cha
 {
 	g_auto(GStrv) names = split_engines(list);
 
+	builder->names_adaptive_engine = routing_names_adaptive(names);
 	for (char **name = names; *name; name++) {
 		if (same_word(*name, "no_fallback"))
 			builder_warn(
@@ -297,6 +298,25 @@ static void finish_qos(struct builder *builder)
 		imply(builder, "max_lanes", lanes, "routing_engine");
 }
 
+/* NVIDIA's manager writes both keys into every file, so it is the engine that decides. */
+static void finish_adaptive(struct builder *builder)
+{
+	const struct origin *engine = builder_origin(builder, "routing_engine");
+	struct origin *origin = builder_origin(builder, "adaptive_routing");
+	bool has_mode = builder_origin(builder, "ar_mode")->source != FROM_DEFAULT;
+
+	if (!builder->names_adaptive_engine || origin->source != FROM_DEFAULT)
+		return;
+	if (!has_mode && builder_origin(builder, "adaptive_sl_mask")->source == FROM_DEFAULT) {
+		builder_warn(builder,
+			     "%s: routes are static unless adaptive_routing is true as well",
+			     engine->place);
+	} else if ((!has_mode || builder->ar_mode) && builder->policy->adaptive_sls) {
+		builder->policy->routing.adaptive = true;
+		origin_set(origin, engine->source, engine->place);
+	}
+}
+
 bool names_yaml(const char *path)
 {
 	const char *dot = strrchr(path, '.') ?: "";
@@ -377,6 +397,7 @@ const struct config *builder_finish(struct builder *builder, GError **error)
 		g_array_append_val(all->groups, broadcast);
 	}
 	finish_qos(builder);
+	finish_adaptive(builder);
 	if (!finish_port_keys(builder, error) || !check_options(builder, error) ||
 	    !check_log_file(builder, error) || !finish_listeners(builder, error))
 		return NULL;

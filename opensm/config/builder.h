@@ -42,7 +42,8 @@ struct builder {
 	char *partition_file, *qos_policy_file;
 	char *root_guid_file, *compute_guid_file, *io_guid_file;
 	unsigned nue_lanes, perfmgr_interval_ms;
-	bool no_enforcement, perfmgr;
+	unsigned ar_mode;
+	bool no_enforcement, perfmgr, names_adaptive_engine;
 
 	GHashTable *partitions_by_pkey, *partitions_by_name, *mgids;
 	GHashTable *reported; /* keys that we have said we lack */

@@ -43,6 +43,14 @@ static char *from_window(const char *text, GError **error)
 	return g_strdup_printf("%u", window ? MIN(window, WINDOW_MAX) : WINDOW_MAX);
 }
 
+/* Its 2 and 3 ask for notifications between switches as well, which we do not set up. */
+static char *from_shield_mode(const char *text, GError **error)
+{
+	unsigned mode = 0;
+
+	return parse_unsigned(text, 0, 3, &mode, error) ? g_strdup(mode ? "true" : "false") : NULL;
+}
+
 static char *from_zero_unset(const char *text, GError **error)
 {
 	return g_strdup(parse_unsigned(text, 0, 0, &(unsigned){ 0 }, NULL) ? "" : text);
@@ -218,6 +226,17 @@ const struct option_row option_rows[] = {
 	  "The most VLs that routing may use to shorten paths on fabrics that are not trees. With more than 1, programs that do not take their SL from the SA, such as MPI and NCCL, can deadlock. Unless given, it is 8 with the engines dfsssp, lash and torus-2QoS, if QoS assigns no SLs or VLs.",
 	  1, ROUTES_MAX_LANES },
 	{ "nue_max_num_vls", &type_number, BUILDER(nue_lanes), "0", NULL, 0, UINT8_MAX, .key = "nue_max_num_vls" },
+	{ "adaptive_routing", &type_bool, POLICY(routing.adaptive), "false",
+	  "Let NVIDIA's switches choose among equal routes. This has not run on hardware. Unless given, it is true with an engine whose name starts with ar_, if opensm.conf's ar_mode or ar_sl_mask asks for it." },
+	{ "adaptive_sl_mask", &type_number, POLICY(adaptive_sls), "0xffff",
+	  "The SLs that are routed adaptively, a bit for each.", 0, UINT16_MAX, .key = "ar_sl_mask" },
+	{ "adaptive_transport_mask", &type_number, POLICY(adaptive_transports), "0xa",
+	  "The transports that are routed adaptively, as a sum of 1 (UD), 2 (RC), 4 (UC) and 8 (DC).",
+	  0, UINT16_MAX, .key = "ar_transport_mask" },
+	{ "adaptive_fast_recovery", &type_bool, POLICY(adaptive_fast_recovery), "true",
+	  "Under adaptive routing, let a switch leave a dead port for another of its group by itself.",
+	  .key = "shield_mode", .translate = from_shield_mode },
+	{ "ar_mode", &type_number, BUILDER(ar_mode), "0", NULL, 0, 3, .key = "ar_mode" },
 	{ "root_guids", &type_guids, POLICY(routing.root_guids), NULL, "The switches at the top of a tree." },
 	{ "root_guid_file", &type_path, BUILDER(root_guid_file), NULL,
 	  "A file with the GUIDs of a tree's top switches, one on each line.", .key = "root_guid_file", .letter = 'a' },

@@ -97,6 +97,13 @@ static uint64_t score_adaptive(const struct port_facts *facts)
 	       node->sw->adaptive == ADAPTIVE_STUCK;
 }
 
+static uint64_t score_declined(const struct port_facts *facts)
+{
+	const struct node *node = facts->port->node;
+
+	return node->present && node->sw && !facts->port->number && node->sw->ar.declined;
+}
+
 static uint64_t score_unanswered(const struct port_facts *facts)
 {
 	const struct port *port = facts->port;
@@ -186,7 +193,12 @@ const struct link_check node_checks[] = {
 	  "Make it a member of fewer partitions, then `ibsmctl reload`.", .each_end = true },
 	{ "adaptive_routing_stuck", score_adaptive, RANK_STUCK,
 	  "the switch {node} will not turn adaptive routing off",
-	  "Another manager turned it on. The switch may forward by that manager's tables, which no repair reaches.",
+	  "The switch may forward by old adaptive tables, which no repair reaches.",
 	  "Restart the switch.", .each_end = true },
+	{ "adaptive_routing_declined", score_declined, RANK_DEGRADED,
+	  "the switch {node} keeps to static routes",
+	  "It claims adaptive routing, but does not behave as ibsmd expects. Its event says how.",
+	  "Send the file from `ibsmctl survey` with a bug report. `ibsmctl reload` tries again.",
+	  .each_end = true },
 	{ NULL },
 };

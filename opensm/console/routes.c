@@ -1,4 +1,5 @@
 /* The commands that explain unicast routing: a switch's table, the balance, and one path. */
+#include "apply/adaptive_tables.h"
 #include "console/commands.h"
 #include "console/common/naming.h"
 #include "console/health.h"
@@ -24,6 +25,23 @@ static unsigned exit_port(const struct node *node, unsigned lid)
 	return hops.count && hops.ports[0] <= node->port_count ? hops.ports[0] : NO_ROUTE;
 }
 
+/* Such as "3-6,9"; NULL unless the switch has a group for the LID. */
+static char *group_text(const struct node *node, unsigned lid)
+{
+	uint8_t ports[UINT8_MAX];
+	unsigned count = node->sw ? adaptive_ports(node, lid, ports) : 0;
+	GString *text = count ? g_string_new(NULL) : NULL;
+
+	for (unsigned first = 0, last = 0; first < count; first = ++last) {
+		while (last + 1 < count && ports[last + 1] == ports[last] + 1)
+			last++;
+		g_string_append_printf(text, "%s%u", first ? "," : "", ports[first]);
+		if (last > first)
+			g_string_append_printf(text, "-%u", ports[last]);
+	}
+	return text ? g_string_free(text, false) : NULL;
+}
+
 static void write_route(struct call *call, const struct node *node, unsigned lid)
 {
 	const struct port *target = fabric_port_at(call->sm->fabric, lid);
@@ -39,6 +57,11 @@ static void write_route(struct call *call, const struct node *node, unsigned lid
 		row_number(call->out, "port", number);
 	if (number != NO_ROUTE && node->ports[number].peer)
 		row_peer(call->out, node->ports[number].peer);
+
+	g_autofree char *group = group_text(node, lid);
+
+	if (group)
+		row_text(call->out, "adaptive_ports", group);
 	row_end(call->out);
 }
 
@@ -114,14 +137,17 @@ static json_t *describe_end(const struct port *port)
 			 port->end ? port->end->own.lid : 0);
 }
 
-static json_t *describe_hop(const struct call *call, const struct port *port)
+static json_t *describe_hop(const struct call *call, const struct port *port, unsigned lid)
 {
-	return json_pack("{ss so si ss so si ss si ss}", "node", port->node->name, "node_guid",
+	g_autofree char *group = group_text(port->node, lid);
+
+	return json_pack("{ss so si ss so si ss si ss ss*}", "node", port->node->name, "node_guid",
 			 json_guid(port->node->guid), "port", port->number, "peer",
 			 port->peer->node->name, "peer_guid", json_guid(port->peer->node->guid),
 			 "peer_port", port->peer->number, "mode", mode_label(port_mode(port)).text,
 			 "mtu", mtu_bytes(link_mtu(port)), "health",
-			 health_name(link_status(call->manager, port).health));
+			 health_name(link_status(call->manager, port).health), "adaptive_ports",
+			 group);
 }
 
 /* A walk through the model. Its places are the ports by which the packet arrives. */
@@ -178,7 +204,7 @@ static const void *trace_cable(void *arg, const void *place, unsigned number)
 		return fail_trace(trace, g_strdup_printf("%s has no link", port_label(out).text));
 	if (json_array_size(trace->hops) > SMP_MAX_HOPS)
 		return fail_trace(trace, g_strdup("the tables lead in a circle"));
-	json_array_append_new(trace->hops, describe_hop(trace->call, out));
+	json_array_append_new(trace->hops, describe_hop(trace->call, out, trace->lid));
 	if (port_owner(in) == trace->to)
 		return NULL;
 	if (!in->node->sw && in != trace->from)

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "console/commands.h"
+#include "console/common/adaptive.h"
 #include "console/health.h"
 #include "console/partitions.h"
 #include "ha/ha.h"
@@ -14,6 +15,7 @@
 struct fabric_counts {
 	struct census census;
 	struct absentees absentees;
+	unsigned adaptive, declined; /* switches */
 };
 
 const char *sm_state_name(enum sm_state state)
@@ -96,16 +98,23 @@ static json_t *describe_fabric(const struct census *census)
 			 "absent", census->absent, "links", census->cables, "problems", problems);
 }
 
-static json_t *describe_routing(const struct sm *sm)
+static json_t *describe_routing(const struct sm *sm, const struct fabric_counts *count)
 {
 	char **engines = sm->policy->routing.engines;
 	g_autofree char *asked = engines ? g_strjoinv(",", engines) : g_strdup("auto");
 
 	if (!sm->routes)
 		return json_pack("{ss}", "asked", asked);
-	return json_pack("{ss ss so so si}", "asked", asked, "engine", sm->routes->engine, "reason",
-			 json_foreign_text(sm->routes->reason), "structure",
-			 json_foreign_text(sm->routes->structure), "lanes", sm->routes->lanes);
+
+	json_t *adaptive = describe_adaptive(sm->routes);
+
+	if (adaptive)
+		json_object_update_new(adaptive, json_pack("{si si}", "switches", count->adaptive,
+							   "declined", count->declined));
+	return json_pack("{ss ss so so si so*}", "asked", asked, "engine", sm->routes->engine,
+			 "reason", json_foreign_text(sm->routes->reason), "structure",
+			 json_foreign_text(sm->routes->structure), "lanes", sm->routes->lanes,
+			 "adaptive", adaptive);
 }
 
 static json_t *describe_sweeps(const struct sweeper_status *sweeper)
@@ -170,7 +179,7 @@ static void write_status(struct call *call)
 		{ "lid", json_integer(sm->fabric->self ? sm->fabric->self->end->own.lid : 0) },
 		{ "priority", json_integer(self.priority) },
 		{ "fabric", describe_fabric(&count->census) },
-		{ "routing", describe_routing(sm) },
+		{ "routing", describe_routing(sm, count) },
 		{ "sweeps", describe_sweeps(sweeper) },
 		{ "sa", describe_sa(manager) },
 		{ "mads", describe_mads(mad_engine_counters(sm->mad)) },
@@ -195,6 +204,10 @@ static void count_node(struct call *call, struct node *node)
 	struct fabric_counts *count = call->state;
 
 	census_add(&count->census, call->manager, node);
+	if (node->sw && node->present) {
+		count->adaptive += node->sw->adaptive == ADAPTIVE_OURS;
+		count->declined += node->sw->ar.declined != NULL;
+	}
 }
 
 static void count_absentees(struct call *call)

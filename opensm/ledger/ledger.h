@@ -34,7 +34,7 @@ enum ledger_kind {
 	LEDGER_DISABLED = 15,
 	LEDGER_OWN_FILES = 16, /* stored, never replicated */
 	LEDGER_VIRTUAL_LID = 18,
-	LEDGER_ADAPTIVE = 19,	  /* switches on which another manager left adaptive routing */
+	LEDGER_ADAPTIVE = 19,	  /* switches with adaptive routing, ours or another's */
 	LEDGER_POLICY_INDEX = 20, /* these three hold what is too large for LEDGER_POLICY */
 	LEDGER_PARTITION = 21,
 	LEDGER_TABLE_DUMP = 22,

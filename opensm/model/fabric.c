@@ -170,6 +170,8 @@ void port_forget(struct port *port)
 {
 	port->accepted = 0;
 	port->vendor_known = false;
+	if (port->end)
+		port->end->reorders_known = false;
 	g_clear_pointer(&port->pkeys, g_free);
 	cache_clear(port);
 	node_request_setup(port->node);
@@ -182,6 +184,7 @@ void node_forget(struct node *node)
 	if (!node->sw)
 		return;
 	node->sw->adaptive = ADAPTIVE_OFF;
+	adaptive_forget(&node->sw->ar);
 	switch_forget_table(node->sw);
 	g_clear_pointer(&node->sw->mft, g_free);
 }
@@ -197,5 +200,7 @@ void node_distrust(struct node *node)
 	if (!node->sw)
 		return;
 	g_clear_pointer(&node->sw->mft, g_free);
+	adaptive_forget(&node->sw->ar);
+	node->sw->adaptive = node->sw->adaptive ? ADAPTIVE_FOREIGN : ADAPTIVE_OFF;
 	memset(node->sw->stale_blocks, 0xff, sizeof(node->sw->stale_blocks));
 }

@@ -13,6 +13,7 @@
 #include "ib/guid.h"
 #include "ib/rate.h"
 #include "mad_engine.h"
+#include "model/adaptive.h"
 #include "model/endpoint.h"
 
 /* How far the SA may use an end port. docs/internals/sweep.md has a drawing. */
@@ -35,6 +36,8 @@ struct end_port {
 	bool reachable : 1;	  /* by directed route */
 	bool routes_released : 1; /* it is away, and no routes are kept for its return */
 	bool m_key_unknown : 1;	  /* it takes none of the keys that it may be sent */
+	bool reorders : 1;	  /* it takes packets out of order, by its last answer */
+	bool reorders_known : 1;  /* and it need not be asked again */
 	bool must_reregister : 1;
 	bool must_refresh_sm : 1; /* its host may still use the last manager's address */
 	uint32_t last_trap;	  /* digest, to tell a repeat */
@@ -105,14 +108,6 @@ struct pkey_table {
 
 enum { TOP_UNKNOWN = 0xffff }; /* LinearFDBTop after a Set that may or may not have landed */
 
-/* Adaptive routing, as another manager has left it. */
-enum adaptive {
-	ADAPTIVE_OFF,
-	ADAPTIVE_ON,
-	ADAPTIVE_BARS_LFT, /* on, and the switch refuses its LFT, perhaps for that reason */
-	ADAPTIVE_STUCK,	   /* it will not turn it off */
-};
-
 struct switch_state {
 	uint8_t info[SWITCH_INFO_SIZE]; /* as the switch has given it */
 	uint8_t sent[SWITCH_INFO_SIZE]; /* the last Set, while any is unanswered */
@@ -125,6 +120,7 @@ struct switch_state {
 	uint64_t stale_blocks[(LID_UNICAST_MAX + 1) / LFT_BLOCK_SIZE / 64];
 	struct mft_state *mft; /* opensm/apply/mft.c: one g_free() block; NULL when unknown */
 	enum adaptive adaptive;
+	struct adaptive_switch ar;
 	bool rewritten; /* its table changed since its digest was recorded */
 	int32_t index;	/* in the graph of the current sweep */
 };

@@ -43,6 +43,8 @@ struct policy {
 	unsigned link_width, link_speed, link_speed_ext;
 
 	struct routing_options routing;
+	unsigned adaptive_sls, adaptive_transports; /* masks */
+	bool adaptive_fast_recovery;
 
 	unsigned enforcement; /* enum enforcement */
 	bool allow_both_pkeys;

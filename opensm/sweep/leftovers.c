@@ -76,6 +76,8 @@ static bool is_due(const struct leftovers *leftovers, const struct port *port)
 
 	if (!vendor_reads_apply(port->node))
 		return false;
+	if (port->node->sw && sweeper->sm->policy->routing.adaptive && !port->node->sw->ar.asked)
+		return true;
 	if (port->node->sw && (leftovers->recheck || !port->vendor_known) &&
 	    (port->node->sw->adaptive || adaptive_is_recorded(sweeper->sm, port->node)))
 		return true;
@@ -168,11 +170,13 @@ static bool take_in_all(struct leftovers *leftovers, const GPtrArray *nodes)
 	virtual_lids_each(sm, release_if_gone, leftovers);
 	for_each_pointer (struct node, node, nodes)
 		for_each_port (port, node) {
-			const struct reading *reading =
+			struct reading *reading =
 				g_hash_table_lookup(leftovers->readings->by_port, port);
 
 			if (!reading)
 				continue;
+			if (node->sw && reading->unanswered && !reading->unreachable)
+				reading->unreachable = adaptive_note_silence(sm, node);
 			take_in(sm, port, reading);
 			reached &= !reading->unreachable;
 		}

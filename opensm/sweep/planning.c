@@ -4,6 +4,7 @@
 #include "plan/jobs.h"
 #include "plan/lids.h"
 #include "plan/qos.h"
+#include "routing/adaptive.h"
 #include "sweep/calm.h"
 #include "sweep/report.h"
 #include "sweep/state.h"
@@ -178,6 +179,9 @@ void routing_job_run(struct routing_job *job)
 		g_clear_pointer(&job->routes, routes_unref);
 	else if (job->order_writes)
 		job->rollout = rollout_new(job->routes, job->in_force, job->published);
+	job->groups_last = job->rollout && job->published &&
+			   verify_groups_during(job->rollout, job->in_force, job->published->groups,
+						job->routes->groups);
 }
 
 void routing_job_clear(struct routing_job *job)

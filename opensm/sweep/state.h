@@ -24,6 +24,8 @@ struct routing_job {
 
 	const struct routes *routes;
 	struct rollout *rollout;
+	bool groups_last; /* the published port groups, once narrowed, are safe during the rollout
+			   */
 	GError *error;
 };
 
@@ -55,6 +57,7 @@ struct sweep {
 	enum sweep_state state;
 	enum worker_state worker;
 	bool as_master;
+	bool adds_turns; /* it changes a route or activates a cable */
 	size_t next_step;
 	GPtrArray *nodes;    /* those that need setup; all, once the number of lanes changes */
 	GPtrArray *switches; /* in the graph's order */
@@ -77,6 +80,16 @@ enum sweeper_role {
 	SWEEPER_LEADING,
 };
 
+/* What runs between sweeps for adaptive routing: see adaptive.h. */
+struct adaptive_work {
+	struct pass *pass;
+	struct goal goal;
+	bool *reorders;		   /* by LID */
+	struct readings *readings; /* while hosts are asked */
+	bool has_worked;	   /* in this round, so another follows */
+	bool turned_on;		   /* some switch, since that was last reported */
+};
+
 struct sweeper {
 	struct sm *sm;
 	struct mft *mft;
@@ -90,6 +103,7 @@ struct sweeper {
 	struct watch *watch; /* NULL unless this is an observer */
 	struct sweeper_status status;
 
+	struct adaptive_work adaptive;
 	struct sweep sweep;
 	const struct routes *target; /* the latest computed; published once it is written */
 	struct sl_layout sl_layout;  /* the target's */
@@ -137,6 +151,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper);
 void sweep_set_state(struct sweeper *sweeper, enum sweep_state state);
 void sweep_start(struct sweeper *sweeper);
 loop_fn sweep_continue;
+bool changes_routes(const struct routing_job *job);
 void sweep_abort(struct sweeper *sweeper);
 /* Runs a pass as the present step. Its `creator` is the sweeper. */
 struct pass *sweep_start_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,

@@ -11,6 +11,7 @@
 #include "apply/pkeys.h"
 #include "apply/ports.h"
 #include "apply/sm_address.h"
+#include "sweep/adaptive.h"
 #include "sweep/digests.h"
 #include "sweep/leftovers.h"
 #include "sweep/state.h"
@@ -162,7 +163,7 @@ static enum progress write_multicast(struct sweeper *sweeper)
 	return STEP_WAITS;
 }
 
-static bool changes_routes(const struct routing_job *job)
+bool changes_routes(const struct routing_job *job)
 {
 	for (uint32_t port = 0; port < job->graph->port_count; port++)
 		if (job->graph->ports[port].peer != GRAPH_NONE &&
@@ -223,6 +224,7 @@ static const struct step steps[] = {
 	{ .run = await_routing, .flags = READS },
 	{ .run = read_inherited_trees },
 	{ .run = order_around_trees },
+	{ .run = make_way_for_routes },
 	{ trunks_fence, SWITCHES | VITAL },
 	{ lft_set_idle_top, SWITCHES | VITAL },
 	{ .run = write_early_waves },

@@ -1,5 +1,6 @@
 /* When sweeps run, and what the election and the configuration ask of them. */
 #include "core/policy_record.h"
+#include "sweep/adaptive.h"
 #include "sweep/calm.h"
 #include "sweep/digests.h"
 #include "sweep/leftovers.h"
@@ -26,7 +27,8 @@ static void start(void *arg)
 {
 	struct sweeper *sweeper = arg;
 
-	if (sweeper->status.busy || sweeper->claim || sweeper->halted) {
+	if (sweeper->status.busy || sweeper->claim || sweeper->halted ||
+	    !adaptive_yields(sweeper)) {
 		sweeper->wanted = true;
 		return;
 	}
@@ -191,6 +193,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 	log_sweep(sweeper);
 
 	bool aborted = sweep->state >= SWEEP_ABORTED, incomplete = sweep->state >= SWEEP_INCOMPLETE;
+	bool published = sweep->as_master && sweep->published_us && !aborted;
 
 	sweep_set_state(sweeper, SWEEP_IDLE);
 	sweeper->retry_ms =
@@ -200,6 +203,8 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 	if (sweeper->wanted ||
 	    (discovery_has_requests(sweeper->discovery) && (aborted || !sweeper->status.paused)))
 		sweeper_start_soon(sweeper);
+	if (published)
+		adaptive_resume(sweeper);
 	if (!aborted)
 		waiters_wake(&sweeper->waiters, sweeper->status.sweeps, true);
 }
@@ -340,8 +345,13 @@ void sweeper_on_reconfigured(struct sweeper *sweeper)
 	keys_refresh(sm);
 	if (sweeper->role == SWEEPER_FOLLOWING)
 		keys_record(sm);
-	for_each_node (node, sm->fabric)
+	for_each_node (node, sm->fabric) {
 		sm_name_node(sm, node);
+		if (node->sw) { /* a reload tries adaptive routing again */
+			node->sw->ar.declined = NULL;
+			node->sw->ar.silences = 0;
+		}
+	}
 	sweeper_set_up_all(sweeper);
 	sm->fabric->version++;
 	tenants_await_sweep(sweeper->tenants);
@@ -389,6 +399,7 @@ void sweeper_free(struct sweeper *sweeper)
 	ledger_cancel_waits(sweeper->sm->ledger, sweeper);
 	sweep_set_state(sweeper, SWEEP_IDLE);
 	g_clear_pointer(&sweeper->watch, watch_free);
+	adaptive_work_clear(&sweeper->adaptive);
 	leftovers_free(sweeper->leftovers);
 	calm_free(sweeper->calm);
 	digests_free(sweeper->digests);

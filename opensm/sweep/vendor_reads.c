@@ -24,7 +24,7 @@ static void free_reading(void *data)
 
 struct readings *readings_new(void)
 {
-	struct readings *readings = g_new(struct readings, 1);
+	struct readings *readings = g_new0(struct readings, 1);
 
 	readings->by_port = g_hash_table_new_full(NULL, NULL, NULL, free_reading);
 	readings->models = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -193,6 +193,10 @@ static void got_capabilities(struct pass *pass, struct port *port,
 
 	uint32_t mask = reply->outcome == MAD_OK ? wire_get(reply->data, GI_CAPABILITIES) : 0;
 
+	port->end->reorders = !port->node->sw && mask & GI_OUT_OF_ORDER;
+	port->end->reorders_known = true;
+	if (((struct readings *)pass->arg)->capabilities_only)
+		return;
 	if (port->node->sw && mask & GI_ADAPTIVE_ROUTING)
 		ask(pass, port, ATTR_AR_INFO, 0, got_ar_info);
 	else if (port->node->sw)
@@ -210,7 +214,8 @@ void vendor_read(struct pass *pass, struct node *node)
 
 		if (!reading)
 			continue;
-		if (!node->sw && port_can2(port, CAP2_VIRTUALIZATION))
+		if (!node->sw && port_can2(port, CAP2_VIRTUALIZATION) &&
+		    !((struct readings *)pass->arg)->capabilities_only)
 			ask(pass, port, ATTR_VIRTUALIZATION_INFO, 0, got_virtualization);
 		else if (model->answers || model->silences < SILENCES_PER_MODEL)
 			ask(pass, port, ATTR_GENERAL_INFO, GENERAL_INFO_CAPABILITIES,

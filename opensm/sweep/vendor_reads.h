@@ -16,6 +16,7 @@ struct reading {
 struct readings {
 	GHashTable *by_port;
 	GHashTable *models; /* by device ID: whether such devices answer at all */
+	bool capabilities_only;
 };
 
 struct readings *readings_new(void);

@@ -148,19 +148,37 @@ static void bundle(struct port_groups *groups, const struct network *net, uint32
 	}
 }
 
-/* Routes may rely on two parallel cables being different channels. */
-static bool split_bundles(struct port_groups *groups, const struct network *net,
-			  const GArray *cycle)
+/* How far apart the cables of a port's group are in the order that the static routes ascend. */
+static uint32_t rank_spread(const struct port_groups *groups, const uint32_t *ranks, uint32_t port)
 {
-	bool any = false;
+	const struct graph_port *back = &groups->graph->ports[far_port(groups->graph, port)];
+	const uint64_t *mask = group_mask(groups, back->peer, back->peer_port);
+	uint32_t first = port - back->peer_port, low = UINT32_MAX, high = 0;
 
-	for_each_element (uint32_t, port, cycle) {
-		const struct graph_port *back = &net->graph->ports[far_port(net->graph, *port)];
+	for (unsigned word = 0; word < groups->words; word++)
+		for_each_bit (bit, mask[word]) {
+			low = MIN(low, ranks[first + word * 64 + bit]);
+			high = MAX(high, ranks[first + word * 64 + bit]);
+		}
+	return high > low ? high - low : 0;
+}
 
-		any |= group_size(groups, back->peer, back->peer_port) > 0;
-		bundle(groups, net, back->peer, net->graph->ports[*port].peer, false);
-	}
-	return any;
+/*
+ * Routes may rely on two parallel cables being different channels, as at a ring's dateline. This
+ * splits the groups of a cycle that are likeliest to be such, or all of them.
+ */
+static bool split_bundles(struct port_groups *groups, const struct network *net,
+			  const uint32_t *ranks, const GArray *cycle, bool all)
+{
+	uint32_t widest = 0;
+
+	for_each_element (uint32_t, port, cycle)
+		widest = MAX(widest, rank_spread(groups, ranks, *port));
+	for_each_element (uint32_t, port, cycle)
+		if (all || rank_spread(groups, ranks, *port) == widest)
+			bundle(groups, net, net->graph->ports[far_port(net->graph, *port)].peer,
+			       net->graph->ports[*port].peer, false);
+	return widest;
 }
 
 static struct port_groups *group_by_port(const struct routes *routes, const struct network *net)
@@ -178,7 +196,8 @@ static struct port_groups *group_by_port(const struct routes *routes, const stru
 
 		if (verify_groups(groups, routes->verified, &cycle, NULL))
 			return groups;
-		if (!cycle || !split_bundles(groups, net, cycle))
+		if (!cycle || !split_bundles(groups, net, routes->verified->turns.ranks, cycle,
+					     tries >= CYCLES_MAX / 2))
 			break;
 	}
 	port_groups_free(groups);

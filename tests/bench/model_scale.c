@@ -9,9 +9,11 @@
  */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
+#include "manager/manager.h"
 #include "sim/sim.h"
 
 enum { SETTLE_MS = 600000, CATCH_UP_MS = 120000 };
@@ -49,7 +51,7 @@ static void step(struct sim_manager *manager, const char *name, bool awaits_up)
 	uint64_t up_us = sim_now_us(sim);
 	unsigned long long until_up = smps(counts);
 
-	sim_wait(sim, SETTLE_MS, sim_is_idle(manager));
+	sim_wait(sim, SETTLE_MS, sim_is_idle(manager) && !manager->manager->sm.passes.length);
 	const char *flaw = sim_settle(sim, SETTLE_MS);
 
 	if (flaw) {
@@ -75,6 +77,8 @@ int main(int argc, char **argv)
 	const char *settings = argc > 2 ? argv[2] : "";
 	g_autofree char *first = g_strconcat("priority: 5\n", settings, NULL);
 
+	if (strstr(settings, "adaptive_routing"))
+		sim_offer_adaptive(sim);
 	sim->conditions.directed_hop_us = DIRECTED_HOP_US;
 	sim->conditions.hop_us = ROUTED_HOP_US;
 	for (guint i = 0; i < sim->nodes->len; i++) {
@@ -97,6 +101,13 @@ int main(int argc, char **argv)
 	step(master, "cable down", false);
 	sim_replug(uplink);
 	step(master, "cable up", false);
+
+	struct sim_port *above = &uplink->peer->node->ports[uplink->peer->node->spec.port_count];
+
+	sim_unplug(above);
+	step(master, "upper down", false);
+	sim_replug(above);
+	step(master, "upper up", false);
 	sim_reboot(host->node);
 	step(master, "host reboot", false);
 	sim_reboot(uplink->peer->node);

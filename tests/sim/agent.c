@@ -243,7 +243,7 @@ static unsigned vl_arbitration(const struct call *call)
 	return serve_block(call, port, IB_ATTR_VL_ARBITRATION, block);
 }
 
-static unsigned stored_route(const struct sim_node *node, unsigned lid)
+unsigned stored_route(const struct sim_node *node, unsigned lid)
 {
 	if (lid < node->lft_size)
 		return node->lft[lid];
@@ -254,12 +254,12 @@ static unsigned stored_route(const struct sim_node *node, unsigned lid)
 
 unsigned sim_route(const struct sim_node *node, unsigned lid)
 {
-	unsigned port = lid && lid <= node->linear_top ? stored_route(node, lid) : NO_ROUTE;
+	unsigned port = lid && lid <= node->linear_top ? static_route(node, lid) : NO_ROUTE;
 
 	return port <= node->spec.port_count ? port : NO_ROUTE;
 }
 
-static void store_routes(struct sim_node *node, unsigned first, const uint8_t *ports)
+void store_routes(struct sim_node *node, unsigned first, const uint8_t *ports)
 {
 	unsigned end = first + LFT_BLOCK_SIZE;
 

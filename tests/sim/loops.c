@@ -6,35 +6,43 @@
 
 enum { WORD_BITS = 64 };
 
-/* The way out of a switch that a packet takes to another switch; NULL if it goes no further. */
-static struct sim_port *onward(const struct sim_node *node, unsigned lid)
+/* NULL unless a packet that takes this exit reaches another switch. */
+static struct sim_port *onward(const struct sim_node *node, unsigned exit)
 {
-	unsigned exit = sim_route(node, lid);
-
 	if (exit == NO_ROUTE || !carries_data(&node->ports[exit]))
 		return NULL;
 	return is_switch(node->ports[exit].peer->node) ? &node->ports[exit] : NULL;
 }
 
+/* `marks` is by switch: twice the LID while it is on the path, and one more once it is cleared. */
+static bool circles(const struct sim_node *node, unsigned lid, uint32_t *marks, GString *text)
+{
+	uint8_t exits[SIM_EXITS_MAX];
+
+	if (marks[node->index] >= 2 * lid)
+		return marks[node->index] == 2 * lid;
+	marks[node->index] = 2 * lid;
+	for (unsigned i = sim_exits(node, lid, exits); i--;) {
+		const struct sim_port *out = onward(node, exits[i]);
+
+		if (out && circles(out->peer->node, lid, marks, text)) {
+			g_string_append_printf(text, " %s[%u]", node->name, out->number);
+			return true;
+		}
+	}
+	marks[node->index]++;
+	return false;
+}
+
 char *find_forwarding_loop(struct sim_node *from, unsigned first_lid, unsigned last_lid)
 {
-	for (unsigned lid = first_lid; lid <= MIN(last_lid, from->linear_top); lid++) {
-		const struct sim_port *out = onward(from, lid);
+	g_autofree uint32_t *marks = g_new0(uint32_t, from->sim->switches->len);
+	g_autoptr(GString) text = g_string_new(NULL);
 
-		for (guint hops = 0; out && hops < from->sim->switches->len; hops++)
-			out = onward(out->peer->node, lid);
-		if (!out)
-			continue;
-		GString *text = g_string_new(NULL);
-
-		g_string_printf(text, "LID %u circles:", lid);
-		const struct sim_port *at = out;
-
-		do
-			g_string_append_printf(text, " %s[%u]", at->node->name, at->number);
-		while ((at = onward(at->peer->node, lid)) != out);
-		return g_string_free(text, false);
-	}
+	for (unsigned lid = MAX(first_lid, 1); lid <= MIN(last_lid, from->linear_top); lid++)
+		if (circles(from, lid, marks, text))
+			return g_strdup_printf("LID %u circles, backwards through%s", lid,
+					       text->str);
 	return NULL;
 }
 
@@ -81,28 +89,28 @@ static void add_wait(const struct dependencies *all, const struct sim_port *out,
 			1ULL << bit % WORD_BITS;
 }
 
-/* `in` is the switch port by which the packets enter the fabric. */
-static void add_flow(const struct dependencies *all, const struct sim_port *in, unsigned lid,
-		     unsigned sl)
+/* Packets reach a switch by `in`. Unless they enter the fabric there, they were on `last_vl`. */
+static void add_flow(const struct dependencies *all, const struct sim_port *in, unsigned last_vl,
+		     unsigned lid, unsigned sl)
 {
-	struct sim_port *out = onward(in->node, lid), *next;
+	uint8_t exits[SIM_EXITS_MAX];
 
-	for (unsigned vl = out ? vl_of(all, in, out, sl) : 0; out && vl != VL_DISCARD; out = next) {
+	for (unsigned i = sim_exits(in->node, lid, exits); i--;) {
+		struct sim_port *out = onward(in->node, exits[i]);
+		unsigned vl = out ? vl_of(all, in, out, sl) : VL_DISCARD;
+
+		if (vl == VL_DISCARD)
+			continue;
+		add_wait(all, in->peer, last_vl, out, vl);
+
 		struct channel *channel = &all->channels[index_of(all, out, vl)];
 
 		if (channel->seen_lid != lid)
 			*channel = (struct channel){ lid };
 		if (channel->seen_sls >> sl & 1)
-			return;
+			continue;
 		channel->seen_sls |= 1U << sl;
-		next = onward(out->peer->node, lid);
-		if (!next)
-			return;
-
-		unsigned next_vl = vl_of(all, out->peer, next, sl);
-
-		add_wait(all, out, vl, next, next_vl);
-		vl = next_vl;
+		add_flow(all, out->peer, vl, lid, sl);
 	}
 }
 
@@ -163,7 +171,7 @@ static void add_flows(const struct dependencies *all)
 					unsigned sl = all->vls > 1 ? connection_sl(from, lid) : 0;
 
 					if (sl != NO_SL)
-						add_flow(all, from->peer, lid, sl);
+						add_flow(all, from->peer, VL_DISCARD, lid, sl);
 				}
 }
 

@@ -147,14 +147,24 @@ void traps_clear(struct sim_port *port);
 enum { NO_REPLY = -1 };
 int agent_serve(struct packet *packet);
 int counters_serve(struct packet *packet);
+unsigned stored_route(const struct sim_node *node, unsigned lid);
+void store_routes(struct sim_node *node, unsigned first, const uint8_t *ports);
 unsigned pkey_capacity(const struct sim_port *port);
 
 /* nvidia.c */
 bool is_nvidia_attribute(unsigned attribute);
 int nvidia_serve(struct sim_port *port, unsigned attribute, uint32_t modifier, bool set,
 		 uint8_t *data);
-bool ar_bars_lft(const struct sim_node *node);
 void nvidia_blank(struct sim_node *node);
+
+/* adaptive.c */
+bool is_adaptive_attribute(unsigned attribute);
+int adaptive_serve(struct sim_node *node, unsigned attribute, uint32_t modifier, bool set,
+		   uint8_t *data);
+/* The LFT's entry, or what stands in for it under adaptive routing. */
+unsigned static_route(const struct sim_node *node, unsigned lid);
+bool ar_bars_lft(const struct sim_node *node);
+void adaptive_blank(struct sim_node *node);
 
 /* network.c. Sending and replying take the packet. */
 /* The first entry for the partition, a full membership if `full`; -1 if there is none. */

@@ -108,10 +108,30 @@ enum { SIM_VPORTS = 132, SIM_SHARED_LID = 0xffff };
 struct sim_nvidia {
 	enum { NVIDIA_REFUSES, NVIDIA_SILENT, NVIDIA_ANSWERS } support; /* for its attributes */
 
-	/* A switch. Its adaptive tables are not modelled: packets follow the LFT. */
+	/* A switch. */
 	uint8_t ar_flags, hashing_flags; /* the enable bits of ARInfo's bytes 3 and 22 */
 	enum { LFT_KEPT_UNDER_AR, LFT_REFUSED_UNDER_AR, LFT_LOST_WITH_AR } lft;
 	bool locked_while_on; /* it refuses a Set that changes more than the first enable bit */
+
+	/* Without room for groups it has no adaptive tables, and packets follow the LFT. */
+	uint16_t group_cap;
+	enum {
+		SUBGROUPS_LESS_ONE,	       /* is what ARInfo holds */
+		SUBGROUPS_COUNTED,	       /* and 0 is refused */
+		SUBGROUPS_COUNTED_ROUNDING_UP, /* and 0 becomes 1 */
+		ONE_GROUP_PER_BLOCK,	       /* however many subgroups it has */
+		BLOCK_IN_HIGH_HALF,	       /* of the tables' modifiers */
+	} layout;
+	enum { PORT_OF_ENTRY, PORT_OF_LFT, PORT_OF_BOTH } static_port; /* both: they share it */
+	bool tables_fixed_while_on, forgets_when_off;
+	bool lacks_masks;     /* of SLs and of transports */
+	uint16_t only_echoes; /* an attribute: answers show what was sent, but it is not kept */
+	/* The rest of ARInfo. */
+	uint16_t group_top, sl_mask;
+	uint8_t subgroups, excluded_transports;
+	bool per_sl;
+
+	bool reorders; /* an adapter: it takes packets out of order */
 
 	/* An adapter. By index, from 1: a LID, SIM_SHARED_LID for none, or 0 if it is Down. */
 	uint16_t vport_lids[SIM_VPORTS];
@@ -151,6 +171,7 @@ struct sim_node {
 	/* The model's own. */
 	bool top_written;
 	uint8_t *lft;
+	GByteArray *adaptive_tables[2];
 	uint32_t lft_size, index, boots, mark;
 	uint64_t idle_at_us;
 	GHashTable *blocks;
@@ -223,6 +244,9 @@ void sim_free(struct sim *sim);
 struct sim_node *sim_add_node(struct sim *sim, const char *name, const struct sim_node_spec *spec);
 /* A new adapter, cabled to a port and as fast as that. Gives the adapter's port. */
 struct sim_port *sim_add_host(struct sim_port *at, const char *name);
+
+/* Gives every switch adaptive routing, and lets every adapter take packets out of order. */
+void sim_offer_adaptive(struct sim *sim);
 
 /* These abort if there is no such thing. sim_host() gives the first port of hosts[index]. */
 struct sim_node *sim_node(struct sim *sim, const char *name);
@@ -338,6 +362,14 @@ void sim_close(struct transport *transport);
 void sim_port_info(const struct sim_port *port, uint8_t info[PORT_INFO_SIZE]);
 /* The port by which a switch sends a LID on; NO_ROUTE if it drops it. */
 unsigned sim_route(const struct sim_node *node, unsigned lid);
+/* Whether it has a group for the LID, and all the ports that it may take, the one above first. */
+enum { SIM_EXITS_MAX = 258 };
+bool sim_is_adaptive(const struct sim_node *node, unsigned lid);
+unsigned sim_exits(const struct sim_node *node, unsigned lid, uint8_t exits[SIM_EXITS_MAX]);
+/* Whether a switch's packets for a LID reach an end port, whichever ports switches take. */
+bool sim_always_arrives(struct sim_node *from, const struct sim_port *end, unsigned lid);
+/* Whether anything of adaptive routing is set in a switch. */
+bool sim_holds_groups(const struct sim_node *node);
 /* How many traps a port, or its switch, is still repeating. */
 unsigned sim_unrepressed(const struct sim_port *port);
 /* The port where a data packet ends up, or NULL. */

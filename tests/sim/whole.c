@@ -123,24 +123,39 @@ static char *check_end(const struct part *part, const struct sim_port *end,
 	return flaw;
 }
 
-/* Switches known to lead there carry the mark, so each is walked once for a LID. */
-static bool leads_to(struct sim_node *node, const struct sim_port *end, unsigned lid, uint32_t mark)
+/* A switch has the mark `on_path` while it is tried, and one more once it is known to lead there.
+ */
+static bool leads_to(struct sim_node *node, const struct sim_port *end, unsigned lid,
+		     uint32_t on_path)
 {
-	for (uint32_t walk = ++node->sim->inner->last_mark; node->mark != walk;) {
-		if (node->mark > mark)
-			return true;
-		unsigned exit = sim_route(node, lid);
+	uint8_t exits[SIM_EXITS_MAX];
 
-		node->mark = walk;
-		if (!exit || exit == NO_ROUTE)
-			return !exit && end == node->ports;
-		const struct sim_port *out = &node->ports[exit];
+	if (node->mark >= on_path)
+		return node->mark > on_path;
+	node->mark = on_path;
+	if (sim_is_adaptive(node, lid) && !end->node->nvidia.reorders)
+		return false;
+	for (unsigned i = sim_exits(node, lid, exits); i--;) {
+		const struct sim_port *out = exits[i] == NO_ROUTE ? NULL : &node->ports[exits[i]];
 
-		if (!carries_data(out) || !is_switch(out->peer->node))
-			return carries_data(out) && out->peer == end;
-		node = out->peer->node;
+		if (out != end &&
+		    !(out && out->number && carries_data(out) &&
+		      (is_switch(out->peer->node) ? leads_to(out->peer->node, end, lid, on_path) :
+						    out->peer == end)))
+			return false;
 	}
-	return false;
+	node->mark++;
+	return true;
+}
+
+static uint32_t new_walk(struct sim *sim)
+{
+	return (sim->inner->last_mark += 2) - 1;
+}
+
+bool sim_always_arrives(struct sim_node *from, const struct sim_port *end, unsigned lid)
+{
+	return leads_to(from, end, lid, new_walk(from->sim));
 }
 
 static bool has_speaker(const struct sim_node *node)
@@ -163,7 +178,7 @@ static char *check_routes(const struct part *part)
 		bool for_all = end->number || port_has_manager(end);
 
 		for (unsigned lid = end->lid; owns_lid(end, lid); lid++) {
-			uint32_t mark = part->sim->inner->last_mark;
+			uint32_t mark = new_walk(part->sim);
 
 			for_each_node (node, part->switches)
 				if ((for_all || speaks[node->index]) &&

@@ -3,7 +3,8 @@
  * of faults the fabric must become whole with every port on the LID that it first had, and
  * give its hosts paths and multicast.
  *
- * SIM_SEEDS=17 replays one run, and SIM_SEEDS=1-10000 runs many; add SIM_LOG=1 to watch.
+ * SIM_SEEDS=17 replays one run, and SIM_SEEDS=1-10000 runs many; add SIM_LOG=1 to watch. Every
+ * seventh seed has adaptive routing, and with SIM_ADAPTIVE=1 all have.
  */
 #include "manager/manager.h"
 #include "services.h"
@@ -244,6 +245,25 @@ static void slow_down_some(const struct run *run)
 	}
 }
 
+/* Most devices have it. They differ in all that no source settles, except where that breaks routes.
+ */
+static void offer_adaptive(const struct run *run)
+{
+	sim_offer_adaptive(run->sim);
+	for (guint i = 0; i < run->sim->nodes->len; i++) {
+		struct sim_nvidia *nvidia = &((struct sim_node *)run->sim->nodes->pdata[i])->nvidia;
+
+		nvidia->support = roll(run, 4) ? NVIDIA_ANSWERS : NVIDIA_REFUSES;
+		nvidia->reorders &= roll(run, 8) && nvidia->support == NVIDIA_ANSWERS;
+		nvidia->layout = roll(run, 8) ? roll(run, 3) : ONE_GROUP_PER_BLOCK + roll(run, 2);
+		nvidia->static_port = roll(run, 3);
+		nvidia->locked_while_on = roll(run, 2);
+		nvidia->forgets_when_off = !roll(run, 4);
+		nvidia->tables_fixed_while_on = !roll(run, 8);
+		nvidia->lft = roll(run, 8) ? LFT_KEPT_UNDER_AR : LFT_REFUSED_UNDER_AR;
+	}
+}
+
 static void build(struct run *run, unsigned seed)
 {
 	static const char *const shapes[] = {
@@ -277,8 +297,13 @@ static void build(struct run *run, unsigned seed)
 	struct sim_node *home =
 		any(run, sim->switches->len && !roll(run, 6) ? sim->switches : sim->hosts);
 
-	run->manager = sim_start(&home->ports[home->spec.type != NODE_SWITCH],
-				 settings[roll(run, G_N_ELEMENTS(settings))]);
+	bool adaptive = seed % 7 == 6 || g_getenv("SIM_ADAPTIVE");
+	g_autofree char *yaml = g_strconcat(adaptive ? "adaptive_routing: true\n" : "",
+					    settings[roll(run, G_N_ELEMENTS(settings))], NULL);
+
+	if (adaptive)
+		offer_adaptive(run);
+	run->manager = sim_start(&home->ports[home->spec.type != NODE_SWITCH], yaml);
 	if (seed % 4 == 2)
 		slow_down_some(run);
 }

@@ -140,10 +140,17 @@ START_TEST(opensm_conf_is_honoured)
 
 	site_write("c", "ar_mode 3\nshield_mode 3\nar_sl_mask 0xFFFF\nhbf_sl_mask 0xFFFF\n"
 			"adv_routing_engine auto\nuse_mfttop FALSE\n");
-	ck_assert_uint_eq(site_load("-F c")->warnings->len, 5);
+	ck_assert_uint_eq(site_load("-F c")->warnings->len, 1);
+	ck_assert(!site_load("-F c")->policy->routing.adaptive);
+	ck_assert(site_load("-F c -R ar_torus")->policy->routing.adaptive);
+	assert_round_trips(site_load("-F c -R ar_minhop"));
+	ck_assert(!site_load("-F c -R ar_updn --adaptive-routing=false")->policy->routing.adaptive);
+	assert_contains(warnings_of(site_load("-R ar_updn")), "unless adaptive_routing");
 	ck_assert(config->use_mfttop && !site_load("-F c")->use_mfttop);
 	site_write("c", "ar_mode 0\nshield_mode 0\nar_sl_mask 0x0\n");
 	ck_assert_uint_eq(site_load("-F c")->warnings->len, 0);
+	ck_assert(!site_load("-F c -R ar_updn")->policy->routing.adaptive);
+	ck_assert(!site_load("-F c")->policy->adaptive_fast_recovery);
 
 	ck_assert(config->clear_stuck_counters);
 	site_write("c", "perfmgr FALSE\n");
