@@ -1,10 +1,11 @@
 #!/usr/bin/python3
-"""Times changes of tenants by HTTP, with a password: one at a time, and from 20 clients at once.
+"""Times changes of tenants: single ones after a pause, and those of 20 HTTP clients at once.
 
 Usage: tests/bench/api.py [FABRIC]
 
-A standby is in step throughout. Each figure is taken with no other tenant and then beside 2,000
-tenants of 50 members, from the master's port and from the standby's.
+A standby is in step throughout. Each figure is taken with few tenants and then beside 2,000 of 50
+members. HTTP uses a password. The time of ibsmctl includes its start, and finding a host by name.
+The SMPs are all that the master sends meanwhile, so the median leaves out its light sweeps.
 """
 
 import statistics
@@ -12,6 +13,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Callable
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
@@ -21,43 +23,55 @@ from lab.api import Client, start_with_api  # noqa: E402
 CLOSED = "partitions:\n- {name: Default, ipoib: true, members: {all: limited}}\n"
 PKEYS, REMOVE = "/ufmRest/resources/pkeys", "/ufmRest/actions/remove_guids_from_pkey"
 CLIENTS, ROUNDS = 20, 50
+SINGLES, PAUSE_S = 15, 0.25
 TENANTS, MEMBERS = 2000, 50
 FIRST_POOL_GUID, FIRST_OTHER_PKEY = 0x0200000000000000, 0x100
 
 
-def change(client: Client, path: str, pkey: int, guids: list[str]) -> float:
-    """Returns the seconds that it took."""
+def change(client: Client, path: str, pkey: int, guids: list[str]) -> None:
     body: dict[str, object] = {"pkey": hex(pkey), "guids": guids}
     if path == PKEYS:
         body["index0"] = True
-    start = time.monotonic()
     status, reply = client.request("POST", path, body)
     if status != 200:
         raise RuntimeError(reply)
-    return time.monotonic() - start
 
 
-def move_in_and_out(port: int, pkey: int, guids: list[str]) -> list[float]:
-    """Returns the seconds that each addition took."""
-    client, times = Client(port), []
+def measure_singles(master: Manager, add: Callable[[str], object], hosts: list[str]) -> str:
+    times_ms, smps = [], []
+    for host in hosts[::max(1, len(hosts) // SINGLES)][:SINGLES]:
+        time.sleep(PAUSE_S)
+        before, start = master.counters(), time.monotonic()
+        add(host)
+        times_ms.append((time.monotonic() - start) * 1000)
+        after = master.counters()
+        smps.append(sum(after[kind] - before[kind] for kind in ("gets", "sets")))
+    master.ask("partition", "remove", "0x1", *hosts)
+    return f"{statistics.median(times_ms):9.2f} {max(times_ms):8.2f} {statistics.median(smps):5.0f}"
+
+
+def move_in_and_out(port: int, pkey: int, guids: list[str]) -> None:
+    client = Client(port)
     for turn in range(ROUNDS):
-        times.append(change(client, PKEYS, pkey, [guids[turn % len(guids)]]))
-        change(client, REMOVE, pkey, [guids[turn % len(guids)]])
-    return times
+        for path in (PKEYS, REMOVE):
+            change(client, path, pkey, [guids[turn % len(guids)]])
 
 
-def measure(title: str, master: Manager, port: int, guids: list[str]) -> None:
+def measure_http(master: Manager, port: int, guids: list[str]) -> str:
+    client = Client(port)
     for pkey in range(1, CLIENTS + 1):
-        change(Client(port), PKEYS, pkey, [])
+        change(client, PKEYS, pkey, [])
+    singles = measure_singles(master, lambda guid: change(client, PKEYS, 1, [guid]), guids)
     mark = master.mark()
-    times = move_in_and_out(port, 1, guids)
-    alone, mark = master.since(mark), master.mark()
     with ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(lambda i: move_in_and_out(port, i + 1, guids[i::CLIENTS]), range(CLIENTS)))
     count, took_s = 2 * ROUNDS * CLIENTS, time.monotonic() - mark["at"]
-    print(f"{title:26} {statistics.median(times) * 1000:9.2f} {max(times) * 1000:8.2f} "
-          f"{(alone['gets'] + alone['sets']) / (2 * ROUNDS):5.1f} {count / took_s:10.0f} "
-          f"{master.since(mark)['cpu_s'] / count * 1000:12.2f}", flush=True)
+    return f"{singles} {count / took_s:10.0f} {master.since(mark)['cpu_s'] / count * 1000:12.2f}"
+
+
+def measure_console(master: Manager, names: list[str]) -> str:
+    return measure_singles(
+        master, lambda name: master.ask("partition", "add", "0x1", name, "--index0"), names)
 
 
 def add_other_tenants(port: int) -> None:
@@ -75,13 +89,16 @@ def main() -> None:
         standby, standby_port = start_with_api(lab, CLOSED, host=-1)
         master.wait_log("is in step")
         wait_for(lambda: "engine" in standby.ask("status")["routing"], "the standby's tables")
-        guids = [row["port_guid"] for row in master.ask("ports", "--type", "host")][1:-1]
-        print(f"{'':26} median ms  most ms  SMPs  changes/s  CPU ms each")
-        for tenants in (0, TENANTS):
-            if tenants:
+        ports = master.ask("ports", "--type", "host")[1:-1]
+        guids = [row["port_guid"] for row in ports]
+        names = [row["node"].split()[0] for row in ports]
+        print(f"{'':36} median ms  most ms  SMPs  changes/s  CPU ms each")
+        for title in ("few tenants", f"{TENANTS} tenants"):
+            for way, used in (("HTTP", port), ("HTTP via the standby", standby_port)):
+                print(f"{title + ', ' + way:36}", measure_http(master, used, guids), flush=True)
+            print(f"{title + ', ibsmctl':36}", measure_console(master, names), flush=True)
+            if title == "few tenants":
                 add_other_tenants(port)
-            measure(f"{tenants} tenants, master", master, port, guids)
-            measure(f"{tenants} tenants, standby", master, standby_port, guids)
         if master.log().count("is in step") != 1:
             sys.exit("the standby fell out of step")
 
