@@ -161,6 +161,10 @@ static const struct listing_format listings[] = {
 	  { "NODE", "node" }, { ">PORT", "port" }, { ">LID", "lid" }, { "STATE", "state", toned },
 	  { "LINK", "mode" }, { ">MTU", "mtu" }, { ">VLS", "vls" }, { "PEER", "peer" },
 	  { ">PORT", "peer_port" }, { "HEALTH", "health", toned }, { "PORT GUID", "port_guid", dim } } },
+	{ "vports", "virtual ports", true, {
+	  { "NODE", "node" }, { ">PORT", "port" }, { ">INDEX", "index" }, { "PORT GUID", "port_guid" },
+	  { ">LID", "lid" }, { "STATE", "state", toned }, { "P_KEYS", "pkeys" },
+	  { "DESCRIPTION", "description" }, { "PROBLEM", "problem" } } },
 	{ "links", "links", true, {
 	  { "NODE", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
 	  { "LINK", "mode" }, { ">DROPS", "drops", trouble }, { ">ERRORS", "errors", trouble },

@@ -23,6 +23,7 @@ const struct view views[] = {
 	{ "nodes", "[NODE] [--type TYPE]", "switches, hosts and routers", show_listing },
 	{ "ports", "[NODE [PORT]] [--type TYPE] [--problems]",
 	  "ports, their states and their neighbours", show_listing },
+	{ "vports", "[NODE [PORT]] [--problems]", "virtual ports (SR-IOV)", show_listing },
 	{ "links", "[NODE [PORT]] [--problems]", "cables and their health", show_listing },
 	{ "counters", "[NODE [PORT]] [--problems]", "the traffic and errors of ports",
 	  show_listing },

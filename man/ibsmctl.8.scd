@@ -98,6 +98,9 @@ replies make an array.
 *ports* [_node_ [_port_]] [*--type* _type_] [*-p*|*--problems*]
 	Ports, with their state, link, neighbour and health.
 
+*vports* [_node_ [_port_]] [*--problems*]
+	Virtual ports (SR-IOV), with their LIDs and P_Keys, and why any is kept out.
+
 *links* [_node_ [_port_]] [*-p*|*--problems*]
 	Each cable once, with its health and a day's drops and errors.
 

@@ -220,10 +220,6 @@ override the environment, which overrides this file, which overrides opensm.conf
 	Whether they may set and delete alias GUIDs. Default: true. In
 	opensm.conf: sa\_etm\_allow\_untrusted\_guidinfo\_rec.
 
-*sa\_etm\_allow\_guidinfo\_rec\_by\_vf*: _true|false_
-	Whether virtual ports may set and delete alias GUIDs, with or without
-	the key. Default: true. In opensm.conf: sa\_etm\_allow\_guidinfo\_rec\_by\_vf.
-
 *sa\_etm\_max\_num\_mcgs*: _0..2147483647_
 	The most multicast groups that one port may be in; 0 leaves the SA's own
 	limit. Default: 0. In opensm.conf: sa\_etm\_max\_num\_mcgs.
@@ -448,6 +444,16 @@ override the environment, which overrides this file, which overrides opensm.conf
 	Let a member hold a partition's full and limited keys at once. Otherwise
 	both means full. Default: false. Flag: -W. In opensm.conf:
 	allow\_both\_pkeys.
+
+*virtual\_ports*: _keep|off|on_
+	Whether the virtual ports (SR-IOV) of NVIDIA's adapters are turned on
+	and brought up; keep does so only where another manager has turned them
+	on. This has not run on an adapter. Default: keep. In opensm.conf:
+	virt\_enabled.
+
+*virtual\_guid\_hosts*: _'GUIDS on HOSTS,...'_
+	Entries of the form GUIDS on HOSTS, each side a port GUID or a range. A
+	virtual port whose GUID is named may be only on those physical ports.
 
 *qos.enabled*: _true|false_
 	Apply the VL tables and the rules. A qos section in YAML turns it on.

@@ -18,7 +18,10 @@ enum {
 	ATTR_AR_LFT = 0xff23,
 	ATTR_VIRTUALIZATION_INFO = 0xffb0,
 	ATTR_VPORT_INFO = 0xffb1,
+	ATTR_VNODE_INFO = 0xffb2,
 	ATTR_VPORT_STATE = 0xffb3,
+	ATTR_VNODE_DESCRIPTION = 0xffb4,
+	ATTR_VPORT_PKEY_TABLE = 0xffb6,
 };
 
 /* GeneralInfo, with this modifier, is a mask of capabilities. */
@@ -61,13 +64,52 @@ enum {
 };
 enum ar_state { AR_STATE_BOUNDED, AR_STATE_FREE, AR_STATE_STATIC, AR_STATE_HASHED };
 
-enum { VI_TOP_INDEX = WIRE_BYTES(2, 2), VI_ENABLED = WIRE_BITS(4, 0, 1) };
+/* VirtualizationInfo */
+enum {
+	VI_CAPACITY = WIRE_BYTES(0, 2),
+	VI_TOP_INDEX = WIRE_BYTES(2, 2),
+	VI_ENABLED = WIRE_BITS(4, 0, 1),
+	VI_REREGISTER = WIRE_BITS(4, 1, 1),
+	VI_STATE_CHANGED = WIRE_BITS(4, 2, 1),
+};
+
+/* Where a modifier holds a virtual port's index. This is inferred, and proven at each port. */
+enum { VPORT_INDEX_SHIFT = 16 };
 
 enum { VPORT_STATES_PER_BLOCK = 128 };
 #define VPORT_STATE(index) WIRE_BITS(0, (index) % VPORT_STATES_PER_BLOCK * 4, 4)
 
+/* VPortInfo */
 enum {
+	VPI_STATE = WIRE_BITS(0, 0, 4),
+	VPI_REREGISTER = WIRE_BITS(0, 4, 1),
 	VPI_NEEDS_LID = WIRE_BITS(0, 5, 1),
+	VPI_HAS_CM = WIRE_BITS(3, 7, 1),
+	VPI_PKEY_VIOLATIONS = WIRE_BYTES(4, 2),
+	VPI_QKEY_VIOLATIONS = WIRE_BYTES(6, 2),
 	VPI_LID = WIRE_BYTES(8, 2),
+	VPI_LID_INDEX = WIRE_BYTES(10, 2), /* of the virtual port whose LID it shares */
 	VPI_GUID = WIRE_BYTES(12, 8),
+	VPORT_INFO_SIZE = 20,
+};
+
+/* VNodeInfo */
+enum {
+	VNI_PARTITION_CAP = WIRE_BYTES(0, 2),
+	VNI_LOCAL_PORT = WIRE_BYTES(2, 1),
+	VNI_PORT_COUNT = WIRE_BYTES(3, 1),
+	VNI_NODE_GUID = WIRE_BYTES(4, 8),
+	VNODE_INFO_SIZE = 12,
+};
+
+enum {
+	TRAP_VPORT_CHANGE = 1144,
+	TRAP_VPORT_STATE = 1146,
+	TRAP_VPORT_BAD_PKEY = 1257,
+	TRAP_VPORT_BAD_QKEY = 1258,
+};
+enum {
+	NOTICE_CHANGED_VPORT = WIRE_BYTES(22, 2),
+	NOTICE_VIOLATED_VPORT = WIRE_BYTES(60, 2),
+	NOTICE_VENDOR_TRAP = WIRE_BYTES(62, 2), /* the number, if the Notice is not generic */
 };

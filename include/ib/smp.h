@@ -140,6 +140,7 @@ enum port_capability {
 	CAP_SM_DISABLED = 1 << 10,
 	CAP_EXTENDED_SPEEDS = 1 << 14,
 	CAP_MASK2 = 1 << 15,
+	CAP_CM = 1 << 16,
 	CAP_CLIENT_REREGISTER = 1 << 25,
 	CAP_MULTICAST_TOP = 1 << 30,
 };

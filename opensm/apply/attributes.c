@@ -6,6 +6,7 @@
 #include "apply/pkeys.h"
 #include "apply/port_info.h"
 #include "apply/reconciler.h"
+#include "apply/vports.h"
 #include "ib/nvidia.h"
 #include "plan/port_info.h"
 #include "plan/qos.h"
@@ -115,6 +116,21 @@ static unsigned port_states_size(const struct port *port, unsigned block)
 	return has ? switch_block_size(port, block) : 0;
 }
 
+static unsigned end_block_size(const struct port *port, unsigned block)
+{
+	return port->end ? SMP_DATA_SIZE : 0;
+}
+
+static uint32_t vport_modifier(const struct port *port, unsigned index)
+{
+	return index << VPORT_INDEX_SHIFT;
+}
+
+static uint32_t vport_pkey_modifier(const struct port *port, unsigned block)
+{
+	return vport_modifier(port, block / VPORT_PKEY_BLOCKS_MAX) | block % VPORT_PKEY_BLOCKS_MAX;
+}
+
 #define LEFT_OUT "if that goes on, it is left out"
 #define TRIED_AGAIN "trying again"
 #define NO_QOS "the QoS settings do not apply there"
@@ -172,6 +188,17 @@ const struct attribute attributes[] = {
 
 	{ ATTR_AR_LFT, "adaptive forwarding table", switch_block_size,
 	  .same = adaptive_entries_same, .own_form = true, .answered = adaptive_entries_answered },
+
+	/* A refusal is held against the virtual port alone, by apply/vports.c. */
+	{ ATTR_VIRTUALIZATION_INFO, "VirtualizationInfo", end_block_size, .own_form = true,
+	  .answered = vport_set_answered },
+
+	{ ATTR_VPORT_INFO, "VPortInfo", end_block_size, vport_modifier, .took = vport_info_took,
+	  .own_form = true, .answered = vport_set_answered },
+
+	{ ATTR_VPORT_PKEY_TABLE, "VPortPKeyTable", end_block_size, vport_pkey_modifier,
+	  .plan = vport_pkeys_plan, .phase = PHASE_PARTITIONS, .same = vport_pkeys_same,
+	  .own_form = true, .held = vport_pkeys_held, .answered = vport_pkeys_answered },
 
 	{ 0 },
 };

@@ -3,6 +3,7 @@
  * every switch, so a change of routes is first narrowed to the MLIDs that it touches.
  */
 #include "apply/mft_plan.h"
+#include "model/vport.h"
 
 #include <string.h>
 
@@ -31,7 +32,7 @@ static const struct graph_end *find_end(const struct sm *sm, uint64_t port_guid)
 
 	const struct graph_end *end = &graph->ends[graph->end_of_lid[base->lid]];
 
-	return end->guid == port_guid && end->sw != GRAPH_NONE ? end : NULL;
+	return end->guid == base->port_guid && end->sw != GRAPH_NONE ? end : NULL;
 }
 
 static void add_member(void *arg, uint16_t mlid, uint64_t port_guid, enum mlid_role role)
@@ -126,6 +127,9 @@ struct node *mft_patch(const struct sm *sm, unsigned index, uint64_t port_guid, 
 		end ? fabric_node(sm->fabric, sm->routes->graph->switches[end->sw].guid) : NULL;
 
 	if (!node || !node->sw || !has_other_receiver(node, index, end->sw_port))
+		return NULL;
+	/* Only the plan knows whether another endpoint of the port still receives. */
+	if (!receives && port_vport_after(sm->fabric, fabric_port(sm->fabric, end->guid), 0))
 		return NULL;
 
 	unsigned position = end->sw_port / MASK_PORTS, bit = 1U << end->sw_port % MASK_PORTS;

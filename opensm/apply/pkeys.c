@@ -2,28 +2,32 @@
 
 #include <string.h>
 
+#include "apply/vports.h"
 #include "model/cache.h"
 #include "plan/pkeys.h"
+#include "plan/vports.h"
 #include "policy/rules.h"
 
 static const struct event_type table_full = { "pkey_table_full", SEVERITY_ERROR };
 static const struct event_type pair_refused = { "pkey_pair_refused", SEVERITY_WARNING,
 						RATE_LIMITED };
 
-/* An empty slot may read as 0x8000, and one beyond the table as anything. */
 static uint16_t key_in(const struct port *port, const uint8_t *block, unsigned slot)
 {
-	uint16_t key = wire_get(block, WIRE_BYTES(slot % PKEY_BLOCK_SIZE * 2, 2));
+	return pkey_in_block(block, slot, port_pkey_capacity(port));
+}
 
-	return key & PKEY_BASE && slot < port_pkey_capacity(port) ? key : 0;
+bool pkey_blocks_equal(const uint8_t *a, const uint8_t *b, unsigned block, unsigned capacity)
+{
+	for (unsigned slot = block * PKEY_BLOCK_SIZE; slot < (block + 1) * PKEY_BLOCK_SIZE; slot++)
+		if (pkey_in_block(a, slot, capacity) != pkey_in_block(b, slot, capacity))
+			return false;
+	return true;
 }
 
 bool pkeys_same(const struct port *port, unsigned block, const uint8_t *wanted, const uint8_t *held)
 {
-	for (unsigned slot = block * PKEY_BLOCK_SIZE; slot < (block + 1) * PKEY_BLOCK_SIZE; slot++)
-		if (key_in(port, wanted, slot) != key_in(port, held, slot))
-			return false;
-	return true;
+	return pkey_blocks_equal(wanted, held, block, port_pkey_capacity(port));
 }
 
 /* A table is read to its end: a key left in a high block would let its port into a partition. */
@@ -38,6 +42,7 @@ void pkeys_read(struct pass *pass, struct node *node)
 		reconcile_read(pass, port, ATTR_PKEY_TABLE, NULL);
 		if (guard)
 			reconcile_read(pass, guard, ATTR_PKEY_TABLE, NULL);
+		vport_pkeys_read(pass, port);
 	}
 }
 
@@ -68,6 +73,23 @@ static bool hold_back(const struct sm *sm, const struct pkey_table *table, GArra
 	return any;
 }
 
+/* `owner` is the endpoint whose table it is, or with `guard` the one that it faces. */
+static void note_left_out(const struct desired *desired, const struct endpoint *owner,
+			  const struct port *guard, struct pkey_table *table,
+			  struct left_out left_out)
+{
+	if (desired->incomplete)
+		return;
+	if (left_out.count && left_out.count != table->left_out)
+		emit(desired->sm->events, &table_full, guard ?: owner->port,
+		     "P_Key table full: %s%s holds %u keys, so %u did not fit (the first is 0x%04x) and those partitions are closed to it; put it in fewer",
+		     guard ? "the switch port of " : "", endpoint_label(owner).text,
+		     as_vport(owner) ? vport_pkey_capacity(as_vport(owner)) :
+				       port_pkey_capacity(guard ?: owner->port),
+		     left_out.count, left_out.first);
+	table->left_out = MIN(left_out.count, UINT16_MAX);
+}
+
 static void plan_table(struct desired *desired, struct port *port, GArray *keys)
 {
 	if (!port_pkeys_known(port)) {
@@ -79,15 +101,18 @@ static void plan_table(struct desired *desired, struct port *port, GArray *keys)
 	struct left_out left_out = plan_pkey_table(desired, port, keys);
 
 	desired->incomplete |= held_back;
-	if (desired->incomplete)
-		return;
-	if (left_out.count && left_out.count != port->pkeys->left_out)
-		emit(desired->sm->events, &table_full, port,
-		     "P_Key table full: %s%s holds %u keys, so %u did not fit (the first is 0x%04x) and those partitions are closed to it; put it in fewer",
-		     port->end ? "" : "the switch port of ",
-		     port_label(port->end ? port : port->peer).text, port_pkey_capacity(port),
-		     left_out.count, left_out.first);
-	port->pkeys->left_out = MIN(left_out.count, UINT16_MAX);
+	note_left_out(desired, port_endpoint(port->end ? port : port->peer),
+		      port->end ? NULL : port, port->pkeys, left_out);
+}
+
+void pkeys_plan_vport(struct desired *desired, struct vport *vport)
+{
+	g_autoptr(GArray) keys = g_array_new(false, false, sizeof(uint16_t));
+
+	vport_wanted_pkeys(desired->sm, vport, keys);
+	desired->incomplete |= hold_back(desired->sm, vport->pkeys, keys);
+	note_left_out(desired, &vport->endpoint, NULL, vport->pkeys,
+		      plan_vport_pkey_table(desired, vport, keys));
 }
 
 void pkeys_plan(struct desired *desired, struct port *port)
@@ -101,8 +126,10 @@ void pkeys_plan(struct desired *desired, struct port *port)
 
 	policy_pkeys(desired->sm->policy, &member, keys);
 	plan_table(desired, port, keys);
-	if (guard)
-		plan_table(desired, guard, keys);
+	if (!guard)
+		return;
+	add_guests_pkeys(desired->sm, port, keys);
+	plan_table(desired, guard, keys);
 }
 
 struct comparison {
@@ -129,22 +156,24 @@ bool pkeys_are_written(const struct sm *sm, struct port *port, uint16_t pkey)
 	       (!comparison.desired.incomplete || (pkey && !is_held(sm, pkey)));
 }
 
-/* A Set never shrinks the table, so holes at its end are known. */
-static void store_block(struct port *port, unsigned block, const uint8_t *data)
+static void compare_vport_block(struct desired *desired, struct port *port, unsigned block,
+				const uint8_t *data)
 {
-	for (unsigned i = 0; i < PKEY_BLOCK_SIZE; i++) {
-		unsigned slot = block * PKEY_BLOCK_SIZE + i, count = port->pkeys->count;
-		uint16_t key = key_in(port, data, slot);
+	((struct comparison *)desired)->differs |=
+		!vport_pkeys_same(port, block, data, vport_pkeys_held(port, block));
+}
 
-		if (key && slot >= count) {
-			port->pkeys = g_realloc(port->pkeys,
-						sizeof(*port->pkeys) + (slot + 1) * sizeof(key));
-			memset(port->pkeys->keys + count, 0, (slot - count) * sizeof(key));
-			port->pkeys->count = slot + 1;
-		}
-		if (slot < port->pkeys->count)
-			port->pkeys->keys[slot] = key;
-	}
+bool vport_pkeys_are_written(const struct sm *sm, struct vport *vport, uint16_t pkey)
+{
+	struct comparison comparison = { { .sm = sm, .want = compare_vport_block } };
+
+	if (!vport_is_admitted(vport))
+		return true;
+	if (!vport_pkeys_known(vport))
+		return false;
+	pkeys_plan_vport(&comparison.desired, vport);
+	return !comparison.differs &&
+	       (!comparison.desired.incomplete || (pkey && !is_held(sm, pkey)));
 }
 
 /* The old keys stay in use until the last block has been read. */
@@ -157,7 +186,7 @@ static void store_if_whole(struct port *port)
 	port->pkeys = port->pkeys ?: g_new0(struct pkey_table, 1);
 	port->pkeys->count = 0;
 	for (unsigned block = 0; (data = block_held(port, ATTR_PKEY_TABLE, block)); block++)
-		store_block(port, block, data);
+		pkey_table_store(&port->pkeys, port_pkey_capacity(port), block, data);
 }
 
 /* Whether the answer to a Set lacks a key, and has that partition's other membership. */
@@ -188,7 +217,8 @@ void pkeys_answered(struct answer *answer)
 		return;
 	}
 	if (answer->verdict == VERDICT_TAKEN && port->pkeys) {
-		store_block(port, answer->block, answer->held);
+		pkey_table_store(&port->pkeys, port_pkey_capacity(port), answer->block,
+				 answer->held);
 		return;
 	}
 	if (answer->verdict == VERDICT_IGNORED && !port->one_membership &&

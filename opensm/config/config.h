@@ -13,8 +13,7 @@ enum config_action { CONFIG_RUN, CONFIG_CHECK, CONFIG_HELP, CONFIG_VERSION };
 /* What the SA allows a requester. Unless it is enabled, the rest has no effect. */
 struct trust_model {
 	bool enabled;
-	bool allows_proxies, allows_aliases; /* without the SA key */
-	bool allows_guest_aliases;
+	bool allows_proxies, allows_aliases;		      /* without the SA key */
 	unsigned max_groups, max_services, max_subscriptions; /* of one port; 0: the SA's own */
 };
 
@@ -75,6 +74,8 @@ struct config {
 	char **m_key_secrets; /* the first is in use with m_key_per_port; NULL: none */
 	unsigned m_key_protection;
 	unsigned m_key_lease_s;
+
+	GArray *virtual_guid_hosts; /* of struct guid_binding (policy/rules.h); may be NULL */
 
 	const struct policy *policy;
 	struct provenance *provenance; /* private */

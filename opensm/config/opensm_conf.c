@@ -38,6 +38,7 @@ static const char *const needless[] = {
 	/* The SA */
 	"drop_event_subscriptions", "drop_subscr_on_report_fail", "reports",
 	"max_sa_reports_*", "sa_pr_full_world_queries_allowed", "consolidate_ipv6_snm_req",
+	"sa_etm_allow_guidinfo_rec_by_vf",
 	"rereg_on_guid_migr", "aguid_*", "sm_assign_guid_func", "virt_max_ports_in_process",
 	"virt_default_hop_limit", "virt_dump_file", "enable_virt_rec_ext", "rtr_*", "router_policy_file",
 	"tenants_policy_file", "topo_config_file", "enhanced_qos_vport0_unlimit_default_rl",
@@ -72,7 +73,6 @@ static const struct unsupported {
 	{ "n2n_key_enable", "0|1", "node-to-node MADs would have no key", true },
 	{ "sm_inactive", "false", "this manager could become master; leave it stopped", true },
 
-	{ "virt_enabled", "0|1", "virtual ports (SR-IOV) are not brought up" },
 	{ "adv_routing_engine", "auto|ar_tree|ar_lag",
 	  "ar_mode alone turns adaptive routing on or off" },
 	{ "hbf_sl_mask", "0", "hash-based forwarding is turned off" },

@@ -51,6 +51,14 @@ static char *from_shield_mode(const char *text, GError **error)
 	return parse_unsigned(text, 0, 3, &mode, error) ? g_strdup(mode ? "true" : "false") : NULL;
 }
 
+static char *from_keep_off_on(const char *text, GError **error)
+{
+	static const char *const words[] = { "keep", "off", "on" };
+	unsigned value = 0;
+
+	return parse_unsigned(text, 0, 2, &value, error) ? g_strdup(words[value]) : NULL;
+}
+
 static char *from_zero_unset(const char *text, GError **error)
 {
 	return g_strdup(parse_unsigned(text, 0, 0, &(unsigned){ 0 }, NULL) ? "" : text);
@@ -145,9 +153,6 @@ const struct option_row option_rows[] = {
 	{ "sa_etm_allow_untrusted_guidinfo_rec", &type_bool, CONFIG(trust_model.allows_aliases), "true",
 	  "Whether they may set and delete alias GUIDs.",
 	  .key = "sa_etm_allow_untrusted_guidinfo_rec" },
-	{ "sa_etm_allow_guidinfo_rec_by_vf", &type_bool, CONFIG(trust_model.allows_guest_aliases), "true",
-	  "Whether virtual ports may set and delete alias GUIDs, with or without the key.",
-	  .key = "sa_etm_allow_guidinfo_rec_by_vf" },
 	{ "sa_etm_max_num_mcgs", &type_number, CONFIG(trust_model.max_groups), "0",
 	  "The most multicast groups that one port may be in; 0 leaves the SA's own limit.",
 	  0, INT32_MAX, .key = "sa_etm_max_num_mcgs" },
@@ -293,6 +298,13 @@ const struct option_row option_rows[] = {
 	{ "allow_both_pkeys", &type_bool, POLICY(allow_both_pkeys), "false",
 	  "Let a member hold a partition's full and limited keys at once. Otherwise both means full.",
 	  .key = "allow_both_pkeys", .letter = 'W' },
+
+	/* Virtual ports */
+	{ "virtual_ports", &type_choice, POLICY(virtual_ports), "keep",
+	  "Whether the virtual ports (SR-IOV) of NVIDIA's adapters are turned on and brought up; keep does so only where another manager has turned them on. This has not run on an adapter.",
+	  CHOICES("keep", "off", "on"), .key = "virt_enabled", .translate = from_keep_off_on },
+	{ "virtual_guid_hosts", &type_bindings, CONFIG(virtual_guid_hosts), NULL,
+	  "Entries of the form GUIDS on HOSTS, each side a port GUID or a range. A virtual port whose GUID is named may be only on those physical ports." },
 
 	/* QoS; the options of one section stay together. */
 	{ "qos.enabled", &type_bool, POLICY(qos), "false",

@@ -66,5 +66,5 @@ char **split_engines(const char *list);
 bool is_foreign_engine(const char *name);
 
 extern const struct option_type type_bool, type_number, type_duration, type_time_code, type_choice,
-	type_id, type_text, type_path, type_guids, type_engines, type_secrets, type_sl2vl,
-	type_arbitration;
+	type_id, type_text, type_path, type_guids, type_bindings, type_engines, type_secrets,
+	type_sl2vl, type_arbitration;

@@ -223,7 +223,7 @@ bool add_range(struct builder *builder, GArray **ranges, enum rule_list kind, co
 	return true;
 }
 
-static bool parse_guid_range(const char *text, struct range *range, GError **error)
+bool parse_guid_range(const char *text, struct range *range, GError **error)
 {
 	return parse_range(text, 1, UINT64_MAX, range, NULL) ||
 	       fail(error, "%s is neither a GUID nor a rising range of them", quote(text).text);

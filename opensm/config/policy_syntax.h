@@ -51,6 +51,7 @@ bool add_group(struct builder *builder, struct partition *partition, const uint8
 /* `N` or `N-M`. P_Keys lose their membership bit. */
 bool add_range(struct builder *builder, GArray **ranges, enum rule_list kind, const char *text,
 	       GError **error);
+bool parse_guid_range(const char *text, struct range *range, GError **error);
 bool add_guid_range(struct builder *builder, struct port_selection *set, const char *text,
 		    GError **error);
 /* A keyword, a GUID or a range of them. */

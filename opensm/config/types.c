@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/options.h"
+#include "config/policy_syntax.h"
 #include "config/units.h"
 #include "ib/guid.h"
 #include "ib/rate.h"
@@ -206,6 +207,55 @@ static void clear_guids(void *field)
 
 const struct option_type type_guids = { sizeof(GArray *), "GUID,...",  read_guids,
 					print_guids,	  clear_guids, true };
+
+static bool read_bindings(const struct option_row *row, const char *text, void *field,
+			  GError **error)
+{
+	g_autofree char *copy = g_strdelimit(g_ascii_strdown(text, -1), "\t", ' ');
+	GArray **bindings = field;
+
+	for (char *rest = copy; rest;) {
+		const char *item = next_item(&rest, ',');
+		g_auto(GStrv) sides = g_strsplit(item, " on ", 2);
+		struct guid_binding binding = { 0 };
+
+		if (!*item)
+			continue;
+		if (!sides[1])
+			return fail(error, "expected GUIDS on HOSTS, not %s", quote(item).text);
+		if (!parse_guid_range(g_strstrip(sides[0]), &binding.guids, error) ||
+		    !parse_guid_range(g_strstrip(sides[1]), &binding.hosts, error))
+			return false;
+		*bindings = *bindings ?: g_array_new(false, false, sizeof(binding));
+		g_array_append_val(*bindings, binding);
+	}
+	return true;
+}
+
+static void print_guid_range(const struct range *range, GString *out)
+{
+	print_id(NULL, &range->first, out);
+	if (range->last != range->first)
+		print_id(NULL, &range->last, g_string_append_c(out, '-'));
+}
+
+static void print_bindings(const struct option_row *row, const void *field, GString *out)
+{
+	const GArray *bindings = *(GArray *const *)field;
+
+	for (guint i = 0; bindings && i < bindings->len; i++) {
+		const struct guid_binding *binding =
+			&g_array_index(bindings, struct guid_binding, i);
+
+		print_guid_range(&binding->guids, g_string_append(out, i ? ",\n  " : "["));
+		print_guid_range(&binding->hosts, g_string_append(out, " on "));
+	}
+	g_string_append(out, bindings ? "]" : "");
+}
+
+const struct option_type type_bindings = { sizeof(GArray *), "'GUIDS on HOSTS,...'",
+					   read_bindings,    print_bindings,
+					   clear_guids,	     true };
 
 char **split_engines(const char *list)
 {

@@ -50,7 +50,8 @@ static bool set_option(struct walk *walk, const struct option_row *row,
 		g_string_append_printf(text, "%s%s", i ? "," : "", yaml_list_item(value, i)->text);
 	}
 	walk->file.line = line;
-	if (!text->len && (row->fallback || row->type == &type_path || row->type == &type_guids))
+	if (!text->len && (row->fallback || row->type == &type_path || row->type == &type_guids ||
+			   row->type == &type_bindings))
 		return fail(error, "has no value; give one, or remove the line");
 	return set_text(walk, row, text->str, error);
 }

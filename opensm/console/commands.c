@@ -33,6 +33,7 @@ static const struct command commands[] = {
 	{ "nodes", show_nodes, ANYONE, "node:s type:s " },
 	{ "expand", show_expansion, ANYONE, "node:S " },
 	{ "ports", show_ports, ANYONE, "node:s port:i type:s problems:b " },
+	{ "vports", show_vports, MASTER, "node:s port:i problems:b " },
 	{ "links", show_links, ANYONE, "node:s port:i problems:b " },
 	{ "counters", show_counters, ANYONE, "node:s port:i problems:b " },
 	{ "routes", show_routes, ANYONE, "node:S port:i " },

@@ -12,6 +12,8 @@ call_step_fn show_status, show_managers;
 call_step_fn show_nodes, show_ports, show_links;
 /* lookup.c */
 call_step_fn show_expansion;
+/* vports.c */
+call_step_fn show_vports;
 /* counters.c */
 call_step_fn show_counters, do_poll, do_clear, do_interval;
 /* routes.c */

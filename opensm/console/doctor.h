@@ -79,6 +79,10 @@ struct link_check {
 extern const struct link_check cable_checks[], counter_checks[], node_checks[];
 extern const struct link_check traffic_checks[], past_checks[];
 
+/* vports.c, for a row of those. */
+uint64_t score_vports(const struct port_facts *facts);
+void explain_vports(const struct port_facts *facts, struct finding *finding);
+
 /* True if our own link is down, so that nothing else is known. */
 bool check_own_link(struct doctor *doctor);
 void check_managers(struct doctor *doctor);

@@ -16,7 +16,7 @@ commands = declare_dependency(
     'partition_change.c', 'partition_check.c', 'partition_export.c',
     'records.c', 'routes.c', 'settings.c',
     'status.c', 'load_cache.c', 'offload.c', 'reroute.c', 'topology.c',
-    'doctor_job.c', 'doctor_traffic.c', 'scope.c', 'top.c',
+    'doctor_job.c', 'doctor_traffic.c', 'scope.c', 'top.c', 'vports.c',
     dependencies: console_common),
   dependencies: console_common)
 

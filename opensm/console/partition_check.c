@@ -8,6 +8,7 @@
 #include "console/lookup.h"
 #include "console/partitions.h"
 #include "plan/pkeys.h"
+#include "plan/vports.h"
 #include "policy/tenant_table.h"
 #include "sweep/sweeper.h"
 
@@ -18,16 +19,49 @@ struct check {
 	struct call *call;
 	struct pass *pass;
 	unsigned readings, tables, unguarded;
-	GHashTable *unfinished; /* struct reading, by port */
+	GHashTable *unfinished; /* a set of struct reading */
 	GHashTable *suspects;	/* GUIDs of nodes */
 	json_t *findings;
 };
 
+/* A port's own table, or with an index that of one of its virtual ports. */
+struct table {
+	struct port *port;
+	unsigned index;
+};
+
 struct reading {
-	unsigned blocks_left;
+	struct table table;
+	unsigned capacity, blocks_left;
 	bool failed;
 	uint16_t keys[];
 };
+
+static guint table_hash(const void *table)
+{
+	return g_direct_hash(((const struct table *)table)->port) +
+	       ((const struct table *)table)->index;
+}
+
+static gboolean table_equal(const void *one, const void *other)
+{
+	const struct table *a = one, *b = other;
+
+	return a->port == b->port && a->index == b->index;
+}
+
+/* Whose rights it should hold. NULL if a cable or a guest has gone since the SMP was sent. */
+static const struct endpoint *owner_of(struct table table)
+{
+	const struct port *end = table.port->end ? table.port : table.port->peer;
+
+	if (!port_reachable(table.port) || !table.index)
+		return port_reachable(table.port) ? port_endpoint(end) : NULL;
+
+	const struct vport *vport = port_vport(end->end->fabric, end, table.index);
+
+	return vport && vport_is_live(vport) ? &vport->endpoint : NULL;
+}
 
 /* The call's state. A pass that has begun outlives a call that is given up. */
 static void free_check(void *arg)
@@ -45,30 +79,36 @@ static void free_check(void *arg)
 	g_free(check);
 }
 
-/* `port` is an end port, or the switch port that faces one. */
-static void add_finding(struct check *check, const struct port *port, const char *problem,
-			uint16_t pkey, const char *text)
+static void add_finding(struct check *check, struct table table, const char *problem, uint16_t pkey,
+			const char *text)
 {
-	const struct port *end = port->end ? port : port->peer;
-	json_t *row = json_pack("{ss so ss ss ss}", "node", port_label(end).text, "port_guid",
-				json_guid(port_endpoint(end)->guid), "table", port_label(port).text,
-				"problem", problem, "text", text);
+	const struct endpoint *owner = owner_of(table);
+	struct label place = table.index ? endpoint_label(owner) : port_label(table.port);
+	json_t *row = json_pack("{ss so ss ss ss}", "node", endpoint_label(owner).text, "port_guid",
+				json_guid(owner->guid), "table", place.text, "problem", problem,
+				"text", text);
 
 	if (pkey)
 		json_object_set_new(row, "pkey", json_sprintf("0x%04x", pkey));
 	json_array_append_new(check->findings, row);
-	g_hash_table_add(check->suspects, g_memdup2(&end->node->guid, sizeof(uint64_t)));
+	g_hash_table_add(check->suspects, g_memdup2(&owner->port->node->guid, sizeof(uint64_t)));
 }
 
-static void judge_table(struct check *check, const struct sm *sm, struct port *port,
-			const uint16_t *held)
+static void judge_table(struct check *check, const struct sm *sm, const struct reading *reading)
 {
-	struct policy_port member =
-		sm_policy_port(sm, port_endpoint(port->end ? port : port->peer));
+	struct table table = reading->table;
+	const struct endpoint *owner = owner_of(table);
+	struct policy_port member = sm_policy_port(sm, owner);
 	g_autoptr(GArray) rights = g_array_new(false, false, sizeof(uint16_t));
-	unsigned capacity = port_pkey_capacity(port);
+	const uint16_t *held = reading->keys;
+	unsigned capacity = reading->capacity;
 
-	policy_pkeys(sm->policy, &member, rights);
+	if (table.index)
+		vport_wanted_pkeys(sm, as_vport(owner), rights);
+	else
+		policy_pkeys(sm->policy, &member, rights);
+	if (!table.port->end)
+		add_guests_pkeys(sm, owner->port, rights);
 
 	const uint16_t *granted = (const uint16_t *)rights->data;
 	uint16_t first = policy_first_pkey(sm->policy, &member, rights, held[0]);
@@ -77,63 +117,64 @@ static void judge_table(struct check *check, const struct sm *sm, struct port *p
 		if (held[i] & PKEY_BASE &&
 		    membership_reach(keys_membership(&held[i], 1, held[i] & PKEY_BASE)) >
 			    keys_membership(granted, rights->len, held[i] & PKEY_BASE))
-			add_finding(check, port, "extra", held[i],
+			add_finding(check, table, "extra", held[i],
 				    "holds a key that it has no right to");
 	for (guint i = 0; i < rights->len; i++)
 		if (keys_membership(held, capacity, granted[i] & PKEY_BASE) <
 		    keys_membership(&granted[i], 1, granted[i] & PKEY_BASE))
-			add_finding(check, port, "missing", granted[i],
+			add_finding(check, table, "missing", granted[i],
 				    "lacks a key that it should hold");
-	if (port->end && (first ^ held[0]) & PKEY_BASE &&
+	if (table.port->end && (first ^ held[0]) & PKEY_BASE &&
 	    keys_membership(held, capacity, first & PKEY_BASE))
-		add_finding(check, port, "index0", first, "has another key at index 0");
-}
-
-/* A cable may have gone since the SMP was sent. */
-static bool is_still_there(const struct port *port)
-{
-	return port_reachable(port) && (port->end || (port->peer && port->peer->end));
+		add_finding(check, table, "index0", first, "has another key at index 0");
 }
 
 static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,
 		      const struct smp_reply *reply)
 {
 	struct check *check = pass->arg;
-	struct reading *reading = g_hash_table_lookup(check->unfinished, port);
-	unsigned first = request->tag * PKEY_BLOCK_SIZE;
+	struct table table = { port, request->tag };
+	struct reading *reading = g_hash_table_lookup(check->unfinished, &table);
+	unsigned first = (uint16_t)request->modifier * PKEY_BLOCK_SIZE;
 
 	reading->failed |= reply->outcome != MAD_OK;
 	for (unsigned i = 0; !reading->failed && i < PKEY_BLOCK_SIZE; i++)
 		reading->keys[first + i] = wire_get(reply->data, WIRE_BYTES(2 * i, 2));
 	if (--reading->blocks_left)
 		return;
-	if (is_still_there(port) && reading->failed)
-		add_finding(check, port, "unread", 0, "does not show its P_Key table");
-	else if (is_still_there(port))
-		judge_table(check, pass->sm, port, reading->keys);
-	g_hash_table_remove(check->unfinished, port);
+	if (owner_of(table) && reading->failed)
+		add_finding(check, table, "unread", 0, "does not show its P_Key table");
+	else if (owner_of(table))
+		judge_table(check, pass->sm, reading);
+	g_hash_table_remove(check->unfinished, &table);
 }
 
-static void read_table(struct pass *pass, struct port *port)
+/* With a `vport`, its table rather than the port's. */
+static void read_table(struct pass *pass, struct port *port, const struct vport *vport)
 {
 	struct check *check = pass->arg;
-	unsigned blocks = (port_pkey_capacity(port) + PKEY_BLOCK_SIZE - 1) / PKEY_BLOCK_SIZE;
+	struct table table = { port, vport ? vport->endpoint.index : 0 };
+	uint16_t attribute = vport ? ATTR_VPORT_PKEY_TABLE : ATTR_PKEY_TABLE;
+	unsigned capacity = vport ? vport_pkey_capacity(vport) : port_pkey_capacity(port);
+	unsigned blocks = (capacity + PKEY_BLOCK_SIZE - 1) / PKEY_BLOCK_SIZE;
 
-	if (!blocks || g_hash_table_contains(check->unfinished, port))
+	if (!blocks || g_hash_table_contains(check->unfinished, &table))
 		return;
 
 	struct reading *reading = g_malloc0(sizeof(*reading) + (size_t)blocks * SMP_DATA_SIZE);
 
-	reading->blocks_left = blocks;
-	g_hash_table_insert(check->unfinished, port, reading);
+	*reading = (struct reading){ table, capacity, blocks };
+	g_hash_table_add(check->unfinished, reading);
 	check->tables += !check->readings;
 	for (unsigned block = 0; block < blocks; block++)
 		pass_send(pass, port,
 			  &(struct smp_request){
 				  .method = METHOD_GET,
-				  .attribute = ATTR_PKEY_TABLE,
-				  .modifier = block_modifier(port, ATTR_PKEY_TABLE, block),
-				  .tag = block },
+				  .attribute = attribute,
+				  .modifier = block_modifier(
+					  port, attribute,
+					  vport ? vport_block_number(vport, block) : block),
+				  .tag = table.index },
 			  got_block);
 }
 
@@ -148,16 +189,17 @@ static void got_port_info(struct pass *pass, struct port *port, const struct smp
 {
 	struct check *check = pass->arg;
 	enum enforcement wanted = pkeys_enforcement(pass->sm, port);
+	struct table table = { port };
 
-	if (!is_still_there(port))
+	if (!owner_of(table))
 		return;
 	if (reply->outcome != MAD_OK)
-		add_finding(check, port, "unread", 0, "does not show whether it enforces");
+		add_finding(check, table, "unread", 0, "does not show whether it enforces");
 	else if (!((wanted & ENFORCE_INBOUND && !wire_get(reply->data, PI_ENFORCE_INBOUND)) ||
 		   (wanted & ENFORCE_OUTBOUND && !wire_get(reply->data, PI_ENFORCE_OUTBOUND))))
 		return;
 	else if (claims_enforcement(port->node->sw))
-		add_finding(check, port, "unenforced", 0, "lets every key through");
+		add_finding(check, table, "unenforced", 0, "lets every key through");
 	else
 		check->unguarded += !check->readings;
 }
@@ -172,11 +214,14 @@ static void read_node(struct pass *pass, struct node *node)
 
 		struct port *guard = pkeys_guard(pass->sm, port);
 
-		read_table(pass, port);
+		read_table(pass, port, NULL);
+		for_each_vport (vport, pass->sm->fabric, port)
+			if (vport_is_live(vport) && port_takes_vport_sets(port))
+				read_table(pass, port, vport);
 		check->unguarded += !guard && !node->sw && !check->readings;
 		if (!guard)
 			continue;
-		read_table(pass, guard);
+		read_table(pass, guard, NULL);
 		pass_get(pass, guard, ATTR_PORT_INFO, port_modifier(guard), got_port_info);
 	}
 }
@@ -198,6 +243,8 @@ static void repair(struct call *call, struct node *node)
 		if (!port->end)
 			continue;
 		port_doubt_pkeys(port);
+		for_each_vport (vport, call->sm->fabric, port)
+			vport->pkey_blocks_known = 0;
 		if (pkeys_guard(call->sm, port)) {
 			port->peer->stale = true;
 			port->peer->accepted = 0;
@@ -282,7 +329,7 @@ void do_partition_check(struct call *call)
 	struct check *check = call_keep(call, g_new0(struct check, 1), free_check);
 
 	check->call = call;
-	check->unfinished = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	check->unfinished = g_hash_table_new_full(table_hash, table_equal, g_free, NULL);
 	check->suspects = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
 	check->findings = json_array();
 	call_visit(call, NULL, NULL); /* lists all nodes, if none was named */

@@ -4,6 +4,7 @@
 #include "console/commands.h"
 #include "console/lookup.h"
 #include "core/policy_record.h"
+#include "model/vport.h"
 #include "tenants/tenants.h"
 
 enum { MEMBERS_PER_STEP = 32 };
@@ -18,7 +19,8 @@ bool guid_is_absent(const struct sm *sm, uint64_t port_guid)
 {
 	const struct endpoint *endpoint = fabric_base_endpoint(sm->fabric, port_guid);
 
-	return !endpoint || !endpoint->port || !port_reachable(endpoint->port);
+	return !endpoint || !endpoint->port || !port_reachable(endpoint->port) ||
+	       (as_vport(endpoint) && !vport_is_live(as_vport(endpoint)));
 }
 
 static bool is_absent(const struct sm *sm, const struct partition_member *member)
@@ -52,7 +54,7 @@ static struct policy_port member_for(const struct sm *sm, const struct endpoint 
 	struct policy_port who = sm_policy_port(sm, endpoint);
 
 	if (sm->state == SM_STANDBY)
-		who.is_manager = endpoint->lid == sm->predecessor_lid;
+		who.is_manager = !who.is_virtual && endpoint->lid == sm->predecessor_lid;
 	return who;
 }
 
@@ -221,7 +223,7 @@ static void write_member(struct call *call, uint64_t guid, enum membership membe
 	row_begin(call->out);
 	row_hex(call->out, "pkey", pkey, 4);
 	row_text(call->out, "node",
-		 endpoint && endpoint->port ? port_label(endpoint->port).text : "");
+		 endpoint && endpoint->port ? endpoint_label(endpoint).text : "");
 	row_guid(call->out, "port_guid", guid);
 	row_text(call->out, "membership", membership_name(membership));
 	row_flag(call->out, "index0",
@@ -251,21 +253,32 @@ static void write_absent_members(struct call *call)
 		call->step = write_absent_members;
 }
 
-static void write_present_members(struct call *call, struct node *node)
+typedef void endpoint_fn(struct call *call, const struct endpoint *endpoint);
+
+/* The port's own endpoint, and those of its virtual ports that are in the subnet. */
+static void visit_endpoints(struct call *call, const struct port *port, endpoint_fn *visit)
+{
+	visit(call, port_endpoint(port));
+	for_each_vport (vport, call->sm->fabric, port)
+		if (vport_is_admitted(vport))
+			visit(call, &vport->endpoint);
+}
+
+static void write_if_member(struct call *call, const struct endpoint *endpoint)
 {
 	const struct listing *listing = call->state;
+	struct policy_port who = member_for(call->sm, endpoint);
+	enum membership membership = policy_membership(listing->policy, listing->partition, &who);
 
-	for_each_port (port, node) {
-		if (!port->end || !port->end->reachable)
-			continue;
+	if (membership)
+		write_member(call, who.guid, membership, "up");
+}
 
-		struct policy_port who = member_for(call->sm, port_endpoint(port));
-		enum membership membership =
-			policy_membership(listing->policy, listing->partition, &who);
-
-		if (membership)
-			write_member(call, who.guid, membership, "up");
-	}
+static void write_present_members(struct call *call, struct node *node)
+{
+	for_each_port (port, node)
+		if (port->end && port->end->reachable)
+			visit_endpoints(call, port, write_if_member);
 }
 
 /* The cursor is the GUID of the last one. */
@@ -317,13 +330,13 @@ static void write_key(struct call *call, const struct endpoint *endpoint, uint16
 {
 	const struct listing *listing = call->state;
 	const struct partition *stated = policy_partition(listing->policy, key);
-	const struct pkey_table *table = endpoint->port->pkeys;
+	const struct pkey_table *table = endpoint_pkeys(endpoint);
 	unsigned slot = 0;
 
 	while (table && slot < table->count && table->keys[slot] != key)
 		slot++;
 	row_begin(call->out);
-	row_text(call->out, "node", port_label(endpoint->port).text);
+	row_text(call->out, "node", endpoint_label(endpoint).text);
 	row_guid(call->out, "port_guid", endpoint->guid);
 	row_foreign_text(call->out, "partition",
 			 stated ? stated->name :
@@ -336,22 +349,23 @@ static void write_key(struct call *call, const struct endpoint *endpoint, uint16
 	row_end(call->out);
 }
 
-static void write_keys_of(struct call *call, struct node *node)
+static void write_keys(struct call *call, const struct endpoint *endpoint)
 {
 	const struct listing *listing = call->state;
+	struct policy_port who = member_for(call->sm, endpoint);
+	g_autoptr(GArray) keys = g_array_new(false, false, sizeof(uint16_t));
 
-	for_each_port (port, node) {
-		if (!port->end || !port_endpoint(port)->guid ||
-		    !is_selected(call, node->guid, port->number))
-			continue;
+	policy_pkeys(listing->policy, &who, keys);
+	for (guint i = 0; i < keys->len; i++)
+		write_key(call, endpoint, g_array_index(keys, uint16_t, i));
+}
 
-		struct policy_port who = member_for(call->sm, port_endpoint(port));
-		g_autoptr(GArray) keys = g_array_new(false, false, sizeof(uint16_t));
-
-		policy_pkeys(listing->policy, &who, keys);
-		for (guint i = 0; i < keys->len; i++)
-			write_key(call, port_endpoint(port), g_array_index(keys, uint16_t, i));
-	}
+static void write_keys_of(struct call *call, struct node *node)
+{
+	for_each_port (port, node)
+		if (port->end && port_endpoint(port)->guid &&
+		    is_selected(call, node->guid, port->number))
+			visit_endpoints(call, port, write_keys);
 }
 
 void show_partitions_of(struct call *call)
@@ -385,10 +399,10 @@ static enum membership take_membership(const uint16_t **keys, unsigned base)
 	return membership;
 }
 
-static void write_changes_of(struct call *call, const struct port *port)
+static void write_changes_of(struct call *call, const struct endpoint *endpoint)
 {
 	const struct listing *listing = call->state;
-	struct policy_port who = member_for(call->sm, port_endpoint(port));
+	struct policy_port who = member_for(call->sm, endpoint);
 	g_autoptr(GArray) old_keys = sorted_keys(listing->policy, &who);
 	g_autoptr(GArray) new_keys = sorted_keys(listing->next, &who);
 	const uint16_t *old = (const void *)old_keys->data, *new = (const void *)new_keys->data;
@@ -403,8 +417,8 @@ static void write_changes_of(struct call *call, const struct port *port)
 		if (before == after)
 			continue;
 		row_begin(call->out);
-		row_text(call->out, "node", port_label(port).text);
-		row_guid(call->out, "port_guid", port->end->own.guid);
+		row_text(call->out, "node", endpoint_label(endpoint).text);
+		row_guid(call->out, "port_guid", endpoint->guid);
 		row_text(call->out, "change", after > before ? "gains" : "loses");
 		row_foreign_text(call->out, "partition", partition ? partition->name : "");
 		row_hex(call->out, "pkey", base, 4);
@@ -418,7 +432,7 @@ static void write_changes(struct call *call, struct node *node)
 {
 	for_each_port (port, node)
 		if (port->end)
-			write_changes_of(call, port);
+			visit_endpoints(call, port, write_changes_of);
 }
 
 void list_membership_changes(struct call *call, const struct policy *next)

@@ -5,13 +5,14 @@
 #include "console/commands.h"
 #include "ib/sa.h"
 #include "mcast/groups.h"
+#include "model/vport.h"
 #include "sa/sa.h"
 
 static void row_owner(struct call *call, uint64_t port_guid)
 {
-	const struct port *port = fabric_port(call->sm->fabric, port_guid);
+	const struct endpoint *base = fabric_base_endpoint(call->sm->fabric, port_guid);
 
-	row_text(call->out, "node", port ? port_label(port).text : "");
+	row_text(call->out, "node", base ? endpoint_label(base).text : "");
 	row_guid(call->out, "port_guid", port_guid);
 }
 

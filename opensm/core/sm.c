@@ -22,7 +22,8 @@ struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *en
 	const struct port *port = endpoint->port;
 
 	if (endpoint->kind == ENDPOINT_VIRTUAL)
-		return (struct policy_port){ endpoint->guid, NODE_CA, .is_virtual = true };
+		return (struct policy_port){ endpoint->guid, NODE_CA, .is_virtual = true,
+					     .tenants = sm->tenant_table };
 	return (struct policy_port){ .guid = endpoint->guid,
 				     .node_type = port->node->type,
 				     .is_manager = port == sm->fabric->self &&
@@ -76,13 +77,4 @@ struct mad_address sm_address_of(const struct sm *sm, uint16_t lid)
 	    routes_path(sm->routes, self->end->own.lid, lid, &path))
 		to.sl = policy_lane_sl(to.sl, path.lane, sm->sl_stride);
 	return to;
-}
-
-void sm_retire_port(struct sm *sm, struct port *port)
-{
-	if (!port->end || !port->end->own.in_service)
-		return;
-	end_port_set_state(port, END_PORT_OUT_OF_SERVICE);
-	if (sm->serving)
-		sm_notify(sm, port_left, port);
 }

@@ -57,6 +57,11 @@ struct sm_hooks {
 	/* Only while serving: an end port became usable, or left (a bounce is both). */
 	void (*port_arrived)(struct sm *sm, struct port *port);
 	void (*port_left)(struct sm *sm, struct port *port);
+	/* The same for a virtual port. */
+	void (*vport_arrived)(struct sm *sm, struct endpoint *endpoint);
+	void (*vport_left)(struct sm *sm, struct endpoint *endpoint);
+	/* A port's virtual ports, and the one with an index above 0, are to be read again. */
+	void (*vport_in_doubt)(struct sm *sm, struct port *port, unsigned index);
 	/* A trap, already repressed, repeats left out. `notice` has NOTICE_SIZE bytes. */
 	void (*trapped)(struct sm *sm, struct port *issuer, const uint8_t *notice);
 	/* A node did not answer, or not as the model says that it should. */
@@ -108,5 +113,5 @@ bool sm_port_has_strayed(const struct sm *sm, const struct port *port);
 void sm_name_node(struct sm *sm, struct node *node);
 /* Where to send a request of our own for QP1 at a LID: in the default partition, on its lane. */
 struct mad_address sm_address_of(const struct sm *sm, uint16_t lid);
-/* Takes an end port out of service, if it was in. */
+/* Takes an end port and its virtual ports out of service, if it was in: core/vports.c. */
 void sm_retire_port(struct sm *sm, struct port *port);

@@ -32,14 +32,16 @@ enum ledger_kind {
 	LEDGER_REGISTERED_PORT = 13, /* the ports whose registrations are all here */
 	LEDGER_STANDBY = 14,
 	LEDGER_DISABLED = 15,
-	LEDGER_OWN_FILES = 16, /* stored, never replicated */
-	LEDGER_VIRTUAL_LID = 18,
+	LEDGER_OWN_FILES = 16,	  /* stored, never replicated */
+	LEDGER_VIRTUAL_LID = 18,  /* only read: core/vports.c converts it */
 	LEDGER_ADAPTIVE = 19,	  /* switches with adaptive routing, ours or another's */
 	LEDGER_POLICY_INDEX = 20, /* these three hold what is too large for LEDGER_POLICY */
 	LEDGER_PARTITION = 21,
 	LEDGER_TABLE_DUMP = 22,
 	LEDGER_JOB = 23,
 	LEDGER_NEUTRON = 24, /* OpenStack's networks and ports */
+	LEDGER_VPORT = 28,
+	LEDGER_VIRTUALIZATION = 29,
 	LEDGER_HOST_CABLE = 30,
 	LEDGER_M_KEY_SECRET = 31, /* stored, never replicated */
 	LEDGER_KIND_END,

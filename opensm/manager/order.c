@@ -81,15 +81,30 @@ static void settled(struct sm *sm)
 
 static void port_arrived(struct sm *sm, struct port *port)
 {
-	sa_on_port_arrived(parts(sm)->sa, port);
+	sa_on_port_arrived(parts(sm)->sa, port_endpoint(port));
 	ha_on_port_arrived(parts(sm)->ha, port);
 }
 
+static void vport_arrived(struct sm *sm, struct endpoint *endpoint)
+{
+	sa_on_port_arrived(parts(sm)->sa, endpoint);
+}
+
 /* Subscribers hear of the groups that a port took along before they hear of the port. */
+static void endpoint_left(struct sm *sm, struct endpoint *base)
+{
+	groups_on_port_left(parts(sm)->groups, base);
+	sa_on_port_left(parts(sm)->sa, base);
+}
+
+static void vport_in_doubt(struct sm *sm, struct port *port, unsigned index)
+{
+	sweeper_on_vport_in_doubt(parts(sm)->sweeper, port, index);
+}
+
 static void port_left(struct sm *sm, struct port *port)
 {
-	groups_on_port_left(parts(sm)->groups, port);
-	sa_on_port_left(parts(sm)->sa, port);
+	endpoint_left(sm, port_endpoint(port));
 	ha_on_port_left(parts(sm)->ha, port);
 }
 
@@ -165,6 +180,9 @@ static const struct sm_hooks hooks = {
 	.settled = settled,
 	.port_arrived = port_arrived,
 	.port_left = port_left,
+	.vport_arrived = vport_arrived,
+	.vport_left = endpoint_left,
+	.vport_in_doubt = vport_in_doubt,
 	.trapped = trapped,
 	.in_doubt = in_doubt,
 	.unknown_member = unknown_member,

@@ -52,7 +52,7 @@ void groups_free(struct groups *groups);
 void groups_on_serving_changed(struct groups *groups);
 void groups_on_published(struct groups *groups);
 void groups_on_settled(struct groups *groups);
-void groups_on_port_left(struct groups *groups, struct port *port);
+void groups_on_port_left(struct groups *groups, const struct endpoint *base);
 void groups_on_reconfigured(struct groups *groups);
 
 /* After a change by command: a tenant was made, set or deleted; a port has lost a partition. */

@@ -1,6 +1,8 @@
 /* Membership of partitions, as the P_Key tables have it. */
 #include "mcast/partitions.h"
 
+#include "model/vport.h"
+
 struct keys {
 	const uint16_t *at;
 	unsigned count;
@@ -18,7 +20,7 @@ static struct keys planned_keys(const struct sm *sm, const struct endpoint *endp
 
 static inline struct keys keys_of(const struct sm *sm, const struct endpoint *endpoint)
 {
-	const struct pkey_table *table = endpoint->port->pkeys;
+	const struct pkey_table *table = endpoint_pkeys(endpoint);
 
 	if (!table)
 		return planned_keys(sm, endpoint);
@@ -63,7 +65,7 @@ bool endpoint_belongs(const struct sm *sm, const struct endpoint *endpoint, uint
 
 uint32_t endpoint_pkeys_digest(const struct endpoint *endpoint)
 {
-	const struct pkey_table *table = endpoint->port->pkeys;
+	const struct pkey_table *table = endpoint_pkeys(endpoint);
 	uint32_t digest = 0;
 
 	for (unsigned i = 0; table && i < table->count; i++)

@@ -226,9 +226,9 @@ void groups_on_settled(struct groups *groups)
 		create_configured(groups);
 }
 
-void groups_on_port_left(struct groups *groups, struct port *port)
+void groups_on_port_left(struct groups *groups, const struct endpoint *base)
 {
-	groups_expel(groups, port_endpoint(port)->guid, 0);
+	groups_expel(groups, base->guid, 0);
 }
 
 void groups_on_reconfigured(struct groups *groups)

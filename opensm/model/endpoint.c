@@ -1,6 +1,6 @@
 /* The model's indexes of endpoints: by GUID, by LID, and for guests by the port that carries them.
  */
-#include "model/fabric.h"
+#include "model/vport.h"
 
 static int guest_order(const void *left, const void *right, void *unused)
 {
@@ -9,11 +9,18 @@ static int guest_order(const void *left, const void *right, void *unused)
 	return guid_order(a->port_guid, b->port_guid) ?: a->kind - b->kind ?: a->index - b->index;
 }
 
+static void free_guest(void *guest)
+{
+	if (as_vport(guest))
+		vport_forget(guest);
+	g_free(guest);
+}
+
 void endpoints_init(struct fabric *fabric)
 {
 	fabric->by_port_guid = g_hash_table_new(guid_hash, g_int64_equal);
 	fabric->by_guest_guid = g_hash_table_new(guid_hash, g_int64_equal);
-	fabric->guests = g_tree_new_full(guest_order, NULL, g_free, NULL);
+	fabric->guests = g_tree_new_full(guest_order, NULL, free_guest, NULL);
 	fabric->by_lid = g_new0(struct endpoint *, LID_UNICAST_MAX + 1);
 }
 
@@ -51,6 +58,8 @@ struct port *fabric_port(const struct fabric *fabric, uint64_t port_guid)
 
 void fabric_set_lid(struct fabric *fabric, struct endpoint *endpoint, uint16_t lid, uint8_t lmc)
 {
+	if (endpoint->shares_lid)
+		endpoint->lid = endpoint->shares_lid = 0;
 	if (endpoint->lid == lid && endpoint->lmc == lmc)
 		return;
 	for (unsigned i = 0; endpoint->lid && i < 1U << endpoint->lmc; i++)
@@ -131,15 +140,19 @@ bool endpoint_can_send(const struct endpoint *endpoint)
 
 void endpoint_ask_to_reregister(struct endpoint *endpoint)
 {
-	endpoint->port->end->must_reregister = true;
-	node_request_setup(endpoint->port->node);
+	if (as_vport(endpoint))
+		as_vport(endpoint)->registered_with = 0;
+	else
+		endpoint->port->end->must_reregister = true;
+	if (endpoint->port)
+		node_request_setup(endpoint->port->node);
 }
 
 bool endpoint_will_reregister(const struct endpoint *endpoint)
 {
 	const struct port *port = endpoint->port;
 
-	return port->end->must_reregister && port_can(port, CAP_CLIENT_REREGISTER);
+	return port && port->end->must_reregister && port_can(port, CAP_CLIENT_REREGISTER);
 }
 
 static void tell_guests(const struct fabric *fabric, const struct endpoint *own, struct port *port)
@@ -155,6 +168,7 @@ void endpoints_attach(struct fabric *fabric, struct port *port, uint64_t port_gu
 
 	own->guid = own->port_guid = port_guid;
 	own->port = port;
+	port->end->fabric = fabric;
 	g_hash_table_add(fabric->by_port_guid, own);
 	tell_guests(fabric, own, port);
 }

@@ -12,7 +12,7 @@ struct fabric;
 enum endpoint_kind {
 	ENDPOINT_OWN,
 	ENDPOINT_ALIAS,	  /* one more GUID for the LIDs and P_Keys of its port */
-	ENDPOINT_VIRTUAL, /* a virtual port (SR-IOV) with a LID of its own */
+	ENDPOINT_VIRTUAL, /* a virtual port (SR-IOV): model/vport.h */
 };
 
 struct endpoint {
@@ -23,6 +23,7 @@ struct endpoint {
 	uint16_t index;	    /* tells a port's guests of one kind apart */
 	uint8_t lmc;
 	uint8_t kind;	 /* enum endpoint_kind */
+	bool shares_lid; /* `lid` belongs to another endpoint of its port */
 	bool in_service; /* has its LID and routes and is Active: the SA shows it */
 };
 

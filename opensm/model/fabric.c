@@ -166,14 +166,21 @@ void fabric_unlink(struct fabric *fabric, struct port *port)
 	fabric->version++;
 }
 
-void port_forget(struct port *port)
+static void port_distrust(struct port *port)
 {
 	port->accepted = 0;
 	port->vendor_known = false;
 	if (port->end)
+		port->end->virtualization = (struct virtualization){ 0 };
+	cache_clear(port);
+}
+
+void port_forget(struct port *port)
+{
+	port_distrust(port);
+	if (port->end)
 		port->end->reorders_known = false;
 	g_clear_pointer(&port->pkeys, g_free);
-	cache_clear(port);
 	node_request_setup(port->node);
 }
 
@@ -191,11 +198,8 @@ void node_forget(struct node *node)
 
 void node_distrust(struct node *node)
 {
-	for_each_port (port, node) {
-		port->accepted = 0;
-		port->vendor_known = false;
-		cache_clear(port);
-	}
+	for_each_port (port, node)
+		port_distrust(port);
 	node_request_setup(node);
 	if (!node->sw)
 		return;

@@ -23,13 +23,47 @@ enum end_port_state {
 	END_PORT_ANNOUNCED,  /* and subscribers have been told so (trap 64) */
 };
 
+/* Why a port's virtual ports are left alone: it does not behave as their attributes are read. */
+enum objection {
+	OBJECTION_NONE,
+	OBJECTION_LAYOUT,
+	OBJECTION_STATES,
+	OBJECTION_INDEX,
+	OBJECTION_PKEYS,
+	OBJECTION_STRAY_SET,
+	OBJECTION_NO_SWITCHING,
+};
+
+enum virtualization_mode {
+	VIRTUALIZATION_UNKNOWN,
+	VIRTUALIZATION_ABSENT, /* the port cannot have virtual ports */
+	VIRTUALIZATION_OFF,    /* it can; with `stale`, they may turn out to be on */
+	VIRTUALIZATION_ON,
+};
+
+/* What is known of a port's virtual ports as a whole, until its link retrains. */
+struct virtualization {
+	uint8_t mode;	      /* enum virtualization_mode */
+	uint8_t objection;    /* enum objection */
+	uint8_t index0_state; /* enum port_state; index 0 is the port itself */
+	uint8_t failures;     /* readings in a row that went unanswered */
+	uint16_t top_index;
+	bool stale : 1;		    /* it is to be surveyed */
+	bool proven : 1;	    /* Gets have shown where the modifiers hold the index */
+	bool first_set_checked : 1; /* for where it has landed */
+	bool arms_first : 1;	    /* a virtual port has refused to go from Init to Active */
+	bool final : 1;		    /* a Set has led to the objection, so it is not reviewed */
+};
+
 /* What only a port with a LID has: a port of an adapter or router, or a switch's port 0. */
 struct end_port {
 	struct smp_route route; /* first, so that a route's `via` leads to its port */
 	struct smp_identity identity;
 	struct endpoint own;
-	uint64_t m_key;		   /* the one that it accepts, as far as we know */
-	uint64_t last_switch_guid; /* where it was cabled when last seen */
+	struct virtualization virtualization;
+	const struct fabric *fabric; /* which has its guests */
+	uint64_t m_key;		     /* the one that it accepts, as far as we know */
+	uint64_t last_switch_guid;   /* where it was cabled when last seen */
 	uint8_t last_switch_port;
 	uint8_t hops;
 	uint8_t state;		  /* enum end_port_state */
@@ -242,6 +276,10 @@ void node_forget(struct node *node);
 /* Keeps using our copy, but has it read again: another manager may have written. */
 void node_distrust(struct node *node);
 
+/* Both take a block of a table with so many slots. An empty slot may read as 0x8000. */
+uint16_t pkey_in_block(const uint8_t *data, unsigned slot, unsigned capacity);
+void pkey_table_store(struct pkey_table **table, unsigned capacity, unsigned block,
+		      const uint8_t *data);
 unsigned port_pkey_capacity(const struct port *port);
 /* False while `pkeys` is missing, or is only the best that we know and is to be read again. */
 bool port_pkeys_known(const struct port *port);

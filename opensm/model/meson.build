@@ -1,1 +1,2 @@
-sm_sources += files('cache.c', 'endpoint.c', 'fabric.c', 'link.c', 'tables.c')
+sm_sources += files('cache.c', 'endpoint.c', 'fabric.c', 'link.c', 'tables.c',
+                    'vport.c')

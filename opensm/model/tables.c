@@ -45,6 +45,31 @@ void switch_share_table(struct switch_state *sw, const uint8_t *table, size_t si
 		hold(sw, shared_table_ref(table), size, true);
 }
 
+uint16_t pkey_in_block(const uint8_t *data, unsigned slot, unsigned capacity)
+{
+	uint16_t key = wire_get(data, WIRE_BYTES(slot % PKEY_BLOCK_SIZE * 2, 2));
+
+	return key & PKEY_BASE && slot < capacity ? key : 0;
+}
+
+/* It never shrinks, so holes at its end are known. */
+void pkey_table_store(struct pkey_table **table, unsigned capacity, unsigned block,
+		      const uint8_t *data)
+{
+	for (unsigned i = 0; i < PKEY_BLOCK_SIZE; i++) {
+		unsigned slot = block * PKEY_BLOCK_SIZE + i, count = (*table)->count;
+		uint16_t key = pkey_in_block(data, slot, capacity);
+
+		if (key && slot >= count) {
+			*table = g_realloc(*table, sizeof(**table) + (slot + 1) * sizeof(key));
+			memset((*table)->keys + count, 0, (slot - count) * sizeof(key));
+			(*table)->count = slot + 1;
+		}
+		if (slot < (*table)->count)
+			(*table)->keys[slot] = key;
+	}
+}
+
 unsigned port_pkey_capacity(const struct port *port)
 {
 	if (port->end)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "plan/virtual_lids.h"
+#include "model/vport.h"
 
 struct assignment {
 	struct sm *sm;
@@ -11,6 +11,7 @@ struct assignment {
 	unsigned limit;
 	bool afresh;
 	lid_moved_fn *moved;
+	lid_evict_fn *evict;
 };
 
 /* One source of LIDs: the LID that it has for a port, or 0. */
@@ -49,8 +50,15 @@ static unsigned shown_lid(const struct port *port)
 	return lid_is_unicast(lid) ? lid : 0;
 }
 
-/* Who may be made to give up a LID. */
+/* Who may be made to give up a LID. A virtual port that is Down counts as absent. */
 enum { EVICT_NOBODY, EVICT_ABSENT = 1, EVICT_VIRTUAL = 2 };
+
+static bool may_evict(const struct endpoint *holder, unsigned evict)
+{
+	if (as_vport(holder))
+		return evict & (vport_is_live(as_vport(holder)) ? EVICT_VIRTUAL : EVICT_ABSENT);
+	return evict & EVICT_ABSENT && !port_reachable(holder->port);
+}
 
 static bool is_free(const struct fabric *fabric, unsigned lid, unsigned lmc, unsigned evict)
 {
@@ -59,9 +67,7 @@ static bool is_free(const struct fabric *fabric, unsigned lid, unsigned lmc, uns
 	for (unsigned i = 0; i < 1U << lmc; i++) {
 		const struct endpoint *holder = fabric->by_lid[lid + i];
 
-		if (holder && !(holder->kind == ENDPOINT_VIRTUAL ?
-					evict & EVICT_VIRTUAL :
-					evict & EVICT_ABSENT && !port_reachable(holder->port)))
+		if (holder && !may_evict(holder, evict))
 			return false;
 	}
 	return true;
@@ -78,7 +84,7 @@ static unsigned recorded_lid(const struct assignment *assignment, const struct p
 
 static void note_reservation(void *arg, const struct ledger_record *record)
 {
-	struct assignment *assignment = arg;
+	uint64_t *reserved = arg;
 
 	if (record->key_size != sizeof(uint64_t) || record->value_size != LID_RECORD_SIZE)
 		return;
@@ -87,7 +93,15 @@ static void note_reservation(void *arg, const struct ledger_record *record)
 	unsigned end = lid + (1U << (wire_get(record->value, LID_RECORD_LMC) & 7));
 
 	for (; lid < end && lid <= LID_UNICAST_MAX; lid++)
-		assignment->reserved[lid] = ledger_key_number(record);
+		reserved[lid] = ledger_key_number(record);
+}
+
+uint64_t *lids_reserved(const struct sm *sm)
+{
+	uint64_t *reserved = g_new0(uint64_t, LID_UNICAST_MAX + 1);
+
+	ledger_each(sm->ledger, LEDGER_LID, note_reservation, reserved);
+	return reserved;
 }
 
 static bool is_reserved(const struct assignment *assignment, const struct port *port, unsigned lid)
@@ -116,7 +130,8 @@ static void grant(struct assignment *assignment, struct port *port, unsigned lid
 	uint8_t record[LID_RECORD_SIZE] = { 0 };
 
 	for (unsigned i = 0; i < 1U << lmc; i++)
-		virtual_lid_release(sm, lid + i);
+		if (as_vport(sm->fabric->by_lid[lid + i]))
+			assignment->evict(sm, as_vport(sm->fabric->by_lid[lid + i]));
 	fabric_set_lid(sm->fabric, port_endpoint(port), lid, lmc);
 	for (unsigned i = 0; i < 1U << lmc; i++) {
 		cancel_reservation(assignment, lid + i);
@@ -181,7 +196,7 @@ static void grant_from(struct assignment *assignment, lid_source_fn *source)
 }
 
 /* Ports that we cannot see, behind a blocked link, may hold any LID that the switches forward. */
-static unsigned first_safe_lid(const struct fabric *fabric)
+unsigned first_safe_lid(const struct fabric *fabric)
 {
 	unsigned top = 0;
 	bool blocked = false;
@@ -198,15 +213,16 @@ static unsigned first_safe_lid(const struct fabric *fabric)
 }
 
 /* Hands out the lowest free LIDs. Hosts leave enough for the switches, which come after them. */
-static void grant_free(struct assignment *assignment, bool keep_reserved)
+static void grant_free(struct assignment *assignment, unsigned evict)
 {
 	struct fabric *fabric = assignment->sm->fabric;
+	bool keep_reserved = evict == EVICT_NOBODY;
 	unsigned first = keep_reserved && !assignment->afresh ? first_safe_lid(fabric) : 1;
 	unsigned next[2] = { first, first }; /* where to look for a single LID and for a range */
 	long spare = 0;
 
 	for (unsigned lid = 1; lid <= assignment->limit; lid++)
-		spare += is_free(fabric, lid, 0, EVICT_ABSENT);
+		spare += is_free(fabric, lid, 0, evict | EVICT_ABSENT);
 	for_each_pointer (const struct port, port, assignment->waiting)
 		spare -= port->node->sw ? 1 << wanted_lmc(assignment->sm, port) : 0;
 	for_each_pointer (struct port, port, assignment->waiting) {
@@ -215,7 +231,7 @@ static void grant_free(struct assignment *assignment, bool keep_reserved)
 		if (!port->node->sw && port != fabric->self && spare < 1 << lmc)
 			continue;
 		while (*lid <= assignment->limit &&
-		       (!is_free(fabric, *lid, lmc, keep_reserved ? EVICT_NOBODY : EVICT_ABSENT) ||
+		       (!is_free(fabric, *lid, lmc, evict) ||
 			(keep_reserved && is_reserved(assignment, port, *lid))))
 			++*lid;
 		if (*lid + (1U << lmc) - 1 > assignment->limit)
@@ -286,12 +302,26 @@ static bool keeps_its_lid(const struct assignment *assignment, const struct port
 	       (running ? running == own->lid : own->lid <= assignment->limit);
 }
 
-unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn *moved)
+static void serve_ports(struct assignment *assignment)
 {
 	static lid_source_fn *const sources[] = { active_and_recorded, active, recorded, shown };
+
+	assignment->reserved = lids_reserved(assignment->sm);
+	sort_waiting(assignment->sm->fabric, assignment->waiting);
+	for (size_t i = 0; i < G_N_ELEMENTS(sources) && !assignment->afresh; i++)
+		grant_from(assignment, sources[i]);
+	grant_free(assignment, EVICT_NOBODY);
+	grant_free(assignment, EVICT_ABSENT);
+	if (assignment->waiting->len)
+		grant_free(assignment, EVICT_ABSENT | EVICT_VIRTUAL);
+}
+
+unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn *moved,
+		     lid_evict_fn *evict)
+{
 	g_autoptr(GPtrArray) waiting = g_ptr_array_new();
 	struct assignment assignment = { sm,	 waiting, NULL, lids_limit(sm->fabric, NULL),
-					 afresh, moved };
+					 afresh, moved,	  evict };
 
 	if (afresh)
 		ledger_clear(sm->ledger, LEDGER_LID);
@@ -303,17 +333,8 @@ unsigned lids_assign(struct sm *sm, GPtrArray *nodes, bool afresh, lid_moved_fn 
 			fabric_set_lid(sm->fabric, port_endpoint(port), 0, 0);
 			g_ptr_array_add(waiting, port);
 		}
-	virtual_lids_load(sm);
-	if (!waiting->len)
-		return 0;
-
-	assignment.reserved = g_new0(uint64_t, LID_UNICAST_MAX + 1);
-	ledger_each(sm->ledger, LEDGER_LID, note_reservation, &assignment);
-	sort_waiting(sm->fabric, waiting);
-	for (size_t i = 0; i < G_N_ELEMENTS(sources) && !afresh; i++)
-		grant_from(&assignment, sources[i]);
-	grant_free(&assignment, true);
-	grant_free(&assignment, false);
+	if (waiting->len)
+		serve_ports(&assignment);
 	g_free(assignment.reserved);
 	return waiting->len;
 }
@@ -331,5 +352,4 @@ void lids_observe(struct sm *sm, GPtrArray *nodes)
 			if (is_free(sm->fabric, lid, lmc, EVICT_ABSENT | EVICT_VIRTUAL))
 				fabric_set_lid(sm->fabric, port_endpoint(port), lid, lmc);
 		}
-	virtual_lids_load(sm);
 }

@@ -145,7 +145,7 @@ const struct graph *plan_offline(struct topology *topology, unsigned lmc, GError
 		model_node(sm.fabric, topology->nodes[i]);
 
 	/* No port shows a LID, so none can move. */
-	unsigned left_without = lids_assign(&sm, sm.fabric->nodes, true, NULL);
+	unsigned left_without = lids_assign(&sm, sm.fabric->nodes, true, NULL, NULL);
 	unsigned needed = copy_lids(sm.fabric, topology, lmc);
 
 	if (left_without) {

@@ -150,14 +150,15 @@ static void drop_limited_twins(const struct pkey_table *held, GArray *wanted)
 	}
 }
 
-static void want_blocks(struct desired *desired, struct port *port, const struct pkey_table *table)
+static void want_blocks(struct desired *desired, struct port *port, unsigned first_block,
+			const struct pkey_table *table)
 {
 	for (unsigned first = 0; first < table->count; first += PKEY_BLOCK_SIZE) {
 		uint8_t data[SMP_DATA_SIZE] = { 0 };
 
 		for (unsigned i = 0; i < PKEY_BLOCK_SIZE && first + i < table->count; i++)
 			wire_set(data, WIRE_BYTES(2 * i, 2), table->keys[first + i]);
-		desired->want(desired, port, first / PKEY_BLOCK_SIZE, data);
+		desired->want(desired, port, first_block + first / PKEY_BLOCK_SIZE, data);
 	}
 }
 
@@ -196,27 +197,52 @@ struct pkey_table *lay_out_pkeys(const struct pkey_table *old, unsigned capacity
 	return table;
 }
 
-struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArray *wanted)
+/* A table that is known. A switch's external port has no `owner`. */
+struct table_place {
+	struct port *port;
+	const struct endpoint *owner;
+	const struct pkey_table *held;
+	unsigned capacity, first_block;
+};
+
+static struct left_out plan_table(struct desired *desired, struct table_place place, GArray *wanted)
 {
 	uint16_t first = 0;
 
-	if (port->one_membership)
-		drop_limited_twins(port->pkeys, wanted);
-	if (port->end) {
-		struct policy_port member = sm_policy_port(desired->sm, port_endpoint(port));
+	if (place.port->one_membership)
+		drop_limited_twins(place.held, wanted);
+	if (place.owner) {
+		struct policy_port member = sm_policy_port(desired->sm, place.owner);
 
 		first = policy_first_pkey(desired->sm->policy, &member, wanted,
-					  key_at(port->pkeys, 0));
+					  key_at(place.held, 0));
 	}
 
 	g_autofree struct pkey_table *table =
-		lay_out_pkeys(port->pkeys, port_pkey_capacity(port), first, wanted);
+		lay_out_pkeys(place.held, place.capacity, first, wanted);
 	struct left_out left_out = { wanted->len,
 				     wanted->len ? g_array_index(wanted, uint16_t, 0) : 0 };
 
-	want_blocks(desired, port, table);
+	want_blocks(desired, place.port, place.first_block, table);
 	list_for_guard(table, wanted);
 	return left_out;
+}
+
+struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArray *wanted)
+{
+	struct table_place place = { port, port_endpoint(port), port->pkeys,
+				     port_pkey_capacity(port) };
+
+	return plan_table(desired, place, wanted);
+}
+
+struct left_out plan_vport_pkey_table(struct desired *desired, const struct vport *vport,
+				      GArray *wanted)
+{
+	struct table_place place = { vport->endpoint.port, &vport->endpoint, vport->pkeys,
+				     vport_pkey_capacity(vport), vport_block_number(vport, 0) };
+
+	return plan_table(desired, place, wanted);
 }
 
 void pkeys_port_settings(const struct sm *sm, const struct port *port, uint8_t *port_info)

@@ -1,6 +1,7 @@
 /* What P_Key tables should hold: those of end ports, and of the switch ports facing them. */
 #pragma once
 
+#include "model/vport.h"
 #include "plan/desired.h"
 
 /* Keys for which a table has no room. */
@@ -20,6 +21,8 @@ struct pkey_table *lay_out_pkeys(const struct pkey_table *old, unsigned capacity
  * the port's guard must hold.
  */
 struct left_out plan_pkey_table(struct desired *desired, struct port *port, GArray *wanted);
+struct left_out plan_vport_pkey_table(struct desired *desired, const struct vport *vport,
+				      GArray *wanted);
 /* The directions in which a switch's external port is to check keys. */
 enum enforcement pkeys_enforcement(const struct sm *sm, const struct port *port);
 /* The switch port that enforces an end port's keys, if there is one. */

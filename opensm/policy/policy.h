@@ -25,6 +25,9 @@ struct vl_settings {
 	GBytes *vlarb_high, *vlarb_low; /* pairs of VL and weight */
 };
 
+/* In the order of virt_enabled's values. KEEP: on only where another manager turned them on. */
+enum virtual_ports { VIRTUAL_PORTS_KEEP, VIRTUAL_PORTS_OFF, VIRTUAL_PORTS_ON };
+
 struct policy {
 	uint64_t subnet_prefix;
 	unsigned lmc;
@@ -48,7 +51,8 @@ struct policy {
 
 	unsigned enforcement; /* enum enforcement */
 	bool allow_both_pkeys;
-	GPtrArray *partitions; /* of struct partition (policy/rules.h); has the default one */
+	unsigned virtual_ports; /* enum virtual_ports */
+	GPtrArray *partitions;	/* of struct partition (policy/rules.h); has the default one */
 
 	bool qos;
 	struct vl_settings vls[QOS_KINDS];

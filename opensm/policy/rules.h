@@ -42,6 +42,11 @@ struct range {
 	uint64_t first, last;
 };
 
+/* Virtual ports with these GUIDs may be on the physical ports with those. */
+struct guid_binding {
+	struct range guids, hosts;
+};
+
 /* The ports that any of these describes. */
 struct port_selection {
 	unsigned selectors; /* a bit for each keyword of enum port_selector */

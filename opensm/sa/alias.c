@@ -253,6 +253,9 @@ static enum sa_status check_change(const struct request *request, const struct e
 		return SA_INSUFFICIENT_COMPONENTS;
 	if (!request_sees(request, own))
 		return SA_NO_RECORDS;
+	if (as_vport(own) || as_vport(request->requester))
+		return refuse(request, SA_DENIED, "alias GUID",
+			      "asked for one, and virtual ports can neither have nor set them");
 	if (own != request->requester && !request->trusted)
 		return refuse(request, SA_DENIED, "alias GUID",
 			      "may alter those of %s only with the SA key",
@@ -332,6 +335,8 @@ static void list_blocks(struct query *query, const struct port *port, uint8_t *r
 
 static struct port *locate_guids(struct sa *sa, uint8_t *record, struct smp_request *smp)
 {
+	if (record_vport(sa, record)) /* it was listed with its data */
+		return NULL;
 	return locate_block(record_port(sa, record, 0), ATTR_GUID_INFO, wire_get(record, GIR_BLOCK),
 			    record, smp);
 }
@@ -341,15 +346,15 @@ static void amend_block(struct sa *sa, uint8_t *record)
 {
 	const struct port *port = record_port(sa, record, 0);
 
-	if (port)
+	if (port && !record_vport(sa, record))
 		overlay(sa->aliases, port_endpoint(port)->guid, record);
 }
 
 const struct record_type guid_info_records = {
-	"GUIDInfoRecord",	SA_GUID_INFO_RECORD,	BLOCK_RECORD_SIZE,
-	COMPONENTS(components), .of_port = list_blocks, .locate = locate_guids,
-	.amend = amend_block,	.data_bits = GUID_BITS, .set = change_block,
-	.remove = change_block,
+	"GUIDInfoRecord",	SA_GUID_INFO_RECORD,	      BLOCK_RECORD_SIZE,
+	COMPONENTS(components), .of_port = list_blocks,	      .locate = locate_guids,
+	.amend = amend_block,	.data_bits = GUID_BITS,	      .set = change_block,
+	.remove = change_block, .of_vport = list_vport_guids,
 };
 
 /* Returning ports, and loading */
@@ -358,7 +363,7 @@ void aliases_restore(struct aliases *aliases, const struct endpoint *own)
 {
 	struct endpoint *namesake = fabric_guest(aliases->fabric, own->guid);
 
-	if (namesake)
+	if (namesake && namesake->kind == ENDPOINT_ALIAS)
 		revoke_alias(aliases, namesake);
 	for_each_indexed (at, index_at(aliases->vacated, own->guid))
 		note_slot(aliases, g_tree_node_key(at));

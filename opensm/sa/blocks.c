@@ -19,7 +19,7 @@ struct port *record_port(const struct sa *sa, uint8_t *record, wire_field number
 	struct port *end = base ? base->port : NULL;
 	unsigned number = number_field ? wire_get(record, number_field) : 0;
 
-	if (end && number <= end->node->port_count)
+	if (end && (number <= end->node->port_count || as_vport(base)))
 		return end->node->sw ? &end->node->ports[number] : end;
 	wire_set(record, RECORD_LID, 0);
 	return NULL;
@@ -143,6 +143,8 @@ static void list_pkey_tables(struct query *query, const struct port *end, uint8_
 
 static struct port *locate_pkeys(struct sa *sa, uint8_t *record, struct smp_request *smp)
 {
+	if (record_vport(sa, record)) /* it was listed with its data */
+		return NULL;
 	return locate_block(record_port(sa, record, PKR_PORT), ATTR_PKEY_TABLE,
 			    wire_get(record, PKR_BLOCK), record, smp);
 }
@@ -159,7 +161,7 @@ static void swap_block_number(struct sa *sa, uint8_t *record)
 const struct record_type pkey_table_records = {
 	"PKeyTableRecord",	     SA_PKEY_TABLE_RECORD,	 BLOCK_RECORD_SIZE,
 	COMPONENTS(pkey_components), .trusted_only = true,	 .of_port = list_pkey_tables,
-	.locate = locate_pkeys,	     .amend = swap_block_number,
+	.locate = locate_pkeys,	     .amend = swap_block_number, .of_vport = list_vport_pkeys,
 };
 
 /* SLtoVLMappingTableRecord */
@@ -193,6 +195,7 @@ static struct port *locate_sl2vl(struct sa *sa, uint8_t *record, struct smp_requ
 const struct record_type sl2vl_records = {
 	"SL2VLTableRecord",	      SA_SL2VL_RECORD,	     SL2VL_RECORD_SIZE,
 	COMPONENTS(sl2vl_components), .of_port = list_sl2vl, .locate = locate_sl2vl,
+	.of_vport = list_vport_link,
 };
 
 /* VLArbitrationTableRecord */
@@ -226,4 +229,5 @@ const struct record_type vl_arbitration_records = {
 	COMPONENTS(vl_arbitration_components),
 	.of_port = list_vl_arbitration,
 	.locate = locate_vl_arbitration,
+	.of_vport = list_vport_link,
 };

@@ -8,6 +8,21 @@ struct endpoint *sa_sender(const struct sa *sa, unsigned lid)
 	return endpoint && endpoint_can_send(endpoint) ? endpoint : NULL;
 }
 
+struct endpoint *sa_requester(const struct sa *sa, const struct mad_address *from)
+{
+	const struct endpoint *owner = fabric_endpoint_at(sa->sm->fabric, from->lid);
+
+	if (!from->has_grh || !owner || !port_vport_after(sa->sm->fabric, owner->port, 0))
+		return sa_sender(sa, from->lid);
+
+	struct endpoint *named = sa_base_of(sa, wire_get(from->gid, GID_GUID));
+
+	return named && named->port == owner->port && named->lid == owner->lid &&
+			       endpoint_can_send(named) ?
+		       named :
+		       NULL;
+}
+
 struct endpoint *sa_base_of(const struct sa *sa, uint64_t guid)
 {
 	return endpoint_base(fabric_endpoint(sa->sm->fabric, guid));

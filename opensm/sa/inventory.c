@@ -58,10 +58,14 @@ static enum sa_status open_nodes(struct query *query)
 		query_narrow(query,
 			     fabric_base_endpoint(pattern->fabric,
 						  wire_get(pattern->wanted, INFO(NI_PORT_GUID))));
-	if (pattern_has(pattern, NR_NODE_GUID_BIT))
-		query_narrow_to_node(query,
-				     fabric_node(pattern->fabric,
-						 wire_get(pattern->wanted, INFO(NI_NODE_GUID))));
+
+	const struct node *node =
+		fabric_node(pattern->fabric, wire_get(pattern->wanted, INFO(NI_NODE_GUID)));
+
+	/* A virtual port's node is in no index. */
+	if (pattern_has(pattern, NR_NODE_GUID_BIT) &&
+	    (node || !ledger_count(query->request.sm->ledger, LEDGER_VPORT)))
+		query_narrow_to_node(query, node);
 	return SA_OK;
 }
 
@@ -75,8 +79,13 @@ static void list_node(struct query *query, const struct port *port, uint8_t *rec
 }
 
 const struct record_type node_records = {
-	"NodeRecord",	    SA_NODE_RECORD,	  NODE_RECORD_SIZE, COMPONENTS(node_components),
-	.open = open_nodes, .of_port = list_node,
+	"NodeRecord",
+	SA_NODE_RECORD,
+	NODE_RECORD_SIZE,
+	COMPONENTS(node_components),
+	.open = open_nodes,
+	.of_port = list_node,
+	.of_vport = list_vport_node,
 };
 
 /* PortInfoRecord */
@@ -145,21 +154,25 @@ static void show_as_qdr(uint8_t *info)
 	wire_set(info, PI_SPEED_ACTIVE, QDR);
 }
 
-static void list_port_info(struct query *query, const struct port *end, uint8_t *record)
+void show_port_info(const struct query *query, const struct port *port, uint8_t *info)
 {
 	const struct pattern *pattern = &query->request.pattern;
 	bool modern = pattern_has(pattern, PIR_OPTIONS_BIT) &&
 		      wire_get(pattern->wanted, PIR_KNOWS_EXTENDED_SPEEDS);
-	uint8_t *info = record + RECORD_INFO;
 
+	memcpy(info, port->info, PORT_INFO_SIZE);
+	wire_set(info, PI_M_KEY, 0);
+	if (!modern && port_mode(port).speed >= SPEED_FDR)
+		show_as_qdr(info);
+}
+
+static void list_port_info(struct query *query, const struct port *end, uint8_t *record)
+{
 	for_each_port (port, end->node) {
 		if (port_owner(port) != end || !port->known)
 			continue;
 		wire_set(record, PIR_PORT, port->number);
-		memcpy(info, port->info, PORT_INFO_SIZE);
-		wire_set(info, PI_M_KEY, 0);
-		if (!modern && port_mode(port).speed >= SPEED_FDR)
-			show_as_qdr(info);
+		show_port_info(query, port, record + RECORD_INFO);
 		query_offer(query, record);
 	}
 }
@@ -167,7 +180,7 @@ static void list_port_info(struct query *query, const struct port *end, uint8_t 
 const struct record_type port_info_records = {
 	"PortInfoRecord",	   SA_PORT_INFO_RECORD,
 	PORT_INFO_RECORD_SIZE,	   COMPONENTS(port_info_components),
-	.of_port = list_port_info,
+	.of_port = list_port_info, .of_vport = list_vport_info,
 };
 
 /* LinkRecord */

@@ -34,9 +34,9 @@ static enum sa_status deny(const struct join_request *join, enum sa_status statu
 
 	request->sa->counters.joins_refused += joining;
 	emit(request->sm->events, joining ? &join_refused : &leave_refused, join->base->port,
-	     "%s refused: %s %s%s%s", joining ? "join" : "leave", port_label(join->base->port).text,
+	     "%s refused: %s %s%s%s", joining ? "join" : "leave", endpoint_label(join->base).text,
 	     why, proxied ? "; the request came from " : "",
-	     proxied ? port_label(request->requester->port).text : "");
+	     proxied ? endpoint_label(request->requester).text : "");
 	return status;
 }
 

@@ -2,6 +2,8 @@
 #include "sa/private.h"
 
 enum { DESTINATIONS_PER_STEP = 64 };
+/* A HopLimit above 1 makes a host send the GRH, by which an adapter finds the virtual port. */
+enum { VPORT_HOP_LIMIT = 2 };
 
 /* Not compared: ServiceID, QoSClass and the GRH's fields, which are hints, and the two ends. */
 const struct component path_components[] = {
@@ -123,6 +125,8 @@ void path_offer(struct query *query, const struct path_end *source,
 	gid_set(record + PR_DGID, destination->prefix, destination->named->guid);
 	wire_set(record, PR_PKEY, path.pkey);
 	wire_set(record, PR_SL, path.sl);
+	if (as_vport(source->base) || as_vport(destination->base))
+		wire_set(record, PR_HOP_LIMIT, VPORT_HOP_LIMIT);
 	if (index >= MIN(source->lid_count, destination->lid_count))
 		wire_set(record, PR_PREFERENCE, PREFERENCE_SHARES_LID);
 	pattern_select(pattern, PR_MTU_BIT, path.mtu, record);
@@ -208,7 +212,8 @@ static inline bool find_end(const struct request *request, const struct naming *
 	uint16_t lid = wire_get(pattern->wanted, naming->lid);
 	const struct endpoint *base = fabric_endpoint_at(pattern->fabric, lid);
 
-	if (by_gid ? base != end->base : !request_sees(request, base))
+	if (by_gid ? base != fabric_endpoint_at(pattern->fabric, end->lid) :
+		     !request_sees(request, base))
 		return false;
 	if (!by_gid)
 		*end = all_lids_of(request->sm, base);

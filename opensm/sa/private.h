@@ -6,6 +6,7 @@
 
 #include "mcast/groups.h"
 #include "mcast/partitions.h"
+#include "model/vport.h"
 #include "sa/match.h"
 #include "sa/registry.h"
 #include "sa/sa.h"
@@ -87,6 +88,8 @@ struct record_type {
 	enum sa_status (*open)(struct query *query);
 	/* Lists the records of one end port. `record` is zeroed but for the port's LID. */
 	void (*of_port)(struct query *query, const struct port *port, uint8_t *record);
+	/* Optional: the same for a virtual port with a LID of its own. */
+	void (*of_vport)(struct query *query, const struct vport *vport, uint8_t *record);
 	/* Or else this lists them. A step is short, and returns false after the last. */
 	bool (*step)(struct query *query);
 	/*
@@ -122,6 +125,8 @@ enum sa_status check_trust_model(const struct request *request);
 /* endpoints.c */
 /* The endpoint at a LID, if it can have sent a request. */
 struct endpoint *sa_sender(const struct sa *sa, unsigned lid);
+/* The same, but where virtual ports may share a LID, the source GID tells who it is. */
+struct endpoint *sa_requester(const struct sa *sa, const struct mad_address *from);
 /* The base endpoint of any GUID, whether it is in service or not. */
 struct endpoint *sa_base_of(const struct sa *sa, uint64_t guid);
 bool sa_is_present(const struct sa *sa, uint64_t base_guid);
@@ -207,6 +212,19 @@ struct port *record_port(const struct sa *sa, uint8_t *record, wire_field number
  */
 struct port *locate_block(struct port *port, uint16_t attribute, unsigned block, uint8_t *record,
 			  struct smp_request *smp);
+
+/* vports.c */
+void list_vport_node(struct query *query, const struct vport *vport, uint8_t *record);
+void list_vport_info(struct query *query, const struct vport *vport, uint8_t *record);
+void list_vport_pkeys(struct query *query, const struct vport *vport, uint8_t *record);
+void list_vport_guids(struct query *query, const struct vport *vport, uint8_t *record);
+/* For the tables of the link, which it shares with its port. */
+void list_vport_link(struct query *query, const struct vport *vport, uint8_t *record);
+/* The virtual port at a record's LID, if there is one. */
+const struct vport *record_vport(const struct sa *sa, const uint8_t *record);
+
+/* inventory.c: a PortInfo as the requester is to see it. */
+void show_port_info(const struct query *query, const struct port *port, uint8_t *info);
 
 /* path.c */
 enum { PATH_COUNT_MAX = 127 };

@@ -157,7 +157,10 @@ static bool step(struct query *query)
 	if (!base)
 		return false;
 	wire_set(record, RECORD_LID, base->lid);
-	type->of_port(query, base->port, record);
+	if (!as_vport(base))
+		type->of_port(query, base->port, record);
+	else if (type->of_vport)
+		type->of_vport(query, as_vport(base), record);
 	return true;
 }
 

@@ -46,7 +46,7 @@ enum sa_status refuse(const struct request *request, enum sa_status status, cons
 	g_autofree char *why = format_arguments(format);
 
 	emit(request->sm->events, &sa_refused, port, "%s refused: %s %s", what,
-	     port_label(port).text, why);
+	     endpoint_label(request->requester).text, why);
 	return status;
 }
 

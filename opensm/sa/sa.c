@@ -39,7 +39,7 @@ static bool check_sa_key(struct request *request, uint64_t key)
 	if (key && key != sm->config->sa_key) {
 		emit(sm->events, &sa_wrong_key, request->requester->port,
 		     "request ignored: %s sent an SA key that is not ours",
-		     port_label(request->requester->port).text);
+		     endpoint_label(request->requester).text);
 		return false;
 	}
 	request->trusted = key && (key != SA_WELL_KNOWN_KEY ||
@@ -56,7 +56,7 @@ bool request_open(struct sa *sa, const struct sa_packet *packet, struct request 
 	request->sm = sa->sm;
 	request->packet = packet;
 	request->method = wire_get(mad, MAD_METHOD);
-	request->requester = sa_sender(sa, packet->requester_lid);
+	request->requester = sa_requester(sa, &packet->from);
 	if (!request->requester || !check_sa_key(request, wire_get(mad, SA_KEY))) {
 		sa->counters.dropped++;
 		return false;
@@ -205,7 +205,7 @@ static bool expects_reply(unsigned method)
 static void receive(void *arg, const struct mad_message *message)
 {
 	struct sa *sa = arg;
-	const struct endpoint *sender = sa_sender(sa, message->address.lid);
+	const struct endpoint *sender = sa_requester(sa, &message->address);
 	struct sa_packet packet;
 
 	if (!sa->sm->serving || !sender || message->length < SA_HEADER_SIZE ||
@@ -249,10 +249,8 @@ void sa_on_settled(struct sa *sa)
 	aliases_retry(sa->aliases);
 }
 
-void sa_on_port_arrived(struct sa *sa, struct port *port)
+void sa_on_port_arrived(struct sa *sa, const struct endpoint *own)
 {
-	const struct endpoint *own = port_endpoint(port);
-
 	report_endpoint(sa->reports, own, true);
 	aliases_restore(sa->aliases, own);
 	for_each_alias (alias, sa->sm->fabric, own)
@@ -266,10 +264,8 @@ static void withdraw(struct sa *sa, const struct endpoint *endpoint)
 	report_endpoint(sa->reports, endpoint, false);
 }
 
-void sa_on_port_left(struct sa *sa, struct port *port)
+void sa_on_port_left(struct sa *sa, const struct endpoint *own)
 {
-	const struct endpoint *own = port_endpoint(port);
-
 	registry_drop_range(&sa->subscriptions, index_at(sa->subscriptions.index, own->guid));
 	for_each_alias (alias, sa->sm->fabric, own)
 		withdraw(sa, alias);

@@ -14,8 +14,8 @@ void sa_free(struct sa *sa);
 /* Called by manager/order.c; core/sm.h says when. */
 void sa_on_serving_changed(struct sa *sa);
 void sa_on_settled(struct sa *sa);
-void sa_on_port_arrived(struct sa *sa, struct port *port);
-void sa_on_port_left(struct sa *sa, struct port *port);
+void sa_on_port_arrived(struct sa *sa, const struct endpoint *own);
+void sa_on_port_left(struct sa *sa, const struct endpoint *own);
 void sa_on_trapped(struct sa *sa, struct port *issuer, const uint8_t *notice);
 void sa_on_group_changed(struct sa *sa, const struct group *group, bool created);
 

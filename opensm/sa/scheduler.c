@@ -148,7 +148,7 @@ static void send_answer(struct scheduler *scheduler, struct query *query)
 /* False if the requester has gone. */
 static bool resume(struct task *task)
 {
-	task->query.request.requester = sa_sender(task->scheduler->sa, task->packet.requester_lid);
+	task->query.request.requester = sa_requester(task->scheduler->sa, &task->packet.from);
 	return task->query.request.requester && !task->cancelled;
 }
 

@@ -43,10 +43,6 @@ enum sa_status check_trust_model(const struct request *request)
 
 	if (!model->enabled)
 		return SA_OK;
-	if (request->type == &guid_info_records && changes && !model->allows_guest_aliases &&
-	    request->requester->kind != ENDPOINT_OWN)
-		return refuse(request, SA_DENIED, "alias GUID",
-			      "is a virtual port, and sa_etm_allow_guidinfo_rec_by_vf is off");
 	if (request->trusted || untrusted_may(request, changes))
 		return SA_OK;
 	return refuse(request, SA_DENIED, request->type->name,

@@ -1,15 +1,10 @@
 #include "sweep/leftovers.h"
 
 #include "apply/adaptive.h"
-#include "plan/virtual_lids.h"
 #include "sweep/vendor_reads.h"
+#include "sweep/vports.h"
 
 enum { RECHECK_MS = 5 * 60 * 1000 };
-
-static const struct event_type found_event = { "virtual_lids_found", SEVERITY_WARNING,
-					       RATE_LIMITED };
-static const struct event_type unreadable_event = { "virtual_ports_unreadable", SEVERITY_ERROR,
-						    RATE_LIMITED };
 
 struct leftovers {
 	struct sweeper *sweeper;
@@ -49,8 +44,7 @@ static void plan_recheck(struct leftovers *leftovers)
 {
 	const struct ledger *ledger = leftovers->sweeper->sm->ledger;
 
-	if (!timer_running(leftovers->timer) &&
-	    ledger_count(ledger, LEDGER_VIRTUAL_LID) + ledger_count(ledger, LEDGER_ADAPTIVE))
+	if (!timer_running(leftovers->timer) && ledger_count(ledger, LEDGER_ADAPTIVE))
 		timer_start(leftovers->timer, RECHECK_MS);
 }
 
@@ -81,19 +75,8 @@ static bool is_due(const struct leftovers *leftovers, const struct port *port)
 	if (port->node->sw && (leftovers->recheck || !port->vendor_known) &&
 	    (port->node->sw->adaptive || adaptive_is_recorded(sweeper->sm, port->node)))
 		return true;
-	return may_have_had_another_manager(sweeper, port);
-}
-
-static void add_owner(void *arg, unsigned lid, uint64_t owner_guid)
-{
-	struct leftovers *leftovers = arg;
-	struct sm *sm = leftovers->sweeper->sm;
-	struct port *port = fabric_port(sm->fabric, owner_guid);
-
-	if (!port)
-		virtual_lid_release(sm, lid);
-	else if (port->end->reachable)
-		readings_add(leftovers->readings, port);
+	return may_have_had_another_manager(sweeper, port) ||
+	       vports_await_inquiry(sweeper->sm, port);
 }
 
 /* Returns the nodes that have a port to read. */
@@ -102,8 +85,6 @@ static GPtrArray *choose_ports(struct leftovers *leftovers)
 	struct sm *sm = leftovers->sweeper->sm;
 	GPtrArray *nodes = g_ptr_array_new();
 
-	if (leftovers->recheck)
-		virtual_lids_each(sm, add_owner, leftovers);
 	for_each_node (node, sm->fabric) {
 		bool chosen = false;
 
@@ -126,36 +107,19 @@ static GPtrArray *choose_ports(struct leftovers *leftovers)
 	return nodes;
 }
 
-static void release_if_gone(void *arg, unsigned lid, uint64_t owner_guid)
-{
-	struct leftovers *leftovers = arg;
-	struct sm *sm = leftovers->sweeper->sm;
-	const struct reading *reading = g_hash_table_lookup(leftovers->readings->by_port,
-							    fabric_port(sm->fabric, owner_guid));
-
-	if (!reading || reading->unanswered || reading->unreadable)
-		return;
-	for (guint i = 0; i < reading->lids->len; i++)
-		if (g_array_index(reading->lids, uint16_t, i) == lid)
-			return;
-	virtual_lid_release(sm, lid);
-}
-
 static void take_in(struct sm *sm, struct port *port, const struct reading *reading)
 {
-	unsigned reserved = 0;
+	struct virtualization *state = &port->end->virtualization;
 
-	for (guint i = 0; i < reading->lids->len; i++)
-		reserved +=
-			virtual_lid_reserve(sm, g_array_index(reading->lids, uint16_t, i), port);
-	if (reserved)
-		emit(sm->events, &found_event, port,
-		     "virtual LIDs found: %s has %u from another manager; they stay reserved and routed, but the SA does not serve virtual ports",
-		     port_label(port).text, reserved);
-	if (reading->unreadable)
-		emit(sm->events, &unreadable_event, port,
-		     "virtual ports unreadable: %s has some, whose LIDs may lose their routes or go to other ports; stop its guests",
-		     port_label(port).text);
+	if (reading->has_vports) {
+		state->mode = MAX(state->mode, VIRTUALIZATION_OFF);
+		state->stale = true;
+		state->failures = 0;
+		node_request_setup(port->node);
+	} else if (!port->node->sw && state->mode == VIRTUALIZATION_UNKNOWN) {
+		state->mode = reading->unanswered ? VIRTUALIZATION_UNKNOWN : VIRTUALIZATION_ABSENT;
+		state->failures = reading->unanswered != 0;
+	}
 	port->vendor_known = !reading->unreachable;
 	if (reading->unreachable)
 		sm_notify(sm, in_doubt, port->node);
@@ -167,7 +131,6 @@ static bool take_in_all(struct leftovers *leftovers, const GPtrArray *nodes)
 	struct sm *sm = leftovers->sweeper->sm;
 	bool reached = true;
 
-	virtual_lids_each(sm, release_if_gone, leftovers);
 	for_each_pointer (struct node, node, nodes)
 		for_each_port (port, node) {
 			struct reading *reading =

@@ -1,10 +1,10 @@
 /*
  * Finds what NVIDIA's manager leaves in devices and no standard attribute shows: switches with
- * adaptive routing on, and the LIDs of virtual ports.
+ * adaptive routing on, and adapters that can have virtual ports, which sweep/vports.c then reads.
  *
- * Only a port that another manager may have set up is asked, and only if its device is of a kind
- * that can have them. An error or silence means that it has not. What was found is read again
- * from time to time, to notice when it has gone.
+ * A port is asked only if another manager may have set it up, or the policy wants virtual ports,
+ * and only if its device is of a kind that can have them. An error or silence means that it has
+ * not. What was found is read again from time to time, to notice when it has gone.
  */
 #pragma once
 

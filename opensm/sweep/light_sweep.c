@@ -4,6 +4,7 @@
 
 #include "sweep/report.h"
 #include "sweep/state.h"
+#include "sweep/vports.h"
 
 enum { TICK_MS = 250 };
 enum { CYCLES_PER_PORT_READ = 30 }; /* an end port is read in one cycle in this many */
@@ -106,10 +107,15 @@ static void visit(struct pass *pass, struct node *node)
 
 	if (node->sw)
 		pass_get(pass, &node->ports[0], ATTR_SWITCH_INFO, 0, compare_switch);
-	if ((light_sweep->cycles + guid_hash(&node->guid)) % cycles_per_port_read(pass->sm))
-		return;
+
+	bool audit =
+		!((light_sweep->cycles + guid_hash(&node->guid)) % cycles_per_port_read(pass->sm));
+
 	for_each_port (port, node) {
 		if (!port->end || !port->end->reachable)
+			continue;
+		vports_poll(pass, port, audit);
+		if (!audit)
 			continue;
 		pass_get(pass, port, ATTR_PORT_INFO, port_modifier(port), compare_port);
 		pass_get(pass, port, ATTR_NODE_DESCRIPTION, 0, compare_description);

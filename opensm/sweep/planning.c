@@ -4,6 +4,7 @@
 #include "plan/jobs.h"
 #include "plan/lids.h"
 #include "plan/qos.h"
+#include "plan/vports.h"
 #include "routing/adaptive.h"
 #include "sweep/calm.h"
 #include "sweep/report.h"
@@ -53,7 +54,8 @@ static bool assign_lids(struct sweeper *sweeper)
 	bool afresh = sm->policy->reassign_lids && !sweeper->lids_settled;
 
 	sweeper->lids_settled = true;
-	lids_assign(sm, sweeper->sweep.nodes, afresh, report_moved_lid);
+	lids_assign(sm, sweeper->sweep.nodes, afresh, report_moved_lid, vport_lose_lid);
+	vports_assign_lids(sm, sweeper->sweep.nodes);
 	if (leave_out_small_switches(sweeper)) {
 		sweeper->wanted = true;
 		return false;
@@ -76,6 +78,7 @@ static bool observe_lids(struct sweeper *sweeper)
 	if (sm->state != SM_STANDBY || !ledger_count(sm->ledger, LEDGER_ROUTING))
 		return false;
 	lids_observe(sm, sweeper->sweep.nodes);
+	vports_load(sm);
 	for_each_node (node, sm->fabric)
 		if (node->present && node->sw && !node->ports[0].end->own.lid)
 			return false;

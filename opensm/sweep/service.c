@@ -2,6 +2,7 @@
 #include "apply/mft.h"
 #include "apply/port_info.h"
 #include "sweep/state.h"
+#include "sweep/vports.h"
 
 void set_serving(struct sm *sm, bool serving)
 {
@@ -66,6 +67,7 @@ enum progress publish(struct sweeper *sweeper)
 			end_port_set_state(port, END_PORT_ANNOUNCED); /* by the master before us */
 		waits_for_joins |= port->end->must_reregister;
 	}
+	publish_vports(sweeper);
 	sweep->published_us = loop_now_us(sm->loop);
 
 	const struct routes *old = sm->routes;

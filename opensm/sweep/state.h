@@ -99,6 +99,7 @@ struct sweeper {
 	struct calm *calm;
 	struct digests *digests;
 	struct leftovers *leftovers;
+	GHashTable *surveys; /* apply/virtualization.h */
 	struct report *report;
 	struct watch *watch; /* NULL unless this is an observer */
 	struct sweeper_status status;
@@ -120,8 +121,9 @@ struct sweeper {
 	bool target_void;  /* it was computed in another role */
 	enum rebalance rebalance;
 	bool drains_changed; /* since the last graph was made */
-	bool new_lanes; /* may have been published since ports were last checked against them */
-	bool recheck;	/* search for changes from before traps were sent to us */
+	bool new_lanes;	  /* may have been published since ports were last checked against them */
+	bool vports_wait; /* for a GUID that is in use, so every sweep decides on them again */
+	bool recheck;	  /* search for changes from before traps were sent to us */
 
 	struct timer *starter, *interrupter, *undamper;
 	uint64_t start_ms, ended_ms; /* of the next sweep and of the last */

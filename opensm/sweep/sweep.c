@@ -15,6 +15,7 @@
 #include "sweep/digests.h"
 #include "sweep/leftovers.h"
 #include "sweep/state.h"
+#include "sweep/vports.h"
 
 enum step_flag {
 	READS = 1,    /* a standby takes this step too */
@@ -205,6 +206,7 @@ static const struct step steps[] = {
 	{ .run = discover, .flags = READS },
 	{ .run = leftovers_read, .flags = READS },
 	{ .run = hold_election, .flags = READS },
+	{ .run = survey_vports, .flags = READS },
 	{ .run = plan_sweep, .flags = READS },
 	{ adaptive_stop_early, SWITCHES | VITAL },
 	{ ports_keep_disabled, VITAL },
@@ -248,6 +250,7 @@ static const struct step steps[] = {
 	{ links_confirm },
 	{ hosts_activate },
 	{ ports_reregister },
+	{ .run = activate_vports },
 	{ .run = follow_lanes },
 };
 

@@ -1,5 +1,7 @@
 /* When sweeps run, and what the election and the configuration ask of them. */
+#include "apply/virtualization.h"
 #include "core/policy_record.h"
+#include "core/vports.h"
 #include "sweep/adaptive.h"
 #include "sweep/calm.h"
 #include "sweep/digests.h"
@@ -242,6 +244,7 @@ void sweeper_lead(struct sweeper *sweeper, bool state_whole)
 	sweeper_set_role(sweeper, cold ? SWEEPER_TAKING_OVER_COLD : SWEEPER_TAKING_OVER);
 	sweeper->recheck = true;
 	sm_record_policy(sm);
+	vports_load(sm);
 	report_not_up(sweeper->report, "the fabric is being set up", false);
 	sweeper_set_up_all(sweeper);
 	if (!others_may_have_written)
@@ -379,6 +382,7 @@ struct sweeper *sweeper_new(struct sm *sm, struct mft *mft, struct tenants *tena
 	sweeper->digests = digests_new(sweeper);
 	sweeper->leftovers = leftovers_new(sweeper);
 	sweeper->watch = sm->config->observe ? watch_new(sweeper) : NULL;
+	sweeper->surveys = surveys_new();
 	sweeper->starter = timer_new(sm->loop, start, sweeper);
 	sweeper->interrupter = timer_new(sm->loop, interrupt, sweeper);
 	sweeper->undamper = timer_new(sm->loop, start_soon, sweeper);
@@ -402,6 +406,7 @@ void sweeper_free(struct sweeper *sweeper)
 	adaptive_work_clear(&sweeper->adaptive);
 	leftovers_free(sweeper->leftovers);
 	calm_free(sweeper->calm);
+	g_hash_table_unref(sweeper->surveys);
 	digests_free(sweeper->digests);
 	light_sweep_free(sweeper->light_sweep);
 	report_free(sweeper->report);

@@ -7,7 +7,9 @@
 #include <xxhash.h>
 
 #include "core/m_keys.h"
+#include "model/vport.h"
 #include "sweep/state.h"
+#include "sweep/vports.h"
 
 enum {
 	VIOLATION_M_KEY_METHOD = WIRE_BYTES(16, 1),
@@ -28,11 +30,11 @@ static const struct event_type trap_event = { "trap", SEVERITY_INFO, RATE_LIMITE
 
 static struct label lid_label(const struct sm *sm, unsigned lid)
 {
-	const struct port *port = fabric_port_at(sm->fabric, lid);
+	const struct endpoint *endpoint = fabric_endpoint_at(sm->fabric, lid);
 	struct label label;
 
-	if (port)
-		return port_label(port);
+	if (endpoint)
+		return endpoint_label(endpoint);
 	if (lid == LID_PERMISSIVE)
 		g_strlcpy(label.text, "a directed route", sizeof(label.text));
 	else
@@ -86,8 +88,20 @@ static void log_bad_key(struct sm *sm, struct port *issuer, const uint8_t *notic
 	     lid_label(sm, wire_get(notice, VIOLATION_SECOND_LID)).text);
 }
 
+static void log_vport_bad_key(struct sm *sm, struct port *issuer, const uint8_t *notice)
+{
+	bool qkey = vport_trap_number(notice) == TRAP_VPORT_BAD_QKEY;
+
+	emit(sm->events, &violation_event, issuer,
+	     "wrong %s 0x%04x: %s virtual port %u dropped a packet from %s",
+	     qkey ? "Q_Key" : "P_Key",
+	     (unsigned)wire_get(notice, qkey ? VIOLATION_QKEY : VIOLATION_PKEY),
+	     port_label(issuer).text, (unsigned)wire_get(notice, NOTICE_VIOLATED_VPORT),
+	     lid_label(sm, wire_get(notice, NOTICE_LID)).text);
+}
+
 static const struct reaction {
-	enum trap_number trap;
+	unsigned trap;
 	enum check checks;
 	void (*log)(struct sm *sm, struct port *issuer, const uint8_t *notice);
 } reactions[] = {
@@ -101,13 +115,18 @@ static const struct reaction {
 	{ TRAP_BAD_PKEY, 0, log_bad_key },
 	{ TRAP_BAD_QKEY, 0, log_bad_key },
 	{ TRAP_BAD_PKEY_AT_SWITCH, 0, log_bad_key },
+	{ TRAP_VPORT_CHANGE },
+	{ TRAP_VPORT_STATE },
+	{ TRAP_VPORT_BAD_PKEY, 0, log_vport_bad_key },
+	{ TRAP_VPORT_BAD_QKEY, 0, log_vport_bad_key },
 };
 
 static const struct reaction *reaction_to(const uint8_t *notice)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(reactions); i++)
-		if (wire_get(notice, NOTICE_GENERIC) &&
-		    wire_get(notice, NOTICE_TRAP) == reactions[i].trap)
+		if (wire_get(notice, NOTICE_GENERIC) ?
+			    wire_get(notice, NOTICE_TRAP) == reactions[i].trap :
+			    vport_trap_number(notice) == reactions[i].trap)
 			return &reactions[i];
 	return NULL;
 }
@@ -182,6 +201,7 @@ void handle_trap(void *arg, const struct mad_message *message)
 	sweeper->status.traps++;
 	if (reaction && reaction->checks)
 		sweeper_suspect(sweeper, issuer->node, reaction->checks);
+	vports_take_trap(sweeper, issuer, notice);
 	if (is_repeat(issuer, message->mad))
 		return;
 	if (!reaction)
@@ -190,5 +210,6 @@ void handle_trap(void *arg, const struct mad_message *message)
 		     (unsigned)wire_get(notice, NOTICE_TRAP));
 	else if (reaction->log)
 		reaction->log(sm, issuer, notice);
-	sm_notify(sm, trapped, issuer, notice);
+	if (!vport_trap_number(notice)) /* a guest's affairs are not for its host's partitions */
+		sm_notify(sm, trapped, issuer, notice);
 }

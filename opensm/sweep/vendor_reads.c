@@ -5,28 +5,17 @@
 
 /* Once so many devices of one model were silent, and none has answered, no more are asked. */
 enum { SILENCES_PER_MODEL = 8 };
-/* More than any adapter has. It bounds what a host can make us read and reserve. */
-enum { VPORT_INDEX_MAX = 1024 };
-enum { VPORT_INDEX_SHIFT = 16 };
 
 struct model {
 	unsigned silences;
 	bool answers; /* with data: an error may come from some manager on that port */
 };
 
-static void free_reading(void *data)
-{
-	struct reading *reading = data;
-
-	g_array_unref(reading->lids);
-	g_free(reading);
-}
-
 struct readings *readings_new(void)
 {
 	struct readings *readings = g_new0(struct readings, 1);
 
-	readings->by_port = g_hash_table_new_full(NULL, NULL, NULL, free_reading);
+	readings->by_port = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	readings->models = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return readings;
 }
@@ -40,10 +29,7 @@ void readings_free(struct readings *readings)
 
 void readings_add(struct readings *readings, struct port *port)
 {
-	struct reading *reading = g_new0(struct reading, 1);
-
-	reading->lids = g_array_new(false, false, sizeof(uint16_t));
-	g_hash_table_insert(readings->by_port, port, reading);
+	g_hash_table_insert(readings->by_port, port, g_new0(struct reading, 1));
 }
 
 bool vendor_reads_apply(const struct node *node)
@@ -111,73 +97,6 @@ static bool answered(struct pass *pass, struct port *port, const struct smp_requ
 	return false;
 }
 
-/*
- * No source says where the modifier holds the index. The high half is tried, then the low one, and
- * an answer counts only if it has a GUID other than that of index 0.
- */
-static void got_vport(struct pass *pass, struct port *port, const struct smp_request *request,
-		      const struct smp_reply *reply)
-{
-	if (!answered(pass, port, request, reply))
-		return;
-
-	struct reading *reading = reading_of(pass, port);
-
-	if (reply->outcome == MAD_OK && wire_get(reply->data, VPI_GUID) != port->end->own.guid) {
-		uint16_t lid = wire_get(reply->data, VPI_LID);
-
-		if (wire_get(reply->data, VPI_NEEDS_LID) && lid_is_unicast(lid))
-			g_array_append_val(reading->lids, lid);
-	} else if (request->modifier >> VPORT_INDEX_SHIFT) {
-		ask(pass, port, ATTR_VPORT_INFO, request->modifier >> VPORT_INDEX_SHIFT, got_vport);
-	} else {
-		reading->unreadable = true;
-	}
-}
-
-static void got_states(struct pass *pass, struct port *port, const struct smp_request *request,
-		       const struct smp_reply *reply)
-{
-	if (!answered(pass, port, request, reply))
-		return;
-
-	struct reading *reading = reading_of(pass, port);
-	unsigned first = request->modifier * VPORT_STATES_PER_BLOCK;
-	unsigned last = MIN(first + VPORT_STATES_PER_BLOCK - 1, reading->top_index);
-
-	reading->unreadable |= reply->outcome != MAD_OK;
-	for (unsigned index = MAX(first, 1); reply->outcome == MAD_OK && index <= last; index++)
-		if (wire_get(reply->data, VPORT_STATE(index)) > PORT_DOWN)
-			ask(pass, port, ATTR_VPORT_INFO, index << VPORT_INDEX_SHIFT, got_vport);
-}
-
-/* Index 0 is the physical port, so its GUID proves the layout. */
-static void got_own_vport(struct pass *pass, struct port *port, const struct smp_request *request,
-			  const struct smp_reply *reply)
-{
-	if (!answered(pass, port, request, reply))
-		return;
-
-	struct reading *reading = reading_of(pass, port);
-
-	reading->unreadable =
-		reply->outcome != MAD_OK || wire_get(reply->data, VPI_GUID) != port->end->own.guid;
-	for (unsigned block = 0;
-	     !reading->unreadable && block * VPORT_STATES_PER_BLOCK <= reading->top_index; block++)
-		ask(pass, port, ATTR_VPORT_STATE, block, got_states);
-}
-
-static void got_virtualization(struct pass *pass, struct port *port,
-			       const struct smp_request *request, const struct smp_reply *reply)
-{
-	if (!answered(pass, port, request, reply) || reply->outcome != MAD_OK ||
-	    !wire_get(reply->data, VI_ENABLED) || !wire_get(reply->data, VI_TOP_INDEX))
-		return;
-	reading_of(pass, port)->top_index =
-		MIN(wire_get(reply->data, VI_TOP_INDEX), VPORT_INDEX_MAX);
-	ask(pass, port, ATTR_VPORT_INFO, 0, got_own_vport);
-}
-
 static void got_ar_info(struct pass *pass, struct port *port, const struct smp_request *request,
 			const struct smp_reply *reply)
 {
@@ -201,8 +120,8 @@ static void got_capabilities(struct pass *pass, struct port *port,
 		ask(pass, port, ATTR_AR_INFO, 0, got_ar_info);
 	else if (port->node->sw)
 		adaptive_note(pass->sm, port->node, NULL);
-	else if (mask & GI_VIRTUALIZATION)
-		ask(pass, port, ATTR_VIRTUALIZATION_INFO, 0, got_virtualization);
+	else
+		reading_of(pass, port)->has_vports = mask & GI_VIRTUALIZATION;
 }
 
 void vendor_read(struct pass *pass, struct node *node)
@@ -216,7 +135,7 @@ void vendor_read(struct pass *pass, struct node *node)
 			continue;
 		if (!node->sw && port_can2(port, CAP2_VIRTUALIZATION) &&
 		    !((struct readings *)pass->arg)->capabilities_only)
-			ask(pass, port, ATTR_VIRTUALIZATION_INFO, 0, got_virtualization);
+			reading->has_vports = true;
 		else if (model->answers || model->silences < SILENCES_PER_MODEL)
 			ask(pass, port, ATTR_GENERAL_INFO, GENERAL_INFO_CAPABILITIES,
 			    got_capabilities);

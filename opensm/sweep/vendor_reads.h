@@ -1,15 +1,13 @@
-/* Reads one port's adaptive routing or virtual LIDs, for leftovers.c. */
+/* Reads one port's adaptive routing, or whether it can have virtual ports, for leftovers.c. */
 #pragma once
 
 #include "core/pass.h"
 
 /* What one port has answered. */
 struct reading {
-	GArray *lids;	     /* of uint16_t: those of its virtual ports */
-	unsigned unanswered; /* Gets; unless it ends as 0, `lids` may lack some */
-	unsigned top_index;  /* of its virtual ports */
+	unsigned unanswered; /* Gets */
 	bool unreachable;    /* it did not answer a standard attribute either */
-	bool unreadable;     /* its virtual ports are not laid out as we know them */
+	bool has_vports;     /* or can have */
 };
 
 /* The `arg` of the pass. */

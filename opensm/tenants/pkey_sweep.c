@@ -97,23 +97,23 @@ static void stored(void *arg, bool reached)
 		end_if_done(request);
 }
 
-static bool lacks_room(const struct port *port, uint16_t pkey)
+static bool lacks_room(const struct pkey_table *table, uint16_t pkey)
 {
-	return port && port->pkeys->left_out &&
-	       !keys_membership(port->pkeys->keys, port->pkeys->count, pkey);
+	return table && table->left_out && !keys_membership(table->keys, table->count, pkey);
 }
 
 static void check_room(const struct sm *sm, struct tenant_request *request,
 		       const struct endpoint *endpoint)
 {
-	const struct port *port = endpoint->port;
+	const struct port *guard = pkeys_guard(sm, endpoint->port);
 
 	if (!request->error && tenant_member(sm->tenant_table, request->pkey, endpoint->guid) &&
-	    (lacks_room(port, request->pkey) || lacks_room(pkeys_guard(sm, port), request->pkey)))
+	    (lacks_room(endpoint_pkeys(endpoint), request->pkey) ||
+	     (guard && lacks_room(guard->pkeys, request->pkey))))
 		g_set_error(
 			&request->error, TENANT_ERROR, TENANT_ERROR_INCOMPLETE,
 			"the change is stored, but the P_Key table of %s or of its switch port is full, so the partition is closed to it; put it in fewer",
-			port_label(port).text);
+			endpoint_label(endpoint).text);
 }
 
 /* A port that is away gets its keys before its link next goes Active. */
@@ -132,7 +132,9 @@ static bool has_its_keys(struct tenants *tenants, struct tenant_request *request
 		return !endpoint->in_service &&
 		       !revocation_is_pending(tenants, guid, request->pkey);
 	}
-	if (!pkeys_are_written(tenants->sm, endpoint->port, request->pkey))
+	if (!pkeys_are_written(tenants->sm, endpoint->port, request->pkey) ||
+	    (as_vport(endpoint) &&
+	     !vport_pkeys_are_written(tenants->sm, as_vport(endpoint), request->pkey)))
 		return false;
 	check_room(tenants->sm, request, endpoint);
 	return true;
@@ -145,8 +147,7 @@ static void note_obstacle(struct tenants *tenants, struct tenant_request *reques
 
 	g_free(request->obstacle);
 	request->obstacle = g_strdup_printf(
-		"%s has not %s",
-		port_label((holding ?: known_endpoint(tenants->sm, guid))->port).text,
+		"%s has not %s", endpoint_label(holding ?: known_endpoint(tenants->sm, guid)).text,
 		holding ? "given up a key that it has lost" : "taken its keys");
 }
 
@@ -181,6 +182,14 @@ static void start_soon(struct tenants *tenants)
 		timer_start(tenants->starter, 0);
 }
 
+static bool all_are_written(const struct sm *sm, struct port *port)
+{
+	for_each_vport (vport, sm->fabric, port)
+		if (!vport_pkeys_are_written(sm, vport, 0))
+			return false;
+	return pkeys_are_written(sm, port, 0);
+}
+
 /* One node in doubt is enough to start a sweep, which then tries until all are done. */
 static void hand_over_unfinished(struct tenants *tenants)
 {
@@ -189,7 +198,7 @@ static void hand_over_unfinished(struct tenants *tenants)
 	for (guint i = 0; i < tenants->nodes->len; i++)
 		for_each_port (port, (struct node *)tenants->nodes->pdata[i])
 			if (port->end && port->end->reachable &&
-			    !pkeys_are_written(tenants->sm, port, ANY_PKEY))
+			    !all_are_written(tenants->sm, port))
 				node_request_setup(unfinished = port->node);
 	if (unfinished)
 		sm_notify(tenants->sm, in_doubt, unfinished);

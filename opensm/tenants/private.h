@@ -1,6 +1,7 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "model/vport.h"
 #include "tenants/tenants.h"
 
 struct tenants {

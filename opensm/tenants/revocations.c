@@ -103,6 +103,9 @@ static void revoke_keys(struct pass *pass, struct node *node, bool only_running)
 		    (only_running && !port_carries_traffic(port)))
 			continue;
 		find_revocations(tenants, port_endpoint(port));
+		for_each_vport (vport, pass->sm->fabric, port)
+			if (vport_is_admitted(vport))
+				find_revocations(tenants, &vport->endpoint);
 		any = true;
 	}
 	if (!any)
@@ -154,6 +157,12 @@ static bool is_done(struct sm *sm, const struct endpoint *endpoint, uint16_t pke
 		return true;
 	if (!port_reachable(endpoint->port))
 		return is_cut_off(sm, endpoint);
+
+	/* One that is stuck is named, and must not let its host keep a partition closed to all. */
+	const struct vport *vport = as_vport(endpoint);
+
+	if (vport && (!vport_is_live(vport) || vport->failures >= VPORT_FAILURES_TOLERATED))
+		return true;
 
 	const struct pkey_table *tables[] = { known_table(endpoint), enforced_table(sm, endpoint) };
 

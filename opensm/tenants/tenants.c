@@ -14,9 +14,10 @@ struct endpoint *known_endpoint(const struct sm *sm, uint64_t guid)
 
 const struct pkey_table *known_table(const struct endpoint *endpoint)
 {
-	return endpoint->kind == ENDPOINT_OWN && port_pkeys_known(endpoint->port) ?
-		       endpoint->port->pkeys :
-		       NULL;
+	bool known = as_vport(endpoint) ? vport_pkeys_known(as_vport(endpoint)) :
+					  port_pkeys_known(endpoint->port);
+
+	return known ? endpoint_pkeys(endpoint) : NULL;
 }
 
 void port_list_add(struct port_list *list, const struct sm *sm,

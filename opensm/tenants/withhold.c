@@ -46,9 +46,12 @@ static void note_deliveries_to(struct sm *sm, const struct endpoint *endpoint)
 void note_deliveries(struct sm *sm, const GPtrArray *nodes)
 {
 	for (guint i = 0; sm->state == SM_MASTER && i < nodes->len; i++)
-		for_each_port (port, (struct node *)nodes->pdata[i])
+		for_each_port (port, (struct node *)nodes->pdata[i]) {
 			if (port->end)
 				note_deliveries_to(sm, port_endpoint(port));
+			for_each_vport (vport, sm->fabric, port)
+				note_deliveries_to(sm, &vport->endpoint);
+		}
 }
 
 static void withhold_from(struct sm *sm, const struct endpoint *endpoint,
@@ -73,25 +76,31 @@ static void withhold_from(struct sm *sm, const struct endpoint *endpoint,
 }
 
 /* The ports are given our LID in this sweep, so one whose table is not read yet is remembered. */
+static void verify(struct tenants *tenants, const struct endpoint *endpoint, bool running,
+		   bool cold, struct port_list *list)
+{
+	if (!(g_hash_table_remove(tenants->unverified, &endpoint->guid) ||
+	      had_another_master(tenants->sm, endpoint->port, cold)) ||
+	    !running)
+		return;
+	if (known_table(endpoint))
+		withhold_from(tenants->sm, endpoint, known_table(endpoint), list);
+	else
+		guid_set_add(tenants->unverified, endpoint->guid);
+}
+
 void tenants_withhold(struct tenants *tenants, const GPtrArray *nodes, bool cold)
 {
 	struct sm *sm = tenants->sm;
 	struct port_list list = { 0 };
 
-	for (guint i = 0; i < nodes->len; i++)
-		for_each_port (port, (struct node *)nodes->pdata[i]) {
-			const struct endpoint *endpoint = port_endpoint(port);
-
-			if (!endpoint || !port_reachable(port) ||
-			    !(g_hash_table_remove(tenants->unverified, &endpoint->guid) ||
-			      had_another_master(sm, port, cold)) ||
-			    !port_carries_traffic(port))
-				continue;
-			if (known_table(endpoint))
-				withhold_from(sm, endpoint, known_table(endpoint), &list);
-			else
-				guid_set_add(tenants->unverified, endpoint->guid);
-		}
+	for_each_end_port (port, nodes) {
+		verify(tenants, port_endpoint(port), port_carries_traffic(port), cold, &list);
+		for_each_vport (vport, sm->fabric, port)
+			if (vport_is_admitted(vport))
+				verify(tenants, &vport->endpoint, vport_state(vport) == PORT_ACTIVE,
+				       cold, &list);
+	}
 	if (!list.count)
 		return;
 

@@ -77,6 +77,7 @@ void sim_send(struct sim_port *from, unsigned lid, const uint8_t mad[MAD_SIZE], 
 	struct call call = { replied, arg };
 	uint8_t request[MAD_SIZE];
 
+	to.has_grh |= from->inner->speaker != NULL;
 	memcpy(request, mad, MAD_SIZE);
 	put64(request, IB_MAD_TRID_F, ++client->last_tid);
 	if (client->transport->send(client->transport, &to, request, MAD_SIZE, timeout_ms, 0))
@@ -104,6 +105,18 @@ GBytes *sim_call(struct sim_port *from, unsigned lid, const uint8_t mad[MAD_SIZE
 	sim_send(from, lid, mad, CALL_TIMEOUT_MS, keep_reply, &result);
 	while (!result.ended)
 		sim_step(from->node->sim, UINT64_MAX);
+	return result.reply;
+}
+
+GBytes *sim_vport_call(struct sim_vport *from, const uint8_t mad[MAD_SIZE])
+{
+	struct result result = { 0 };
+
+	inner_of(from->port)->speaker = from;
+	sim_send(from->port, from->sm_lid, mad, CALL_TIMEOUT_MS, keep_reply, &result);
+	from->port->inner->speaker = NULL;
+	while (!result.ended)
+		sim_step(from->port->node->sim, UINT64_MAX);
 	return result.reply;
 }
 

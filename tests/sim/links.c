@@ -12,6 +12,7 @@ static void change_state(struct sim_port *port, unsigned state)
 {
 	port->state = state;
 	port_link_reset(port);
+	vports_restart(port);
 	if (is_switch(port->node) && !port->node->off) {
 		port->node->port_state_change = true;
 		sim_trap(port, TRAP_LINK_CHANGE);

@@ -48,14 +48,17 @@ enum { NO_SL = 0xff, VL_DISCARD = 15, PORTS_PER_MASK = 16 };
 struct port_inner {
 	GSList *endpoints, *traps;
 	struct client *client;
-	GByteArray *sls;	/* of its connections, by LID */
-	uint64_t lease_ends_us; /* of the M_Key; 0 if it is not running */
+	struct sim_vport *speaker; /* what the port sends meanwhile comes from this guest */
+	GByteArray *sls;	   /* of its connections, by LID */
+	uint64_t lease_ends_us;	   /* of the M_Key; 0 if it is not running */
 };
 
 struct packet {
 	struct timer timer;
 	struct sim_port *from, *to; /* end ports */
 	struct mad_address source;  /* as the receiver is told */
+	struct sim_vport *to_guest;
+	uint64_t dest_guid; /* of its GRH */
 	uint32_t dest_qpn, boots;
 	uint16_t dlid, pkey;
 	uint8_t in_port;
@@ -138,6 +141,8 @@ bool m_key_admits(struct sim_port *port, const struct packet *packet, bool *hidd
 void link_retrain_soon(struct sim_port *port);
 
 /* traps.c */
+/* Gives the Notice, for its details to be filled in; NULL if the port cannot send a trap. */
+uint8_t *raise_trap(struct sim_port *port, unsigned number);
 void trap_local_change(struct sim_port *port, unsigned flags);
 void trap_bad_m_key(struct sim_port *port, const struct packet *packet);
 void trap_repress(struct sim_port *port, const uint8_t *mad);
@@ -165,6 +170,24 @@ int adaptive_serve(struct sim_node *node, unsigned attribute, uint32_t modifier,
 unsigned static_route(const struct sim_node *node, unsigned lid);
 bool ar_bars_lft(const struct sim_node *node);
 void adaptive_blank(struct sim_node *node);
+
+/* vports.c */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared here. */
+#define for_each_guest(vport, port)                                                                \
+	for (const GSList *vport##_at = (port)->vports; vport##_at; vport##_at = vport##_at->next) \
+		for (struct sim_vport *vport = vport##_at->data; vport; vport = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
+bool is_vport_attribute(unsigned attribute);
+int vports_serve(struct sim_port *port, unsigned attribute, uint32_t modifier, bool set,
+		 uint8_t *data);
+/* They follow their port's link. */
+void vports_restart(struct sim_port *port);
+/* Of those that are Active. */
+bool guest_has_lid(const struct sim_port *port, unsigned lid);
+struct sim_vport *guest_named(const struct sim_port *port, unsigned lid, uint64_t guid);
+/* What is wrong, to be freed; or NULL. Enters their LIDs in `owners`. */
+char *check_vports(const struct sim_port *end, const GPtrArray *switches,
+		   const struct sim_port **owners);
 
 /* network.c. Sending and replying take the packet. */
 /* The first entry for the partition, a full membership if `full`; -1 if there is none. */

@@ -49,6 +49,17 @@ struct packet *packet_new(struct sim_port *from, const struct mad_address *to, c
 			 get64(from->info, IB_PORT_GID_PREFIX_F));
 		wire_set(packet->source.gid, WIRE_BYTES(8, 8), from->guid);
 	}
+	packet->dest_guid = to->has_grh ? wire_get(to->gid, WIRE_BYTES(8, 8)) : 0;
+	if (!smp && from->inner && from->inner->speaker) {
+		const struct sim_vport *guest = from->inner->speaker;
+
+		packet->source.lid = guest->state == PORT_ACTIVE ? sim_vport_lid(guest) : 0;
+		packet->pkey =
+			guest->state == PORT_ACTIVE ? sim_vport_pkey(guest, PKEY_DEFAULT) : 0;
+		wire_set(packet->source.gid, WIRE_BYTES(8, 8), guest->guid);
+	} else if (!smp && from->index0_waits) {
+		packet->pkey = 0;
+	}
 	memcpy(packet->mad, mad, length);
 	if (length < MAD_SIZE)
 		memset(packet->mad + length, 0, MAD_SIZE - length);
@@ -126,7 +137,7 @@ static struct sim_port *follow_tables(struct sim_port *from, const struct travel
 	*hops = 0;
 	if (!lid_is_unicast(from->lid) || !is_usable(from, traveller))
 		return NULL;
-	if (owns_lid(from, lid))
+	if (owns_lid(from, lid) || guest_has_lid(from, lid))
 		return from;
 	for (; *hops < HOPS_MAX && (!*hops || is_switch(at->node)); ++*hops) {
 		unsigned exit = is_switch(at->node) ? sim_route(at->node, lid) : at->number;
@@ -143,7 +154,7 @@ static struct sim_port *follow_tables(struct sim_port *from, const struct travel
 		if (traveller->pkey)
 			wake(at);
 	}
-	if (*hops == HOPS_MAX || !owns_lid(end_port(at), lid) ||
+	if (*hops == HOPS_MAX || !(owns_lid(end_port(at), lid) || guest_has_lid(at, lid)) ||
 	    !is_usable(end_port(at), traveller))
 		return NULL;
 	return at;
@@ -155,6 +166,23 @@ struct sim_port *sim_trace(struct sim_port *from, unsigned lid)
 	struct sim_port *at = follow_tables(from, &(struct traveller){ lid }, &hops);
 
 	return at ? end_port(at) : NULL;
+}
+
+static bool guest_admits(const struct sim_vport *guest, unsigned pkey)
+{
+	unsigned held = sim_vport_pkey(guest, pkey);
+
+	return pkey && held && (held | pkey) & PKEY_FULL;
+}
+
+bool sim_vport_reaches(const struct sim_vport *from, const struct sim_vport *to, unsigned pkey)
+{
+	struct traveller traveller = { sim_vport_lid(to), .pkey = sim_vport_pkey(from, pkey) };
+	unsigned hops;
+
+	return from->state == PORT_ACTIVE && to->state == PORT_ACTIVE &&
+	       guest_admits(to, traveller.pkey) &&
+	       follow_tables(from->port, &traveller, &hops) == to->port;
 }
 
 static bool find_way(struct packet *packet, unsigned *hops)
@@ -173,6 +201,13 @@ static bool find_way(struct packet *packet, unsigned *hops)
 		packet->source.path_bits = packet->dlid - packet->to->lid;
 	if (is_smp(packet->mad))
 		return true;
+	/* An adapter tells its guests apart by the GRH, and drops what lacks one. */
+	packet->to_guest = guest_named(packet->to, packet->dlid, packet->dest_guid);
+	if (packet->to_guest || !owns_lid(packet->to, packet->dlid)) {
+		packet->source.path_bits = 0;
+		return packet->to_guest && guest_admits(packet->to_guest, packet->pkey);
+	}
+
 	int index = find_pkey(packet->to, packet->pkey, !(packet->pkey & PKEY_FULL));
 
 	packet->source.pkey_index = index;
@@ -313,7 +348,11 @@ void network_reply(struct packet *request, unsigned status)
 	put(mad, IB_MAD_STATUS_F, status);
 	if (is_directed(mad))
 		put(mad, IB_DRSMP_DIRECTION_F, 1);
+	if (request->to_guest)
+		inner_of(request->to)->speaker = request->to_guest;
 	network_send(packet_new(request->to, &request->source, mad, MAD_SIZE));
+	if (request->to_guest)
+		request->to->inner->speaker = NULL;
 	g_free(request);
 }
 

@@ -50,6 +50,11 @@ struct sim_port {
 	bool ignores_reports; /* write: as if the subscriber had died */
 	bool uses_grh;	      /* write: its requests carry a GRH, so replies must too */
 
+	GSList *vports;	     /* of struct sim_vport, stopped ones too */
+	bool virtualized;    /* a manager has turned them on; a restart turns them off */
+	bool vports_changed; /* while this flag is set, no further trap tells of them */
+	bool index0_waits;   /* the port's own traffic stops until index 0 is made Active */
+
 	struct sim_port *last_peer; /* where its cable last led */
 
 	/* The model's own. */
@@ -102,7 +107,48 @@ struct sim_node_spec {
 	bool optimized_sl2vl;
 };
 
-enum { SIM_VPORTS = 132, SIM_SHARED_LID = 0xffff };
+enum { SIM_VPORTS = 132, SIM_VPORT_PKEYS = 128 };
+
+/* The port of a virtual function. */
+struct sim_vport {
+	struct sim_port *port;
+	uint64_t guid;
+	uint16_t index, lid, sm_lid; /* `sm_lid` is what its guest believes */
+	uint8_t state;
+	bool started;
+	bool shares_lid; /* write, as it starts: it uses its port's */
+	bool excused;	 /* write: sim_flaw() does not expect it to be up */
+	unsigned reregistrations;
+	char name[NODE_DESCRIPTION_SIZE];
+	uint16_t pkeys[SIM_VPORT_PKEYS];
+};
+
+enum sim_vport_steps { STEPS_ANY, STEPS_ARMED_FIRST, STEPS_NEVER_ARMED };
+
+/* Layouts and modifiers other than those that the product infers. */
+enum sim_disagreement {
+	AGREES,
+	DISAGREES_INDEX_IN_LOW_HALF,
+	DISAGREES_INDEX_IGNORED,
+	DISAGREES_GUID_ELSEWHERE,
+	DISAGREES_STATE_IN_LOW_NIBBLE,
+	DISAGREES_STATES_SWAPPED, /* the odd index is in the high half of a byte */
+	DISAGREES_PKEY_HALVES_SWAPPED,
+	DISAGREES_PKEY_INDEX_IGNORED,
+	DISAGREEMENTS,
+};
+
+/* What no source settles about virtual ports. */
+struct sim_vport_reading {
+	enum sim_disagreement disagrees;
+	enum sim_vport_steps steps; /* from Init to Active */
+	bool zero_clears_flag;	    /* of changed states, rather than 1 */
+	bool enabling_stops_index0;
+	bool keeps_pkeys; /* for the next guest */
+	bool starts_without_pkeys;
+	bool vendor_traps;	 /* rather than generic ones */
+	bool cannot_be_switched; /* on or off */
+};
 
 /* What NVIDIA's manager may have left in a device. Write all of it. A restart turns it off. */
 struct sim_nvidia {
@@ -133,10 +179,7 @@ struct sim_nvidia {
 
 	bool reorders; /* an adapter: it takes packets out of order */
 
-	/* An adapter. By index, from 1: a LID, SIM_SHARED_LID for none, or 0 if it is Down. */
-	uint16_t vport_lids[SIM_VPORTS];
-	bool index_in_low_half; /* of VPortInfo's modifier */
-	bool other_layout;	/* of VPortInfo */
+	struct sim_vport_reading reading; /* an adapter's; a restart leaves it */
 };
 
 struct sim_node {
@@ -271,6 +314,24 @@ void sim_rename(struct sim_node *node, const char *name);
 void sim_trap(struct sim_port *about, enum trap_number number);
 /* Adds to an IB_PC_*_F counter, which stops at its maximum, or to IB_PC_EXT_*_F traffic. */
 void sim_count(struct sim_port *port, int field, uint64_t amount);
+
+/* Virtual functions. They need NVIDIA_ANSWERS, and outlast their host's restarts. */
+
+/* It starts, or starts afresh. It stays Down until a manager has turned virtual ports on. */
+struct sim_vport *sim_vport_start(struct sim_port *port, unsigned index, uint64_t guid);
+/* As another manager has left one: Active with a LID, or with 0 sharing its port's. */
+struct sim_vport *sim_vport_running(struct sim_port *port, unsigned index, uint64_t guid,
+				    unsigned lid);
+void sim_vport_stop(struct sim_vport *vport);
+void sim_vport_rename(struct sim_vport *vport, const char *name);
+struct sim_vport *sim_vport(const struct sim_port *port, unsigned index);
+unsigned sim_vport_lid(const struct sim_vport *vport);
+/* The key that it holds for a partition, or 0. */
+unsigned sim_vport_pkey(const struct sim_vport *vport, unsigned pkey);
+/* Whether a data packet in a partition gets from one to the other, past the switches' filters. */
+bool sim_vport_reaches(const struct sim_vport *from, const struct sim_vport *to, unsigned pkey);
+/* As sim_call() to the SA, from its guest and with a GRH. */
+GBytes *sim_vport_call(struct sim_vport *from, const uint8_t mad[MAD_SIZE]);
 
 /* Time */
 

@@ -41,8 +41,7 @@ static struct trap *trap_slot(struct sim_port *port, unsigned number)
 	return trap;
 }
 
-/* Gives the Notice, for its details to be filled in; NULL if the port cannot send a trap. */
-static uint8_t *raise_trap(struct sim_port *port, unsigned number)
+uint8_t *raise_trap(struct sim_port *port, unsigned number)
 {
 	struct sim *sim = port->node->sim;
 
@@ -131,7 +130,8 @@ void trap_repress(struct sim_port *port, const uint8_t *mad)
 		struct trap *trap = link->data;
 
 		if (get64(trap->mad, IB_MAD_TRID_F) == get64(mad, IB_MAD_TRID_F) &&
-		    get(mad + IB_SMP_DATA_OFFS, IB_NOTICE_TRAP_NUMBER_F) == trap->number) {
+		    get(mad + IB_SMP_DATA_OFFS, IB_NOTICE_TRAP_NUMBER_F) ==
+			    get(trap->mad + IB_SMP_DATA_OFFS, IB_NOTICE_TRAP_NUMBER_F)) {
 			forget(port, trap);
 			return;
 		}

@@ -213,6 +213,8 @@ static char *check_part(const struct part *part, const struct sim_port *from)
 
 	for (guint i = 0; i < part->ends->len && !flaw; i++)
 		flaw = check_end(part, part->ends->pdata[i], master, owners);
+	for (guint i = 0; i < part->ends->len && !flaw; i++)
+		flaw = check_vports(part->ends->pdata[i], part->switches, owners);
 	return flaw ?: check_routes(part);
 }
 

@@ -15,11 +15,20 @@ enum { QUICK_SEEDS = 60, SPELLS = 4, FAULTS_PER_SPELL = 6, HAND_MS = 3000, SETTL
 
 enum { SLOWEST_US = 199900 };
 
+/* The guests with even numbers are in one partition, and the others in another. */
+enum { GUESTS = 8, GUESTS_PER_HOST = 2, FIRST_GUEST = 0x70, EVEN_KEY = 0x8010, ODD_KEY = 0x8011 };
+#define GUEST_SETTINGS                                                                            \
+	"\nvirtual_ports: on\npartitions: [{name: Default, members: {all: full}, ipoib: true},\n" \
+	" {pkey: 0x10, members: {0x70: full, 0x72: full, 0x74: full, 0x76: full}},\n"             \
+	" {pkey: 0x11, members: {0x71: full, 0x73: full, 0x75: full, 0x77: full}}]"
+
 struct run {
 	struct sim *sim;
 	struct sim_manager *manager;
 	GPtrArray *ports; /* all that can take a cable */
 	GHashTable *lids;
+	struct sim_vport *guests[GUESTS]; /* where each GUID was last started */
+	bool has_guests;
 	bool restarted; /* with no state, so absent ports have lost their LIDs */
 };
 
@@ -227,6 +236,27 @@ static void restart_manager(struct run *run)
 	run->restarted = true;
 }
 
+/* With few GUIDs, so that guests often move, or take a place that another has just left. */
+static void toggle_guest(struct run *run)
+{
+	struct sim_port *host = &((struct sim_node *)any(run, run->sim->hosts))->ports[1];
+	unsigned index = 1 + roll(run, GUESTS_PER_HOST), number = roll(run, GUESTS);
+	struct sim_vport *old = sim_vport(host, index), *former = run->guests[number];
+
+	if (old && old->started) {
+		sim_vport_stop(old);
+		pause_a_while(run);
+	}
+	if (former && former->started && former->guid == FIRST_GUEST + number) {
+		sim_vport_stop(former);
+		pause_a_while(run);
+	}
+	if (!roll(run, 4))
+		return;
+	run->guests[number] = sim_vport_start(host, index, FIRST_GUEST + number);
+	run->guests[number]->shares_lid = !roll(run, 5);
+}
+
 static void (*const faults[])(struct run *run) = {
 	pull_cable,	 pull_cable,	  return_cable, return_cable,  bounce_cable,
 	flap_cable,	 bounce_own_link, cross_cables, degrade_cable, toggle_host,
@@ -264,6 +294,24 @@ static void offer_adaptive(const struct run *run)
 	}
 }
 
+static void allow_guests(struct run *run)
+{
+	run->has_guests = true;
+	for_each_pointer (struct sim_node, node, run->sim->hosts)
+		node->nvidia = (struct sim_nvidia){
+			NVIDIA_ANSWERS,
+			.reorders = node->nvidia.reorders,
+			.reading = { .steps = roll(run, STEPS_NEVER_ARMED + 1),
+				     .zero_clears_flag = roll(run, 2),
+				     .enabling_stops_index0 = roll(run, 2),
+				     .keeps_pkeys = roll(run, 2),
+				     .starts_without_pkeys = roll(run, 2),
+				     .vendor_traps = roll(run, 2) },
+		};
+	for (unsigned count = GUESTS; count; count--)
+		toggle_guest(run);
+}
+
 static void build(struct run *run, unsigned seed)
 {
 	static const char *const shapes[] = {
@@ -298,11 +346,15 @@ static void build(struct run *run, unsigned seed)
 		any(run, sim->switches->len && !roll(run, 6) ? sim->switches : sim->hosts);
 
 	bool adaptive = seed % 7 == 6 || g_getenv("SIM_ADAPTIVE");
+	bool guests = seed % 7 == 4 || seed % 14 == 13 || g_getenv("SIM_GUESTS");
 	g_autofree char *yaml = g_strconcat(adaptive ? "adaptive_routing: true\n" : "",
-					    settings[roll(run, G_N_ELEMENTS(settings))], NULL);
+					    settings[roll(run, G_N_ELEMENTS(settings))],
+					    guests ? GUEST_SETTINGS : "", NULL);
 
 	if (adaptive)
 		offer_adaptive(run);
+	if (guests)
+		allow_guests(run);
 	run->manager = sim_start(&home->ports[home->spec.type != NODE_SWITCH], yaml);
 	if (seed % 4 == 2)
 		slow_down_some(run);
@@ -334,6 +386,46 @@ static void check_services(const struct run *run)
 	ck_assert_msg(!flaw, "seed %u: %s", (unsigned)run->sim->seed, flaw);
 }
 
+/* A host that does not answer keeps its guests' GUIDs, for all that the manager can tell. */
+static void excuse_guests(const struct run *run)
+{
+	bool silence = false;
+
+	for_each_pointer (const struct sim_node, node, run->sim->hosts)
+		silence |= node->silent;
+	for (unsigned number = 0; number < GUESTS; number++)
+		if (run->guests[number])
+			run->guests[number]->excused = silence;
+}
+
+static bool is_served(const struct run *run, unsigned number)
+{
+	const struct sim_vport *guest = run->guests[number];
+
+	return guest && guest->started && !guest->excused && guest->guid == FIRST_GUEST + number &&
+	       sim_is_managed(guest->port);
+}
+
+static bool guests_reach_their_own(const struct run *run)
+{
+	for (unsigned a = 0; a < GUESTS; a++)
+		for (unsigned b = a % 2; b < GUESTS && is_served(run, a); b += 2)
+			if (is_served(run, b) &&
+			    (!sim_vport_reaches(run->guests[a], run->guests[b],
+						a % 2 ? ODD_KEY : EVEN_KEY) ||
+			     sim_vport_pkey(run->guests[a], a % 2 ? EVEN_KEY : ODD_KEY)))
+				return false;
+	return true;
+}
+
+/* Where packets are lost, a manager may read for long between two writes. */
+static void check_guests(const struct run *run)
+{
+	ck_assert_msg(sim_wait(run->sim, run->sim->conditions.loss_percent ? SETTLE_MS : 30000,
+			       guests_reach_their_own(run)),
+		      "seed %u: guests are not as their partitions say", (unsigned)run->sim->seed);
+}
+
 static bool says_up(const struct run *run)
 {
 	return sweeper_status(run->manager->manager->sweeper)->up;
@@ -349,6 +441,8 @@ static void spell_of_faults(struct run *run)
 	for (unsigned count = 1 + roll(run, FAULTS_PER_SPELL); count; count--) {
 		pause_a_while(run);
 		faults[roll(run, G_N_ELEMENTS(faults))](run);
+		while (run->has_guests && roll(run, 2))
+			toggle_guest(run);
 	}
 	pause_a_while(run);
 	conditions->traps_lost = false;
@@ -367,9 +461,11 @@ START_TEST(the_fabric_survives_seed)
 		spell_of_faults(&run);
 		if (spell == SPELLS - 1)
 			mend_everything(&run);
+		excuse_guests(&run);
 		sim_assert_settles_in(run.sim, SETTLE_MS);
 		if (!run.restarted)
 			check_lids(&run);
+		check_guests(&run);
 		check_services(&run);
 	}
 	ck_assert_msg(sim_wait(run.sim, 120000, says_up(&run)), "seed %d: it says that %s", _i,

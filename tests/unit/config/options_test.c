@@ -122,13 +122,15 @@ START_TEST(opensm_conf_is_honoured)
 	ck_assert_uint_eq(policy->enforcement, ENFORCE_INBOUND);
 	ck_assert_uint_eq(policy_vl_settings(policy, QOS_ADAPTER).high_limit, 6);
 	ck_assert_uint_eq(policy_vl_settings(policy, QOS_ROUTER).high_limit, UNSET);
+	ck_assert_uint_eq(policy->virtual_ports, VIRTUAL_PORTS_ON);
 	ck_assert_uint_eq(config->warnings->len, 1);
-	assert_contains(warnings_of(config), "opensm.conf:23: virt_enabled '2' is not supported");
+	assert_contains(warnings_of(config),
+			"opensm.conf:24: sweep_on_trap 'FALSE' is not supported");
 	assert_round_trips(config);
 
 	site_write(
 		"c",
-		"virt_enabled 2\nvirt_enabled 2\nbrand_new 1\nuse_ucast_cach TRUE\nrouting_engine dfp2\n"
+		"sweep_on_trap FALSE\nsweep_on_trap FALSE\nbrand_new 1\nuse_ucast_cach TRUE\nrouting_engine dfp2\n"
 		"perfmgr TRUE\nperfmgr_sweep_time_s 5\nnue_max_num_vls 2\nallowed_sm_guids 0\n");
 	config = site_load("-F c");
 	ck_assert_uint_eq(config->warnings->len, 4);

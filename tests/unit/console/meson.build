@@ -4,4 +4,5 @@ test('console', executable('console_test',
   'reroute.c', 'tenants.c',
   'observer.c',
   'slow_jobs.c',
-  dependencies: [suite, sim, commands]))
+  'vports.c', 'vports_sa.c',
+  dependencies: [suite, sim, commands]), timeout: 120)

@@ -1,21 +1,14 @@
-/* Taking over from NVIDIA's manager, which leaves adaptive routing and virtual LIDs behind. */
+/* Taking over from NVIDIA's manager, which leaves adaptive routing behind. */
 #include "core_test.h"
 #include "ib/nvidia.h"
-#include "ib/sa.h"
 
-enum { RECHECK_MS = 301 * 1000, HIGH_LID = 700, GUEST_HOST = 5 };
+enum { RECHECK_MS = 301 * 1000 };
 
 #define QUIET "counter_interval: 0\n"
 
 static struct sim_node *switch_at(struct sim *sim, unsigned index)
 {
 	return sim->switches->pdata[index];
-}
-
-static uint64_t questions(const struct sim *sim)
-{
-	return sim->counts.gets_of[SIM_KIND(ATTR_VIRTUALIZATION_INFO)] +
-	       sim->counts.gets_of[SIM_KIND(ATTR_VPORT_INFO)];
 }
 
 static bool count_general_info(void *arg, struct sim_port *from, struct sim_port *to,
@@ -48,163 +41,7 @@ static struct sim_manager *take_over(struct sim *sim)
 	return master;
 }
 
-static unsigned first_free_lid(struct sim *sim)
-{
-	return switch_at(sim, 0)->linear_top + 1;
-}
-
-static void assert_routed_like(struct sim *sim, unsigned lid, const struct sim_port *port)
-{
-	for (guint i = 0; i < sim->switches->len; i++) {
-		const struct sim_node *sw = switch_at(sim, i);
-
-		ck_assert(sw->off || sim_route(sw, lid) != NO_ROUTE);
-		ck_assert_uint_eq(sim_route(sw, lid), sim_route(sw, port->lid));
-	}
-}
-
-/* Frees a host's place for a newcomer, which must get a new LID. */
-static struct sim_port *replace_host(struct sim *sim, unsigned index, const char *name)
-{
-	struct sim_port *place = sim_host(sim, index)->peer;
-
-	sim_unplug(place);
-
-	struct sim_port *newcomer = sim_add_host(place, name);
-
-	sim_assert_settles(sim);
-	return newcomer;
-}
-
-static bool has_node_record(struct sim *sim, unsigned lid)
-{
-	uint8_t record[NODE_RECORD_SIZE] = {}, mad[MAD_SIZE];
-
-	wire_set(record, RECORD_LID, lid);
-	sim_sa_mad(mad, METHOD_GET, SA_NODE_RECORD, SA_BIT(RECORD_LID_BIT), record, sizeof(record));
-
-	g_autoptr(GBytes) reply = sim_call(sim_host(sim, 3), 0, mad);
-
-	ck_assert(reply);
-	return !wire_get(g_bytes_get_data(reply, NULL), MAD_STATUS);
-}
-
 static const char *const shapes[] = { "ft2:4,2,3", "ft3:4", "torus:3,3,1,1" };
-
-START_TEST(virtual_lids_are_kept_and_routed_until_they_are_gone)
-{
-	struct sim *sim = abandoned(shapes[_i % 3], _i + 1, NVIDIA_ANSWERS);
-	struct sim_port *host = sim_host(sim, GUEST_HOST);
-	struct sim_nvidia *adapter = &host->node->nvidia;
-	unsigned low = first_free_lid(sim);
-
-	adapter->vport_lids[2] = SIM_SHARED_LID;
-	adapter->vport_lids[7] = low;
-	adapter->vport_lids[130] = HIGH_LID;
-	adapter->index_in_low_half = _i / 3 % 2;
-	if (_i / 6) /* PortInfo says that it has them */
-		wire_set(host->info, PI_CAPABILITIES2,
-			 wire_get(host->info, PI_CAPABILITIES2) | CAP2_VIRTUALIZATION);
-
-	struct sim_manager *master = take_over(sim);
-
-	assert_contains(sim_last_event(master, "virtual_lids_found"), "has 2 from");
-	assert_routed_like(sim, low, host);
-	ck_assert_uint_eq(replace_host(sim, 1, "new")->lid, low + 1);
-	ck_assert_ptr_null(fabric_port_at(master->manager->sm.fabric, low));
-	ck_assert(has_node_record(sim, host->lid));
-	ck_assert(!has_node_record(sim, low));
-
-	for (unsigned number = 1, pulled = 0; !pulled; number++) {
-		struct sim_port *port = &host->peer->node->ports[number];
-
-		pulled = port->peer && port->peer->node->spec.type == NODE_SWITCH;
-		if (pulled)
-			sim_unplug(port);
-	}
-	sim_assert_settles(sim);
-	assert_routed_like(sim, low, host);
-	assert_routed_like(sim, HIGH_LID, host);
-
-	adapter->vport_lids[7] = 0;
-	sim_run(sim, RECHECK_MS);
-	ck_assert_uint_eq(sim_route(host->peer->node, low), NO_ROUTE);
-	assert_routed_like(sim, HIGH_LID, host);
-	ck_assert_uint_eq(replace_host(sim, 2, "newer")->lid, low);
-
-	sim_reboot(host->node);
-	sim_run(sim, RECHECK_MS);
-	sim_assert_settles(sim);
-	ck_assert_uint_lt(switch_at(sim, 0)->linear_top, HIGH_LID);
-	sim_free(sim);
-}
-
-/* A restart, and a failover. */
-START_TEST(a_successor_keeps_virtual_lids_and_asks_nobody)
-{
-	struct sim *sim = abandoned(shapes[0], 1, NVIDIA_ANSWERS);
-	struct sim_port *host = sim_host(sim, GUEST_HOST);
-	unsigned lid = host->node->nvidia.vport_lids[1] = first_free_lid(sim), asked = 0;
-	struct sim_manager *master = take_over(sim);
-
-	if (_i)
-		sim_start_with_state(sim_host(sim, 8), QUIET);
-	sim_run(sim, 5000);
-	sim->counts = (struct sim_counts){ 0 };
-	sim->tap = count_general_info;
-	sim->arg = &asked;
-	(_i ? sim_kill : sim_restart)(master);
-	sim_assert_settles(sim);
-	ck_assert_uint_eq(asked + questions(sim), 0);
-	ck_assert_uint_eq(sim->counts.sets_of[SIM_KIND(ATTR_LFT)], 0);
-	assert_routed_like(sim, lid, host);
-	ck_assert_uint_ne(replace_host(sim, 1, "new")->lid, lid);
-	sim_free(sim);
-}
-
-START_TEST(a_virtual_port_cannot_take_a_running_ports_lid)
-{
-	struct sim *sim = abandoned(shapes[0], 1, NVIDIA_ANSWERS);
-	struct sim_port *victim = sim_host(sim, 9);
-	unsigned lid = victim->lid;
-
-	sim_host(sim, GUEST_HOST)->node->nvidia.vport_lids[1] = lid;
-	take_over(sim);
-	sim_run(sim, RECHECK_MS);
-	ck_assert_uint_eq(victim->lid, lid);
-	ck_assert_ptr_eq(sim_trace(sim_host(sim, 1), lid), victim);
-	sim_free(sim);
-}
-
-START_TEST(a_port_that_is_not_running_loses_its_lid_to_a_virtual_port)
-{
-	struct sim *sim = abandoned(shapes[0], 1, NVIDIA_ANSWERS);
-	struct sim_port *idle = sim_host(sim, 9), *host = sim_host(sim, GUEST_HOST);
-	unsigned lid = host->node->nvidia.vport_lids[1] = idle->lid;
-
-	sim_unplug(idle);
-	sim_replug(idle);
-	take_over(sim);
-	ck_assert_uint_ne(idle->lid, lid);
-	assert_routed_like(sim, lid, host);
-	sim_free(sim);
-}
-
-START_TEST(virtual_ports_in_another_layout_are_named_and_not_believed)
-{
-	struct sim *sim = abandoned(shapes[0], 1, NVIDIA_ANSWERS);
-	struct sim_nvidia *adapter = &sim_host(sim, GUEST_HOST)->node->nvidia;
-
-	adapter->vport_lids[1] = HIGH_LID;
-	adapter->other_layout = true;
-
-	struct sim_manager *master = take_over(sim);
-
-	assert_contains(sim_last_event(master, "virtual_ports_unreadable"),
-			sim_host(sim, GUEST_HOST)->node->name);
-	ck_assert_uint_lt(switch_at(sim, 0)->linear_top, HIGH_LID);
-	sim_free(sim);
-}
 
 START_TEST(a_blank_fabric_is_asked_nothing)
 {
@@ -378,11 +215,6 @@ START_TEST(a_switch_that_falls_silent_about_it_holds_up_nothing)
 
 void add_leftover_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, virtual_lids_are_kept_and_routed_until_they_are_gone, 0, 7);
-	tcase_add_loop_test(tests, a_successor_keeps_virtual_lids_and_asks_nobody, 0, 2);
-	tcase_add_test(tests, a_virtual_port_cannot_take_a_running_ports_lid);
-	tcase_add_test(tests, a_port_that_is_not_running_loses_its_lid_to_a_virtual_port);
-	tcase_add_test(tests, virtual_ports_in_another_layout_are_named_and_not_believed);
 	tcase_add_loop_test(tests, a_blank_fabric_is_asked_nothing, 0, 2);
 	tcase_add_loop_test(tests, devices_that_refuse_or_are_silent_cost_little, 0, 2);
 	tcase_add_test(tests, the_whole_table_is_written_before_adaptive_routing_stops);
