@@ -253,6 +253,10 @@ override the environment, which overrides this file, which overrides opensm.conf
 	drops its protection; 0 is for ever. Default: 0. In opensm.conf:
 	m\_key\_lease\_period.
 
+*cc\_key*: _HEX_
+	The key that is sent with congestion control settings. It is not given
+	to devices. Default: 0x0000000000000000. In opensm.conf: cc\_key.
+
 *observe*: _true|false_
 	Only watch a fabric that another manager runs: never become a manager,
 	and write nothing. Default: false. A change needs a restart.
@@ -431,6 +435,85 @@ override the environment, which overrides this file, which overrides opensm.conf
 	The extended speeds to enable, as a sum of 1 (FDR), 2 (EDR), 4 (HDR) and
 	8 (NDR); 31 is all, 30 none, and 0 leaves ports as they are. Default: 0.
 	In opensm.conf: force\_link\_speed\_ext.
+
+*prefix\_routes*: _PREFIX GUID,..._
+	Other subnets' prefixes, each with the port GUID of its router. Either
+	may be the word any.
+
+*prefix\_routes\_file*: _PATH_
+	The same in the format of OpenSM's prefix-routes.conf. In opensm.conf:
+	prefix\_routes\_file.
+
+*congestion\_control.enabled*: _true|false_
+	Write the settings of annex A10 to switches and adapters. A
+	congestion\_control section in YAML turns it on. Default: false. In
+	opensm.conf: congestion\_control.
+
+*congestion\_control.switches.control\_map*: _0..31_
+	What to write, as a sum of 1 (victim ports), 2 (starvation ports), 4
+	(threshold and packet size), 8 (starvation threshold and delay) and 16
+	(marking rate). Unless given, it has all that YAML states. Default: 0.
+	In opensm.conf: cc\_sw\_cong\_setting\_control\_map.
+
+*congestion\_control.switches.threshold*: _0..15_
+	How soon a port counts as congested, from 1 (late) to 15 (early); 0
+	marks no packet. Default: 0. In opensm.conf:
+	cc\_sw\_cong\_setting\_threshold.
+
+*congestion\_control.switches.packet\_size*: _0..255_
+	Packets of fewer 64-byte credits are not marked. Default: 0. In
+	opensm.conf: cc\_sw\_cong\_setting\_packet\_size.
+
+*congestion\_control.switches.marking\_rate*: _0..65535_
+	The mean number of packets between two that are marked. Default: 0. In
+	opensm.conf: cc\_sw\_cong\_setting\_marking\_rate.
+
+*congestion\_control.switches.victim\_ports*: _PORT,..._
+	The ports that mark packets even when the congestion starts beyond them:
+	numbers and ranges, all or none. Default: none. In opensm.conf:
+	cc\_sw\_cong\_setting\_victim\_mask.
+
+*congestion\_control.switches.starvation\_ports*: _PORT,..._
+	The ports that apply credit starvation, in the same form. Default: none.
+	In opensm.conf: cc\_sw\_cong\_setting\_credit\_mask.
+
+*congestion\_control.switches.starvation\_threshold*: _0..15_
+	As threshold, for credit starvation. Default: 0. In opensm.conf:
+	cc\_sw\_cong\_setting\_credit\_starvation\_threshold.
+
+*congestion\_control.switches.starvation\_return\_delay*: _SHIFT:MULTIPLIER,..._
+	One delay, by which those ports hold credits back. Default: "0:0". In
+	opensm.conf: cc\_sw\_cong\_setting\_credit\_starvation\_return\_delay.
+
+*congestion\_control.adapters.control\_map*: _0..65535_
+	A bit for each SL whose values are written, SL 0 the lowest. Unless
+	given, it has all SLs if YAML states such a value. Default: 0. In
+	opensm.conf: cc\_ca\_cong\_setting\_control\_map.
+
+*congestion\_control.adapters.per\_sl*: _true|false_
+	Slow down a whole SL, rather than one QP. Default: false. In
+	opensm.conf: cc\_ca\_cong\_setting\_port\_control.
+
+*congestion\_control.adapters.ccti\_timer*: _SL:N,..._
+	Units of 1.024 us after which the index into the table falls by one.
+	This and the next three take one number for all SLs, or a list. Default:
+	0. In opensm.conf: cc\_ca\_cong\_setting\_ccti\_timer.
+
+*congestion\_control.adapters.ccti\_increase*: _SL:N,..._
+	How far the index rises with each notification of congestion. Default:
+	0. In opensm.conf: cc\_ca\_cong\_setting\_ccti\_increase.
+
+*congestion\_control.adapters.ccti\_min*: _SL:N,..._
+	The lowest index. Default: 0. In opensm.conf:
+	cc\_ca\_cong\_setting\_ccti\_min.
+
+*congestion\_control.adapters.trigger\_threshold*: _SL:N,..._
+	The index at which the adapter logs an event. Default: 0. In
+	opensm.conf: cc\_ca\_cong\_setting\_trigger\_threshold.
+
+*congestion\_control.adapters.table*: _SHIFT:MULTIPLIER,..._
+	The delay between packets at each index, for up to 1024 indexes. In
+	opensm.conf: cc\_cct.
 
 *partition\_file*: _PATH_
 	Partitions in the format of OpenSM's partitions.conf. Flag: -P. In

@@ -24,6 +24,7 @@ enum mad_class {
 	CLASS_SA = 0x03,
 	CLASS_PERFORMANCE = 0x04,
 	CLASS_REPLICATION = 0x0d, /* a vendor class: state between ibsmd instances */
+	CLASS_CONGESTION = 0x21,
 	CLASS_SMP_DIRECTED = 0x81,
 };
 
@@ -68,7 +69,8 @@ static inline void mad_begin(uint8_t *mad, enum mad_class mad_class, enum mad_me
 	memset(mad, 0, MAD_SIZE);
 	wire_set(mad, MAD_BASE_VERSION, 1);
 	wire_set(mad, MAD_CLASS, mad_class);
-	wire_set(mad, MAD_CLASS_VERSION, mad_class == CLASS_SA ? 2 : 1);
+	wire_set(mad, MAD_CLASS_VERSION,
+		 mad_class == CLASS_SA || mad_class == CLASS_CONGESTION ? 2 : 1);
 	wire_set(mad, MAD_METHOD, method);
 	wire_set(mad, MAD_ATTRIBUTE, attribute);
 	wire_set(mad, MAD_MODIFIER, modifier);

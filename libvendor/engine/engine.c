@@ -54,7 +54,9 @@ static bool lacks_lease(const struct mad_engine *engine, const struct transactio
 {
 	if (only_reads(engine))
 		return transaction->request.method != METHOD_GET;
-	return class_is_smp(transaction->mad_class) && transaction->request.method == METHOD_SET &&
+	return (class_is_smp(transaction->mad_class) ||
+		transaction->mad_class == CLASS_CONGESTION) &&
+	       transaction->request.method == METHOD_SET &&
 	       transaction->request.attribute != ATTR_SM_INFO && now_us / 1000 >= engine->lease_ms;
 }
 

@@ -1,5 +1,6 @@
 /* One row for each attribute that the reconciler looks after. */
 #include "apply/adaptive_tables.h"
+#include "apply/congestion.h"
 #include "apply/goal.h"
 #include "apply/lft.h"
 #include "apply/mft_state.h"
@@ -134,6 +135,10 @@ static uint32_t vport_pkey_modifier(const struct port *port, unsigned block)
 #define LEFT_OUT "if that goes on, it is left out"
 #define TRIED_AGAIN "trying again"
 #define NO_QOS "the QoS settings do not apply there"
+#define CONGESTION_CONTROL                                                         \
+	.send = congestion_send, .refusal = REFUSAL_STANDS,                        \
+	.event = { "congestion_control_refused", SEVERITY_WARNING, RATE_LIMITED }, \
+	.advice = "congestion control is not as configured there"
 
 const struct attribute attributes[] = {
 	{ ATTR_LFT, "forwarding table", switch_block_size, .plan = lft_plan_unknown,
@@ -199,6 +204,19 @@ const struct attribute attributes[] = {
 	{ ATTR_VPORT_PKEY_TABLE, "VPortPKeyTable", end_block_size, vport_pkey_modifier,
 	  .plan = vport_pkeys_plan, .phase = PHASE_PARTITIONS, .same = vport_pkeys_same,
 	  .own_form = true, .held = vport_pkeys_held, .answered = vport_pkeys_answered },
+
+	{ CONGESTION_INFO, "CongestionInfo", congestion_info_size, CONGESTION_CONTROL,
+	  .answered = congestion_info_answered },
+
+	{ CONGESTION_SWITCH, "congestion setting", congestion_setting_size, CONGESTION_CONTROL,
+	  .plan = plan_congestion_switch, .phase = PHASE_CONGESTION },
+
+	{ CONGESTION_ADAPTER, "congestion setting", congestion_setting_size, CONGESTION_CONTROL,
+	  .plan = plan_congestion_adapter, .phase = PHASE_CONGESTION,
+	  .answered = congestion_adapter_answered },
+
+	{ CONGESTION_TABLE, "congestion control table", congestion_setting_size, CONGESTION_CONTROL,
+	  .plan = plan_congestion_table, .phase = PHASE_CONGESTION_TABLES },
 
 	{ 0 },
 };

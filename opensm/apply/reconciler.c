@@ -72,7 +72,7 @@ static void submit(struct pass *pass, struct port *port, uint32_t id, uint32_t t
 		memcpy(request.data, data, row->size(port, block));
 	if (is_wildcard(row, block))
 		request.timeout_ms = MAX(WILDCARD_TIMEOUT_MS, pass->sm->config->mad.timeout_ms);
-	pass_send(pass, port, &request, then ?: answered);
+	(row->send ?: pass_send)(pass, port, &request, then ?: answered);
 }
 
 void reconcile_get(struct pass *pass, struct port *port, uint32_t id, unsigned block,
@@ -138,7 +138,7 @@ static void follow_plan(struct pass *pass, const struct attribute *row, struct p
 {
 	struct errand errand = { { .sm = pass->sm, .want = want }, pass, row, only_block };
 
-	if (row->phase > PHASE_PARTITIONS) {
+	if (row->phase > PHASE_PARTITIONS && row->phase < PHASE_CONGESTION) {
 		const struct goal *goal = pass->arg;
 
 		errand.desired.routes = goal->routes;
@@ -148,7 +148,7 @@ static void follow_plan(struct pass *pass, const struct attribute *row, struct p
 	pass->incomplete |= errand.desired.incomplete;
 }
 
-static void write_phase(struct pass *pass, struct node *node, enum phase phase)
+void reconcile_phase(struct pass *pass, struct node *node, enum phase phase)
 {
 	for (const struct attribute *row = attributes; row->id; row++)
 		if (row->phase == phase)
@@ -159,17 +159,17 @@ static void write_phase(struct pass *pass, struct node *node, enum phase phase)
 
 void reconcile_partitions(struct pass *pass, struct node *node)
 {
-	write_phase(pass, node, PHASE_PARTITIONS);
+	reconcile_phase(pass, node, PHASE_PARTITIONS);
 }
 
 void reconcile_links(struct pass *pass, struct node *node)
 {
-	write_phase(pass, node, PHASE_LINKS);
+	reconcile_phase(pass, node, PHASE_LINKS);
 }
 
 void reconcile_routes(struct pass *pass, struct node *node)
 {
-	write_phase(pass, node, PHASE_ROUTES);
+	reconcile_phase(pass, node, PHASE_ROUTES);
 }
 
 /* Answers */

@@ -17,6 +17,9 @@ enum phase {
 	PHASE_PARTITIONS, /* before ports get their LIDs, while routes are being computed */
 	PHASE_LINKS,	  /* before links are armed */
 	PHASE_ROUTES,	  /* after the last wave of routes, before the hosts' links go Active */
+	/* After the sweep, and beside the next ones. */
+	PHASE_CONGESTION,
+	PHASE_CONGESTION_TABLES,
 };
 
 enum verdict {
@@ -55,6 +58,8 @@ typedef bool compare_fn(const struct port *port, unsigned block, const uint8_t *
 			const uint8_t *held);
 typedef const uint8_t *held_fn(const struct port *port, unsigned block);
 typedef void answered_fn(struct answer *answer);
+typedef void send_fn(struct pass *pass, struct port *port, struct smp_request *request,
+		     pass_reply_fn *then);
 
 struct attribute {
 	uint32_t id;
@@ -63,6 +68,7 @@ struct attribute {
 	unsigned (*size)(const struct port *port, unsigned block);
 	uint32_t (*modifier)(const struct port *port, unsigned block); /* by default the block */
 	unsigned wildcard; /* a block that stands for all, and can only be written; 0 if none */
+	send_fn *send;	   /* for another class than that of SMPs */
 
 	plan_fn *plan;
 	enum phase phase;
@@ -81,8 +87,9 @@ struct attribute {
 /* The table. It ends with an ID of 0. */
 extern const struct attribute attributes[];
 
-/* Write all rows of a phase. After the first phase, `pass->arg` is a struct goal. */
+/* Write all rows of a phase. For links and routes, `pass->arg` is a struct goal. */
 pass_visit_fn reconcile_partitions, reconcile_links, reconcile_routes;
+void reconcile_phase(struct pass *pass, struct node *node, enum phase phase);
 
 /* Reads the blocks that are unknown. `then` is as for reconcile_get(). */
 void reconcile_read(struct pass *pass, struct port *port, uint32_t id, pass_reply_fn *then);

@@ -398,6 +398,7 @@ const struct config *builder_finish(struct builder *builder, GError **error)
 	}
 	finish_qos(builder);
 	finish_adaptive(builder);
+	finish_congestion(builder);
 	if (!finish_port_keys(builder, error) || !check_options(builder, error) ||
 	    !check_log_file(builder, error) || !finish_listeners(builder, error))
 		return NULL;

@@ -39,7 +39,7 @@ struct builder {
 	struct policy *policy;
 	char *yaml_file, *opensm_conf;
 
-	char *partition_file, *qos_policy_file;
+	char *partition_file, *qos_policy_file, *prefix_routes_file;
 	char *root_guid_file, *compute_guid_file, *io_guid_file;
 	unsigned nue_lanes, perfmgr_interval_ms;
 	unsigned ar_mode;
@@ -96,7 +96,16 @@ bool read_command_line(struct builder *builder, const struct invocation *invocat
 typedef bool parser_fn(struct builder *builder, const char *file, char *text, GError **error);
 
 parser_fn parse_yaml, parse_opensm_conf, parse_partitions_conf, parse_qos_policy,
-	parse_node_name_map, parse_root_guids, parse_compute_guids, parse_io_guids;
+	parse_node_name_map, parse_root_guids, parse_compute_guids, parse_io_guids,
+	parse_prefix_routes;
+
+/* congestion.c */
+char *from_port_mask(const char *text, GError **error);
+char *from_port_control(const char *text, GError **error);
+/* A key that opensm.conf has once for each SL, as `KEY SL VALUE`. */
+bool set_for_one_sl(struct builder *builder, const struct option_row *row, const char *text,
+		    const struct setting *setting, GError **error);
+void finish_congestion(struct builder *builder);
 
 /* listeners.c */
 parser_fn parse_api_token, parse_api_users;

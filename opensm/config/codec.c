@@ -125,6 +125,17 @@ static GVariant *pack_words(GArray *array)
 					 array->len * (g_array_get_element_size(array) / 8UL), 8);
 }
 
+/* A list goes among the numbers as a name, `OPTION=TEXT`, which 0.2.0 passes over. */
+static void pack_text(GVariantBuilder *all, const struct option_row *row,
+		      const struct policy *policy)
+{
+	g_autofree char *text = option_text(row, NULL, policy), *usual = option_default(row);
+	g_autofree char *name = g_strconcat(row->name, "=", text, NULL);
+
+	if (!g_str_equal(text, usual))
+		g_variant_builder_add(all, "{su}", g_strdelimit(name, "[]\"\n", ' '), 0);
+}
+
 static GVariant *pack_numbers(const struct policy *policy)
 {
 	GVariantBuilder all = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(NUMBERS_TYPE));
@@ -136,6 +147,8 @@ static GVariant *pack_numbers(const struct policy *policy)
 				      number_in(row, option_field(row, NULL, policy)));
 	}
 	for_each_option (row) {
+		if (row->type->travels_as_text)
+			pack_text(&all, row, policy);
 		if (!travels_by_name(row) || fixed_name(row))
 			continue;
 
@@ -297,10 +310,25 @@ static GArray *unpack_words(GVariant *consumed, guint element_size)
 				   g_variant_get_size(value) / element_size);
 }
 
+static bool unpack_text(struct policy *policy, const struct option_row *row, GVariant *all)
+{
+	g_autofree char *start = g_strconcat(row->name, "=", NULL);
+	const char *name, *text = row->fallback ?: "";
+	GVariantIter names;
+
+	g_variant_iter_init(&names, all);
+	while (g_variant_iter_next(&names, "{&su}", &name, NULL))
+		if (g_str_has_prefix(name, start))
+			text = name + strlen(start);
+	return row->type->parse(row, text, option_field(row, NULL, policy), NULL);
+}
+
 /* Also checks the numbers of the VL settings, which must have been unpacked. */
 static bool unpack_numbers(struct policy *policy, GVariant *all)
 {
 	for_each_option (row) {
+		if (row->type->travels_as_text && !unpack_text(policy, row, all))
+			return false;
 		if (!is_policy_number(row))
 			continue;
 

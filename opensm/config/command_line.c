@@ -66,8 +66,6 @@ static const struct flag other_flags[] = {
 	{ "debug", 'd', true, .run = set_debug },
 	{ "verbose", 'v', false, "log_flags", "0xff" },
 	{ "V", 'V', false, "log_flags", "0xff" },
-	{ "cc_key", 0, true, "cc_key" },
-	{ "congestion_control", 0, false, "congestion_control", "TRUE" },
 	{ "connect_roots", 'z', false, "connect_roots", "TRUE" },
 	{ "console", 'q', true, "console" },
 	{ "console-port", 'C', true, "console_port" },
@@ -90,7 +88,6 @@ static const struct flag other_flags[] = {
 	{ "max_reverse_hops", 'H', true, "max_reverse_hops" },
 	{ "port_search_ordering_file", 'O', true, "port_search_ordering_file" },
 	{ "port-shifting", 0, false, "port_shifting", "TRUE" },
-	{ "prefix_routes_file", 0, true, "prefix_routes_file" },
 	{ "sadb_file", 'S', true, "sa_db_file" },
 	{ "scatter-ports", 0, true, "scatter_ports" },
 	{ "stay_on_fatal", 'y', false, "exit_on_fatal", "FALSE" },
@@ -220,7 +217,7 @@ static struct option *getopt_tables(const GArray *flags, GString *letters)
 
 static bool takes_key(const struct flag *flag)
 {
-	return flag->row ? flag->row->secret : !g_strcmp0(flag->key, "cc_key");
+	return flag->row && flag->row->secret;
 }
 
 bool read_command_line(struct builder *builder, const struct invocation *invocation, GError **error)

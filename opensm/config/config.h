@@ -74,6 +74,7 @@ struct config {
 	char **m_key_secrets; /* the first is in use with m_key_per_port; NULL: none */
 	unsigned m_key_protection;
 	unsigned m_key_lease_s;
+	uint64_t cc_key;
 
 	GArray *virtual_guid_hosts; /* of struct guid_binding (policy/rules.h); may be NULL */
 

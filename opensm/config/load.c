@@ -134,6 +134,7 @@ struct named_file {
 	bool wanted;
 	const char *usual_name;
 	bool null_is_usual; /* OpenSM reads the usual file even if its key says (null) */
+	bool rare;	    /* few sites have it, so its absence is not worth a warning */
 };
 
 /* A generated opensm.conf names files whether or not the site has them. */
@@ -152,8 +153,9 @@ static bool read_named(struct builder *builder, const struct named_file *file, G
 	if (!*file->path)
 		return true;
 	if (origin->source == FROM_OPENSM_CONF && !is_there(*file->path)) {
-		builder_warn(builder, "%s: %s does not exist; going on without it", origin->place,
-			     *file->path);
+		if (!file->rare)
+			builder_warn(builder, "%s: %s does not exist; going on without it",
+				     origin->place, *file->path);
 		if (file->path == &builder->partition_file)
 			note_missing_partitions(builder, *file->path, "does not exist");
 		g_clear_pointer(file->path, g_free);
@@ -193,21 +195,14 @@ static bool check_hidden_partitions(const struct builder *builder, GError **erro
 		    builder->yaml_file, hidden, hidden);
 }
 
-/* OpenSM reads these files unasked and we never do, so a site that has one is told. */
-static void report_unread_files(struct builder *builder)
+/* OpenSM reads this file unasked and we never do, so a site that has one is told. */
+static void report_unread_file(struct builder *builder)
 {
-	static const struct {
-		const char *key, *name;
-	} files[] = { { "prefix_routes_file", "prefix-routes.conf" },
-		      { "torus_config", "torus-2QoS.conf" } };
 	const struct setting setting = { FROM_OPENSM_CONF, DIALECT_OPENSM, USUAL_PLACE };
+	g_autofree char *path = builder->yaml_file ? NULL : find_usual(builder, "torus-2QoS.conf");
 
-	for (size_t i = 0; !builder->yaml_file && i < G_N_ELEMENTS(files); i++) {
-		g_autofree char *path = find_usual(builder, files[i].name);
-
-		if (path)
-			set_opensm_key(builder, files[i].key, path, &setting, NULL);
-	}
+	if (path)
+		set_opensm_key(builder, "torus_config", path, &setting, NULL);
 }
 
 static bool read_named_files(struct builder *builder, GError **error)
@@ -222,6 +217,8 @@ static bool read_named_files(struct builder *builder, GError **error)
 		  "qos-policy.conf" },
 		{ "node_name_map", &config->node_name_map, parse_node_name_map, true,
 		  "ib-node-name-map", true },
+		{ "prefix_routes_file", &builder->prefix_routes_file, parse_prefix_routes, true,
+		  "prefix-routes.conf", .rare = true },
 		{ "root_guid_file", &builder->root_guid_file, parse_root_guids, true },
 		{ "compute_guid_file", &builder->compute_guid_file, parse_compute_guids, true },
 		{ "io_guid_file", &builder->io_guid_file, parse_io_guids, true },
@@ -243,7 +240,7 @@ static bool read_named_files(struct builder *builder, GError **error)
 		return fail(error,
 			    "%s: the file engine needs a table dump; name one with -U or lfts_file",
 			    builder_origin(builder, "routing_engine")->place);
-	report_unread_files(builder);
+	report_unread_file(builder);
 	return check_hidden_partitions(builder, error) && check_expected_topology(builder, error);
 }
 

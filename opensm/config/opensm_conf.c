@@ -49,7 +49,8 @@ static const char *const needless[] = {
 	"enable_performance_logging", "verbose_bypass_policy_file", "activity_report_subjects",
 	"perfmgr_*", "hm_*",
 	/* Congestion control and the keys of other classes */
-	"cc_*", "ppcc_algo_dir", "vs_*", "n2n_*", "key_mgr_seed",
+	"cc_key_lease_period", "cc_key_protect_bit", "cc_max_outstanding_mads",
+	"ppcc_algo_dir", "vs_*", "n2n_*", "key_mgr_seed",
 };
 /* clang-format on */
 
@@ -77,9 +78,8 @@ static const struct unsupported {
 	  "ar_mode alone turns adaptive routing on or off" },
 	{ "hbf_sl_mask", "0", "hash-based forwarding is turned off" },
 	{ "sharp_enabled", "0|1", "SHARP is not enabled on switches" },
-	{ "congestion_control", "false", "congestion control is left as it is" },
-	{ "mlnx_congestion_control", "0", "congestion control is left as it is" },
-	{ "congestion_control_policy_file", "", "congestion control is left as it is" },
+	{ "mlnx_congestion_control", "0", "NVIDIA's congestion control is left as it is" },
+	{ "congestion_control_policy_file", "", "NVIDIA's congestion control is left as it is" },
 	{ "enhanced_qos_policy_file", "", "there are no limits by virtual port" },
 	{ "fast_recovery_enabled", "0|1", "switches are not set up for it" },
 	{ "device_configuration_file", "", "devices are left as they are" },
@@ -94,8 +94,7 @@ static const struct unsupported {
 	{ "sweep_on_trap", "true", "a change is always repaired as soon as a trap tells of it" },
 	{ "babbling_port_policy", "false", "no port is disabled for sending traps" },
 	{ "lids_per_rtr", "0", "routers get LIDs as adapters do" },
-	{ "prefix_routes_file", "", "the SA gives no paths to other subnets", .is_file = true },
-	{ "rtr_aguid_enable", "0", "the SA gives no paths to other subnets" },
+	{ "rtr_aguid_enable", "0", "hosts get no alias GUIDs for NVIDIA's routers" },
 
 	{ "pgrp_policy_file", "", "one engine routes the whole fabric" },
 	{ "topo_policy_file", "", "one engine routes the whole fabric" },
@@ -231,7 +230,8 @@ bool set_opensm_key(struct builder *builder, const char *key, const char *value,
 	for_each_option (row) {
 		if (!row->key || !g_str_equal(row->key, key))
 			continue;
-		if (builder_set(builder, row, value, setting, error))
+		if ((row->type == &type_by_sl ? set_for_one_sl : builder_set)(builder, row, value,
+									      setting, error))
 			return true;
 		return fail_in(error, key, 0);
 	}

@@ -2,6 +2,7 @@
 #include "config/builder.h"
 
 #include "config/units.h"
+#include "ib/congestion.h"
 #include "ib/rate.h"
 
 #define CONFIG(field) HOME_CONFIG, offsetof(struct config, field)
@@ -9,7 +10,7 @@
 #define BUILDER(field) HOME_BUILDER, offsetof(struct builder, field)
 #define CHOICES(...) .choices = ((const char *const[]){ __VA_ARGS__, NULL })
 
-enum { DAY_MS = 24 * 3600 * 1000, WINDOW_MAX = 128 };
+enum { DAY_MS = 24 * 3600 * 1000, WINDOW_MAX = 128, CCT_ENTRIES_MAX = 1024 };
 
 static char *from_vls_code(const char *text, GError **error)
 {
@@ -175,6 +176,8 @@ const struct option_row option_rows[] = {
 	{ "m_key_lease", &type_duration, CONFIG(m_key_lease_s), "0",
 	  "How long after a wrong M_Key a port waits for its manager before it drops its protection; 0 is for ever.",
 	  0, UINT16_MAX, .bare_ms = 1000, .in_seconds = true, .key = "m_key_lease_period" },
+	{ "cc_key", &type_id, CONFIG(cc_key), "0",
+	  "The key that is sent with congestion control settings. It is not given to devices.", .key = "cc_key", .secret = true },
 
 	/* Watching the fabric */
 	{ "observe", &type_bool, CONFIG(observe), "false",
@@ -285,6 +288,53 @@ const struct option_row option_rows[] = {
 	{ "link_speed_ext", &type_number, POLICY(link_speed_ext), "0",
 	  "The extended speeds to enable, as a sum of 1 (FDR), 2 (EDR), 4 (HDR) and 8 (NDR); 31 is all, 30 none, and 0 leaves ports as they are.",
 	  0, 31, .key = "force_link_speed_ext" },
+
+	/* Routers */
+	{ "prefix_routes", &type_prefix_routes, POLICY(prefix_routes), NULL,
+	  "Other subnets' prefixes, each with the port GUID of its router. Either may be the word any." },
+	{ "prefix_routes_file", &type_path, BUILDER(prefix_routes_file), NULL,
+	  "The same in the format of OpenSM's prefix-routes.conf.", .key = "prefix_routes_file" },
+
+	/* Congestion control */
+	{ "congestion_control.enabled", &type_bool, POLICY(congestion.enabled), "false",
+	  "Write the settings of annex A10 to switches and adapters. A congestion_control section in YAML turns it on.",
+	  .key = "congestion_control", .flag = "congestion_control", .gates_section = true },
+	{ "congestion_control.switches.control_map", &type_number, POLICY(congestion.switch_map), "0",
+	  "What to write, as a sum of 1 (victim ports), 2 (starvation ports), 4 (threshold and packet size), 8 (starvation threshold and delay) and 16 (marking rate). Unless given, it has all that YAML states.",
+	  0, CCS_SETS_ALL, .key = "cc_sw_cong_setting_control_map", .gates_section = true },
+	{ "congestion_control.switches.threshold", &type_number, POLICY(congestion.threshold), "0",
+	  "How soon a port counts as congested, from 1 (late) to 15 (early); 0 marks no packet.",
+	  0, 15, .key = "cc_sw_cong_setting_threshold" },
+	{ "congestion_control.switches.packet_size", &type_number, POLICY(congestion.packet_size), "0",
+	  "Packets of fewer 64-byte credits are not marked.", 0, UINT8_MAX, .key = "cc_sw_cong_setting_packet_size" },
+	{ "congestion_control.switches.marking_rate", &type_number, POLICY(congestion.marking_rate), "0",
+	  "The mean number of packets between two that are marked.", 0, UINT16_MAX, .key = "cc_sw_cong_setting_marking_rate" },
+	{ "congestion_control.switches.victim_ports", &type_ports, POLICY(congestion.victim_ports), "none",
+	  "The ports that mark packets even when the congestion starts beyond them: numbers and ranges, all or none.",
+	  .key = "cc_sw_cong_setting_victim_mask", .translate = from_port_mask },
+	{ "congestion_control.switches.starvation_ports", &type_ports, POLICY(congestion.starvation_ports), "none",
+	  "The ports that apply credit starvation, in the same form.",
+	  .key = "cc_sw_cong_setting_credit_mask", .translate = from_port_mask },
+	{ "congestion_control.switches.starvation_threshold", &type_number, POLICY(congestion.starvation_threshold), "0",
+	  "As threshold, for credit starvation.", 0, 15, .key = "cc_sw_cong_setting_credit_starvation_threshold" },
+	{ "congestion_control.switches.starvation_return_delay", &type_delays, POLICY(congestion.return_delay), "0:0",
+	  "One delay, by which those ports hold credits back.", 0, 1, .key = "cc_sw_cong_setting_credit_starvation_return_delay" },
+	{ "congestion_control.adapters.control_map", &type_number, POLICY(congestion.sl_map), "0",
+	  "A bit for each SL whose values are written, SL 0 the lowest. Unless given, it has all SLs if YAML states such a value.",
+	  0, UINT16_MAX, .key = "cc_ca_cong_setting_control_map", .gates_section = true },
+	{ "congestion_control.adapters.per_sl", &type_bool, POLICY(congestion.per_sl), "false",
+	  "Slow down a whole SL, rather than one QP.", .key = "cc_ca_cong_setting_port_control", .translate = from_port_control },
+	{ "congestion_control.adapters.ccti_timer", &type_by_sl, POLICY(congestion.timers), "0",
+	  "Units of 1.024 us after which the index into the table falls by one. This and the next three take one number for all SLs, or a list.",
+	  0, UINT16_MAX, .key = "cc_ca_cong_setting_ccti_timer" },
+	{ "congestion_control.adapters.ccti_increase", &type_by_sl, POLICY(congestion.increases), "0",
+	  "How far the index rises with each notification of congestion.", 0, UINT8_MAX, .key = "cc_ca_cong_setting_ccti_increase" },
+	{ "congestion_control.adapters.ccti_min", &type_by_sl, POLICY(congestion.minimums), "0",
+	  "The lowest index.", 0, UINT8_MAX, .key = "cc_ca_cong_setting_ccti_min" },
+	{ "congestion_control.adapters.trigger_threshold", &type_by_sl, POLICY(congestion.triggers), "0",
+	  "The index at which the adapter logs an event.", 0, UINT8_MAX, .key = "cc_ca_cong_setting_trigger_threshold" },
+	{ "congestion_control.adapters.table", &type_delays, POLICY(congestion.table), NULL,
+	  "The delay between packets at each index, for up to 1024 indexes.", 0, CCT_ENTRIES_MAX, .key = "cc_cct" },
 
 	/* Partitions */
 	{ "partition_file", &type_path, BUILDER(partition_file), NULL,

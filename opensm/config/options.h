@@ -21,6 +21,8 @@ struct option_type {
 	void (*format)(const struct option_row *row, const void *field, GString *out);
 	void (*clear)(void *field); /* NULL if it owns no memory */
 	bool is_list;		    /* of items between commas, or in YAML a sequence */
+	/* In the recorded policy. `parse` must take what `format` gives, less [ ] and ". */
+	bool travels_as_text;
 };
 
 /* The structure that has the field. Options of the builder only steer the loading. */
@@ -48,6 +50,7 @@ struct option_row {
 	char *(*translate)(const char *text, GError **error);
 
 	bool secret, restart;
+	bool gates_section; /* YAML that has others of its section, and not this, implies it */
 };
 
 extern const struct option_row option_rows[];
@@ -68,3 +71,8 @@ bool is_foreign_engine(const char *name);
 extern const struct option_type type_bool, type_number, type_duration, type_time_code, type_choice,
 	type_id, type_text, type_path, type_guids, type_bindings, type_engines, type_secrets,
 	type_sl2vl, type_arbitration;
+extern const struct option_type type_ports, type_by_sl, type_delays, type_prefix_routes;
+
+/* For the types whose field is a GArray or GBytes. */
+void clear_array(void *field);
+void clear_bytes(void *field);

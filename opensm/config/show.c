@@ -68,6 +68,23 @@ static bool has_qos_section(const struct policy *policy)
 	return policy->qos_rules->len;
 }
 
+static bool section_has_values(const struct printer *printer, const struct option_row *gate)
+{
+	size_t length = strrchr(gate->name, '.') + 1 - gate->name;
+
+	for_each_option (row) {
+		if (!is_printed(row) || strncmp(row->name, gate->name, length) != 0)
+			continue;
+
+		g_autofree char *value = option_text(row, printer->config, printer->policy),
+				*usual = option_default(row);
+
+		if (!g_str_equal(value, usual))
+			return true;
+	}
+	return false;
+}
+
 /* Whether leaving it out of a converted file would change anything. */
 static bool matters(const struct printer *printer, const struct option_row *row, const char *value)
 {
@@ -75,6 +92,8 @@ static bool matters(const struct printer *printer, const struct option_row *row,
 	g_autofree char *usual = option_default(row);
 
 	if (g_str_equal(row->name, "qos.enabled") && has_qos_section(printer->policy))
+		return true;
+	if (row->gates_section && section_has_values(printer, row))
 		return true;
 	if (g_str_equal(row->name, "max_lanes") && origin->source != FROM_DEFAULT)
 		return true;

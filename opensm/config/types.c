@@ -200,13 +200,13 @@ static void print_guids(const struct option_row *row, const void *field, GString
 	g_string_append_c(out, ']');
 }
 
-static void clear_guids(void *field)
+void clear_array(void *field)
 {
 	g_clear_pointer((GArray **)field, g_array_unref);
 }
 
 const struct option_type type_guids = { sizeof(GArray *), "GUID,...",  read_guids,
-					print_guids,	  clear_guids, true };
+					print_guids,	  clear_array, true };
 
 static bool read_bindings(const struct option_row *row, const char *text, void *field,
 			  GError **error)
@@ -255,7 +255,7 @@ static void print_bindings(const struct option_row *row, const void *field, GStr
 
 const struct option_type type_bindings = { sizeof(GArray *), "'GUIDS on HOSTS,...'",
 					   read_bindings,    print_bindings,
-					   clear_guids,	     true };
+					   clear_array,	     true };
 
 char **split_engines(const char *list)
 {
@@ -425,12 +425,12 @@ static void print_table(const struct option_row *row, const void *field, GString
 	g_string_append_c(out, sl2vl ? ']' : '"');
 }
 
-static void clear_table(void *field)
+void clear_bytes(void *field)
 {
 	g_clear_pointer((GBytes **)field, g_bytes_unref);
 }
 
 const struct option_type type_sl2vl = { sizeof(GBytes *), "VL,...",    read_table,
-					print_table,	  clear_table, true };
+					print_table,	  clear_bytes, true };
 const struct option_type type_arbitration = { sizeof(GBytes *), "VL:WEIGHT,...", read_table,
-					      print_table,	clear_table,	 true };
+					      print_table,	clear_bytes,	 true };

@@ -99,9 +99,10 @@ static bool read_entry(struct walk *walk, const char *name, const struct yaml_it
 		       GError **error)
 {
 	const struct option_row *row = option_named(name);
+	g_autofree char *switch_name = g_strconcat(name, ".enabled", NULL);
 
-	if (same_word(name, "qos")) {
-		row = option_named("qos.enabled");
+	if (option_named(switch_name)) {
+		row = option_named(switch_name);
 		if (value->kind == YAML_MAPPING)
 			return set_text(walk, row, "true", error) &&
 			       read_mapping(walk, name, value, error);

@@ -200,6 +200,16 @@ static void ended(const struct smp_request *request, const struct smp_reply *rep
 		((pass_reply_fn *)request->then)(pass, port, request, reply);
 	if (is_set && reply->outcome == MAD_OK && port->node->write_failures == failures)
 		port->node->write_failures = 0;
+	pass_release(pass);
+}
+
+void pass_hold(struct pass *pass)
+{
+	pass->outstanding++;
+}
+
+void pass_release(struct pass *pass)
+{
 	pass->outstanding--;
 	timer_stop(pass->starter);
 	proceed(pass);
@@ -220,7 +230,7 @@ void pass_send(struct pass *pass, struct port *port, struct smp_request *request
 	request->owner = pass;
 	request->subject = port;
 	request->then = (void (*)(void))then;
-	pass->outstanding++;
+	pass_hold(pass);
 	smp_submit(pass->sm->mad, request);
 	if (pass->stopped)
 		smp_cancel(pass->sm->mad, pass);

@@ -63,3 +63,6 @@ void pass_probe(struct pass *pass, struct port *port, pass_reply_fn *then);
 /* For the rest of a request's fields; the pass fills its address, key and callback. */
 void pass_send(struct pass *pass, struct port *port, struct smp_request *request,
 	       pass_reply_fn *then);
+/* These enclose a mad_request() whose owner is the pass, which ends no sooner than that. */
+void pass_hold(struct pass *pass);
+void pass_release(struct pass *pass);

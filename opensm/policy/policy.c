@@ -32,6 +32,17 @@ void policy_finalise(struct policy *policy)
 		qos_rules_finalise(policy);
 }
 
+static void clear_congestion(const struct congestion_settings *congestion)
+{
+	GBytes *all[] = { congestion->victim_ports, congestion->starvation_ports,
+			  congestion->return_delay, congestion->timers,
+			  congestion->increases,    congestion->triggers,
+			  congestion->minimums,	    congestion->table };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+		g_bytes_unref(all[i]);
+}
+
 static void clear_policy(void *data)
 {
 	struct policy *policy = data;
@@ -48,6 +59,8 @@ static void clear_policy(void *data)
 	g_clear_pointer(&policy->routing.compute_guids, g_array_unref);
 	g_clear_pointer(&policy->routing.io_guids, g_array_unref);
 	g_bytes_unref(policy->routing.table_dump);
+	clear_congestion(&policy->congestion);
+	g_clear_pointer(&policy->prefix_routes, g_array_unref);
 	for (unsigned kind = 0; kind < QOS_KINDS; kind++) {
 		g_bytes_unref(policy->vls[kind].sl2vl);
 		g_bytes_unref(policy->vls[kind].vlarb_high);

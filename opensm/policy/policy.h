@@ -28,6 +28,26 @@ struct vl_settings {
 /* In the order of virt_enabled's values. KEEP: on only where another manager turned them on. */
 enum virtual_ports { VIRTUAL_PORTS_KEEP, VIRTUAL_PORTS_OFF, VIRTUAL_PORTS_ON };
 
+/* Annex A10. The maps say which of the rest are written; see ib/congestion.h. */
+struct congestion_settings {
+	bool enabled;
+
+	unsigned switch_map;
+	GBytes *victim_ports, *starvation_ports; /* masks as on the wire; NULL: no port */
+	unsigned threshold, packet_size, starvation_threshold, marking_rate;
+	GBytes *return_delay; /* a uint16_t */
+
+	unsigned sl_map;
+	bool per_sl;
+	GBytes *timers, *increases, *triggers, *minimums; /* a uint16_t for each SL */
+	GBytes *table;					  /* of uint16_t; may be NULL */
+};
+
+/* 0 stands for any. */
+struct prefix_route {
+	uint64_t prefix, router_guid;
+};
+
 struct policy {
 	uint64_t subnet_prefix;
 	unsigned lmc;
@@ -48,6 +68,8 @@ struct policy {
 	struct routing_options routing;
 	unsigned adaptive_sls, adaptive_transports; /* masks */
 	bool adaptive_fast_recovery;
+	struct congestion_settings congestion;
+	GArray *prefix_routes; /* of struct prefix_route, in the order of trying; may be NULL */
 
 	unsigned enforcement; /* enum enforcement */
 	bool allow_both_pkeys;

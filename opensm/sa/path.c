@@ -4,6 +4,7 @@
 enum { DESTINATIONS_PER_STEP = 64 };
 /* A HopLimit above 1 makes a host send the GRH, by which an adapter finds the virtual port. */
 enum { VPORT_HOP_LIMIT = 2 };
+enum { ROUTED_HOP_LIMIT = 255 };
 
 /* Not compared: ServiceID, QoSClass and the GRH's fields, which are hints, and the two ends. */
 const struct component path_components[] = {
@@ -123,6 +124,10 @@ void path_offer(struct query *query, const struct path_end *source,
 		return;
 	put_ends(record, source, path.slid, path.dlid);
 	gid_set(record + PR_DGID, destination->prefix, destination->named->guid);
+	if (destination->far_gid) {
+		memcpy(record + PR_DGID, destination->far_gid, GID_SIZE);
+		wire_set(record, PR_HOP_LIMIT, ROUTED_HOP_LIMIT);
+	}
 	wire_set(record, PR_PKEY, path.pkey);
 	wire_set(record, PR_SL, path.sl);
 	if (as_vport(source->base) || as_vport(destination->base))
@@ -271,12 +276,40 @@ static bool names_group(const struct pattern *pattern)
 		       given(pattern, PR_DLID_BIT, PR_DLID) > LID_UNICAST_MAX;
 }
 
+/* For a DGID in another subnet: the paths to the first router that has any. */
+static void offer_routers(struct query *query, const struct path_end *source)
+{
+	const struct request *request = &query->request;
+	const struct pattern *pattern = &request->pattern;
+	const uint8_t *gid = pattern->wanted + PR_DGID;
+	g_autoptr(GPtrArray) routers = routers_to(request->sa, wire_get(gid, GID_PREFIX));
+	unsigned before = query->count;
+
+	for (guint i = 0; i < routers->len && query->count == before; i++) {
+		struct path_end end = all_lids_of(request->sm, routers->pdata[i]);
+
+		end.far_gid = gid;
+		if (pattern_has(pattern, PR_DLID_BIT)) {
+			end.lid = wire_get(pattern->wanted, PR_DLID);
+			end.lid_count = 1;
+		}
+		if (request_sees(request, end.base) &&
+		    fabric_endpoint_at(pattern->fabric, end.lid) == end.base)
+			offer_ends(query, source, &end);
+	}
+}
+
 /* False once the source has had all its destinations. */
 static bool offer_destinations(struct query *query, const struct path_end *source)
 {
 	const struct request *request = &query->request;
 	struct path_end destination;
 
+	if (pattern_has(&request->pattern, PR_DGID_BIT) &&
+	    !gid_is_local(request->sm, request->pattern.wanted + PR_DGID)) {
+		offer_routers(query, source);
+		return false;
+	}
 	if (is_named(&request->pattern, &destination_naming)) {
 		if (find_end(request, &destination_naming, &destination))
 			offer_ends(query, source, &destination);

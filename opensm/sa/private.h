@@ -28,7 +28,9 @@ struct sa {
 	struct registry subscriptions;
 	struct reports *reports;
 	struct aliases *aliases;
-	bool unreviewed; /* a registration may be of an endpoint that is not in service */
+	GArray *routers;	  /* routers.c: their port GUIDs, in order */
+	uint64_t routers_version; /* of the fabric, when those were listed */
+	bool unreviewed;	  /* a registration may be of an endpoint that is not in service */
 };
 
 /* A request as it arrived. */
@@ -233,7 +235,8 @@ struct path_end {
 	const struct endpoint *named; /* the base or an alias: the reply has its GUID */
 	uint64_t prefix;	      /* of the GID to reply with */
 	uint16_t lid, lid_count;
-	bool with_aliases; /* the request left this end open, so each alias has paths too */
+	bool with_aliases;	/* the request left this end open, so each alias has paths too */
+	const uint8_t *far_gid; /* if set, this end is a router, and the reply has that GID */
 };
 extern const struct component path_components[PR_LIFETIME_BIT + 1];
 enum sa_status path_check(const struct pattern *pattern);
@@ -242,6 +245,9 @@ bool path_end_by_gid(const struct request *request, const uint8_t *gid, struct p
 /* Offers one of the source's lid_count times the destination's lid_count paths, the best first. */
 void path_offer(struct query *query, const struct path_end *source,
 		const struct path_end *destination, unsigned index);
+
+/* routers.c: the endpoints of the routers in service that lead to a prefix, the preferred first. */
+GPtrArray *routers_to(struct sa *sa, uint64_t prefix);
 
 /* mcmember.c */
 void group_record(const struct group *group, uint8_t *record);

@@ -298,6 +298,7 @@ struct sa *sa_new(struct sm *sm, struct groups *groups)
 	sa->reports = reports_new(sa);
 	sa->subscriptions = registry_new(sa, &subscription_type, &sa->counters.subscriptions);
 	sa->aliases = aliases_new(sa);
+	sa->routers = g_array_new(false, false, sizeof(uint64_t));
 	mad_listen(sm->mad, CLASS_SA, 0, receive, sa);
 	return sa;
 }
@@ -305,6 +306,7 @@ struct sa *sa_new(struct sm *sm, struct groups *groups)
 void sa_free(struct sa *sa)
 {
 	mad_listen(sa->sm->mad, CLASS_SA, 0, NULL, NULL);
+	g_array_unref(sa->routers);
 	aliases_free(sa->aliases);
 	registry_free(&sa->subscriptions);
 	reports_free(sa->reports);

@@ -97,6 +97,7 @@ struct sweeper {
 	struct discovery *discovery;
 	struct light_sweep *light_sweep;
 	struct calm *calm;
+	struct congestion *congestion;
 	struct digests *digests;
 	struct leftovers *leftovers;
 	GHashTable *surveys; /* apply/virtualization.h */

@@ -1,4 +1,5 @@
 /* When sweeps run, and what the election and the configuration ask of them. */
+#include "apply/congestion.h"
 #include "apply/virtualization.h"
 #include "core/policy_record.h"
 #include "core/vports.h"
@@ -102,6 +103,8 @@ static void conclude_as_master(struct sweeper *sweeper)
 		announce_ports(sweeper);
 		digests_record(sweeper->digests, sweep->nodes);
 	}
+	if (sweep->published_us && !aborted)
+		congestion_request(sweeper->congestion, sweep->nodes);
 	report_changes(sweeper->report, sweep->published_us);
 	if (sweep->published_us && sweeper->recheck) {
 		sweeper->recheck = false;
@@ -228,6 +231,7 @@ void sweeper_set_role(struct sweeper *sweeper, enum sweeper_role role)
 	/* Whatever was planned in the old role is void. */
 	tenants_await_sweep(sweeper->tenants);
 	sweep_abort(sweeper);
+	congestion_stop(sweeper->congestion);
 	if (sweeper->claim)
 		pass_stop(sweeper->claim);
 	sweeper->hold_off_ms = 0;
@@ -359,6 +363,7 @@ void sweeper_on_reconfigured(struct sweeper *sweeper)
 	sm->fabric->version++;
 	tenants_await_sweep(sweeper->tenants);
 	sweep_abort(sweeper); /* its steps must all work from one policy */
+	congestion_stop(sweeper->congestion);
 	sweeper_start_soon(sweeper);
 }
 
@@ -379,6 +384,7 @@ struct sweeper *sweeper_new(struct sm *sm, struct mft *mft, struct tenants *tena
 	sweeper->report = report_new(sm, &sweeper->status);
 	sweeper->light_sweep = light_sweep_new(sweeper);
 	sweeper->calm = calm_new(sweeper);
+	sweeper->congestion = congestion_new(sm);
 	sweeper->digests = digests_new(sweeper);
 	sweeper->leftovers = leftovers_new(sweeper);
 	sweeper->watch = sm->config->observe ? watch_new(sweeper) : NULL;
@@ -407,6 +413,7 @@ void sweeper_free(struct sweeper *sweeper)
 	leftovers_free(sweeper->leftovers);
 	calm_free(sweeper->calm);
 	g_hash_table_unref(sweeper->surveys);
+	congestion_free(sweeper->congestion);
 	digests_free(sweeper->digests);
 	light_sweep_free(sweeper->light_sweep);
 	report_free(sweeper->report);

@@ -4,7 +4,7 @@ sim = declare_dependency(
     files('adaptive.c',
           'agent.c', 'clients.c', 'clock.c', 'counters.c', 'fabric.c', 'kernel.c', 'links.c',
           'loops.c', 'managers.c', 'network.c', 'nvidia.c', 'port_info.c', 'traps.c',
-          'vports.c', 'whole.c'),
+          'congestion.c', 'vports.c', 'whole.c'),
     dependencies: sim_needs),
   dependencies: sim_needs)
 

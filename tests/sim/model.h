@@ -148,12 +148,13 @@ void trap_bad_m_key(struct sim_port *port, const struct packet *packet);
 void trap_repress(struct sim_port *port, const uint8_t *mad);
 void traps_clear(struct sim_port *port);
 
-/* agent.c and counters.c. The agents put the reply's data in place, and give its status. */
+/* agent.c, counters.c and congestion.c. They put the reply's data in place, and give its status. */
 enum { NO_REPLY = -1 };
 int agent_serve(struct packet *packet);
 int counters_serve(struct packet *packet);
 unsigned stored_route(const struct sim_node *node, unsigned lid);
 void store_routes(struct sim_node *node, unsigned first, const uint8_t *ports);
+int congestion_serve(struct packet *packet);
 unsigned pkey_capacity(const struct sim_port *port);
 
 /* nvidia.c */

@@ -275,6 +275,8 @@ static void arrive(void *arg)
 	else if (get(packet->mad, IB_MAD_MGMTCLASS_F) == IB_PERFORMANCE_CLASS &&
 		 !is_response(packet->mad))
 		serve(packet, counters_serve);
+	else if (get(packet->mad, IB_MAD_MGMTCLASS_F) == IB_CC_CLASS && !is_response(packet->mad))
+		serve(packet, congestion_serve);
 	else
 		kernel_receive(packet);
 }

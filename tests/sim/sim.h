@@ -182,6 +182,14 @@ struct sim_nvidia {
 	struct sim_vport_reading reading; /* an adapter's; a restart leaves it */
 };
 
+enum sim_congestion_agent {
+	CONGESTION_KEPT,
+	CONGESTION_AS_QIB, /* a setting waits for the next table, and a Get shows the block's end */
+	CONGESTION_IGNORES_SETS,
+	CONGESTION_LACKED,
+	CONGESTION_SILENT,
+};
+
 struct sim_node {
 	struct sim *sim;
 	struct sim_node_spec spec;
@@ -202,6 +210,14 @@ struct sim_node {
 	bool refuses_multicast_top, ignores_multicast_top; /* though it claims to have one */
 
 	struct sim_nvidia nvidia;
+
+	/* Write. sim_congestion() reads the settings. */
+	struct {
+		enum sim_congestion_agent agent;
+		uint64_t key;	       /* unless 0, a MAD with another is dropped */
+		unsigned table_blocks; /* 0 for 2 */
+		unsigned gets, sets;
+	} congestion;
 
 	/* A switch. sim_route() reads its table. */
 	uint16_t linear_top, multicast_top;
@@ -443,6 +459,8 @@ bool sim_multicast(struct sim_port *from, unsigned mlid);
  * the modifier.
  */
 uint8_t *sim_block(struct sim_port *port, unsigned attribute, uint32_t block);
+/* An end port's IB_CC_*_F field, which may be written. The index is a port, an SL or an entry. */
+uint32_t *sim_congestion(struct sim_port *port, int field, unsigned index);
 
 /*
  * NULL if the fabric is whole, or else what is wrong. Whole means no violation so far and, in each

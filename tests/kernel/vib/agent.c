@@ -6,6 +6,7 @@ static const struct mad_attribute *const classes[256] = {
 	[IB_MGMT_CLASS_SUBN_LID_ROUTED] = subnet_attributes,
 	[IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE] = subnet_attributes,
 	[IB_MGMT_CLASS_PERF_MGMT] = performance_attributes,
+	[IB_MGMT_CLASS_CONG_MGMT] = congestion_attributes,
 };
 
 static int access_attribute(struct vnode *node, u8 in_port, u8 *mad)
@@ -59,6 +60,8 @@ bool agent_gmp(struct vnode *node, u8 *mad)
 {
 	if (mad[MAD_METHOD] != IB_MGMT_METHOD_SET && mad[MAD_METHOD] != IB_MGMT_METHOD_GET)
 		return false;
+	node->tally[T_congestion_sets] +=
+		mad[MAD_CLASS] == IB_MGMT_CLASS_CONG_MGMT && mad[MAD_METHOD] == IB_MGMT_METHOD_SET;
 	put16(mad + MAD_STATUS, access_attribute(node, 0, mad));
 	mad[MAD_METHOD] = IB_MGMT_METHOD_GET_RESP;
 	return true;

@@ -29,6 +29,7 @@ struct mad_attribute {
 };
 
 extern const struct mad_attribute subnet_attributes[], performance_attributes[];
+extern const struct mad_attribute congestion_attributes[];
 
 /* An adapter takes port 0 to mean the one that the MAD came in by. */
 static inline struct port *port_named(struct vnode *node, uint number)

@@ -11,6 +11,7 @@ void node_power_on(struct vnode *node)
 	memset(node->guids, 0, sizeof(node->guids));
 	put64(node->guids, node->guid);
 	node->trap_tid = 0;
+	node->congestion = (struct congestion){};
 	if (!node->is_switch) {
 		snprintf(node->description, 64, "%s vib%s", node->name, node->name + 1);
 		return;

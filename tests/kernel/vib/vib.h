@@ -95,7 +95,7 @@ enum { ANY_BIT_TELLS, ONLY_A_KEY_TELLS, EMPTY_SLOTS_READ_0 };
 	X(path_queries) X(joins) X(leaves) X(sa_refusals) X(rmpp_segments) X(traps) X(sets) \
 	X(refused_sets) X(link_resets) X(drop_link) X(drop_route) X(drop_loop) X(drop_pkey) \
 	X(drop_qkey) X(drop_mtu) X(drop_vl) X(drop_mkey) X(drop_address) X(drop_no_buffer) \
-	X(drop_random)
+	X(drop_random) X(congestion_sets)
 /* clang-format on */
 #define AS_ENUM(name) T_##name,
 enum tally { TALLIES(AS_ENUM) TALLY_COUNT };
@@ -103,6 +103,13 @@ enum tally { TALLIES(AS_ENUM) TALLY_COUNT };
 struct counters {
 	u64 sent_words, received_words, sent, received;
 	u32 downed, discards, relay_errors, sent_constraint, received_constraint;
+};
+
+#define CONGESTION_BLOCKS 2
+struct congestion {
+	u8 setting[132]; /* a switch's or an adapter's */
+	u16 last_index;
+	u8 table[CONGESTION_BLOCKS][128];
 };
 
 struct port {
@@ -130,6 +137,7 @@ struct vnode {
 	unsigned long trap_due;
 	u32 tally[TALLY_COUNT];
 	u16 sa_lid; /* where its last SA request went */
+	struct congestion congestion;
 
 	u8 switch_info[64];
 	u8 *lft;

@@ -24,10 +24,10 @@ START_TEST(usual_places_are_used_without_yaml)
 	ck_assert(config->policy->lmc == 1 && policy_isolates(config->policy));
 	ck_assert_str_eq(g_hash_table_lookup(config->node_names, &(uint64_t){ 0xa01 }), "leaf #1");
 	ck_assert_str_eq(g_hash_table_lookup(config->node_names, &(uint64_t){ 0xa02 }), "spine");
-	ck_assert_uint_eq(config->files->len, 3);
-	ck_assert_uint_eq(site_load("-Q")->files->len, 4);
+	ck_assert_uint_eq(config->files->len, 4);
+	ck_assert_uint_eq(site_load("-Q")->files->len, 5);
 	assert_contains(warnings_of(config), "routing finds the torus from its cabling");
-	assert_contains(warnings_of(config), "prefix_routes_file");
+	ck_assert_uint_eq(config->policy->prefix_routes->len, 1);
 
 	site_write("etc/ibsmd/ibsmd.yaml", "priority: 1");
 	assert_contains(site_refusal(""),

@@ -187,6 +187,7 @@ void assert_round_trips(const struct config *config)
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
+	add_congestion_tests(tests);
 	add_files_tests(tests);
 	add_options_tests(tests);
 	add_partitions_tests(tests);

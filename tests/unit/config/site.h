@@ -31,6 +31,7 @@ void assert_same_policy(const struct policy *a, const struct policy *b);
 /* `config convert`, `config show` and the ledger each give it back. */
 void assert_round_trips(const struct config *config);
 
+void add_congestion_tests(TCase *tests);
 void add_files_tests(TCase *tests);
 void add_options_tests(TCase *tests);
 void add_partitions_tests(TCase *tests);

@@ -41,6 +41,7 @@ void add_tests(TCase *tests)
 	add_port_state_tests(tests);
 	add_refusal_tests(tests);
 	add_leftover_tests(tests);
+	add_congestion_tests(tests);
 	add_lane_tests(tests);
 	add_sl_layout_tests(tests);
 	add_key_tests(tests);

@@ -7,6 +7,7 @@
 #include "sweep/sweeper.h"
 
 void add_action_tests(TCase *tests);
+void add_congestion_tests(TCase *tests);
 void add_discovery_tests(TCase *tests);
 void add_key_tests(TCase *tests);
 void add_lane_tests(TCase *tests);

@@ -267,6 +267,7 @@ void add_tests(TCase *tests)
 	add_client_tests(tests);
 	add_record_tests(tests);
 	add_path_tests(tests);
+	add_router_tests(tests);
 	add_multicast_tests(tests);
 	add_registry_tests(tests);
 	add_load_tests(tests);

@@ -99,6 +99,7 @@ struct question alias(const struct sim_port *port, unsigned index, uint64_t guid
 void add_client_tests(TCase *tests);
 void add_record_tests(TCase *tests);
 void add_path_tests(TCase *tests);
+void add_router_tests(TCase *tests);
 void add_multicast_tests(TCase *tests);
 void add_registry_tests(TCase *tests);
 void add_load_tests(TCase *tests);
