@@ -146,18 +146,25 @@ static void clear_repair(struct repair *repair)
 	solution_unref(repair->baseline);
 }
 
-/* Takes the baseline. With NULL, the one that there is stays. */
+/* Takes the baseline. */
 static void set_baseline(struct repair *repair, struct solution *baseline,
 			 const struct graph *graph)
 {
-	if (!baseline)
-		return;
-	clear_repair(repair);
 	repair->baseline = baseline;
 	repair->rebased = baseline != solution_baseline(repair->previous);
 	repair->graph = odd_cables_keep(graph, baseline->routes.graph);
 	graph_diff_init(&repair->from_previous, repair->previous->routes.graph, repair->graph);
 	graph_diff_init(&repair->from_baseline, baseline->routes.graph, repair->graph);
+}
+
+/* With NULL, the baseline that there is stays. */
+static void change_baseline(struct repair *repair, struct solution *baseline,
+			    const struct graph *graph)
+{
+	if (!baseline)
+		return;
+	clear_repair(repair);
+	set_baseline(repair, baseline, graph);
 }
 
 static bool has_new_hosts(const struct repair *repair)
@@ -186,13 +193,13 @@ static bool take_in_new_parts(struct repair *repair, const struct graph *graph,
 			      const struct routing_options *options)
 {
 	if (repair->from_baseline.gained || has_new_hosts(repair))
-		set_baseline(repair, with_replacements(repair->previous, graph), graph);
+		change_baseline(repair, with_replacements(repair->previous, graph), graph);
 	if (!repair->from_baseline.gained)
 		return has_new_hosts(repair);
 	if (can_grow(repair->baseline))
-		set_baseline(repair,
-			     grow_baseline(repair->baseline, repair->previous, graph, options),
-			     graph);
+		change_baseline(repair,
+				grow_baseline(repair->baseline, repair->previous, graph, options),
+				graph);
 	return true;
 }
 
@@ -220,7 +227,7 @@ struct solution *repair_routes(const struct solution *previous, const struct gra
 					 MAX(previous->routes.drift, DRIFT_FAULTS);
 
 	if (mended)
-		set_baseline(&repair, baseline_from(review), graph);
+		change_baseline(&repair, baseline_from(review), graph);
 	if (!same_fabric && (take_in_new_parts(&repair, graph, options) || renamed)) {
 		drift = DRIFT_GROWTH;
 		late_hosts = MIN(late_hosts + renamed + repair.from_previous.new_hosts, UINT16_MAX);
