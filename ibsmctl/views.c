@@ -94,6 +94,8 @@ const struct view views[] = {
 	  "the fabric as ibnetdiscover text, JSON, Graphviz or for Slurm", show_topology },
 	{ "report", "[--output FILE] [--from FILE]",
 	  "one HTML page: the fabric drawn, with the findings", show_report },
+	{ "survey", "[--output FILE]", "device models, firmware and tested facts, for a bug report",
+	  show_survey },
 
 	{ "plan",
 	  "FILE [--fail NODE[:PORT]]... [--engine ENGINES] [--lmc N] [--lanes N] [--jobs FILE] [--tables FILE] [--top N]",

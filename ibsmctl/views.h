@@ -48,11 +48,13 @@ command_fn convert_command;
 view_fn show_each_message, show_each_listing, show_each_path;
 
 /* Each in a file of its name. */
-view_fn show_audit;
 view_fn show_status, show_doctor, show_top, show_metrics;
+view_fn show_audit, show_survey;
 command_fn help_command, complete_command;
 /* plan/plan.c and report/commands.c */
 view_fn show_plan, show_topology, show_report;
+/* Writes in place, so that the path may be a pipe or a device; "-" is standard output. */
+bool write_text(const char *path, const char *text, GError **error);
 
 /*
  * doctor.c: the doctor's result, its rows worst first, with the cabling compared against a

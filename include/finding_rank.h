@@ -43,6 +43,7 @@ enum rank {
 	RANK_RIVAL_MANAGER,
 	RANK_NO_MASTER,
 	RANK_BLACK_HOLE,
+	RANK_REFUSED_FABRIC,
 };
 
 static inline const char *rank_severity(unsigned rank)

@@ -61,7 +61,8 @@ struct smp_reply {
 	enum mad_outcome outcome;
 	uint16_t status;
 	uint8_t attempts;
-	const uint8_t *data; /* SMP_DATA_SIZE bytes, when MAD_OK */
+	uint32_t round_trip_us; /* of the last attempt, if it was answered */
+	const uint8_t *data;	/* SMP_DATA_SIZE bytes, when MAD_OK */
 };
 
 struct smp_request {

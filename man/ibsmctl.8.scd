@@ -250,6 +250,12 @@ is stored and the ports that are present hold their keys.
 *topology* [[*--format*] *ibnetdiscover*|*json*|*dot*|*slurm*] [*--from* _file_]
 	The fabric as text. With *--from*, that of an *ibnetdiscover* file.
 
+*survey* [*-o*|*--output* _file_]
+	Ask every device, with Gets alone, for its model and firmware, time its
+	answers, and test the facts about NVIDIA's devices that ibsmd only infers.
+	The result, in _ibsmd-survey.json_, has no names, GUIDs or keys. It needs
+	the right to act.
+
 *report* [*-o*|*--output* _file_] [*--from* _file_]
 	One self-contained HTML page: the fabric drawn by level, and the
 	findings.

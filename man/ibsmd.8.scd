@@ -42,7 +42,7 @@ Flags override the files. Every option of *ibsmd.yaml*(5) is also a flag, as in
 *--observe*
 	Only watch a fabric that another manager runs. The port is not marked as a
 	manager's, nothing but Gets is sent, and no second has more SMPs than
-	*--observe-rate* (10,000). See *doctor* and *audit* in
+	*--observe-rate* (10,000). See *doctor*, *audit* and *survey* in
 	*ibsmctl*(8).
 
 *-g*, *--guid* _guid_

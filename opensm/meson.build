@@ -1,7 +1,7 @@
 # Each folder may use those listed before it. All of these run unchanged in tests/sim.
 sm_sources = []
 foreach part : ['policy', 'config', 'model', 'ledger', 'core', 'store', 'mcast', 'discovery',
-                'plan', 'apply', 'tenants', 'sweep', 'sa', 'ha', 'monitor', 'manager']
+                'plan', 'apply', 'tenants', 'sweep', 'sa', 'ha', 'monitor', 'survey', 'manager']
   subdir(part)
 endforeach
 

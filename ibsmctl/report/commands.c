@@ -66,8 +66,7 @@ static const struct format *find_format(const char *name, GError **error)
 	return NULL;
 }
 
-/* Writes in place, so that the path may be a pipe or a device; "-" is standard output. */
-static bool write_text(const char *path, const char *text, GError **error)
+bool write_text(const char *path, const char *text, GError **error)
 {
 	bool piped = !strcmp(path, "-");
 	FILE *file = piped ? stdout : fopen(path, "we");

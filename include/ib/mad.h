@@ -23,6 +23,7 @@ enum mad_class {
 	CLASS_SMP_LID = 0x01,
 	CLASS_SA = 0x03,
 	CLASS_PERFORMANCE = 0x04,
+	CLASS_NVIDIA = 0x0a,
 	CLASS_REPLICATION = 0x0d, /* a vendor class: state between ibsmd instances */
 	CLASS_CONGESTION = 0x21,
 	CLASS_SMP_DIRECTED = 0x81,

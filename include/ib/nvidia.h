@@ -113,3 +113,21 @@ enum {
 	NOTICE_VIOLATED_VPORT = WIRE_BYTES(60, 2),
 	NOTICE_VENDOR_TRAP = WIRE_BYTES(62, 2), /* the number, if the Notice is not generic */
 };
+
+/* HierarchyInfo, of a switch whose port 0 has this capability. The modifier's low byte is a port.
+ */
+enum { ATTR_HIERARCHY_INFO = 0x1e, HIERARCHY_INDEX_SHIFT = 8 };
+#define CAP_HIERARCHY_INFO 0x80000000U
+enum { HIERARCHY_TEMPLATE = WIRE_BYTES(0, 8), HIERARCHY_TOP_INDEX = WIRE_BYTES(9, 1) };
+enum { TEMPLATE_SWITCH_PLANES = 4 };
+
+/* GeneralInfo of CLASS_NVIDIA, as rdma-core's vendstat reads it. Offsets are in the whole MAD. */
+enum { VS_GENERAL_INFO = 0x17 };
+enum {
+	VS_FW_MAJOR = WIRE_BYTES(65, 1),
+	VS_FW_MINOR = WIRE_BYTES(66, 1),
+	VS_FW_SUBMINOR = WIRE_BYTES(67, 1),
+	VS_FW_WIDE_MAJOR = WIRE_BYTES(100, 4),
+	VS_FW_WIDE_MINOR = WIRE_BYTES(104, 4),
+	VS_FW_WIDE_SUBMINOR = WIRE_BYTES(108, 4),
+};

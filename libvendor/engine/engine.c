@@ -186,6 +186,9 @@ static void tell_smp_owner(struct transaction *transaction, enum mad_outcome out
 		.outcome = outcome,
 		.status = response ? status_of(response) : 0,
 		.attempts = MIN(transaction->attempts, UINT8_MAX),
+		.round_trip_us = response ? MAX(response->received_us, transaction->sent.first_us) -
+						    transaction->sent.first_us :
+					    0,
 		.data = response && outcome == MAD_OK ? response->mad + SMP_DATA : NULL,
 	};
 

@@ -64,6 +64,7 @@ static const struct command commands[] = {
 	{ "doctor", show_doctor, ANYONE, "job:s hosts:s since_ms:i until_ms:i " },
 	{ "top", show_top, ANYONE, "node:s port:i job:s hosts:s since_ms:i until_ms:i top:i " },
 	{ "audit", show_audit, ANYONE, "" },
+	{ "survey", do_survey, CHANGES, "" },
 	{ "metrics", show_metrics, ANYONE, "brief:b " },
 	{ "config-show", show_config, ANYONE, "" },
 	{ "log-level", do_log_level, CHANGES_IF_GIVEN, "level:s " },

@@ -135,6 +135,13 @@ static void check_subnet(struct doctor *doctor)
 		tell(finding->remedy,
 		     "The manager keeps trying; `ibsmctl events --follow` shows what stops it.");
 	}
+	if (doctor->sm->refusal) {
+		finding = add_own(doctor, "multi_plane", RANK_REFUSED_FABRIC);
+		tell(finding->problem, "ibsmd cannot run this fabric");
+		tell(finding->evidence, "%s.", doctor->sm->refusal);
+		tell(finding->remedy,
+		     "Use NVIDIA's manager. If that switch is removed, restart ibsmd.");
+	}
 	if (sweeper->paused) {
 		finding = add_own(doctor, "sweeps_off", RANK_SETTINGS);
 		tell(finding->problem, "sweeps are switched off");
@@ -219,7 +226,7 @@ void check_managers(struct doctor *doctor)
 	check_subnet(doctor);
 	if (doctor->sm->config->observe)
 		check_observed(doctor);
-	else
+	else if (!doctor->sm->refusal)
 		check_election(doctor);
 	check_settings(doctor);
 	check_tenants(doctor);

@@ -9,7 +9,7 @@ console_common = declare_dependency(
 # The commands need only a manager, so they run on the modelled fabric too; the doors need libuv.
 commands = declare_dependency(
   link_with: static_library('commands',
-    'audit.c',
+    'audit.c', 'survey.c',
     'actions.c', 'call.c', 'commands.c', 'counters.c', 'scheduler.c', 'doctor.c', 'doctor_counters.c',
     'doctor_links.c', 'doctor_managers.c', 'doctor_nodes.c', 'doctor_tenants.c', 'events.c',
     'health.c', 'inventory.c', 'jobs.c', 'keys.c', 'lookup.c', 'metrics.c', 'partitions.c',

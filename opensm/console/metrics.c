@@ -132,13 +132,17 @@ static void write_audit(struct scrape *scrape, const struct manager *manager)
 static void write_managers(struct scrape *scrape, const struct manager *manager)
 {
 	g_autoptr(GArray) infos = ha_managers(manager->ha);
-	unsigned in_step = 0, unknown = 0, differing = 0;
+	unsigned in_step = 0, unknown = 0, differing = 0, masters = 0;
 
 	for_each_element (const struct manager_info, info, infos) {
 		in_step += info->state == SM_STANDBY && info->replica == REPLICA_IN_STEP;
 		unknown += info->unknown && !info->is_self;
 		differing += info->config_differs;
+		masters += info->state == SM_MASTER;
 	}
+	if (manager->sm.config->observe)
+		single(scrape, "observed_masters", "Managers that answer an observer as master.",
+		       masters);
 	write_audit(scrape, manager);
 	family(scrape, "build_info", "The version.");
 	sample(scrape, "{version=", IBSMD_VERSION, 1);

@@ -284,7 +284,7 @@ void await_scope(struct call *call, call_step_fn *then)
 
 	if (!of_job && !scope->until_ms)
 		call->step = read_afresh;
-	else if (!of_job || (call->sm->routes && (call->sm->serving || scope->until_ms)))
+	else if (!of_job || (call->sm->routes && (sm_is_watching(call->sm) || scope->until_ms)))
 		call_offload(call, prepare, work_out, read_afresh);
 	else
 		call_fail(

@@ -33,6 +33,7 @@ struct sm {
 	GPtrArray *m_key_secrets; /* of char *: the same for keys that differ from port to port */
 
 	enum sm_state state;
+	char *refusal;		  /* why we leave this fabric alone until a restart; or NULL */
 	uint16_t predecessor_lid; /* of the master that we last stood by for; 0 if none */
 	bool serving;		  /* master, with routes: the SA answers */
 

@@ -167,7 +167,11 @@ void ha_on_discovered(struct ha *ha)
 
 	if (ha->sm->config->observe)
 		onlooker_poll(ha, true);
-	if (!self || ha->view == VIEW_LINK_DOWN || ha->sm->config->observe)
+	if (ha->sm->refusal && ha->role != ROLE_NOT_ACTIVE) {
+		standby_leave_master(ha);
+		ha_set_role(ha, ROLE_NOT_ACTIVE);
+	}
+	if (!self || ha->view == VIEW_LINK_DOWN || ha->sm->config->observe || ha->sm->refusal)
 		return;
 	ha_check_clock(ha);
 	if (!port_can(self, CAP_IS_SM))

@@ -128,7 +128,7 @@ static bool obey(struct ha *ha, unsigned control, const struct sm_info *caller)
 		     "the master (port GUID 0x%016" PRIx64 ") has disabled this manager, "
 		     "which will not take over; is it among the master's allowed_managers?",
 		     caller->guid);
-	} else if (control == SM_GO_STANDBY && sm->state == SM_NOT_ACTIVE) {
+	} else if (control == SM_GO_STANDBY && sm->state == SM_NOT_ACTIVE && !sm->refusal) {
 		standby_begin(ha);
 	} else if (control == SM_DISCOVER && sm->state == SM_STANDBY) {
 		standby_begin(ha);

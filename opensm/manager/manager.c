@@ -11,6 +11,7 @@
 #include "monitor/monitor.h"
 #include "sa/sa.h"
 #include "store/store.h"
+#include "survey/survey.h"
 #include "sweep/sweeper.h"
 #include "tenants/tenants.h"
 
@@ -98,6 +99,7 @@ static void close_core(struct manager *manager)
 	g_array_unref(sm->m_keys);
 	g_ptr_array_unref(sm->m_key_secrets);
 	g_array_unref(sm->observers);
+	g_free(sm->refusal);
 	policy_unref(sm->policy);
 	config_unref(sm->config);
 	g_clear_error(&manager->reload_error);
@@ -129,6 +131,7 @@ struct manager *manager_new(struct loop *loop, struct transport *transport, stru
 	manager->ha = ha_new(sm, manager->sweeper, manager->store);
 	manager->monitor = monitor_new(sm, manager->sweeper);
 	manager->lost_routes = lost_routes_new(sm);
+	manager->survey = survey_new(sm);
 	manager_connect(manager);
 	return manager;
 }
@@ -196,6 +199,7 @@ void manager_free(struct manager *manager)
 	tenants_free(manager->tenants);
 	mft_free(manager->mft);
 	groups_free(manager->groups);
+	survey_free(manager->survey);
 	passes_abandon(&manager->sm);
 	close_core(manager);
 }

@@ -15,6 +15,7 @@ struct manager {
 	struct ha *ha;
 	struct monitor *monitor;
 	struct lost_routes *lost_routes;
+	struct survey *survey;
 	GError *reload_error; /* why the last reload was refused, if it was */
 	uint64_t started_ms;  /* wall clock */
 };

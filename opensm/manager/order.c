@@ -53,6 +53,7 @@ static void serving_changed(struct sm *sm)
 static void published(struct sm *sm)
 {
 	if (sm->config->observe) { /* another manager's routes: nothing is planned on them */
+		lost_routes_on_published(parts(sm)->lost_routes);
 		tell_observers(sm, published);
 		return;
 	}

@@ -127,6 +127,7 @@ enum port_block {
 	BLOCK_TOO_FAR,
 	BLOCK_REFUSES,
 	BLOCK_NO_ROOM,
+	BLOCK_PLANES,
 	BLOCK_WAS_HOST,
 };
 
@@ -169,6 +170,7 @@ struct node {
 	bool present : 1;	/* one of its ports is reachable */
 	bool was_present : 1;	/* at the end of the last discovery */
 	bool needs_setup : 1;	/* see node_request_setup() */
+	uint8_t plane_signs;	/* sweep/planes.h */
 	uint8_t read_failures;	/* Gets in a row that went unanswered */
 	uint8_t write_failures; /* Sets in a row that were lost or refused */
 

@@ -191,6 +191,8 @@ const char *block_reason(enum port_block block)
 			"is beyond the 63 hops of a directed route; move the manager closer",
 		[BLOCK_REFUSES] =
 			"does not accept its settings; check its M_Key, cable and firmware",
+		[BLOCK_PLANES] =
+			"is a multi-plane XDR switch, which ibsmd cannot run; unplug it, or use NVIDIA's manager",
 		[BLOCK_NO_ROOM] =
 			"has too small a forwarding table for the LIDs in use, or no LID is left for it; lower lmc or replace it",
 		[BLOCK_WAS_HOST] =

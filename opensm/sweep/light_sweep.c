@@ -172,7 +172,10 @@ static unsigned retry_period_ms(const struct port *port)
 {
 	if (port->blocked == BLOCK_SILENT)
 		return port->reported_block == BLOCK_SILENT ? 2000 : TICK_MS;
-	return port->blocked == BLOCK_REFUSES || port->blocked == BLOCK_NO_ROOM ? 60000 : 10000;
+	return port->blocked == BLOCK_REFUSES || port->blocked == BLOCK_NO_ROOM ||
+			       port->blocked == BLOCK_PLANES ?
+		       60000 :
+		       10000;
 }
 
 static void retry_blocks(struct light_sweep *light_sweep)

@@ -2,4 +2,4 @@ sm_sources += files('actions.c', 'adaptive.c',
                     'calm.c', 'claim.c', 'digests.c', 'keys.c', 'light_sweep.c', 'planning.c',
                     'report.c', 'sweeper.c', 'service.c', 'sweep.c', 'traps.c',
                     'leftovers.c', 'preview.c', 'vendor_reads.c',
-                    'watch.c', 'watch_audit.c', 'vports.c')
+                    'planes.c', 'watch.c', 'watch_audit.c', 'vports.c')

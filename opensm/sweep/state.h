@@ -172,6 +172,9 @@ void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bo
 void routing_job_run(struct routing_job *job);
 void routing_job_clear(struct routing_job *job);
 
+/* planes.c */
+step_fn planes_read, planes_refuse;
+
 /* actions.c */
 /* Hosts that are away no longer hold a share of the cables. Returns the end ports that did. */
 GPtrArray *release_absent_hosts(struct fabric *fabric);

@@ -204,6 +204,8 @@ static enum progress cut_multicast(struct sweeper *sweeper)
 
 static const struct step steps[] = {
 	{ .run = discover, .flags = READS },
+	{ .run = planes_read, .flags = READS },
+	{ .run = planes_refuse, .flags = READS },
 	{ .run = leftovers_read, .flags = READS },
 	{ .run = hold_election, .flags = READS },
 	{ .run = survey_vports, .flags = READS },

@@ -115,7 +115,7 @@ void watch_audit(struct watch *watch)
 	g_autoptr(GPtrArray) switches = plan_switches(sm->fabric);
 
 	g_free(watch->status.obstacle);
-	watch->status.obstacle = find_obstacle(sm->fabric, switches);
+	watch->status.obstacle = g_strdup(sm->refusal) ?: find_obstacle(sm->fabric, switches);
 	if (watch->status.obstacle) {
 		watch_end_hurry(watch);
 		return;

@@ -52,7 +52,7 @@ static unsigned node_info(const struct call *call)
 	put(call->data, IB_NODE_CLASS_VERS_F, 1);
 	put(call->data, IB_NODE_TYPE_F, spec->type);
 	put(call->data, IB_NODE_NPORTS_F, spec->port_count);
-	put64(call->data, IB_NODE_SYSTEM_GUID_F, spec->guid);
+	put64(call->data, IB_NODE_SYSTEM_GUID_F, call->node->system_guid ?: spec->guid);
 	put64(call->data, IB_NODE_GUID_F, spec->guid);
 	put64(call->data, IB_NODE_PORT_GUID_F, call->port->guid);
 	put(call->data, IB_NODE_PARTITION_CAP_F, spec->partition_cap);
@@ -416,5 +416,7 @@ int agent_serve(struct packet *packet)
 		memset(call.data, 0, SMP_DATA_SIZE);
 	if (is_nvidia_attribute(attribute))
 		return nvidia_serve(call.port, attribute, call.modifier, call.set, call.data);
+	if (attribute == 0x1e)
+		return hierarchy_serve(call.node, call.modifier, call.data);
 	return (int)dispatch(&call, attribute);
 }

@@ -155,6 +155,10 @@ int counters_serve(struct packet *packet);
 unsigned stored_route(const struct sim_node *node, unsigned lid);
 void store_routes(struct sim_node *node, unsigned first, const uint8_t *ports);
 int congestion_serve(struct packet *packet);
+
+/* product.c */
+int firmware_serve(struct packet *packet);
+int hierarchy_serve(const struct sim_node *node, uint32_t modifier, uint8_t *data);
 unsigned pkey_capacity(const struct sim_port *port);
 
 /* nvidia.c */

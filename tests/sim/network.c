@@ -277,6 +277,8 @@ static void arrive(void *arg)
 		serve(packet, counters_serve);
 	else if (get(packet->mad, IB_MAD_MGMTCLASS_F) == IB_CC_CLASS && !is_response(packet->mad))
 		serve(packet, congestion_serve);
+	else if (get(packet->mad, IB_MAD_MGMTCLASS_F) == 0x0a && !is_response(packet->mad))
+		serve(packet, firmware_serve);
 	else
 		kernel_receive(packet);
 }

@@ -203,6 +203,11 @@ struct sim_node {
 	unsigned tick; /* write: symbol times in a tick of the transmit wait; 0 if it will not tell
 			*/
 
+	/* Write: its make. */
+	uint32_t firmware[3]; /* the version; if 0, it is silent on that */
+	uint64_t system_guid; /* 0: its node GUID */
+	bool has_planes;      /* by its HierarchyInfo, if spec.capabilities_on has bit 31 */
+
 	/* Write: how its agent falls short of the usual. */
 	uint16_t refuses_sets_of; /* an attribute: Sets get an error, and change nothing */
 	uint16_t ignores_sets_of; /* an attribute: Sets are answered as Gets */

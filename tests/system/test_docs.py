@@ -35,3 +35,9 @@ def test_pages_that_the_code_names_exist():
                if path.suffix in (".c", ".h", ".py")]
     named = {page for path in sources for page in re.findall(r"docs/[\w/-]+\.md", path.read_text())}
     assert named and not [page for page in named if not (ROOT / page).exists()]
+
+
+def test_the_manual_lists_the_facts_of_the_survey():
+    facts = re.findall(r'\[FACT_\w+\] = {\s*"(\w+)"', (ROOT / "opensm/survey/facts.c").read_text())
+    listed = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/hardware.md").read_text(), re.MULTILINE)
+    assert facts and sorted(facts) == sorted(listed)

@@ -1,5 +1,8 @@
 """ibsmd --observe beside OpenSM."""
 
+import json
+import re
+
 import pytest
 
 from lab import wait_for
@@ -30,6 +33,10 @@ def test_faults_are_named_and_nothing_is_written(fabric):
     assert observer.ctl("counters", "poll").returncode == 0
     assert observer.ask("path", lab.names[lab.hosts[0]], lab.names[lab.hosts[-1]])["found"]
     assert observer.ctl("report").returncode == 0
+    assert "not testable here" in observer.ctl("survey").stdout
+    survey = (lab.dir / "ibsmd-survey.json").read_text()
+    assert sum(model["count"] for model in json.loads(survey)["models"]) == len(lab.names)
+    assert not re.search(r"HCA|[0-9a-f]{8}", survey)
 
     cable = lab.trunks[-1]
     lab.unlink(cable)

@@ -10,7 +10,7 @@ from typing import Iterator
 ROOT = Path(__file__).resolve().parents[3]
 PYTHON = "/usr/bin/python3"
 TOOLS = ["ibccquery", "ibnetdiscover", "ibstat", "ip", "osmtest", "perfquery", "ping", "saquery",
-         "sminfo"]
+         "sminfo", "smpquery"]
 READ_BY_ALL = ["/etc/group", "/etc/ld.so.cache", "/etc/localtime", "/etc/nsswitch.conf",
                "/etc/passwd"]
 

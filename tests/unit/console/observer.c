@@ -104,6 +104,8 @@ START_TEST(changes_are_noticed_within_the_interval)
 	sim_unplug(trunk);
 	assert_noticed("link_down", 1);
 	assert_has(text_at(finding("lost_link"), "place"), "s2 port 4");
+	sim_run(sim, 2000);
+	ck_assert(row_with(look("{'command':'doctor','hosts':'h[0-11]'}"), "kind", "lost_link"));
 	sim_replug(trunk);
 	assert_noticed("link_up", 1);
 	sim_unplug(host);

@@ -1,0 +1,1 @@
+sm_sources += files('adaptive.c', 'devices.c', 'facts.c', 'survey.c')
