@@ -130,7 +130,7 @@ void path_offer(struct query *query, const struct path_end *source,
 	}
 	wire_set(record, PR_PKEY, path.pkey);
 	wire_set(record, PR_SL, path.sl);
-	if (as_vport(source->base) || as_vport(destination->base))
+	if (!destination->far_gid && (as_vport(source->base) || as_vport(destination->base)))
 		wire_set(record, PR_HOP_LIMIT, VPORT_HOP_LIMIT);
 	if (index >= MIN(source->lid_count, destination->lid_count))
 		wire_set(record, PR_PREFERENCE, PREFERENCE_SHARES_LID);

@@ -121,6 +121,10 @@ static int describe_port(struct ib_device *device, u32 number, struct ib_port_im
 					     .gid_tbl_len = GUIDS,
 					     .core_cap_flags = RDMA_CORE_PORT_IBA_IB,
 					     .max_mad_size = MAD_BYTES };
+	if (node_of(device)->is_function) /* as on mlx5, it has no QP0 */
+		fixed->core_cap_flags &= ~RDMA_CORE_CAP_IB_SMI;
+	if (node_of(device)->needs_grh)
+		fixed->core_cap_flags |= RDMA_CORE_CAP_IB_GRH_REQUIRED;
 	return 0;
 }
 

@@ -40,3 +40,12 @@ static inline struct port *port_named(struct vnode *node, uint number)
 /* port_info.c */
 void port_power_on(struct port *port);
 int access_port_info(const struct query *query);
+
+/* vports.c */
+int access_virtualization_info(const struct query *query);
+int access_vport_info(const struct query *query);
+int access_vnode_info(const struct query *query);
+int access_vport_states(const struct query *query);
+int access_vnode_description(const struct query *query);
+int access_vport_guids(const struct query *query);
+int access_vport_pkeys(const struct query *query);

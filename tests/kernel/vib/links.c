@@ -31,6 +31,7 @@ void link_set_state(struct port *port, u8 state)
 		if (state != IB_PORT_ARMED)
 			adapter_event(node, state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE :
 								      IB_EVENT_PORT_ERR);
+		functions_follow(node);
 	} else if (state <= IB_PORT_INIT && port->number) {
 		node->switch_info[SI_LIFE_CHANGE] |= SI_PORT_CHANGED;
 		trap_raise(node);
@@ -69,13 +70,14 @@ void link_retrain_soon(struct port *port)
 	keep_house_in(2);
 }
 
-/* Traps: a switch has only 128 to tell, and an adapter only 144. */
+/* Traps: a switch has only 128 to tell, and an adapter only 144 and that of its virtual ports. */
 
 void trap_raise(struct vnode *node)
 {
 	static u64 last_tid;
 
 	node->trap_tid = ++last_tid;
+	node->vendor_trap = 0;
 	node->trap_due = jiffies;
 	keep_house_in(0);
 }
@@ -108,8 +110,13 @@ static void trap_send(struct vnode *node)
 	put16(notice + 4, node->is_switch ? 128 : 144);
 	put16(notice + 6, lid);
 	put16(notice + (node->is_switch ? 10 : 12), lid);
-	if (!node->is_switch)
+	if (node->vendor_trap) {
+		put32(notice, 0x04000000 | VENDOR_ID);
+		put16(notice + 4, HOST_DEVICE_ID);
+		put16(notice + 62, node->vendor_trap);
+	} else if (!node->is_switch) {
 		memcpy(notice + 16, end->info + PI_CAPS, 4);
+	}
 	node->tally[T_traps]++;
 	packet_send(packet);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
- * Builds a two-level tree, and offers three files in debugfs under vib/:
+ * Builds a two-level tree, and offers these files in debugfs under vib/, beside that of
+ * functions.c:
  *
  *   control  "pull NODE PORT", "plug NODE PORT", "remove HOST", "add HOST", "mark TEXT"
  *   state    one line of JSON for each node
@@ -33,7 +34,7 @@ int node_count;
 #define AS_STRING(name) #name,
 const char *const tally_names[] = { TALLIES(AS_STRING) };
 
-static DEFINE_MUTEX(control_lock);
+DEFINE_MUTEX(control_lock);
 static struct device *parent;
 static struct dentry *folder;
 static struct debugfs_blob_wrapper trace;
@@ -107,6 +108,7 @@ static int set_power(struct vnode *node, bool on)
 			node_power_on(node);
 		error = adapter_add(node, parent);
 	} else {
+		functions_remove(node);
 		adapter_remove(node);
 	}
 	guard(spinlock_irqsave)(&fabric_lock);
@@ -242,6 +244,7 @@ static int __init vib_init(void)
 	folder = debugfs_create_dir("vib", NULL);
 	debugfs_create_file("control", 0200, folder, NULL, &control_fops);
 	debugfs_create_file("state", 0444, folder, NULL, &state_fops);
+	functions_offer(folder);
 	debugfs_create_blob("trace", 0444, folder, &trace);
 	return 0;
 }

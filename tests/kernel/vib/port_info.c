@@ -4,6 +4,8 @@
 
 #define HOST_CAPS 0x06504848   /* traps, SL mapping, extended speeds, notices, reregistration */
 #define SWITCH_CAPS 0x40504848 /* the same but the last, and MulticastFDBTop */
+#define HAS_CAPS2 0x8000
+#define CAPS2_VIRTUALIZATION 0x0004
 
 static bool is_base_port0(const struct port *port)
 {
@@ -40,7 +42,8 @@ void port_power_on(struct port *port)
 		return;
 	put64(info + PI_PREFIX, 0xfe80000000000000);
 	put16(info + PI_LID, node->is_switch ? 0 : 0xffff);
-	put32(info + PI_CAPS, node->is_switch ? SWITCH_CAPS : HOST_CAPS);
+	put32(info + PI_CAPS, node->is_switch ? SWITCH_CAPS : HOST_CAPS | HAS_CAPS2);
+	put16(info + PI_CAPS2, node->is_switch ? 0 : CAPS2_VIRTUALIZATION);
 	info[PI_GUID_CAP] = node->is_switch ? 1 : GUIDS;
 	info[PI_RESP_TIME] = 16;
 }
@@ -146,6 +149,7 @@ int access_port_info(const struct query *query)
 	if (!port)
 		return BAD_VALUE;
 	status = query->set ? set_port_info(port, data) : OK;
+	functions_follow(port->node);
 	memcpy(data, port->info, SMP_DATA_BYTES);
 	data[PI_LOCAL_PORT] = query->in_port;
 	data[PI_REREG_TIMEOUT] |= reregister;

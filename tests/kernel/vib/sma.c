@@ -11,6 +11,7 @@ void node_power_on(struct vnode *node)
 	memset(node->guids, 0, sizeof(node->guids));
 	put64(node->guids, node->guid);
 	node->trap_tid = 0;
+	node->virtualization.enabled = node->virtualization.changed = false;
 	node->congestion = (struct congestion){};
 	if (!node->is_switch) {
 		snprintf(node->description, 64, "%s vib%s", node->name, node->name + 1);
@@ -193,6 +194,13 @@ const struct mad_attribute subnet_attributes[] = {
 	{ IB_SMP_ATTR_VL_ARB_TABLE, ON_ALL, access_arbitration },
 	{ IB_SMP_ATTR_LINEAR_FORWARD_TABLE, ON_SWITCHES, access_lft },
 	{ IB_SMP_ATTR_MCAST_FORWARD_TABLE, ON_SWITCHES, access_mft },
+	{ cpu_to_be16(0xffb0), ON_ADAPTERS, access_virtualization_info },
+	{ cpu_to_be16(0xffb1), ON_ADAPTERS, access_vport_info },
+	{ cpu_to_be16(0xffb2), ON_ADAPTERS, access_vnode_info },
+	{ cpu_to_be16(0xffb3), ON_ADAPTERS, access_vport_states },
+	{ cpu_to_be16(0xffb4), ON_ADAPTERS, access_vnode_description },
+	{ cpu_to_be16(0xffb5), ON_ADAPTERS, access_vport_guids },
+	{ cpu_to_be16(0xffb6), ON_ADAPTERS, access_vport_pkeys },
 	{ MLNX_EXTENDED_PORT_INFO, ON_ALL, access_extended_port_info },
 	{},
 };

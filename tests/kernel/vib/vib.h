@@ -76,6 +76,7 @@ enum {
 	PI_REREG_TIMEOUT,
 	PI_RESP_TIME,
 	PI_THRESHOLDS,
+	PI_CAPS2 = 60,
 	PI_EXT_SPEEDS = 62,
 	PI_EXT_ENABLED,
 };
@@ -139,6 +140,13 @@ struct vnode {
 	u16 sa_lid; /* where its last SA request went */
 	struct congestion congestion;
 
+	u16 vendor_trap; /* the number of the trap that awaits its repress, unless it is generic */
+	struct {
+		bool enabled, changed;
+	} virtualization;
+	bool is_function, needs_grh;
+	struct vnode *adapter; /* of a virtual function; see functions.h */
+
 	u8 switch_info[64];
 	u8 *lft;
 	u64 *mft;
@@ -160,6 +168,7 @@ struct packet {
 };
 
 extern spinlock_t fabric_lock;
+extern struct mutex control_lock; /* held through each order from debugfs */
 extern struct vnode *nodes;
 extern int node_count;
 extern const char *const tally_names[];
@@ -228,3 +237,11 @@ void adapter_event(struct vnode *node, enum ib_event_type type);
 
 /* datagram.c */
 void adapter_receive(struct vnode *node, const struct packet *packet);
+
+/* functions.c and vports.c. Each takes the physical adapter. */
+void functions_offer(struct dentry *folder);  /* unlocked */
+void functions_remove(struct vnode *adapter); /* unlocked */
+void functions_follow(struct vnode *adapter); /* after a change to its port */
+bool functions_own_lid(struct vnode *adapter, u16 lid);
+void functions_receive(struct vnode *adapter, const struct packet *packet); /* for it or for them */
+void vport_state_changed(struct vnode *adapter);

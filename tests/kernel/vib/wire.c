@@ -200,25 +200,27 @@ static void arrive(struct port *port, struct packet *packet, int hops)
 	} else if (node->is_switch) {
 		switch_forward(node, port->number, packet, hops);
 	} else {
-		adapter_receive(node, packet);
+		functions_receive(node, packet);
 	}
 }
 
 static void carry(struct packet *packet)
 {
-	struct vnode *node = packet->source;
+	struct vnode *node = packet->source->adapter ?: packet->source;
 	struct port *end = end_port(node);
 	bool to_self =
-		packet->dlid < FIRST_MLID && (packet->dlid & ~lmc_mask(node)) == node_lid(node);
+		packet->dlid < FIRST_MLID && ((packet->dlid & ~lmc_mask(node)) == node_lid(node) ||
+					      functions_own_lid(node, packet->dlid));
 
 	if (packet->qpn <= 1 && !to_self && get_random_u32_below(100) < mad_loss_percent)
 		return packet_drop(node, packet, T_drop_random);
 	if (node->is_switch)
 		return switch_forward(node, 0, packet, 0);
-	if (!packet->is_smp && port_state(end) != IB_PORT_ACTIVE)
+	if (!packet->is_smp && (port_state(end) != IB_PORT_ACTIVE ||
+				port_state(end_port(packet->source)) != IB_PORT_ACTIVE))
 		return packet_drop(node, packet, T_drop_link);
 	if (to_self || (!packet->is_smp && packet->dlid >= FIRST_MLID))
-		adapter_receive(node, packet);
+		functions_receive(node, packet);
 	if (!to_self)
 		leave_by(end, 0, packet, 0);
 }

@@ -14,6 +14,7 @@ static void start_routers(const char *yaml)
 	sim_plug(&sim_add(fabric, "high", .type = NODE_ROUTER, .guid = 0xb0)->ports[1], &ports[3]);
 	sim_plug(&sim_add(fabric, "low", .type = NODE_ROUTER, .guid = 0xa0)->ports[1], &ports[4]);
 	sim_add_host(&ports[5], "h4");
+	sim_node(fabric, "h1")->nvidia.support = NVIDIA_ANSWERS;
 	start_on(fabric, yaml);
 }
 
@@ -99,6 +100,25 @@ START_TEST(a_dlid_picks_among_the_routers)
 	EQ(ask(host(1), &question), SA_NO_RECORDS);
 }
 
+START_TEST(a_guest_gets_the_hop_limit_of_a_routed_path)
+{
+	start_routers("prefix_routes: any any\nvirtual_ports: on");
+
+	struct sim_vport *guest = sim_vport_start(host(1), 1, 0x77);
+	struct question question = path_to("fec0::1");
+	uint8_t mad[MAD_SIZE];
+
+	sim_assert_settles(sim);
+	wire_set(question.record + PR_SGID, GID_GUID, 0x77);
+	encode(&question, mad);
+
+	g_autoptr(GBytes) reply = sim_vport_call(guest, mad);
+	const uint8_t *path = (const uint8_t *)g_bytes_get_data(reply, NULL) + SA_HEADER_SIZE;
+
+	EQ(wire_get(path, PR_DLID), host(LOW)->lid);
+	EQ(wire_get(path, PR_HOP_LIMIT), 255);
+}
+
 START_TEST(a_successor_has_the_routes_without_a_file)
 {
 	start_routers("prefix_routes: [fec0000000000002 b1, any a1]");
@@ -120,5 +140,6 @@ void add_router_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_router_that_is_away_gives_way, 0, 2);
 	tcase_add_test(tests, a_tenant_gets_only_its_own_router);
 	tcase_add_test(tests, a_dlid_picks_among_the_routers);
+	tcase_add_test(tests, a_guest_gets_the_hop_limit_of_a_routed_path);
 	tcase_add_test(tests, a_successor_has_the_routes_without_a_file);
 }
