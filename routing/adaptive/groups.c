@@ -247,7 +247,8 @@ struct port_groups *port_groups_new(const struct routes *routes, const struct po
 
 	groups = groups ?: group_by_port(routes, net);
 	network_free(net);
-	if (groups && any_choice(groups))
+	/* A fault that leaves a tree no choice is no reason to take every switch's tables down. */
+	if (groups && (any_choice(groups) || (previous && !groups->by_port)))
 		return groups;
 	*why_not = groups ? "no switch has a choice of up/down routes or of parallel cables" :
 			    "a choice among the parallel cables would close credit loops";

@@ -212,14 +212,14 @@ unsigned sim_exits(const struct sim_node *node, unsigned lid, uint8_t exits[SIM_
 	unsigned subgroups = group <= node->nvidia.group_top ? subgroup_count(&node->nvidia) : 0;
 	const uint8_t *masks = subgroups ? table_block(node, GROUP_TABLE, group / per_block) : NULL;
 
-	for (unsigned port = 0; port <= node->spec.port_count; port++) {
-		bool member = false;
+	for (unsigned byte = 0; byte <= node->spec.port_count / 8U; byte++) {
+		unsigned bits = 0;
 
-		for (unsigned sub = group % per_block; sub < MIN(group % per_block + subgroups, 2);
-		     sub++)
-			member |= masks[(sub + 1) * SUBGROUP_SIZE - 1 - port / 8] >> port % 8 & 1;
-		if (member)
-			exits[count++] = port;
+		for (unsigned sub = group % per_block; sub < MIN(group % per_block + subgroups, 2); sub++)
+			bits |= masks[(sub + 1) * SUBGROUP_SIZE - 1 - byte];
+		for (; bits; bits &= bits - 1)
+			if (8 * byte + __builtin_ctz(bits) <= node->spec.port_count)
+				exits[count++] = 8 * byte + __builtin_ctz(bits);
 	}
 	if (count == 1)
 		exits[count++] = NO_ROUTE;

@@ -41,6 +41,11 @@ def lose_mads(percent: int) -> None:
     write("/sys/module/vib/parameters/mad_loss_percent", str(percent))
 
 
+def offer_adaptive(reading: int) -> None:
+    """vib/adaptive.c lists the readings. 0 takes it away."""
+    write("/sys/module/vib/parameters/adaptive", str(reading))
+
+
 def state() -> State:
     return {node["name"]: node for node in map(json.loads, read(f"{VIB}/state").splitlines())}
 

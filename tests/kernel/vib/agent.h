@@ -37,6 +37,12 @@ static inline struct port *port_named(struct vnode *node, uint number)
 	return number > node->last_port ? NULL : &node->ports[node->is_switch ? number : 1];
 }
 
+/* adaptive.c */
+int access_general_info(const struct query *query);
+int access_ar_info(const struct query *query);
+int access_ar_groups(const struct query *query);
+int access_ar_lft(const struct query *query);
+
 /* port_info.c */
 void port_power_on(struct port *port);
 int access_port_info(const struct query *query);

@@ -162,9 +162,10 @@ static int node_init(struct vnode *node, const char *kind, int number, u64 guid,
 	node->ports = vzalloc((node->last_port + 1) * sizeof(*node->ports));
 	if (is_switch) {
 		node->lft = vmalloc(LFT_SIZE);
+		node->ar_lft = vzalloc(4 * LFT_SIZE);
 		node->mft = vzalloc(MFT_SIZE * sizeof(*node->mft));
 	}
-	if (!node->ports || (is_switch && (!node->lft || !node->mft)))
+	if (!node->ports || (is_switch && (!node->lft || !node->ar_lft || !node->mft)))
 		return -ENOMEM;
 	for (int i = 0; i <= node->last_port; i++) {
 		node->ports[i].node = node;
@@ -218,6 +219,7 @@ static void vib_exit(void)
 	for (int i = 0; nodes && i < hosts + LEAVES + SPINES; i++) {
 		vfree(nodes[i].ports);
 		vfree(nodes[i].lft);
+		vfree(nodes[i].ar_lft);
 		vfree(nodes[i].mft);
 	}
 	vfree(nodes);

@@ -202,5 +202,9 @@ const struct mad_attribute subnet_attributes[] = {
 	{ cpu_to_be16(0xffb5), ON_ADAPTERS, access_vport_guids },
 	{ cpu_to_be16(0xffb6), ON_ADAPTERS, access_vport_pkeys },
 	{ MLNX_EXTENDED_PORT_INFO, ON_ALL, access_extended_port_info },
+	{ cpu_to_be16(0xff17), ON_ALL, access_general_info },
+	{ cpu_to_be16(0xff20), ON_SWITCHES, access_ar_info },
+	{ cpu_to_be16(0xff21), ON_SWITCHES, access_ar_groups },
+	{ cpu_to_be16(0xff23), ON_SWITCHES, access_ar_lft },
 	{},
 };

@@ -13,6 +13,7 @@
 #define SWITCH_PORTS 36
 #define LFT_SIZE 49152
 #define MFT_SIZE 1024
+#define AR_GROUPS 64
 #define HOST_PKEYS 128
 #define SWITCH_PKEYS 32
 #define GUIDS 8
@@ -96,7 +97,7 @@ enum { ANY_BIT_TELLS, ONLY_A_KEY_TELLS, EMPTY_SLOTS_READ_0 };
 	X(path_queries) X(joins) X(leaves) X(sa_refusals) X(rmpp_segments) X(traps) X(sets) \
 	X(refused_sets) X(link_resets) X(drop_link) X(drop_route) X(drop_loop) X(drop_pkey) \
 	X(drop_qkey) X(drop_mtu) X(drop_vl) X(drop_mkey) X(drop_address) X(drop_no_buffer) \
-	X(drop_random) X(congestion_sets)
+	X(drop_random) X(congestion_sets) X(adaptive_hops) X(recoveries)
 /* clang-format on */
 #define AS_ENUM(name) T_##name,
 enum tally { TALLIES(AS_ENUM) TALLY_COUNT };
@@ -150,6 +151,8 @@ struct vnode {
 	u8 switch_info[64];
 	u8 *lft;
 	u64 *mft;
+	u8 ar_info[64], ar_groups[AR_GROUPS][64];
+	u8 *ar_lft;
 
 	struct ib_device *device; /* set while events may be raised */
 	struct list_head qps;
@@ -225,6 +228,9 @@ void trap_raise(struct vnode *node);
 
 /* sma.c */
 void node_power_on(struct vnode *node);
+
+/* adaptive.c */
+uint unicast_exit(struct vnode *node, const struct packet *packet);
 
 /* agent.c */
 bool agent_smp(struct vnode *node, u8 in_port, u8 *mad); /* in place; true if it is a reply */
