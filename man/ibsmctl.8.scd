@@ -265,7 +265,8 @@ is stored and the ports that are present hold their keys.
 *plan* _file_ [*--fail* _node_[:_port_]]... [*-R*|*--engine* _engines_] [*-l*|*--lmc* _n_] [*--lanes* _n_] [*--jobs* _file_] [*--tables* _file_] [*--top* _n_]
 	Route the fabric in an *ibnetdiscover* file and judge the result;
 	*--fail* shows what losing a switch or cable would do. *--jobs* forecasts
-	what *job start* gains for the host lists in a file, one on each line.
+	what *job start* gains for the host lists in a file, one on each line. An
+	engine whose name starts with *ar\_* adds a forecast with adaptive routing.
 
 *config convert* [_flag_...]
 	Print as YAML what *ibsmd* would read with the same flags, such as *-F*

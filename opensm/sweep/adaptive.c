@@ -57,13 +57,15 @@ static void make_way_at_ours(struct pass *pass, struct node *node, const struct 
 		adaptive_narrow(pass, node);
 }
 
-/* An LFT that was kept up has the switch's own LID. Any other is written before it is used. */
+/* Whether its LFT is to be believed. If not, that is written whole before the switch uses it. */
 static bool lft_was_kept_up(const struct sm *sm, const struct node *node)
 {
-	unsigned lid = node->ports[0].end->own.lid;
-
-	return (sm->policy->routing.adaptive || adaptive_recorded_blocks(sm, node) >= 0) &&
-	       lid < node->sw->lft_size && !node->sw->lft[lid];
+	if (!sm->policy->routing.adaptive && adaptive_recorded_blocks(sm, node) < 0)
+		return false;
+	for (unsigned lid = 1; lid < node->sw->lft_size; lid++)
+		if (node->sw->lft[lid] && node->sw->lft[lid] <= node->port_count)
+			return true;
+	return false;
 }
 
 static void make_way(struct pass *pass, struct node *node)

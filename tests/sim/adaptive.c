@@ -215,7 +215,8 @@ unsigned sim_exits(const struct sim_node *node, unsigned lid, uint8_t exits[SIM_
 	for (unsigned byte = 0; byte <= node->spec.port_count / 8U; byte++) {
 		unsigned bits = 0;
 
-		for (unsigned sub = group % per_block; sub < MIN(group % per_block + subgroups, 2); sub++)
+		for (unsigned sub = group % per_block; sub < MIN(group % per_block + subgroups, 2);
+		     sub++)
 			bits |= masks[(sub + 1) * SUBGROUP_SIZE - 1 - byte];
 		for (; bits; bits &= bits - 1)
 			if (8 * byte + __builtin_ctz(bits) <= node->spec.port_count)

@@ -61,6 +61,7 @@ struct dependencies {
 	uint64_t *waits_for; /* by channel, a row with a bit for each port and VL */
 	size_t row_words;
 	uint32_t *first; /* by switch: the index of its port 0 among all ports */
+	uint64_t *taken; /* by switch, a row: the exits of the present LID */
 	GString *cycle;
 	const struct channel *cycle_start;
 };
@@ -112,6 +113,34 @@ static void add_flow(const struct dependencies *all, const struct sim_port *in, 
 		channel->seen_sls |= 1U << sl;
 		add_flow(all, out->peer, vl, lid, sl);
 	}
+}
+
+/* The same where SLs are disregarded, which lets each switch be visited once. Gives its exits. */
+static const uint64_t *add_flow_on_one_vl(const struct dependencies *all, struct sim_node *node,
+					  unsigned lid)
+{
+	size_t own = index_of(all, node->ports, 0), words = all->row_words; /* no packet takes it */
+	uint64_t *taken = &all->taken[node->index * words];
+	uint8_t exits[SIM_EXITS_MAX];
+
+	if (all->channels[own].seen_lid == lid)
+		return taken;
+	all->channels[own].seen_lid = lid;
+	memset(taken, 0, words * sizeof(*taken));
+
+	unsigned count = sim_exits(node, lid, exits);
+
+	for (unsigned i = 0; i < count; i++)
+		if (onward(node, exits[i]))
+			taken[exits[i] / WORD_BITS] |= 1ULL << exits[i] % WORD_BITS;
+	for (unsigned i = 0; i < count; i++) {
+		const struct sim_port *out = onward(node, exits[i]);
+		const uint64_t *next = out ? add_flow_on_one_vl(all, out->peer->node, lid) : NULL;
+
+		for (size_t word = 0; next && word < words; word++)
+			all->waits_for[index_of(all, out, 0) * words + word] |= next[word];
+	}
+	return taken;
 }
 
 static bool reaches_cycle(struct dependencies *all, const struct sim_port *out, unsigned vl)
@@ -170,7 +199,9 @@ static void add_flows(const struct dependencies *all)
 					const struct sim_port *from = sources->pdata[i];
 					unsigned sl = all->vls > 1 ? connection_sl(from, lid) : 0;
 
-					if (sl != NO_SL)
+					if (all->vls == 1)
+						add_flow_on_one_vl(all, from->peer->node, lid);
+					else if (sl != NO_SL)
 						add_flow(all, from->peer, VL_DISCARD, lid, sl);
 				}
 }
@@ -249,7 +280,8 @@ static char *find_cycle(struct sim *sim, unsigned vls)
 	size_t count = (size_t)first[sim->switches->len] * vls, words = ports * vls / WORD_BITS + 1;
 	g_autofree struct channel *channels = g_new0(struct channel, count);
 	g_autofree uint64_t *waits_for = g_new0(uint64_t, count * words);
-	struct dependencies all = { sim, vls, channels, waits_for, words, first };
+	g_autofree uint64_t *taken = g_new(uint64_t, sim->switches->len * words);
+	struct dependencies all = { sim, vls, channels, waits_for, words, first, taken };
 
 	add_flows(&all);
 	for (unsigned block = 0; block < sim->inner->mft_blocks; block++)

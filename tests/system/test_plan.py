@@ -37,6 +37,14 @@ def test_perfect_tree(plan):
     assert not result["oddities"]
 
 
+@pytest.mark.parametrize("engine", ["ar_updn", "ar_ftree", "ar_minhop", "ar_torus"])
+def test_adaptive_forecast(plan, engine):
+    traffic = plan(text("ft3:8"), "-R", engine, "--json")["traffic"]
+    assert traffic["random_bandwidth"] < 0.7 and traffic["adaptive_random_bandwidth"] == 1
+    assert "with adaptive routing, random" in plan(text("ft2:4,2,6"), "-R", engine, "--fail", "s4")
+    assert "no switch has a choice" in plan(text("ft2:4,1,6"), "-R", engine)
+
+
 def test_for_people(plan):
     shown = plan(text("ft2:4,2,6"))
     assert "24 host ports, 6 switches, 8 cables between switches" in shown

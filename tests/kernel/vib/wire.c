@@ -172,7 +172,8 @@ static void switch_forward(struct vnode *node, u8 in_port, struct packet *packet
 				leave_by(&node->ports[out], in_port, packet, hops);
 		return;
 	}
-	out = dlid && dlid <= get16(node->switch_info + SI_LFT_TOP) ? unicast_exit(node, packet) : 255;
+	out = dlid && dlid <= get16(node->switch_info + SI_LFT_TOP) ? unicast_exit(node, packet) :
+								      255;
 	if (out > node->last_port || (out && out == in_port) || (!out && dlid != node_lid(node))) {
 		node->ports[in_port].counters.relay_errors++;
 		packet_drop(node, packet, T_drop_route);

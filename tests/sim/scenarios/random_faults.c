@@ -480,7 +480,7 @@ void add_tests(TCase *tests)
 	int first = 1, last = QUICK_SEEDS;
 
 	/* Seeds that once found faults. */
-	static const int hard_seeds[] = { 110, 365, 1335, 1536, 1589, 1641, 1711, 3166 };
+	static const int hard_seeds[] = { 110, 365, 1335, 1536, 1589, 1641, 1651, 1711, 3166 };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(hard_seeds) && !g_getenv("SIM_SEEDS"); i++)
 		tcase_add_loop_test(tests, the_fabric_survives_seed, hard_seeds[i],

@@ -299,8 +299,30 @@ START_TEST(a_switch_that_keeps_adaptive_routing_on_is_named)
 	ck_assert_ptr_null(row_with(findings(), "kind", "adaptive_routing_stuck"));
 }
 
+START_TEST(adaptive_routing_is_shown_and_a_switch_that_declines_is_named)
+{
+	bring_up(TREE, "");
+	sim_offer_adaptive(sim);
+	sim_node(sim, "s1")->refuses_sets_of = ATTR_AR_LFT;
+	ck_assert_ptr_null(at(ask("{'command':'status'}"), "routing.adaptive"));
+	sim_reconfigure(master, "adaptive_routing: true");
+	sim_assert_settles(sim);
+	assert_has(text_at(finding("adaptive_routing_declined"), "problem"), "s1");
+
+	const json_t *status = at(ask("{'command':'status'}"), "routing.adaptive");
+	const json_t *path = ask("{'command':'path','from':'h1','to':'h5'}");
+	const json_t *routes = ask_rows("{'command':'routes','node':'s0'}");
+
+	ck_assert_str_eq(text_at(status, "groups"), "tree");
+	ck_assert(number_at(status, "switches") == 1 && number_at(status, "declined") == 1);
+	ck_assert_str_eq(text_at(path, "hops.1.adaptive_ports"), "4-5");
+	ck_assert_ptr_null(at(path, "hops.2.adaptive_ports"));
+	ck_assert_ptr_nonnull(row_with(routes, "adaptive_ports", "4-5"));
+}
+
 void add_doctor_tests(TCase *tests)
 {
+	tcase_add_test(tests, adaptive_routing_is_shown_and_a_switch_that_declines_is_named);
 	tcase_add_test(tests, a_dropping_host_comes_first_despite_restarts);
 	tcase_add_test(tests, resets_that_were_asked_for_are_no_fault);
 	tcase_add_loop_test(tests, a_flapping_cable_is_told_once_up_or_down, 0, 2);
