@@ -13,6 +13,7 @@ add_project_arguments(
   language: 'c')
 
 crypt = dependency('libcrypt')
+curl = dependency('libcurl', include_type: 'system')
 glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
 gnutls = dependency('gnutls', include_type: 'system')
 ibmad = dependency('libibmad')
@@ -42,7 +43,7 @@ subdir('opensm')
 ibsmctl_sources = files(
   # the client
   'ibsmctl/arguments.c', 'ibsmctl/cabling.c', 'ibsmctl/cli.c', 'ibsmctl/complete.c',
-  'ibsmctl/daemon.c', 'ibsmctl/doctor.c', 'ibsmctl/each.c', 'ibsmctl/help.c',
+  'ibsmctl/daemon.c', 'ibsmctl/changes.c', 'ibsmctl/doctor.c', 'ibsmctl/each.c', 'ibsmctl/help.c',
   'ibsmctl/listings.c', 'ibsmctl/main.c', 'ibsmctl/metrics.c', 'ibsmctl/replies.c',
   'ibsmctl/audit.c', 'ibsmctl/survey.c',
   'ibsmctl/shell.c', 'ibsmctl/status.c', 'ibsmctl/table.c', 'ibsmctl/top.c', 'ibsmctl/views.c',

@@ -23,6 +23,35 @@ groups:
         annotations:
           summary: Part of the fabric is not up. Run `ibsmctl doctor` on {{ $labels.instance }}.
 
+      - alert: SwitchDown
+        expr: ibsmd_switch_down and on (instance) ibsmd_state{state="master"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The switch {{ $labels.node }} ({{ $labels.guid }}) has left the fabric."
+
+      - alert: CableDown
+        expr: ibsmd_link_down{peer_level!="0"} and on (instance) ibsmd_state{state="master"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The cable from {{ $labels.node }} port {{ $labels.port }} to {{ $labels.peer }} is down."
+
+      # A host that is off looks the same, so this waits for longer than a restart takes.
+      - alert: HostCableDown
+        expr: ibsmd_link_down{peer_level="0"} and on (instance) ibsmd_state{state="master"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.peer }} has no link to {{ $labels.node }} port {{ $labels.port }}."
+
+      - alert: LinkCongested
+        expr: ibsmd_port_wait_ratio > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} port {{ $labels.port }} to {{ $labels.peer }} waits {{ $value | humanizePercentage }} of the time. Run `ibsmctl top`."
+
       - alert: LinkUnhealthy
         expr: ibsmd_link_problem and on (instance) ibsmd_state{state="master"} == 1
         for: 2m
@@ -30,8 +59,13 @@ groups:
         annotations:
           summary: "{{ $labels.node }} port {{ $labels.port }} to {{ $labels.peer }}: {{ $labels.health }}."
 
+      # A counter has no series while it is 0, so increase() alone would miss its first jump.
       - alert: LinkErrorsRising
-        expr: increase(ibsmd_port_errors_total{counter=~"symbol|receive|link_recovery|link_integrity"}[1h]) > 100
+        expr: >-
+          max by (job, instance, node, guid, port) (
+            increase(ibsmd_port_errors_total{counter=~"symbol|receive|link_recovery|link_integrity"}[1h])
+            or max_over_time(ibsmd_port_recent_errors[1h])
+          ) > 100
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.node }} port {{ $labels.port }} has a bad signal. Check its cable."

@@ -16,7 +16,7 @@ install_data('examples/fat-tree.topo', 'ibsmd.yaml', install_dir: doc_dir / 'exa
 install_subdir('../docs', strip_directory: true, install_dir: doc_dir)
 
 install_subdir('slurm', install_dir: get_option('datadir') / 'ibsmd')
-install_data('ibsmd-alerts.yml', install_dir: doc_dir / 'examples')
+install_data('ibsmd-alerts.yml', 'ibsmd-dashboard.json', install_dir: doc_dir / 'examples')
 install_data('completion/ibsmctl.bash', rename: 'ibsmctl',
   install_dir: get_option('datadir') / 'bash-completion/completions')
 install_data('completion/_ibsmctl', install_dir: get_option('datadir') / 'zsh/vendor-completions')

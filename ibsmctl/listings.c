@@ -153,6 +153,8 @@ static const struct listing_format listings[] = {
 	  { "NODE", "node" }, { "PORT GUID", "port_guid", dim }, { ">LID", "lid" },
 	  { "STATE", "state", toned }, { ">PRIORITY", "priority" }, { "KIND", "ibsmd", software },
 	  { "COPY", "replica", replica }, { "", "silent_ms", remarks } } },
+	{ "event-types", "types", false, {
+	  { "TYPE", "type" }, { "SEVERITY", "severity", toned }, { "LATEST", "latest" } } },
 	{ "nodes", "nodes", true, {
 	  { "NODE", "node" }, { "TYPE", "type" }, { "GUID", "node_guid", dim }, { ">LID", "lid" },
 	  { "STATE", "state", toned }, { ">LINKS", "linked" }, { ">PORTS", "ports" },

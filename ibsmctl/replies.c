@@ -9,7 +9,7 @@
 #include "console/common/words.h"
 #include "views.h"
 
-enum { FOLLOW_BACKLOG = 10 };
+enum { FOLLOW_BACKLOG = 10, RECONNECT_US = 250 * 1000 };
 
 static void print_lines(const struct cli *cli, enum tone tone, const char *opening,
 			const json_t *lines)
@@ -111,6 +111,7 @@ int show_path(struct cli *cli, json_t *request, GError **error)
 struct event_printer {
 	const struct cli *cli;
 	bool printed;
+	uint64_t number; /* of the latest that has been seen */
 };
 
 static void print_event(void *arg, char *line, size_t length)
@@ -121,12 +122,13 @@ static void print_event(void *arg, char *line, size_t length)
 	struct tm local;
 	char when[32] = "";
 
-	if (cli->json) {
+	if (cli->json)
 		puts(line);
-		return;
-	}
 	printer->printed = true;
 	fields_split(&event, line);
+	printer->number = MAX(printer->number, field_number(&event, "number"));
+	if (cli->json)
+		return;
 
 	time_t seconds = (time_t)(field_number(&event, "time_ms") / 1000);
 	const char *severity = field(&event, "severity") ?: "";
@@ -138,6 +140,29 @@ static void print_event(void *arg, char *line, size_t length)
 	print_toned(cli, TONE_PLAIN, "  %s\n", field(&event, "text") ?: "");
 }
 
+/* Only a daemon that was there at first is waited for. */
+static void follow_events(struct cli *cli, json_t *request, GError **error)
+{
+	json_auto_t *question = json_pack("{ss si}", "command", "events", "last", 1);
+	json_auto_t *latest = daemon_ask(cli, question, error);
+	struct event_printer printer = {
+		cli,
+		.number = number_at(json_array_get(json_object_get(latest, "rows"), 0), "number")
+	};
+
+	for (bool told = false; latest && !cli_interrupted; g_usleep(RECONNECT_US)) {
+		printer.printed = false;
+		json_decref(daemon_call(cli, request, print_event, &printer, error));
+		if (!g_error_matches(*error, CLI_ERROR, EXIT_NO_DAEMON) || cli_interrupted)
+			return;
+		if (!told || printer.printed)
+			fprintf(stderr, "ibsmctl: %s; waiting for it\n", (*error)->message);
+		told = true;
+		g_clear_error(error);
+		json_object_set_new(request, "after", json_integer((json_int_t)printer.number));
+	}
+}
+
 int show_events(struct cli *cli, json_t *request, GError **error)
 {
 	if (!flag_at(request, "follow") && cli->json)
@@ -147,8 +172,12 @@ int show_events(struct cli *cli, json_t *request, GError **error)
 		json_object_set_new(request, "last", json_integer(FOLLOW_BACKLOG));
 
 	struct event_printer printer = { cli };
-	json_auto_t *result = daemon_call(cli, request, print_event, &printer, error);
+	json_auto_t *result = NULL;
 
+	if (flag_at(request, "follow"))
+		follow_events(cli, request, error);
+	else
+		result = daemon_call(cli, request, print_event, &printer, error);
 	if (result && !printer.printed)
 		print_toned(cli, TONE_DIM, "No such events.\n");
 	if (cli_interrupted) { /* Ctrl-C is the ordinary end of a stream */

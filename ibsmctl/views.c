@@ -19,6 +19,8 @@ const struct view views[] = {
 	{ "events",
 	  "[NODE [PORT]] [--follow] [--since TIME] [--last COUNT] [--severity LEVEL] [--event NAME] [--node NODE]",
 	  "what has happened, also before a restart", show_events },
+	{ "event-types", "", "the types of events, with the latest of each", show_listing },
+	{ "changes", "[--since TIME] [--all]", "what has changed since yesterday", show_changes },
 	{ "sms", "", "all subnet managers, and how far behind each standby is", show_listing },
 	{ "nodes", "[NODE] [--type TYPE]", "switches, hosts and routers", show_listing },
 	{ "ports", "[NODE [PORT]] [--type TYPE] [--problems]",
@@ -88,7 +90,7 @@ const struct view views[] = {
 	{ "partition export", "[SYNTAX]", "all partitions, as YAML or as partitions.conf",
 	  show_partition_export },
 
-	{ "metrics", "[--brief]", "metrics in Prometheus' format", show_metrics,
+	{ "metrics", "[--traffic DETAIL] [--brief]", "metrics in Prometheus' format", show_metrics,
 	  .section = "Export" },
 	{ "topology", "[FORMAT] [--format FORMAT] [--from FILE]",
 	  "the fabric as ibnetdiscover text, JSON, Graphviz or for Slurm", show_topology },

@@ -48,7 +48,7 @@ command_fn convert_command;
 view_fn show_each_message, show_each_listing, show_each_path;
 
 /* Each in a file of its name. */
-view_fn show_status, show_doctor, show_top, show_metrics;
+view_fn show_status, show_doctor, show_top, show_changes, show_metrics;
 view_fn show_audit, show_survey;
 command_fn help_command, complete_command;
 /* plan/plan.c and report/commands.c */

@@ -79,9 +79,18 @@ replies make an array.
 	them anew every 2 s, unless *--once* is given. A week of rates is kept.
 
 *events* [_node_ [_port_]] [*-f*|*--follow*] [*--since* _time_] [*-n*|*--last* _count_] [*--severity* _level_] [*--event* _type_]
-	The last 20,000 events, kept across restarts. A _time_ is a span such as
+	The last 20,000 events, kept across restarts and takeovers. A _time_ is a span such as
 	10m or 2h, a time such as '2026-03-01 14:30', or 14:30 for the last time
 	that the clock showed that. *--node* _node_ is the same as _node_.
+	*--follow* waits for a daemon that stops, and goes on where it was.
+
+*event-types*
+	Every _type_ of event, with its severity and the latest of that type.
+
+*changes* [*--since* _time_] [*--all*]
+	What has changed in the last 24 hours: switches and cables that are gone, new
+	or back, and other events by type and place. Ten of a kind are shown, or more
+	with *--all*.
 
 *audit*
 	On an observer: the black holes, credit loops and bandwidth of the
@@ -243,9 +252,9 @@ is stored and the ports that are present hold their keys.
 
 # COMMANDS THAT EXPORT
 
-*metrics* [*--brief*]
-	Metrics in Prometheus' text format. *--brief* leaves out the traffic of
-	each port.
+*metrics* [*--traffic* *ports*|*switches*|*none*] [*--brief*]
+	Metrics in Prometheus' text format, with the traffic of each port, only of each
+	switch, or of neither. *--brief* is *--traffic* *none*.
 
 *topology* [[*--format*] *ibnetdiscover*|*json*|*dot*|*slurm*] [*--from* _file_]
 	The fabric as text. With *--from*, that of an *ibnetdiscover* file.

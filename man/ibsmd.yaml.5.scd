@@ -145,6 +145,16 @@ override the environment, which overrides this file, which overrides opensm.conf
 	The least severe events to log. Default: info. In opensm.conf:
 	log\_flags.
 
+*log\_format*: _text|json_
+	With json, each line of the log is a JSON object. Default: text. A
+	change needs a restart.
+
+*webhook\_url*: _TEXT_
+	An http or https URL to post events to, as JSON.
+
+*webhook\_level*: _error|warning|info_
+	The least severe events to post. Default: warning.
+
 *state\_dir*: _PATH_
 	Where LIDs, groups, keys and events are kept. OSM\_CACHE\_DIR overrides
 	the files. Default: /var/lib/ibsmd. A change needs a restart.

@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(
 	gcc libc6-dev meson ninja-build pkg-config libcrypt-dev libedit-dev libglib2.0-dev
 	libgnutls28-dev libibmad-dev libibumad-dev libjansson-dev libmicrohttpd-dev libsqlite3-dev
-	libsystemd-dev libuv1-dev libxxhash-dev libyaml-dev scdoc
+	libcurl4-openssl-dev libsystemd-dev libuv1-dev libxxhash-dev libyaml-dev scdoc
 )
 LAB_PACKAGES=(check ibsim-utils infiniband-diags libibnetdisc-dev libumad2sim0 python3)
 TEST_PACKAGES=(

@@ -35,10 +35,13 @@ struct config {
 	unsigned device_port;
 
 	/* The process */
-	char *log_file;	    /* NULL: standard error */
-	unsigned log_level; /* enum severity */
-	char *state_dir;    /* OSM_CACHE_DIR overrides the default */
-	char *runtime_dir;  /* RUNTIME_DIRECTORY overrides the default */
+	char *log_file;		/* NULL: standard error */
+	unsigned log_level;	/* enum severity */
+	unsigned log_format;	/* enum log_format */
+	char *webhook_url;	/* NULL: none */
+	unsigned webhook_level; /* enum severity */
+	char *state_dir;	/* OSM_CACHE_DIR overrides the default */
+	char *runtime_dir;	/* RUNTIME_DIRECTORY overrides the default */
 	char *pid_file;
 	bool background;
 	bool once;

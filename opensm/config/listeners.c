@@ -184,11 +184,22 @@ static bool check_api_options(const struct api_settings *api, GError **error)
 		    quote(api->listen).text);
 }
 
+static bool check_webhook(struct builder *builder, GError **error)
+{
+	const char *url = builder->config->webhook_url;
+
+	return !url || g_regex_match_simple("^https?://[^/\\s]\\S*$", url, G_REGEX_CASELESS, 0) ||
+	       fail(error,
+		    "%s: webhook_url must start with http:// or https://, and have no blanks",
+		    builder_origin(builder, "webhook_url")->place);
+}
+
 bool finish_listeners(struct builder *builder, GError **error)
 {
 	const struct api_settings *api = &builder->config->api;
 
-	if (!check_port(builder, "metrics_listen", builder->config->metrics_listen, error) ||
+	if (!check_webhook(builder, error) ||
+	    !check_port(builder, "metrics_listen", builder->config->metrics_listen, error) ||
 	    !check_port(builder, "api_listen", api->listen, error))
 		return false;
 	if (!api->listen)

@@ -39,9 +39,16 @@ json_t *describe_observer(const struct manager *manager);
 call_step_fn do_reroute;
 /* partitions.c */
 call_step_fn show_partitions, show_partition_members, show_partitions_of;
+/* metrics.c: the values of "traffic", from the least detail to the most, and then NULL. */
+extern const char *const traffic_details[];
+#define TRAFFIC_HINT "traffic is none, switches or ports"
+/* events.c */
+call_step_fn show_event_types;
+/* Gathered by list_event_types.py, in order of name. The last has none. */
+extern const struct event_type all_event_types[];
 /* Each in a file of its name. */
 call_step_fn do_partition_change, do_partition_check, show_partition_export;
-call_step_fn show_events, show_topology, show_doctor, show_top, show_metrics;
+call_step_fn show_events, show_topology, show_doctor, show_top, show_changes, show_metrics;
 
 const char *sm_state_name(enum sm_state state);
 const char *own_state_name(const struct sm *sm);

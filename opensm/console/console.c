@@ -207,7 +207,7 @@ struct console *console_open(uv_loop_t *uv, struct manager *manager,
 	console->retry = timer_new(manager->sm.loop, retry, console);
 	open_socket(console);
 	reconfigured(console);
-	console_add_service(console, &metrics_service, NULL);
+	console_add_service(console, &metrics_service, &manager->sm);
 	sm_observe(&manager->sm, &observer, console);
 	return console;
 }

@@ -13,23 +13,13 @@ const struct port *far_end(const struct port_facts *facts)
 				   fabric_place(facts->doctor->sm->fabric, last.node_guid, last.port);
 }
 
-/* A cable that is down has two loose ends, and is reported once: from a switch, by lower GUID. */
-static bool reports_cable(const struct port_facts *facts)
-{
-	const struct port *port = facts->port, *far = far_end(facts);
-
-	if (port->peer || !far || !far->node->present || far->peer)
-		return true;
-	return port->node->sw && (!far->node->sw || port->node->guid <= far->node->guid);
-}
-
 static bool keeps_dropping(const struct port_facts *facts)
 {
 	const struct drops *drops = &facts->link.drops;
 	bool twice_lately = facts->port->peer && drops->in_hour > 1;
 
 	return (drops->in_day >= FLAPPING_DROPS || twice_lately) && !facts->link.disabled &&
-	       reports_cable(facts);
+	       reports_cable(facts->port, far_end(facts));
 }
 
 static uint64_t score_drops(const struct port_facts *facts, bool of_hosts)
@@ -174,17 +164,12 @@ static void explain_degraded(const struct port_facts *facts, struct finding *fin
 /* A cable that dropped and has not come back. The latest scores highest. */
 static uint64_t score_lost_link(const struct port_facts *facts)
 {
-	const struct port *port = facts->port;
 	const struct drops *drops = &facts->link.drops;
 
-	if (port->peer || !drops->in_day || !drops->last || drops->in_day >= FLAPPING_DROPS ||
-	    facts->link.disabled || port->blocked)
-		return 0;
-
-	const struct port *far = far_end(facts);
-	bool moved = far && far->peer;
-
-	return !moved && reports_cable(facts) ? drops->last->wall_ms : 0;
+	return drops->in_day < FLAPPING_DROPS &&
+			       cable_is_lost(facts->port, &facts->link, far_end(facts)) ?
+		       drops->last->wall_ms :
+		       0;
 }
 
 static void explain_lost_link(const struct port_facts *facts, struct finding *finding)

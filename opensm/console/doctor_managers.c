@@ -206,7 +206,7 @@ bool check_own_link(struct doctor *doctor)
 {
 	const struct port *self = doctor->sm->fabric->self;
 
-	if (!self || self->node->sw || port_state(self) != PORT_DOWN)
+	if (!own_link_is_down(doctor->sm))
 		return false;
 
 	struct finding *finding = add_own(doctor, "own_link_down", RANK_NO_MASTER);

@@ -9,17 +9,6 @@ static struct port_rates rates_of(const struct port_facts *facts, const struct p
 	return scope_rates(facts->doctor->scope, facts->doctor->manager, port);
 }
 
-/* Local time, as the log has it. */
-static struct phrase clock_text(uint64_t wall_ms)
-{
-	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((gint64)(wall_ms / 1000));
-	g_autofree char *text = time ? g_date_time_format(time, "%F %R") : NULL;
-	struct phrase phrase;
-
-	g_strlcpy(phrase.text, text ?: "?", sizeof(phrase.text));
-	return phrase;
-}
-
 /* Until a port has been watched for a while, the total is all there is to go by. */
 static uint64_t undated_waits(const struct port_facts *facts, struct port_rates rates)
 {

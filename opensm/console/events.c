@@ -149,6 +149,46 @@ static bool select_subject(struct call *call, struct filter *filter)
 	return true;
 }
 
+/* The history may also hold types of other versions. False if the call failed. */
+static bool check_type(struct call *call, const char *name)
+{
+	const struct history *history = call->manager->history;
+	struct guess guess = { name };
+
+	for (const struct event_type *type = all_event_types; type->name; type++) {
+		if (same_word(type->name, name))
+			return true;
+		guess_consider(&guess, type->name);
+	}
+	for (uint64_t at = history_first(history); at < history_end(history); at++)
+		if (same_word(history_at(history, at)->type, name))
+			return true;
+	return call_fail(call, FAULT_USAGE,
+			 "there is no event type %s; %s%s%s`ibsmctl event-types` lists them",
+			 quote(name).text, guess.best ? "perhaps " : "", guess.best ?: "",
+			 guess.best ? "? " : "");
+}
+
+void show_event_types(struct call *call)
+{
+	const struct history *history = call->manager->history;
+	g_autoptr(GHashTable) latest = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (uint64_t at = history_first(history); at < history_end(history); at++)
+		g_hash_table_insert(latest, (char *)history_at(history, at)->type,
+				    (void *)history_at(history, at));
+	for (const struct event_type *type = all_event_types; type->name; type++) {
+		const struct past_event *event = g_hash_table_lookup(latest, type->name);
+
+		row_begin(call->out);
+		row_text(call->out, "type", type->name);
+		row_text(call->out, "severity", severity_name(type->severity));
+		if (event)
+			row_text(call->out, "latest", event->text);
+		row_end(call->out);
+	}
+}
+
 void show_events(struct call *call)
 {
 	struct filter *filter = call_keep(call, g_new(struct filter, 1), free_filter);
@@ -162,13 +202,22 @@ void show_events(struct call *call)
 	if (severity && !parse_severity(call, severity, &filter->severity))
 		return;
 
-	if (!select_subject(call, filter))
+	if ((filter->type && !check_type(call, filter->type)) || !select_subject(call, filter))
 		return;
 	filter->listening = call_flag(call, "follow");
 	if (filter->listening)
 		events_listen(call->sm->events, wake, call);
 	call->cursor = history_end(call->manager->history);
 	call->step = go_back;
+
+	/* A number beyond the end is from a history that was lost, so all of this one is new. */
+	int64_t after = call_integer(call, "after", -1);
+
+	if (after < 0)
+		return;
+	call->cursor = (uint64_t)after < call->cursor ? (uint64_t)after + 1 :
+							history_first(call->manager->history);
+	call->step = go_forward;
 }
 
 bool parse_severity(struct call *call, const char *name, enum severity *severity)

@@ -86,6 +86,28 @@ struct link_status link_status(const struct manager *manager, const struct port 
 	return link;
 }
 
+bool reports_cable(const struct port *port, const struct port *far)
+{
+	if (port->peer || !far || !far->node->present || far->peer)
+		return true;
+	return port->node->sw && (!far->node->sw || port->node->guid <= far->node->guid);
+}
+
+bool cable_is_lost(const struct port *port, const struct link_status *link, const struct port *far)
+{
+	bool moved = far && far->peer;
+
+	return !port->peer && link->drops.in_day && link->drops.last && !link->disabled &&
+	       !port->blocked && !moved && reports_cable(port, far);
+}
+
+bool own_link_is_down(const struct sm *sm)
+{
+	const struct port *self = sm->fabric->self;
+
+	return self && !self->node->sw && port_state(self) == PORT_DOWN;
+}
+
 const char *health_name(enum health health)
 {
 	static const char *const names[HEALTH_COUNT] = {

@@ -38,6 +38,16 @@ struct link_status link_status(const struct manager *manager, const struct port 
 /* The times that a switch vanished with several cables at once. Those are not the cables' fault. */
 struct drops switch_drops(const struct manager *manager, const struct node *node);
 
+/*
+ * Whether a port's cable dropped within the day, is still down, and was not taken down or moved on
+ * purpose. `far` is the other end, or NULL if the model has lost it.
+ */
+bool cable_is_lost(const struct port *port, const struct link_status *link, const struct port *far);
+/* A cable that is down has two loose ends, and is reported once: from a switch, by lower GUID. */
+bool reports_cable(const struct port *port, const struct port *far);
+
+bool own_link_is_down(const struct sm *sm);
+
 const char *health_name(enum health health);
 const char *port_state_name(const struct port *port);
 

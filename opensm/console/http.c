@@ -101,7 +101,7 @@ const char *http_header(struct http_request *request, const char *name)
 					   name);
 }
 
-bool http_has_argument(struct http_request *request, const char *name)
+const char *http_argument(struct http_request *request, const char *name)
 {
 	return mhd.lookup_connection_value(request_of(request)->connection->handle,
 					   MHD_GET_ARGUMENT_KIND, name);

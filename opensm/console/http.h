@@ -50,7 +50,7 @@ void http_close(struct http *http);
 
 /* NULL if the request has none of that name. */
 const char *http_header(struct http_request *request, const char *name);
-bool http_has_argument(struct http_request *request, const char *name);
+const char *http_argument(struct http_request *request, const char *name);
 
 void http_admit(struct http_request *request);
 /* Takes the reference to `body`. */

@@ -6,6 +6,10 @@ console_common = declare_dependency(
     dependencies: sm),
   dependencies: sm)
 
+event_types = custom_target('event_types', output: 'event_types.c', depfile: 'event_types.d',
+  command: [find_program('list_event_types.py'), meson.project_source_root() / 'opensm', '@OUTPUT@',
+            '@DEPFILE@'])
+
 # The commands need only a manager, so they run on the modelled fabric too; the doors need libuv.
 commands = declare_dependency(
   link_with: static_library('commands',
@@ -16,7 +20,7 @@ commands = declare_dependency(
     'partition_change.c', 'partition_check.c', 'partition_export.c',
     'records.c', 'routes.c', 'settings.c',
     'status.c', 'load_cache.c', 'offload.c', 'reroute.c', 'topology.c',
-    'doctor_job.c', 'doctor_traffic.c', 'scope.c', 'top.c', 'vports.c',
+    'doctor_job.c', 'doctor_traffic.c', 'scope.c', 'top.c', 'changes.c', event_types, 'vports.c',
     dependencies: console_common),
   dependencies: console_common)
 

@@ -1,16 +1,27 @@
-/* The `metrics` command: Prometheus' text format. docs/console.md lists the families. */
+/* The `metrics` command: Prometheus' text format. docs/monitoring.md lists the families. */
 #include "console/commands.h"
 #include "console/health.h"
 #include "ha/ha.h"
 #include "mcast/groups.h"
 #include "monitor/monitor.h"
+#include "routing/tiers.h"
 #include "sa/sa.h"
 #include "store/store.h"
 #include "sweep/watch.h"
 
 enum { TEXT_PIECE_BYTES = 8192 };
 
+#define REPORTED_WAIT_SHARE 0.01F
+
+enum traffic_detail { TRAFFIC_NONE, TRAFFIC_SWITCHES, TRAFFIC_PORTS };
+
+const char *const traffic_details[] = { "none", "switches", "ports", NULL };
+
 struct scrape {
+	enum traffic_detail detail;
+	const struct graph *graph; /* NULL, like `levels`, before the first routes */
+	uint8_t *levels;
+	int32_t level; /* of the node being written */
 	GString *text;
 	GString *opening;   /* of the samples of the node being written, up to the port's number */
 	const char *family; /* the one being written, without "ibsmd_" */
@@ -22,6 +33,8 @@ static void free_scrape(void *arg)
 {
 	struct scrape *scrape = arg;
 
+	g_clear_pointer(&scrape->graph, graph_unref);
+	g_free(scrape->levels);
 	g_string_free(scrape->text, true);
 	g_string_free(scrape->opening, true);
 	g_free(scrape);
@@ -46,6 +59,14 @@ static void end_sample(struct scrape *scrape, uint64_t value)
 	append_text(scrape->text, "} ");
 	append_number(scrape->text, value);
 	g_string_append_c(scrape->text, '\n');
+}
+
+static void end_share(struct scrape *scrape, float share)
+{
+	char number[G_ASCII_DTOSTR_BUF_SIZE];
+
+	g_string_append_printf(scrape->text, "} %s\n",
+			       g_ascii_formatd(number, sizeof(number), "%.4f", share));
 }
 
 static void sample(struct scrape *scrape, const char *opening, const char *name, uint64_t value)
@@ -189,6 +210,26 @@ static void write_census(struct scrape *scrape)
 		sample(scrape, "{health=", health_name(health), census->links[health]);
 }
 
+/* 0 for an adapter, 1 for a leaf, and so on; GRAPH_NONE for a switch that has no routes. */
+static int32_t level_of(const struct scrape *scrape, const struct node *node)
+{
+	if (!node->sw)
+		return 0;
+
+	int32_t sw = scrape->graph ? graph_find_switch(scrape->graph, node->guid) : GRAPH_NONE;
+
+	return sw == GRAPH_NONE ? GRAPH_NONE : scrape->levels[sw];
+}
+
+static void level_label(struct scrape *scrape, const char *opening, int32_t level)
+{
+	append_text(scrape->text, opening);
+	append_text(scrape->text, "\"");
+	if (level != GRAPH_NONE)
+		append_number(scrape->text, level);
+	append_text(scrape->text, "\"");
+}
+
 static void open_node(struct scrape *scrape, const struct node *node)
 {
 	append_text(scrape->opening, "ibsmd_");
@@ -197,16 +238,120 @@ static void open_node(struct scrape *scrape, const struct node *node)
 	append_quoted(scrape->opening, node->name);
 	append_text(scrape->opening, ",guid=");
 	append_hex(scrape->opening, node->guid, 16);
-	append_text(scrape->opening, ",port=\"");
+	scrape->level = level_of(scrape, node);
+}
+
+static void begin_node_sample(struct scrape *scrape, const struct node *node)
+{
+	if (!scrape->opening->len)
+		open_node(scrape, node);
+	append_bytes(scrape->text, scrape->opening->str, scrape->opening->len);
+}
+
+static void begin_switch_sample(struct scrape *scrape, const struct node *node)
+{
+	begin_node_sample(scrape, node);
+	level_label(scrape, ",level=", scrape->level);
 }
 
 static void begin_port_sample(struct scrape *scrape, const struct port *port)
 {
-	if (!scrape->opening->len)
-		open_node(scrape, port->node);
-	append_bytes(scrape->text, scrape->opening->str, scrape->opening->len);
+	begin_node_sample(scrape, port->node);
+	append_text(scrape->text, ",port=\"");
 	append_number(scrape->text, port->number);
 	append_text(scrape->text, "\"");
+}
+
+/* `peer` may be NULL. */
+static void begin_cable_sample(struct scrape *scrape, const struct port *port,
+			       const struct port *peer)
+{
+	begin_port_sample(scrape, port);
+	level_label(scrape, ",level=", scrape->level);
+	label(scrape, ",peer=", peer ? port_label(peer).text : "");
+	level_label(scrape, ",peer_level=", peer ? level_of(scrape, peer->node) : GRAPH_NONE);
+}
+
+/* The cables of a switch that is gone are no news of their own, nor is one that was drained. */
+static void write_lost_cable(struct call *call, const struct port *port, enum counter unused)
+{
+	if (port->peer || !port->node->present)
+		return;
+
+	struct link_status link = link_status(call->manager, port);
+	const struct port *far =
+		fabric_place(call->sm->fabric, link.drops.peer.node_guid, link.drops.peer.port);
+
+	if (!cable_is_lost(port, &link, far) || link.drained ||
+	    (far && far->node->sw && !far->node->present))
+		return;
+	begin_cable_sample(call->state, port, far);
+	end_sample(call->state, 1);
+}
+
+static void write_lost_switch(struct call *call, const struct port *port, enum counter unused)
+{
+	if (port->node->present || !history_drops(call->manager->history, port).in_day ||
+	    drain_is_set(call->sm, port))
+		return;
+	begin_node_sample(call->state, port->node);
+	end_sample(call->state, 1);
+}
+
+static struct usage usage_of(const struct call *call, const struct port *port)
+{
+	const struct port_counters *counters =
+		port->peer && sm_is_watching(call->sm) ?
+			monitor_counters(call->manager->monitor, port) :
+			NULL;
+
+	return counters ? recent_usage(counters) : (struct usage){ 0 };
+}
+
+static void write_recent_errors(struct call *call, const struct port *port, enum counter unused)
+{
+	if (!monitor_errors(call->manager->monitor, port) || !usage_of(call, port).errors)
+		return;
+	begin_cable_sample(call->state, port, port->peer);
+	end_sample(call->state, usage_of(call, port).errors);
+}
+
+static void write_waiting(struct call *call, const struct port *port, enum counter unused)
+{
+	float share = usage_waited(usage_of(call, port));
+
+	if (share < REPORTED_WAIT_SHARE)
+		return;
+	begin_cable_sample(call->state, port, port->peer);
+	end_share(call->state, share);
+}
+
+static void write_switch_total(struct call *call, const struct port *own, enum counter counter)
+{
+	uint64_t total = 0;
+
+	for_each_port (port, own->node) {
+		const struct port_counters *counters =
+			monitor_counters(call->manager->monitor, port);
+
+		total += counters ? counter_total(counters, counter) : 0;
+	}
+	if (!total)
+		return;
+	begin_switch_sample(call->state, own->node);
+	end_sample(call->state, total);
+}
+
+static void write_busiest(struct call *call, const struct port *own, enum counter unused)
+{
+	float busiest = 0;
+
+	if (!own->node->present || !sm_is_watching(call->sm))
+		return;
+	for_each_port (port, own->node)
+		busiest = MAX(busiest, usage_sent(usage_of(call, port)));
+	begin_switch_sample(call->state, own->node);
+	end_share(call->state, busiest);
 }
 
 static void write_problem(struct call *call, const struct port *port, enum counter unused)
@@ -242,7 +387,7 @@ static void write_traffic(struct call *call, const struct port *port, enum count
 	const struct port_counters *counters = monitor_counters(call->manager->monitor, port);
 
 	if (counters) {
-		begin_port_sample(call->state, port);
+		begin_cable_sample(call->state, port, port->peer);
 		end_sample(call->state, counter_total(counters, counter));
 	}
 }
@@ -252,16 +397,38 @@ static const struct port_family {
 	const char *name, *help;
 	void (*write)(struct call *call, const struct port *port, enum counter counter);
 	enum counter counter;
+	enum traffic_detail detail; /* the least that has it */
+	bool of_switches;	    /* `write` gets their port 0; otherwise all other ports */
 } passes[] = {
 	{ "link_problem", "1 for each cable that has a problem.", write_problem },
 	{ "port_errors_total", "A port's error counters, where not 0.", write_errors },
-	{ "port_transmit_bytes_total", "Bytes sent.", write_traffic, COUNTER_TRANSMIT_BYTES },
-	{ "port_receive_bytes_total", "Bytes received.", write_traffic, COUNTER_RECEIVE_BYTES },
-	{ "port_transmit_packets_total", "Packets sent.", write_traffic, COUNTER_TRANSMIT_PACKETS },
-	{ "port_receive_packets_total", "Packets received.", write_traffic,
-	  COUNTER_RECEIVE_PACKETS },
+	{ "link_down", "1 for each cable that dropped within the day, and is still down.",
+	  write_lost_cable },
+	{ "switch_down", "1 for each switch that left within the day, and is still gone.",
+	  write_lost_switch, .of_switches = true },
+	{ "port_recent_errors",
+	  "Errors of the signal in the last five to ten minutes, where not 0.",
+	  write_recent_errors },
+	{ "port_wait_ratio",
+	  "The share of the last five to ten minutes spent waiting to send, from 0.01.",
+	  write_waiting },
+	{ "switch_transmit_bytes_total", "Bytes sent by all of a switch's ports.",
+	  write_switch_total, COUNTER_TRANSMIT_BYTES, TRAFFIC_SWITCHES, true },
+	{ "switch_transmit_wait_ticks_total", "Ticks that they waited.", write_switch_total,
+	  COUNTER_TRANSMIT_WAIT, TRAFFIC_SWITCHES, true },
+	{ "switch_busiest_port_ratio",
+	  "The highest share of line rate among them, in the last five to ten minutes.",
+	  write_busiest, 0, TRAFFIC_SWITCHES, true },
+	{ "port_transmit_bytes_total", "Bytes sent.", write_traffic, COUNTER_TRANSMIT_BYTES,
+	  TRAFFIC_PORTS },
+	{ "port_receive_bytes_total", "Bytes received.", write_traffic, COUNTER_RECEIVE_BYTES,
+	  TRAFFIC_PORTS },
+	{ "port_transmit_packets_total", "Packets sent.", write_traffic, COUNTER_TRANSMIT_PACKETS,
+	  TRAFFIC_PORTS },
+	{ "port_receive_packets_total", "Packets received.", write_traffic, COUNTER_RECEIVE_PACKETS,
+	  TRAFFIC_PORTS },
 	{ "port_transmit_wait_ticks_total", "Ticks with data but no credit to send it.",
-	  write_traffic, COUNTER_TRANSMIT_WAIT },
+	  write_traffic, COUNTER_TRANSMIT_WAIT, TRAFFIC_PORTS },
 };
 
 static void flush(struct call *call, size_t least)
@@ -281,7 +448,7 @@ static void write_node(struct call *call, struct node *node)
 
 	g_string_truncate(scrape->opening, 0);
 	for_each_port (port, node)
-		if (port->number)
+		if (!port->number == pass->of_switches)
 			pass->write(call, port, pass->counter);
 	flush(call, TEXT_PIECE_BYTES);
 }
@@ -299,8 +466,7 @@ static void next_pass(struct call *call)
 	struct scrape *scrape = call->state;
 	const struct port_family *pass = &passes[scrape->pass];
 
-	if (scrape->pass++ == G_N_ELEMENTS(passes) ||
-	    (pass->write == write_traffic && call_flag(call, "brief"))) {
+	if (scrape->pass++ == G_N_ELEMENTS(passes) || pass->detail > scrape->detail) {
 		flush(call, 0);
 		return;
 	}
@@ -333,10 +499,24 @@ static void begin_scrape(struct call *call)
 
 	scrape->text = g_string_new(NULL);
 	scrape->opening = g_string_new(NULL);
+	if (call->sm->routes) {
+		scrape->graph = graph_ref(call->sm->routes->graph);
+		scrape->levels = routes_tiers(call->sm->routes);
+	}
+
+	const char *traffic = call_flag(call, "brief")	   ? "none" :
+			      call_string(call, "traffic") ?:
+							     "ports";
+
+	while (!g_str_equal(traffic_details[scrape->detail], traffic))
+		scrape->detail++;
 	call_visit(call, count_node, write_summary);
 }
 
 void show_metrics(struct call *call)
 {
-	freshen_counters(call, begin_scrape);
+	if (g_strv_contains(traffic_details, call_string(call, "traffic") ?: "ports"))
+		freshen_counters(call, begin_scrape);
+	else
+		call_fail(call, FAULT_USAGE, TRAFFIC_HINT);
 }

@@ -3,32 +3,60 @@
 #include <microhttpd.h>
 #include <string.h>
 
+#include "console/commands.h"
+#include "console/health.h"
+
 #define TEXT_FORMAT "text/plain; version=0.0.4; charset=utf-8"
 
-static void refuse(struct http_request *request, unsigned status)
+static void say(struct http_request *request, unsigned status, const char *text)
 {
-	static const char hint[] = "ibsmd answers only GET /metrics\n";
+	char *line = g_strconcat(text, "\n", NULL);
 
-	http_reply(request, status, TEXT_FORMAT, g_bytes_new_static(hint, strlen(hint)));
+	http_reply(request, status, TEXT_FORMAT, g_bytes_new_take(line, strlen(line)));
 }
 
-static void begin(void *arg, struct http_request *request)
+static bool is_for(const struct http_request *request, const char *path)
 {
-	if (!g_str_equal(request->target, "/metrics") &&
-	    !g_str_has_prefix(request->target, "/metrics?"))
-		refuse(request, MHD_HTTP_NOT_FOUND);
+	return g_str_has_prefix(request->target, path) &&
+	       strcspn(request->target, "?") == strlen(path);
+}
+
+/* Faults of the fabric do not count: restarting the manager would mend none of them. */
+static void tell_health(const struct sm *sm, struct http_request *request)
+{
+	bool well = sm_is_watching(sm) || sm->state == SM_STANDBY;
+
+	if (own_link_is_down(sm))
+		say(request, MHD_HTTP_SERVICE_UNAVAILABLE, "no link");
+	else
+		say(request, well ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, own_state_name(sm));
+}
+
+static void begin(void *sm, struct http_request *request)
+{
+	static const char hint[] = "ibsmd answers only GET /metrics and GET /healthz";
+	const char *traffic = http_argument(request, "traffic");
+
+	if (!is_for(request, "/metrics") && !is_for(request, "/healthz"))
+		say(request, MHD_HTTP_NOT_FOUND, hint);
 	else if (!g_str_equal(request->method, "GET") && !g_str_equal(request->method, "HEAD"))
-		refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED);
+		say(request, MHD_HTTP_METHOD_NOT_ALLOWED, hint);
+	else if (is_for(request, "/healthz"))
+		tell_health(sm, request);
+	else if (traffic && !g_strv_contains(traffic_details, traffic))
+		say(request, MHD_HTTP_BAD_REQUEST, TRAFFIC_HINT);
 	else
 		http_admit(request);
 }
 
-static void serve(void *arg, struct http_request *request)
+static void serve(void *sm, struct http_request *request)
 {
-	http_reply_with_text_of(request, TEXT_FORMAT,
-				http_has_argument(request, "brief") ?
-					"{\"command\":\"metrics\",\"brief\":true}" :
-					"{\"command\":\"metrics\"}");
+	g_autofree char *command = g_strdup_printf("{\"command\":\"metrics\",\"traffic\":\"%s\"}",
+						   http_argument(request, "brief")   ? "none" :
+						   http_argument(request, "traffic") ?:
+										       "ports");
+
+	http_reply_with_text_of(request, TEXT_FORMAT, command);
 }
 
 static struct http_settings settings(const struct config *config)

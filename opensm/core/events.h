@@ -5,6 +5,7 @@
 #pragma once
 
 #include <glib.h>
+#include <jansson.h>
 
 #include "loop.h"
 #include "model/fabric.h"
@@ -53,6 +54,10 @@ void emit_at(struct events *events, const struct event_type *type,
 
 /* A port and the far end of its cable; either may be missing. */
 void event_places(const struct port *about, struct event_place places[2]);
+
+const char *severity_name(enum severity severity);
+/* With the keys of `ibsmctl --json events`, and the time in ISO 8601 too. */
+json_t *event_json(const struct event *event);
 
 /* A copy of untrusted bytes, up to a NUL, that is safe to print on one line. */
 char *printable(const void *bytes, size_t size);

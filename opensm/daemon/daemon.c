@@ -13,6 +13,7 @@
 #include "daemon/log.h"
 #include "daemon/port_keeper.h"
 #include "daemon/process.h"
+#include "daemon/webhook.h"
 #include "host.h"
 #include "sweep/sweeper.h"
 
@@ -26,6 +27,7 @@ struct daemon {
 	struct loop *loop;
 	struct events *events;
 	struct log *log;
+	struct webhook *webhook;
 	struct port_keeper *keeper;
 	struct manager *manager; /* NULL, as is the console, while there is no port */
 	struct console *console;
@@ -102,6 +104,7 @@ static void on_reconfigured(void *arg)
 	daemon->config = config_ref(daemon->manager->sm.config);
 	if (daemon->config->log_level != before->log_level)
 		*log_level(daemon->log) = daemon->config->log_level;
+	webhook_configure(daemon->webhook, daemon->config);
 	config_unref(before);
 }
 
@@ -231,9 +234,11 @@ int daemon_run(const struct config *config, int parent)
 	g_autoptr(GError) error = NULL;
 
 	daemon.loop = loop_new();
-	daemon.log = log_open(log_destination(&daemon), config->log_level);
+	daemon.log = log_open(log_destination(&daemon), config->log_level, config->log_format);
+	daemon.webhook = webhook_new(daemon.log, config);
 	daemon.events = events_new(daemon.loop);
 	events_listen(daemon.events, log_event, daemon.log);
+	events_listen(daemon.events, webhook_event, daemon.webhook);
 
 	daemon.keeper =
 		port_keeper_new(daemon.loop, daemon.events, config, leave_loop, &daemon, &error);
@@ -241,6 +246,7 @@ int daemon_run(const struct config *config, int parent)
 		report_failed_start(&daemon, error);
 
 	events_free(daemon.events);
+	webhook_free(daemon.webhook);
 	log_close(daemon.log);
 	limit_exit();
 	g_clear_pointer(&daemon.keeper, port_keeper_free);

@@ -18,13 +18,14 @@ enum sink { SINK_STREAM, SINK_FILE, SINK_JOURNAL, SINK_SYSLOG };
 struct queued_line {
 	const struct event_type *type;
 	uint64_t wall_ms;
-	uint64_t node_guid;
+	struct event_place places[2];
 	uint64_t dropped_before;
 	char text[];
 };
 
 struct log {
 	unsigned level;
+	enum log_format format;
 	GThread *writer;
 
 	GMutex lock;
@@ -74,7 +75,15 @@ static size_t entry_size(const struct queued_line *entry)
 	return sizeof(*entry) + strlen(entry->text);
 }
 
-static bool write_line(struct log *log, const struct queued_line *entry)
+static char *json_line(const struct queued_line *entry)
+{
+	json_auto_t *object = event_json(&(struct event){
+		entry->type, entry->wall_ms, { entry->places[0], entry->places[1] }, entry->text });
+
+	return json_dumps(object, JSON_COMPACT);
+}
+
+static char *text_line(const struct queued_line *entry)
 {
 	time_t seconds = (time_t)(entry->wall_ms / 1000);
 	struct tm local;
@@ -82,11 +91,13 @@ static bool write_line(struct log *log, const struct queued_line *entry)
 
 	if (localtime_r(&seconds, &local))
 		strftime(stamp, sizeof(stamp), "%F %T", &local);
+	return g_strdup_printf("%s.%03u %s%s", stamp, (unsigned)(entry->wall_ms % 1000),
+			       severities[entry->type->severity].label, entry->text);
+}
 
-	g_autofree char *line =
-		g_strdup_printf("%s%s.%03u %s%s\n", log->mid_line ? "\n" : "", stamp,
-				(unsigned)(entry->wall_ms % 1000),
-				severities[entry->type->severity].label, entry->text);
+static bool write_line(struct log *log, const char *text)
+{
+	g_autofree char *line = g_strconcat(log->mid_line ? "\n" : "", text, "\n", NULL);
 
 	for (const char *rest = line; *rest;) {
 		ssize_t written = write(log->fd, rest, strlen(rest));
@@ -106,18 +117,21 @@ static bool write_line(struct log *log, const struct queued_line *entry)
 static bool deliver(struct log *log, const struct queued_line *entry)
 {
 	int priority = severities[entry->type->severity].priority;
+	uint64_t node_guid = entry->places[0].node_guid;
+	bool json = log->format == LOG_FORMAT_JSON;
+	g_autofree char *line = json ? json_line(entry) : text_line(entry);
 
 	switch (log->sink) {
 	case SINK_JOURNAL:
-		return !sd_journal_send("MESSAGE=%s", entry->text, "PRIORITY=%d", priority,
-					"IBSMD_EVENT=%s", entry->type->name,
-					entry->node_guid ? "IBSMD_NODE=0x%016" PRIx64 : NULL,
-					entry->node_guid, NULL);
+		return !sd_journal_send("MESSAGE=%s", json ? line : entry->text, "PRIORITY=%d",
+					priority, "IBSMD_EVENT=%s", entry->type->name,
+					node_guid ? "IBSMD_NODE=0x%016" PRIx64 : NULL, node_guid,
+					NULL);
 	case SINK_SYSLOG:
-		syslog(priority, "%s", entry->text);
+		syslog(priority, "%s", json ? line : entry->text);
 		return true;
 	default:
-		return write_line(log, entry);
+		return write_line(log, line);
 	}
 }
 
@@ -225,13 +239,14 @@ static void enqueue(struct log *log, struct queued_line *entry)
 	g_mutex_unlock(&log->lock);
 }
 
-struct log *log_open(const char *destination, enum severity level)
+struct log *log_open(const char *destination, enum severity level, enum log_format format)
 {
 	struct log *log = g_new0(struct log, 1);
 
 	g_mutex_init(&log->lock);
 	g_cond_init(&log->changed);
 	log->level = level;
+	log->format = format;
 	open_destination(log, "stderr");
 	open_destination(log, destination ?: "");
 	log->writer = g_thread_new("log", write_backlog, log);
@@ -278,7 +293,7 @@ void log_event(void *arg, const struct event *event)
 
 	struct queued_line *entry = entry_new(event->type, event->wall_ms, event->text);
 
-	entry->node_guid = event->places[0].node_guid;
+	memcpy(entry->places, event->places, sizeof(entry->places));
 	enqueue(log, entry);
 }
 

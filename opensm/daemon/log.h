@@ -8,6 +8,8 @@
 
 enum { LOG_BACKLOG_BYTES_MAX = 8 << 20 };
 
+enum log_format { LOG_FORMAT_TEXT, LOG_FORMAT_JSON };
+
 struct log;
 
 /*
@@ -15,7 +17,7 @@ struct log;
  * journal if standard error leads there. A file that cannot be opened is reported on standard
  * error, which then stands in for it.
  */
-struct log *log_open(const char *destination, enum severity level);
+struct log *log_open(const char *destination, enum severity level, enum log_format format);
 /* Also after the file was rotated. Lines already logged go to the old destination. */
 void log_reopen(struct log *log, const char *destination);
 /* Waits a moment for the backlog to be written, and no longer. */

@@ -44,6 +44,7 @@ enum ledger_kind {
 	LEDGER_VIRTUALIZATION = 29,
 	LEDGER_HOST_CABLE = 30,
 	LEDGER_M_KEY_SECRET = 31, /* stored, never replicated */
+	LEDGER_EVENT = 38,
 	LEDGER_KIND_END,
 };
 

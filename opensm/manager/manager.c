@@ -9,6 +9,7 @@
 #include "monitor/history.h"
 #include "monitor/lost_routes.h"
 #include "monitor/monitor.h"
+#include "monitor/shared_events.h"
 #include "sa/sa.h"
 #include "store/store.h"
 #include "survey/survey.h"
@@ -130,6 +131,7 @@ struct manager *manager_new(struct loop *loop, struct transport *transport, stru
 	manager->sa = sa_new(sm, manager->groups);
 	manager->ha = ha_new(sm, manager->sweeper, manager->store);
 	manager->monitor = monitor_new(sm, manager->sweeper);
+	manager->shared_events = shared_events_new(sm, manager->history);
 	manager->lost_routes = lost_routes_new(sm);
 	manager->survey = survey_new(sm);
 	manager_connect(manager);
@@ -190,6 +192,7 @@ void manager_free(struct manager *manager)
 	manager_disconnect(manager);
 	sweeper_halt(manager->sweeper);
 	mad_engine_lease(manager->sm.mad, 0);
+	shared_events_free(manager->shared_events);
 	monitor_free(manager->monitor);
 	ha_free(manager->ha);
 	loop_drain(manager->sm.loop);

@@ -14,6 +14,7 @@ struct manager {
 	struct sa *sa;
 	struct ha *ha;
 	struct monitor *monitor;
+	struct shared_events *shared_events;
 	struct lost_routes *lost_routes;
 	struct survey *survey;
 	GError *reload_error; /* why the last reload was refused, if it was */

@@ -10,6 +10,7 @@
 #include "mcast/groups.h"
 #include "monitor/lost_routes.h"
 #include "monitor/monitor.h"
+#include "monitor/shared_events.h"
 #include "sa/sa.h"
 #include "sweep/sweeper.h"
 #include "tenants/tenants.h"
@@ -200,6 +201,7 @@ static void record_changed(void *sm, const struct ledger_record *record)
 	tenants_on_record_changed(parts(sm)->tenants, record);
 	sweeper_on_record_changed(parts(sm)->sweeper, record);
 	ha_on_record_changed(parts(sm)->ha, record);
+	shared_events_on_record_changed(parts(sm)->shared_events, record);
 }
 
 static enum ledger_standing standing(void *sm)

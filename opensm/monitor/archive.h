@@ -1,4 +1,4 @@
-/* The history's SQLite file. One thread at a time may use an archive. Private to the history. */
+/* The history's SQLite file. One thread at a time may use an archive. Private to the monitor. */
 #pragma once
 
 #include "monitor/history.h"

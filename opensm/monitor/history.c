@@ -6,7 +6,7 @@
 #include "monitor/monitor.h"
 
 enum { SAVE_GAP_MS = 50, RETRY_GAP_MS = 30 * 1000, HOUR_MS = 60 * 60 * 1000 };
-enum { DROPS_KEPT = 1000, ACTION_MS = 5000 };
+enum { DROPS_KEPT = 1000, ACTION_MS = 5000, TAKEOVER_MS = 5000 };
 
 static const struct event_type started = { "started", SEVERITY_INFO };
 static const struct event_type stopped = { "stopped", SEVERITY_INFO };
@@ -39,13 +39,6 @@ struct history {
 	GError *error;
 	bool failing;
 };
-
-const char *severity_name(enum severity severity)
-{
-	static const char *const names[] = { "error", "warning", "info", "debug" };
-
-	return names[severity];
-}
 
 guint place_hash(const void *key)
 {
@@ -199,6 +192,26 @@ static void plan_save(struct history *history)
 		timer_start(history->saver, history->failing ? RETRY_GAP_MS : SAVE_GAP_MS);
 }
 
+/* A new master may itself find a loss that the old one logged just before it gave way. */
+static bool repeats_other_manager(const struct history *history, const struct past_event *event)
+{
+	const struct drop_log *log = g_hash_table_lookup(history->drop_logs, &event->places[0]);
+
+	return log && log->last->copied != event->copied && !strcmp(log->last->type, event->type) &&
+	       MAX(log->last->wall_ms, event->wall_ms) - MIN(log->last->wall_ms, event->wall_ms) <
+		       TAKEOVER_MS;
+}
+
+void history_add(struct history *history, struct past_event *event)
+{
+	if (repeats_other_manager(history, event)) {
+		g_atomic_rc_box_release(event);
+		return;
+	}
+	append(history, event);
+	plan_save(history);
+}
+
 static void record(void *arg, const struct event *event)
 {
 	struct history *history = arg;
@@ -212,8 +225,7 @@ static void record(void *arg, const struct event *event)
 	past->wall_ms = event->wall_ms;
 	past->severity = event->type->severity;
 	memcpy(past->places, event->places, sizeof(past->places));
-	append(history, past);
-	plan_save(history);
+	history_add(history, past);
 }
 
 static void gather_batch(struct history *history)

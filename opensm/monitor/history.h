@@ -16,6 +16,7 @@ struct past_event {
 	uint64_t wall_ms;
 	struct event_place places[2];
 	enum severity severity;
+	bool copied; /* from another manager, by this process */
 	const char *type;
 	char text[];
 };
@@ -33,6 +34,9 @@ uint64_t history_first(const struct history *history);
 uint64_t history_end(const struct history *history);
 /* NULL outside that range. */
 const struct past_event *history_at(const struct history *history, uint64_t number);
+
+/* Numbers an event, and takes over the reference to it. */
+void history_add(struct history *history, struct past_event *event);
 
 struct event_count {
 	const struct event_type *type;
@@ -59,5 +63,3 @@ struct drops {
 
 /* Of a port's cable or, for port 0, of the whole switch. */
 struct drops history_drops(const struct history *history, const struct port *port);
-
-const char *severity_name(enum severity severity);

@@ -25,10 +25,12 @@ COMMANDS = ("version", "counters poll", "sms", "status", "doctor", "doctor --top
             "topology slurm", "report -o -", "topology --from {dump}", "report -o - --from {dump}",
             "plan {dump}", "plan {dump} --fail {spine}", "reload --dry-run", "reload", "sweep s0",
             "counters clear s0 1", "port reset h1", "drain {spine}", "undrain {spine}", "rebalance",
-            "sweep")
+            "sweep", "job start j h[0-255]", "doctor --job j", "doctor --hosts {all}",
+            "doctor --job j --since 1h", "top", "top --job j", "top --since 1h", "nodes h[0-63]*",
+            "nodes {all}", "changes", "event-types", "metrics --traffic switches")
 RUNS = 3
 SLOW_S = 0.5  # a command that takes longer is not run again
-LOADS = ("ports", "links", "metrics", "doctor", "topology")
+LOADS = ("ports", "links", "metrics", "doctor", "topology", "top", "changes")
 SPELL_S = 3
 IDLE_S = 20
 
@@ -48,7 +50,8 @@ def run_command(sm: Manager, words: list[str]) -> tuple[float, float, float]:
 def time_commands(sm: Manager) -> None:
     print(f"{'':28} first ms   best ms  in ibsmd  MB printed  ibsmd's peak MB ({sm.peak_mb():.1f})")
     for command in COMMANDS:
-        words = command.format(dump=sm.lab.topology, spine=sm.lab.names[sm.lab.spines[0]]).split()
+        words = command.format(dump=sm.lab.topology, spine=sm.lab.names[sm.lab.spines[0]],
+                               all=f"h[0-{len(sm.lab.hosts) - 1}]").split()
         runs = [run_command(sm, words)]
         while len(runs) < RUNS and runs[0][0] < SLOW_S:
             runs.append(run_command(sm, words))

@@ -60,3 +60,13 @@ struct phrase count_text(uint64_t count, const char *noun, const char *ending)
 		 count == 1 ? "" : ending);
 	return phrase;
 }
+
+struct phrase clock_text(uint64_t wall_ms)
+{
+	g_autoptr(GDateTime) time = g_date_time_new_from_unix_local((gint64)(wall_ms / 1000));
+	g_autofree char *text = time ? g_date_time_format(time, "%F %R") : NULL;
+	struct phrase phrase;
+
+	g_strlcpy(phrase.text, text ?: "?", sizeof(phrase.text));
+	return phrase;
+}

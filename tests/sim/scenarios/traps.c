@@ -143,6 +143,7 @@ static size_t heap_with_history_full(void)
 
 	for (unsigned i = 0; i < HISTORY_CAPACITY; i++)
 		emit(master->events, &filler, NULL, "filler");
+	sim_run(sim, 10000); /* until the ledger has its share of them */
 	return heap_bytes();
 }
 

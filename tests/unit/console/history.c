@@ -82,8 +82,70 @@ START_TEST(a_damaged_history_is_set_aside)
 	ck_assert_uint_eq(count_events("'type':'history_lost'"), 1);
 }
 
+/* The standby runs all along, or comes later; and it is restarted, so it gets all a second time. */
+START_TEST(the_history_outlasts_its_master)
+{
+	bring_up("star:4", "priority: 9");
+
+	struct sim_manager *standby = _i ? NULL : sim_start_with_state(sim_host(sim, 3), "");
+
+	for (int i = 0; i < 3; i++)
+		bounce(sim_host(sim, 1));
+	standby = standby ?: sim_start_with_state(sim_host(sim, 3), "");
+	sim_run(sim, 10000);
+	sim_restart(standby);
+	sim_run(sim, 10000);
+	sim_kill(master);
+	master = standby;
+	sim_run(sim, 60000);
+	ck_assert_uint_eq(count_events("'type':'link_down','node':'h1'"), 3);
+	ck_assert_uint_eq(count_events("'type':'started'"), 2);
+	assert_has(text_at(ask_rows("{'command':'events','type':'subnet_up'}"), "0.text"),
+		   "[on h0");
+	ck_assert_str_eq(text_at(ask_rows("{'command':'doctor'}"), "0.kind"), "dropping_host");
+}
+
+START_TEST(changes_are_the_net_of_the_events)
+{
+	bring_up("ft2:2,3,3", "");
+	sim_unplug(sim_host(sim, 1));
+	bounce(sim_host(sim, 4));
+	sim_run(sim, 25 * 60 * 60 * 1000ULL);
+	ck_assert_uint_eq(json_array_size(ask_rows("{'command':'changes'}")), 0);
+	sim_replug(sim_host(sim, 1));
+	bounce(sim_host(sim, 2));
+	bounce(sim_host(sim, 2));
+	sim_unplug(sim_host(sim, 3));
+	sim_power(sim_node(sim, "s4"), false);
+	sim_run(sim, 60000);
+
+	json_t *rows = ask_rows("{'command':'changes'}");
+
+	assert_has(text_at(row_with(rows, "change", "new"), "text"), "h1");
+	assert_has(text_at(row_with(rows, "change", "back"), "text"), "h2");
+	ck_assert_int_eq(number_at(row_with(rows, "change", "back"), "count"), 2);
+	assert_has(text_at(row_with(rows, "change", "gone"), "text"), "s4");
+	ck_assert_ptr_nonnull(row_with(rows, "change", "down"));
+}
+
+START_TEST(event_types_are_listed_and_checked)
+{
+	bring_up("star:3", "");
+	bounce(sim_host(sim, 1));
+
+	json_t *types = ask_rows("{'command':'event-types'}");
+
+	for_each_element (const struct event_count, seen, history_counts(master->manager->history))
+		ck_assert_ptr_nonnull(row_with(types, "type", seen->type->name));
+	ck_assert_uint_eq(count_events("'type':'switch_down'"), 0);
+	assert_has(ask_in_vain("usage", "{'command':'events','type':'link_dwon'}"), "link_down");
+}
+
 void add_history_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, the_history_outlasts_its_master, 0, 2);
+	tcase_add_test(tests, changes_are_the_net_of_the_events);
+	tcase_add_test(tests, event_types_are_listed_and_checked);
 	tcase_add_test(tests, events_are_filtered);
 	tcase_add_test(tests, the_history_is_bounded);
 	tcase_add_test(tests, a_damaged_history_is_set_aside);

@@ -16,7 +16,7 @@ static struct log *open_on_pipe(FILE **reader)
 	ck_assert_int_eq(pipe(ends), 0);
 
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", ends[1]);
-	struct log *log = log_open(path, SEVERITY_INFO);
+	struct log *log = log_open(path, SEVERITY_INFO, LOG_FORMAT_TEXT);
 
 	close(ends[1]);
 	*reader = fdopen(ends[0], "r");

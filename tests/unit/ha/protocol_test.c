@@ -155,6 +155,7 @@ START_TEST(batches_are_as_released)
 	/* A standby that has lost the stream refuses it, and is sent a full copy. */
 	for (int kind = LEDGER_LID; kind < LEDGER_STANDBY; kind++)
 		ledger_clear(ledger, kind);
+	ledger_clear(ledger, LEDGER_EVENT);
 	receiver_reset(receiver, ticket);
 	sim_run(talk.sim, 1000);
 	assert_heard(&talk, REPLY("001c") "00000000");
