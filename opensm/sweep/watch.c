@@ -173,9 +173,17 @@ static void send_poll(struct watch *watch, enum round_kind kind, struct port *po
 static void visit_cables(struct watch *watch, struct node *node)
 {
 	send_poll(watch, ROUND_CABLES, node->ports, ATTR_SWITCH_INFO, 0);
-	for_each_port (port, node)
-		if (is_polled_end(port))
-			send_poll(watch, ROUND_CABLES, port, ATTR_PORT_INFO, port_modifier(port));
+	for_each_port (port, node) {
+		struct port *far = port->peer;
+
+		if (!is_polled_end(port))
+			continue;
+		send_poll(watch, ROUND_CABLES, port, ATTR_PORT_INFO, port_modifier(port));
+		/* It may have been read while the master was halfway through activating the link.
+		 */
+		if (far && port_state(far) != port_state(port) && port_reachable(far))
+			send_poll(watch, ROUND_CABLES, far, ATTR_PORT_INFO, port_modifier(far));
+	}
 }
 
 /* Cables that were swapped between two polls are Active both times. */

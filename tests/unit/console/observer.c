@@ -93,7 +93,7 @@ START_TEST(the_engine_refuses_all_but_gets)
 }
 END_TEST
 
-/* The seed moves each fault to another moment of the round. */
+/* The index moves each fault to another moment of the round. */
 START_TEST(changes_are_noticed_within_the_interval)
 {
 	observe("ft2:4,2,3", "");
@@ -233,8 +233,62 @@ START_TEST(no_second_exceeds_the_rate)
 }
 END_TEST
 
+static void cause_a_fault(void)
+{
+	struct sim_node *sw = sim->switches->pdata[sim_random(sim, sim->switches->len)];
+	struct sim_port *port = &sw->ports[1 + sim_random(sim, sw->spec.port_count)];
+
+	if (!sim_random(sim, 5))
+		sim_power(sw, sw->off);
+	else if (port->peer)
+		sim_unplug(port);
+	else if (port->last_peer && !port->last_peer->peer)
+		sim_replug(port);
+}
+
+/* Its own cable and switch fail too. In the end it must see what the master sees. */
+START_TEST(it_ends_up_right_after_random_faults)
+{
+	static const char *const kinds[] = { "black_hole", "credit_loop", "stuck_port",
+					     "tables_unread", "no_master" };
+
+	observe(_i % 2 ? "ft3:4" : "torus:3,3,1,1", "");
+	sim_run(sim, _i * 333ULL);
+	for (int i = 0; i < _i; i++)
+		sim_random(sim, 2);
+	sim->conditions.loss_percent = _i % 3;
+	for (unsigned i = 0; i < 30; i++) {
+		cause_a_fault();
+		sim_run(sim, sim_random(sim, 4) ? sim_random(sim, 300) : sim_random(sim, 15000));
+		ask_as(observer, true, i % 10 ? "{'command':'doctor'}" : "{'command':'audit'}");
+	}
+	sim->conditions.loss_percent = 0;
+	for_each_pointer (struct sim_node, sw, sim->switches) {
+		if (sw->off)
+			sim_power(sw, true);
+		for (struct sim_port *port = sw->ports + 1; port <= sw->ports + sw->spec.port_count;
+		     port++)
+			if (!port->peer && port->last_peer)
+				sim_replug(port);
+	}
+	sim_assert_settles(sim);
+	sim_run(sim, 3 * INTERVAL_MS);
+	ck_assert(sim_wait(sim, INTERVAL_MS, is_current()));
+	ck_assert_int_eq(number_at(look("{'command':'status'}"), "fabric.links"),
+			 number_at(ask("{'command':'status'}"), "fabric.links"));
+	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+		ck_assert_msg(!finding(kinds[i]), "%s: %s", text_at(finding(kinds[i]), "problem"),
+			      text_at(finding(kinds[i]), "evidence"));
+	ck_assert_uint_eq(observer->counts.sets, 0);
+}
+END_TEST
+
 void add_observer_tests(TCase *tests)
 {
+	int first = 1, last = 6;
+
+	sim_seeds(&first, &last);
+	tcase_add_loop_test(tests, it_ends_up_right_after_random_faults, first, last + 1);
 	tcase_add_test(tests, an_observer_is_no_manager);
 	tcase_add_loop_test(tests, the_engine_refuses_all_but_gets, 0, 3);
 	tcase_add_loop_test(tests, changes_are_noticed_within_the_interval, 0, 6);
