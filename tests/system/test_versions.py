@@ -188,3 +188,11 @@ def test_the_release_is_not_handed_ports_with_keys_of_their_own(fabric, release)
     assert "standby_lacks_secret" in [finding["kind"] for finding in master.ask("doctor")]
     assert "m_key_secrets" in master.ctl("handover", lab.names[lab.hosts[-1]]).stderr
     assert standby.ask("sms")[0]["state"] == "standby"
+
+
+def test_the_release_reads_a_policy_with_routers_and_congestion_control(fabric, release):
+    lab = fabric(SHAPE)
+    settings = "prefix_routes: any any\ncongestion_control: {adapters: {table: '0:0, 1:2'}}\n"
+    master = start(lab, lab.build, 0, 10, write_config(lab, [1, 2], settings=settings)).wait_up()
+    join_all(lab)
+    fail_over(lab, master, start(lab, release, -1, 5))

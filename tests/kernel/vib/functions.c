@@ -150,8 +150,8 @@ static int function_add(struct function *function, const char *name, struct vnod
 
 static int obey(const char *line)
 {
-	char name[12], host[12];
-	uint index, needs_lid, needs_grh;
+	char name[12], host[12], digits[12], needs_lid, needs_grh;
+	uint index;
 
 	if (sscanf(line, "remove %11s", name) == 1)
 		for (struct function *at = functions; at < functions + FUNCTIONS; at++)
@@ -159,17 +159,17 @@ static int obey(const char *line)
 				function_remove(at);
 				return 0;
 			}
-	if (sscanf(line, "add %11s %11s %u %u %u", name, host, &index, &needs_lid, &needs_grh) !=
+	if (sscanf(line, "add %11s %11s %11s %c %c", name, host, digits, &needs_lid, &needs_grh) !=
 		    5 ||
-	    !index || index > VPORT_CAPACITY)
+	    kstrtouint(digits, 10, &index) || !index || index > VPORT_CAPACITY)
 		return -EINVAL;
 	for_each_vnode (adapter)
 		if (adapter->device && !strcmp(adapter->name, host))
 			for_each_function (unused, NULL) {
 				memset(unused, 0, sizeof(*unused));
 				unused->index = index;
-				unused->needs_lid = needs_lid;
-				unused->node.needs_grh = needs_grh;
+				unused->needs_lid = needs_lid == '1';
+				unused->node.needs_grh = needs_grh == '1';
 				return function_add(unused, name, adapter);
 			}
 	return -EINVAL;
