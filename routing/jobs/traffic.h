@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "glib_extras.h"
 #include "routing/jobs.h"
 
 /*
@@ -63,9 +64,7 @@ void traffic_free(struct traffic *traffic);
 /* Lists the bundles to one rank of a rail in traffic->bundles, and returns how many. */
 unsigned traffic_bundles(struct traffic *traffic, const struct rail *rail, unsigned rank);
 
-#define for_each_rail(rail, traffic)                                    \
-	for (struct rail *rail = (struct rail *)(traffic)->rails->data; \
-	     (rail) != (struct rail *)(traffic)->rails->data + (traffic)->rails->len; (rail)++)
+#define for_each_rail(each, traffic) for_each_element (struct rail, each, (traffic)->rails)
 
 /* The graph's index of the port by which a switch sends to an adapter on another switch. */
 static inline uint32_t exit_towards(const struct graph *graph, const uint8_t *const *tables,
