@@ -6,6 +6,8 @@
  * the devices: two hosts may be able to talk only if one of those lists lets them. After each
  * spell, the master and the devices must all have the same one of them.
  *
+ * With even seeds, guests start, stop and move among the last hosts of the leaves.
+ *
  * Every third seed also splits the managers and kills the last one that is up to date, which may
  * lose changes. There, any list that was ever asked for may be in force, but no mixture of two.
  */
@@ -14,7 +16,11 @@
 
 enum { QUICK_SEEDS = 24, SPELLS = 3, TENANTS = 3, FIRST_PKEY = 0x10 };
 
-/* A bit for each host. */
+/* Members are numbered: the hosts, then the guests. */
+enum { GUESTS = 4, MEMBERS = HOSTS + GUESTS };
+#define FIRST_GUEST_GUID 0x0200000000000100ULL
+
+/* A bit for each member. */
 struct members {
 	uint16_t all, full;
 };
@@ -25,7 +31,7 @@ struct account {
 	char *name;
 	GArray *possible; /* of struct members */
 	/* Hosts that were cut off from the master together keep the keys that they had. */
-	uint16_t stranded[HOSTS];
+	uint16_t stranded[MEMBERS];
 	uint16_t in_doubt; /* named by a change that was not acknowledged, so perhaps withheld */
 
 	/* The change under way. There is one at most, so that their order is known. */
@@ -40,6 +46,8 @@ struct audit {
 	struct sim *sim;
 	struct account accounts[TENANTS];
 	unsigned acknowledged;
+	bool has_guests;
+	struct sim_vport *guests[GUESTS]; /* NULL while it is stopped */
 };
 
 #define for_each_account(each, test) \
@@ -74,6 +82,11 @@ static void list_once(GArray *lists, struct members members)
 		g_array_append_val(lists, members);
 }
 
+static enum membership membership_of(unsigned key)
+{
+	return !key ? MEMBER_NONE : key & PKEY_FULL ? MEMBER_FULL : MEMBER_LIMITED;
+}
+
 static enum membership held_by(struct sim_port *port, uint16_t pkey)
 {
 	const uint8_t *block = sim_block(port, ATTR_PKEY_TABLE, 0);
@@ -83,31 +96,61 @@ static enum membership held_by(struct sim_port *port, uint16_t pkey)
 		unsigned key = wire_get(block, WIRE_BYTES(2 * slot, 2));
 
 		if ((key & PKEY_BASE) == pkey)
-			held = MAX(held, key & PKEY_FULL ? MEMBER_FULL : MEMBER_LIMITED);
+			held = MAX(held, membership_of(key));
 	}
 	return held;
 }
 
-/* What the hosts can use, as far as their own tables and those of their switch ports go. */
+static uint64_t guid_of(const struct audit *test, unsigned member)
+{
+	return member < HOSTS ? sim_host(test->sim, member)->guid : FIRST_GUEST_GUID + member;
+}
+
+/* The physical port. NULL for a guest that is not Active. */
+static struct sim_port *port_of(const struct audit *test, unsigned member)
+{
+	if (member < HOSTS)
+		return sim_host(test->sim, member);
+
+	const struct sim_vport *guest = test->guests[member - HOSTS];
+
+	return guest && guest->state == PORT_ACTIVE ? guest->port : NULL;
+}
+
+/* What a member can use, as far as its own table and that of its switch port go. */
+static enum membership usable_by(const struct account *account, unsigned member)
+{
+	struct sim_port *port = port_of(account->test, member);
+
+	if (!port || !port->peer)
+		return MEMBER_NONE;
+
+	enum membership held =
+		member < HOSTS ? held_by(port, account->pkey) :
+				 membership_of(sim_vport_pkey(account->test->guests[member - HOSTS],
+							      account->pkey));
+
+	if (wire_get(port->peer->info, PI_ENFORCE_INBOUND))
+		held = MIN(held, held_by(port->peer, account->pkey));
+	return held;
+}
+
 static struct members read_devices(const struct account *account)
 {
 	struct members members = { 0 };
 
-	for (unsigned host = 0; host < HOSTS; host++) {
-		struct sim_port *port = sim_host(account->test->sim, host);
-		enum membership held = port->peer ? held_by(port, account->pkey) : MEMBER_NONE;
+	for (unsigned member = 0; member < MEMBERS; member++) {
+		enum membership held = usable_by(account, member);
 
-		if (held && wire_get(port->peer->info, PI_ENFORCE_INBOUND))
-			held = MIN(held, held_by(port->peer, account->pkey));
-		members.all |= (held != MEMBER_NONE) << host;
-		members.full |= (held == MEMBER_FULL) << host;
+		members.all |= (held != MEMBER_NONE) << member;
+		members.full |= (held == MEMBER_FULL) << member;
 	}
 	return members;
 }
 
 static bool reaches(struct sim_port *from, struct sim_port *to)
 {
-	return sim_trace(from, to->lid) == to;
+	return from && to && sim_trace(from, to->lid) == to;
 }
 
 static void assert_isolated(const struct account *account)
@@ -115,11 +158,12 @@ static void assert_isolated(const struct account *account)
 	struct sim *sim = account->test->sim;
 	struct members held = read_devices(account);
 
-	for (unsigned a = 0; a < HOSTS; a++)
-		for (unsigned b = 0; b < HOSTS; b++)
+	for (unsigned a = 0; a < MEMBERS; a++)
+		for (unsigned b = 0; b < MEMBERS; b++)
 			if (a != b && lets_talk(held, a, b) && !may_talk(account, a, b) &&
-			    reaches(sim_host(sim, a), sim_host(sim, b)))
-				ck_abort_msg("seed %" PRIu64 ", at %.6f: h%u reaches h%u in 0x%x",
+			    reaches(port_of(account->test, a), port_of(account->test, b)))
+				ck_abort_msg("seed %" PRIu64
+					     ", at %.6f: member %u reaches %u in 0x%x",
 					     sim->seed, sim_now_us(sim) / 1e6, a, b, account->pkey);
 }
 
@@ -136,13 +180,12 @@ static bool watch(void *arg, struct sim_port *from, struct sim_port *to, const u
 
 static void note_stranded(struct account *account)
 {
-	struct sim *sim = account->test->sim;
 	struct sim_port *master = account->asked->port;
 
-	for (unsigned a = 0; a < HOSTS; a++)
-		for (unsigned b = 0; b < HOSTS; b++)
-			if (!reaches(master, sim_host(sim, a)) &&
-			    !reaches(master, sim_host(sim, b)) && may_talk(account, a, b))
+	for (unsigned a = 0; a < MEMBERS; a++)
+		for (unsigned b = 0; b < MEMBERS; b++)
+			if (!reaches(master, port_of(account->test, a)) &&
+			    !reaches(master, port_of(account->test, b)) && may_talk(account, a, b))
 				account->stranded[a] |= 1U << b;
 }
 
@@ -168,16 +211,38 @@ static void change_ended(void *arg)
 }
 
 static struct members outcome(struct members before, const struct tenant_change *change,
-			      unsigned hosts)
+			      unsigned named)
 {
-	unsigned kept = change->replaces || change->action == TENANT_DELETE ? 0 : ~hosts;
+	unsigned kept = change->replaces || change->action == TENANT_DELETE ? 0 : ~named;
 	struct members after = { before.all & kept, before.full & kept };
 
 	if (change->action == TENANT_ADD) {
-		after.all |= hosts;
-		after.full |= change->membership == MEMBER_FULL ? hosts : 0;
+		after.all |= named;
+		after.full |= change->membership == MEMBER_FULL ? named : 0;
 	}
 	return after;
+}
+
+/* A host that is in a tenant may not run the guests of others, so those that run guests stay out.
+ */
+static unsigned choose_member(const struct audit *test)
+{
+	unsigned member = roll(&test->run, HOSTS);
+
+	return test->has_guests && member % HOSTS_PER_LEAF == HOSTS_PER_LEAF - 1 ?
+		       HOSTS + member / HOSTS_PER_LEAF :
+		       member;
+}
+
+static void toggle_guest(struct audit *test)
+{
+	unsigned number = roll(&test->run, GUESTS), leaf = roll(&test->run, LEAVES);
+
+	g_clear_pointer(&test->guests[number], sim_vport_stop);
+	if (roll(&test->run, 4))
+		test->guests[number] =
+			sim_vport_start(sim_host(test->sim, (leaf + 1) * HOSTS_PER_LEAF - 1),
+					1 + number, guid_of(test, HOSTS + number));
 }
 
 static void ask_for_change(struct account *account, struct sim_manager *manager)
@@ -199,7 +264,7 @@ static void ask_for_change(struct account *account, struct sim_manager *manager)
 		.rate = UNSET,
 		.sl = UNSET,
 	};
-	unsigned hosts = 0;
+	unsigned named = 0;
 
 	/* Where changes may be lost, each names all members, so that the lists stay few. */
 	if (!run->keeps_a_ledger && change.action == TENANT_REMOVE)
@@ -207,18 +272,18 @@ static void ask_for_change(struct account *account, struct sim_manager *manager)
 	change.may_create = change.action == TENANT_ADD;
 	change.replaces = change.may_create && (roll(run, 2) || !run->keeps_a_ledger);
 	for (unsigned i = change.action == TENANT_DELETE ? 0 : 1 + roll(run, 3); i--;) {
-		unsigned host = roll(run, HOSTS);
+		unsigned member = choose_member(account->test);
 
-		hosts |= 1U << host;
-		g_array_append_val(change.guids, sim_host(run->cluster->sim, host)->guid);
+		named |= 1U << member;
+		g_array_append_vals(change.guids, &(uint64_t){ guid_of(account->test, member) }, 1);
 	}
 	g_array_set_size(account->outcomes, 0);
 	for_each_element (const struct members, before, account->possible)
-		list_once(account->outcomes, outcome(*before, &change, hosts));
+		list_once(account->outcomes, outcome(*before, &change, named));
 	for_each_element (const struct members, after, account->outcomes)
 		list_once(account->possible, *after);
 	account->asked = manager;
-	account->named = hosts;
+	account->named = named;
 	account->request =
 		tenants_request(manager->manager->tenants, &change, change_ended, account);
 }
@@ -228,6 +293,8 @@ static void pause_with_changes(struct run *run)
 	struct audit *test = run->cluster->arg;
 	unsigned span_us = 64U << roll(run, 18);
 
+	if (test->has_guests)
+		toggle_guest(test);
 	for (unsigned i = 0; i < 6; i++) {
 		struct account *account = &test->accounts[roll(run, TENANTS)];
 
@@ -248,26 +315,28 @@ static void assert_in_force(struct account *account)
 {
 	struct sim *sim = account->test->sim;
 	const struct tenant_table *table = sim_master(sim)->manager->sm.tenant_table;
-	struct members stated = { 0 }, withheld = { 0 }, held = read_devices(account);
+	struct members stated = { 0 }, held = read_devices(account);
+	unsigned withheld = 0, stopped = 0;
 
 	ck_assert_msg(!account->request, "seed %" PRIu64 ": a change has no answer", sim->seed);
-	for (unsigned host = 0; host < HOSTS; host++) {
+	for (unsigned i = 0; i < MEMBERS; i++) {
 		const struct tenant_member *member =
-			tenant_member(table, account->pkey, sim_host(sim, host)->guid);
+			tenant_member(table, account->pkey, guid_of(account->test, i));
 
-		stated.all |= (member != NULL) << host;
-		stated.full |= (member && member->membership == MEMBER_FULL) << host;
-		withheld.all |= (member && member->withheld) << host;
+		stated.all |= (member != NULL) << i;
+		stated.full |= (member && member->membership == MEMBER_FULL) << i;
+		withheld |= (member && member->withheld) << i;
+		stopped |= (i >= HOSTS && !account->test->guests[i - HOSTS]) << i;
 	}
 	ck_assert_msg(is_listed(account->possible, stated),
 		      "seed %" PRIu64 ": a change of 0x%x is lost", sim->seed, account->pkey);
 	if (account->test->run.keeps_a_ledger)
-		ck_assert_msg(!(withheld.all & ~account->in_doubt),
-			      "seed %" PRIu64 ": 0x%x withholds hosts 0x%x", sim->seed,
-			      account->pkey, withheld.all);
-	ck_assert_msg(held.all == (stated.all & ~withheld.all) &&
-			      held.full == (stated.full & ~withheld.all),
-		      "seed %" PRIu64 ": hosts 0x%x hold 0x%x, whose members are 0x%x", sim->seed,
+		ck_assert_msg(!(withheld & ~account->in_doubt),
+			      "seed %" PRIu64 ": 0x%x withholds members 0x%x", sim->seed,
+			      account->pkey, withheld);
+	ck_assert_msg(held.all == (stated.all & ~(withheld | stopped)) &&
+			      held.full == (stated.full & ~(withheld | stopped)),
+		      "seed %" PRIu64 ": 0x%x hold 0x%x, whose members are 0x%x", sim->seed,
 		      held.all, account->pkey, stated.all);
 	g_array_set_size(account->possible, 0);
 	list_once(account->possible, stated);
@@ -279,6 +348,9 @@ START_TEST(tenants_stay_apart_and_lose_no_change)
 	with_cluster(cluster, _i);
 	struct audit test = { { cluster, pause_with_changes, _i % 3 }, cluster->sim };
 
+	test.has_guests = _i % 2 == 0;
+	for (unsigned host = 0; test.has_guests && host < HOSTS; host++)
+		sim_host(test.sim, host)->node->nvidia.support = NVIDIA_ANSWERS;
 	cluster->arg = &test;
 	cluster->sim->tap = watch;
 	for_each_account (account, &test) {
@@ -290,7 +362,8 @@ START_TEST(tenants_stay_apart_and_lose_no_change)
 		account->guids = g_array_new(false, false, sizeof(uint64_t));
 		list_once(account->possible, (struct members){ 0 });
 	}
-	start_managers(&test.run, "partitions: [{name: Default, members: {all: limited}}]");
+	start_managers(&test.run,
+		       "virtual_ports: on\npartitions: [{name: Default, members: {all: limited}}]");
 	for (unsigned i = 0; i < SPELLS; i++) {
 		spell(&test.run);
 		sim_assert_settles(test.sim);
