@@ -75,17 +75,21 @@ static void take_vport_states(struct pass *pass, struct port *port, const uint8_
 
 static void take_vport(struct pass *pass, struct port *port, uint32_t modifier, const uint8_t *data)
 {
-	uint64_t guid = data ? wire_get(data, VPI_GUID) : 0;
+	if (!data) {
+		survey_judge(pass->arg, port->node, modifier ? FACT_VPORT_INDEX : FACT_VPORT_LAYOUT,
+			     false);
+		return;
+	}
+
+	bool own = wire_get(data, VPI_GUID) == port->end->own.guid;
 
 	if (modifier) {
-		survey_judge(pass->arg, port->node, FACT_VPORT_INDEX,
-			     data && guid != port->end->own.guid);
+		survey_judge(pass->arg, port->node, FACT_VPORT_INDEX, !own);
 		return;
 	}
 	survey_judge(pass->arg, port->node, FACT_VPORT_LAYOUT,
-		     guid == port->end->own.guid && data &&
-			     wire_get(data, VPI_STATE) == port_state(port));
-	if (guid != port->end->own.guid)
+		     own && wire_get(data, VPI_STATE) == port_state(port));
+	if (!own)
 		return;
 	survey_get(pass, port, ATTR_VPORT_STATE, 0);
 	survey_get(pass, port, ATTR_PKEY_TABLE, 0);

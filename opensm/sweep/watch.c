@@ -109,13 +109,15 @@ static void compare(struct watch *watch, struct port *port, const struct smp_req
 			sweeper_suspect(watch->sweeper, node, CHECK_DESCRIPTION);
 		break;
 	case ATTR_SWITCH_INFO:
-		if (wire_get(data, SI_LINEAR_TOP) == wire_get(node->sw->info, SI_LINEAR_TOP))
+		if (!node->sw ||
+		    wire_get(data, SI_LINEAR_TOP) == wire_get(node->sw->info, SI_LINEAR_TOP))
 			break;
 		sweeper_suspect(watch->sweeper, node, CHECK_SWITCH | CHECK_OWN_PORTS);
 		note_change(watch);
 		break;
 	default:
-		take_block(watch, node->sw, request->modifier, data);
+		if (node->sw)
+			take_block(watch, node->sw, request->modifier, data);
 	}
 }
 
