@@ -222,6 +222,8 @@ int show_doctor(struct cli *cli, json_t *request, GError **error)
 	json_auto_t *result = examine(cli, request, json_string_value(saved_path), error);
 	json_t *findings = json_object_get(result, "rows");
 
+	if (cli->json && *text_at(result, "message"))
+		fprintf(stderr, "ibsmctl: %s\n", text_at(result, "message"));
 	if (result && cli->json)
 		cli_print_json(json_incref(findings));
 	else if (result)

@@ -335,7 +335,7 @@ struct port_rates scope_rates(const struct scope *scope, const struct manager *m
 	struct usage sum = usage_sum(past->sum, period);
 
 	sum.span_ms = MIN(MAX(scope->covered_ms, sum.span_ms), UINT32_MAX);
-	if (usage_waited(period) > past->worst_waited)
+	if (counters && usage_waited(period) > past->worst_waited)
 		return (struct port_rates){ sum, sum, usage_waited(period), counters->read_ms };
 	return (struct port_rates){ sum, sum, past->worst_waited, past->worst_ms };
 }

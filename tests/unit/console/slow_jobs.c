@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "console_test.h"
+#include "monitor/rate_history.h"
 
 /* Pods of 16 hosts. The jobs cross the top level, each between two pods of its own. */
 #define FABRIC "ft3:8"
@@ -181,6 +182,28 @@ START_TEST(last_night_is_remembered_across_a_restart_and_for_a_week)
 	assert_has(text_at(ask("%s", night), "message"), "rates for 0 ms of those 1 h");
 }
 
+START_TEST(a_damaged_file_of_rates_spoils_no_other)
+{
+	bring_up_counting_wide("star:3");
+	use(sim_port(sim, "s0", 2), 5 * MINUTE_MS, 0.6, 0);
+	sim_run(sim, 20 * MINUTE_MS);
+
+	g_autofree char *folder = rate_history_folder(&master->manager->sm);
+	uint8_t rubbish[64];
+
+	memset(rubbish, UINT8_MAX, sizeof(rubbish));
+	for (unsigned size = 0; size < sizeof(rubbish); size++) {
+		g_autofree char *path = g_strdup_printf("%s/1-%u", folder, size);
+
+		ck_assert(g_file_set_contents(path, (char *)rubbish, size, NULL));
+	}
+
+	json_t *rows = ask_rows("{'command':'top','since_ms':0}");
+
+	ck_assert_uint_eq(json_array_size(rows), 1);
+	ck_assert(names(at(rows, "0"), sim_port(sim, "s0", 2)));
+}
+
 START_TEST(routes_and_placement_are_notes_and_unknown_hosts_are_named)
 {
 	bring_up("ft2:4,4,4", "");
@@ -206,5 +229,6 @@ void add_slow_job_tests(TCase *tests)
 	tcase_add_test(tests, congestion_is_traced_to_its_traffic_and_its_root);
 	tcase_add_loop_test(tests, a_wait_is_as_long_as_the_device_says, 0, 3);
 	tcase_add_test(tests, last_night_is_remembered_across_a_restart_and_for_a_week);
+	tcase_add_test(tests, a_damaged_file_of_rates_spoils_no_other);
 	tcase_add_test(tests, routes_and_placement_are_notes_and_unknown_hosts_are_named);
 }
