@@ -60,26 +60,37 @@ static void suspect_adaptive(struct answer *answer)
 }
 
 /*
- * The first LID in use whose entry a switch has not taken, by its answer to the Set; 0 if none.
- * Any entry that leads out of no cable will do for "no route".
+ * The first LID up to `top` for which a switch shows another entry than expected; 0 if none. Any
+ * entry that leads out of no cable will do for "no route".
  */
-static unsigned first_lost_route(const struct goal *goal, const struct answer *answer)
+static unsigned first_lost_route(const struct node *node, unsigned block, const uint8_t *expected,
+				 const uint8_t *shown, unsigned top)
 {
-	const uint8_t *sent = answer->sent, *shown = answer->shown;
-	unsigned first = answer->block * LFT_BLOCK_SIZE;
+	unsigned first = block * LFT_BLOCK_SIZE;
 
-	for (unsigned i = !first; i < LFT_BLOCK_SIZE && first + i <= goal->graph->top_lid; i++)
-		if (sent[i] == NO_ROUTE ? shown[i] && shown[i] <= answer->port->node->port_count :
-					  shown[i] != sent[i])
+	for (unsigned i = !first; i < LFT_BLOCK_SIZE && first + i <= top; i++)
+		if (shown[i] != expected[i] &&
+		    (expected[i] != NO_ROUTE || (shown[i] && shown[i] <= node->port_count)))
 			return first + i;
 	return 0;
+}
+
+bool lft_contradicts(const struct node *node, unsigned block, const uint8_t *shown)
+{
+	const uint8_t *held = lft_held(node->ports, block);
+
+	return held &&
+	       first_lost_route(node, block, held, shown, wire_get(node->sw->info, SI_LINEAR_TOP));
 }
 
 void lft_answered(struct answer *answer)
 {
 	const struct goal *goal = answer->pass->arg;
 	struct node *node = answer->port->node;
-	unsigned lost = answer->verdict == VERDICT_IGNORED ? first_lost_route(goal, answer) : 0;
+	unsigned lost = answer->verdict == VERDICT_IGNORED ?
+				first_lost_route(node, answer->block, answer->sent, answer->shown,
+						 goal->graph->top_lid) :
+				0;
 
 	if (answer->verdict == VERDICT_IGNORED && !lost) {
 		answer->verdict = VERDICT_TAKEN;

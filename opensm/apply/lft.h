@@ -32,3 +32,6 @@ plan_fn lft_plan_unknown;
 held_fn lft_held;
 compare_fn lft_top_same, lft_top_took;
 answered_fn lft_answered, lft_top_answered;
+
+/* Whether a block, as the switch shows it, routes otherwise than the model has it. */
+bool lft_contradicts(const struct node *node, unsigned block, const uint8_t *shown);

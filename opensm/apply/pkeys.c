@@ -234,3 +234,16 @@ void pkeys_answered(struct answer *answer)
 	g_clear_pointer(&port->pkeys, g_free);
 	answer->pass->incomplete = true;
 }
+
+void pkeys_trust(struct fabric *fabric, struct port *port)
+{
+	for (unsigned first = 0; port->pkeys && first < port_pkey_capacity(port);
+	     first += PKEY_BLOCK_SIZE) {
+		uint8_t data[SMP_DATA_SIZE] = { 0 };
+
+		for (unsigned i = 0; i < PKEY_BLOCK_SIZE && first + i < port->pkeys->count; i++)
+			wire_set(data, WIRE_BYTES(2 * i, 2), port->pkeys->keys[first + i]);
+		cache_put(fabric, port, ATTR_PKEY_TABLE, first / PKEY_BLOCK_SIZE, CACHED_HELD,
+			  data);
+	}
+}

@@ -6,6 +6,8 @@
 
 /* Reads the tables that are unknown. A standby does so too. */
 pass_visit_fn pkeys_read;
+/* Takes `port->pkeys`, if there is one, as current without reading it. */
+void pkeys_trust(struct fabric *fabric, struct port *port);
 /*
  * Whether an end port and its guard are known to hold just what they should. If `pkey` is not 0,
  * they may still wait for the keys of other partitions.

@@ -71,31 +71,44 @@ static int find_slot(const struct port *port, unsigned block, const uint8_t *key
 	return -1;
 }
 
-/* Blocks come from the port, since our copy may be older than the last master's writes. */
-static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,
-		      const struct smp_reply *reply)
+static pass_reply_fn got_block;
+
+static void use_block(struct pass *pass, struct port *port, unsigned block, const uint8_t *keys)
 {
-	unsigned block = request->modifier;
 	uint16_t key = policy_unused_pkey(pass->sm->policy, pass->sm->tenant_table, PKEY_BASE);
+	int left_behind = find_slot(port, block, keys, key),
+	    empty = find_slot(port, block, keys, 0);
 
-	if (reply->outcome != MAD_OK && reply->outcome != MAD_REFUSED)
-		return; /* a later sweep tries again */
-	if (reply->outcome == MAD_REFUSED || !key) {
-		ask_to_register(port);
-		return;
-	}
-
-	int left_behind = find_slot(port, block, reply->data, key);
-	int empty = find_slot(port, block, reply->data, 0);
-
-	if (left_behind >= 0) /* its removal is an event too */
-		write_slot(pass, port, reply->data, block, left_behind, 0, key_removed);
-	else if (empty >= 0)
-		write_slot(pass, port, reply->data, block, empty, key, key_added);
-	else if (block)
+	if (key && left_behind >= 0) /* its removal is an event too */
+		write_slot(pass, port, keys, block, left_behind, 0, key_removed);
+	else if (key && empty >= 0)
+		write_slot(pass, port, keys, block, empty, key, key_added);
+	else if (key && block)
 		pass_get(pass, port, ATTR_PKEY_TABLE, block - 1, got_block);
 	else
 		ask_to_register(port);
+}
+
+/* After silence, a later sweep tries again. */
+static void got_block(struct pass *pass, struct port *port, const struct smp_request *request,
+		      const struct smp_reply *reply)
+{
+	if (reply->outcome == MAD_OK)
+		use_block(pass, port, request->modifier, reply->data);
+	else if (reply->outcome == MAD_REFUSED)
+		ask_to_register(port);
+}
+
+/* A block with keys comes from the port, so that no outdated copy can give a key back. */
+static void toggle_key(struct pass *pass, struct port *port)
+{
+	static const uint8_t no_keys[SMP_DATA_SIZE];
+	unsigned last = (port_pkey_capacity(port) - 1) / PKEY_BLOCK_SIZE;
+
+	if (last && port_pkeys_known(port) && port->pkeys->count < last * PKEY_BLOCK_SIZE)
+		use_block(pass, port, last, no_keys);
+	else
+		pass_get(pass, port, ATTR_PKEY_TABLE, last, got_block);
 }
 
 void refresh_sm_address(struct pass *pass, struct port *port)
@@ -107,8 +120,7 @@ void refresh_sm_address(struct pass *pass, struct port *port)
 				(port->number || wire_get(port->node->sw->info, SI_ENHANCED_PORT0));
 	if (end->must_refresh_sm &&
 	    wire_get(port->info, PI_SM_LID) == pass->sm->fabric->self->end->own.lid)
-		pass_get(pass, port, ATTR_PKEY_TABLE,
-			 (port_pkey_capacity(port) - 1) / PKEY_BLOCK_SIZE, got_block);
+		toggle_key(pass, port);
 }
 
 void refresh_sm_addresses(struct pass *pass, struct node *node)

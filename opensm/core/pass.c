@@ -6,7 +6,7 @@
 
 /* This many silent hosts point to a break on the way to them, not to the hosts. */
 enum { SILENCES_TOLERATED = 16 };
-enum { LEARNING_SMPS = 16 };
+enum { FEW_SMPS = 16 };
 
 static const struct event_type timeout_event = { "timeout", SEVERITY_WARNING, RATE_LIMITED };
 
@@ -26,7 +26,8 @@ static bool has_more_nodes(const struct pass *pass)
 
 static bool has_room(const struct pass *pass)
 {
-	return smp_has_room(pass->sm->mad) && !(pass->learns && pass->outstanding >= LEARNING_SMPS);
+	return smp_has_room(pass->sm->mad) &&
+	       !(pass->few_at_a_time && pass->outstanding >= FEW_SMPS);
 }
 
 static void proceed(void *arg)
@@ -215,8 +216,8 @@ void pass_release(struct pass *pass)
 	proceed(pass);
 }
 
-void pass_send(struct pass *pass, struct port *port, struct smp_request *request,
-	       pass_reply_fn *then)
+static void submit(struct pass *pass, struct port *port, struct smp_request *request,
+		   pass_reply_fn *then)
 {
 	struct end_port *end = port_owner(port)->end;
 
@@ -224,7 +225,6 @@ void pass_send(struct pass *pass, struct port *port, struct smp_request *request
 	request->queue = &(request->beyond && port->peer ? port->peer : port)->node->queue;
 	request->blind = request->beyond && !port->peer;
 	request->route = &end->route;
-	request->identity = &end->identity;
 	m_key_attach(pass->sm, port_owner(port), end->m_key, request);
 	request->done = ended;
 	request->owner = pass;
@@ -234,6 +234,24 @@ void pass_send(struct pass *pass, struct port *port, struct smp_request *request
 	smp_submit(pass->sm->mad, request);
 	if (pass->stopped)
 		smp_cancel(pass->sm->mad, pass);
+}
+
+void pass_send(struct pass *pass, struct port *port, struct smp_request *request,
+	       pass_reply_fn *then)
+{
+	request->identity = &port_owner(port)->end->identity;
+	submit(pass, port, request, then);
+}
+
+/* m_key_attach() has the route checked all the same, before it sends a key of that port alone. */
+void pass_get_unchecked(struct pass *pass, struct port *port, uint16_t attribute, uint32_t modifier,
+			pass_reply_fn *then)
+{
+	struct smp_request request = { .method = METHOD_GET,
+				       .attribute = attribute,
+				       .modifier = modifier };
+
+	submit(pass, port, &request, then);
 }
 
 void pass_get(struct pass *pass, struct port *port, uint16_t attribute, uint32_t modifier,

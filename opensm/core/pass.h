@@ -24,7 +24,7 @@ struct pass {
 	bool incomplete; /* something went unanswered or was cancelled; a reply may set it too */
 	bool stopped;	 /* also by itself, once a switch or many hosts were silent */
 	bool patient;	 /* set by its creator: a timeout stops nothing, and is left to the reply */
-	bool learns;	 /* early replies save later SMPs, so it visits few nodes at a time */
+	bool few_at_a_time; /* it is in no hurry, or its early replies save later SMPs */
 
 	/* Private. */
 	GPtrArray *nodes;
@@ -53,6 +53,9 @@ void pass_abandon(struct pass *pass);
 /* The same for all that are left once the manager's parts have been freed. */
 void passes_abandon(struct sm *sm);
 
+/* For a Get whose answer shows who gave it, so the route is not checked first. */
+void pass_get_unchecked(struct pass *pass, struct port *port, uint16_t attribute, uint32_t modifier,
+			pass_reply_fn *then);
 void pass_get(struct pass *pass, struct port *port, uint16_t attribute, uint32_t modifier,
 	      pass_reply_fn *then);
 /* `data` has SMP_DATA_SIZE bytes. */

@@ -7,6 +7,7 @@
  * LEDGER_REGISTERED_PORT. Key: the port GUID. Value: empty.
  */
 #include "ha/internal.h"
+#include "sweep/sweeper.h"
 
 void ha_on_port_arrived(struct ha *ha, struct port *port)
 {
@@ -43,7 +44,8 @@ void registered_check(struct ha *ha)
 /* From here on the sweeps themselves ask each port that they meet running. */
 void ha_on_published(struct ha *ha)
 {
-	if (ha->master.registered == REGISTERED_INHERITED)
+	if (ha->master.registered == REGISTERED_INHERITED &&
+	    !sweeper_status(ha->sweeper)->repairs_first)
 		ha->master.registered = REGISTERED_OUTDATED;
 }
 

@@ -45,6 +45,8 @@ enum ledger_kind {
 	LEDGER_HOST_CABLE = 30,
 	LEDGER_M_KEY_SECRET = 31, /* stored, never replicated */
 	LEDGER_EVENT = 38,
+	LEDGER_AT_REST = 40,
+	LEDGER_ACCEPTED = 41,
 	LEDGER_KIND_END,
 };
 

@@ -119,13 +119,17 @@ uint32_t port_info_digest(const uint8_t *info)
 	return (uint32_t)XXH3_64bits(copy, sizeof(copy)) | 1;
 }
 
+void port_info_shown(const struct port *port, uint8_t *info)
+{
+	port_info_start(port, info);
+	wire_set(info, PI_M_KEY, wire_get(port->info, PI_M_KEY));
+}
+
 bool port_info_differs(const struct port *port, const uint8_t *wanted)
 {
 	uint8_t current[PORT_INFO_SIZE];
 
-	port_info_start(port, current);
-	if (port->end)
-		wire_set(current, PI_M_KEY, wire_get(port->info, PI_M_KEY));
+	port_info_shown(port, current);
 	return memcmp(current, wanted, PORT_INFO_SIZE) != 0 &&
 	       port->accepted != port_info_digest(wanted);
 }

@@ -16,3 +16,5 @@ bool port_needs_settings(const struct sm *sm, const struct port *port);
 /* Whether its MTU, VLs, widths or speeds are to change. Both ends take those before either is
  * armed. */
 bool port_needs_link_parameters(const struct sm *sm, const struct port *port);
+/* What the port shows, in the form of a Set. */
+void port_info_shown(const struct port *port, uint8_t *info);

@@ -195,7 +195,7 @@ static bool read_hosts(struct sweeper *sweeper)
 	}
 	sweeper->adaptive.readings = readings;
 	start_pass(sweeper, hosts, vendor_read, hosts_read, readings);
-	sweeper->adaptive.pass->learns = true;
+	sweeper->adaptive.pass->few_at_a_time = true;
 	return true;
 }
 

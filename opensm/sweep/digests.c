@@ -3,6 +3,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "apply/pkeys.h"
+#include "sweep/accepted.h"
 #include "sweep/state.h"
 
 /*
@@ -22,6 +24,7 @@ struct digests {
 	struct sweeper *sweeper;
 	GHashTable *changed; /* GUIDs of switches */
 	bool routing_changed;
+	bool inherited; /* they are the last master's, and we have written no table since */
 	struct timer *timer;
 	unsigned finds[LFT_BLOCKS]; /* on how many switches each block has turned out changed */
 };
@@ -90,19 +93,26 @@ void digests_record(struct digests *digests, const GPtrArray *nodes)
 {
 	struct sm *sm = digests->sweeper->sm;
 
+	g_autoptr(GHashTable) set_up = g_hash_table_new(NULL, NULL);
+
 	for_each_pointer (struct node, node, nodes)
 		for_each_port (port, node) {
 			struct node *at =
 				port->peer && !port->node->sw ? port->peer->node : port->node;
 
-			if (at->sw)
-				at->sw->rewritten = true;
+			if (!at->sw || !g_hash_table_add(set_up, at))
+				continue;
+			at->sw->rewritten = true;
+			if (!digests->sweeper->status.repairs_first)
+				accepted_record(sm, at);
 		}
 	for_each_node (node, sm->fabric) {
 		uint8_t record[RECORD_SIZE] = { 0 };
 
-		if (node->sw && !node->present)
+		if (node->sw && !node->present) {
 			ledger_delete(sm->ledger, LEDGER_SWITCH, NUMBER_KEY(node->guid));
+			ledger_delete(sm->ledger, LEDGER_ACCEPTED, NUMBER_KEY(node->guid));
+		}
 		if (!node->sw || !node->present || !node->sw->rewritten)
 			continue;
 		node->sw->rewritten = false;
@@ -174,6 +184,45 @@ static bool compare(struct sweeper *sweeper, struct node *node)
 	return differs;
 }
 
+/* Tenants and virtual ports change P_Key tables with no new digest. */
+static bool digests_cover_pkeys(const struct sm *sm)
+{
+	return !sm->tenant_revision && !ledger_count(sm->ledger, LEDGER_VIRTUALIZATION);
+}
+
+static void vouch_for_switch(struct sweeper *sweeper, struct node *node, bool cables_are_old)
+{
+	struct sm *sm = sweeper->sm;
+	const uint8_t *record = record_of(sm, node);
+	bool same_cables = record && digest_cables(node) == wire_get(record, CABLES_DIGEST);
+
+	if (!same_cables && cables_are_old)
+		read_cables_again(sweeper, node);
+	for (unsigned slice = 0; record && slice < SLICES; slice++)
+		if (digest_slice(node->sw, slice) == wire_get(record, SLICE_DIGEST(slice)))
+			set_slice_stale(node->sw, slice, false);
+	if (!same_cables || !digests_cover_pkeys(sm))
+		return;
+	for_each_port (port, node) {
+		pkeys_trust(sm->fabric, port);
+		if (port->peer && port->peer->end)
+			pkeys_trust(sm->fabric, port->peer);
+	}
+}
+
+void digests_vouch(struct digests *digests, bool cables_are_old)
+{
+	digests->inherited = true;
+	for_each_node (node, digests->sweeper->sm->fabric)
+		if (node->present && node->sw && port_carries_traffic(&node->ports[0]))
+			vouch_for_switch(digests->sweeper, node, cables_are_old);
+}
+
+void digests_expire(struct digests *digests)
+{
+	digests->inherited = false;
+}
+
 /* Of a slice's stale blocks, the one that has changed on most other switches; -1 if none. */
 static int likeliest_block(const struct digests *digests, const struct switch_state *sw,
 			   unsigned slice)
@@ -226,8 +275,9 @@ void digests_read(struct pass *pass, struct node *node)
 {
 	const struct sweeper *sweeper = pass->creator;
 
-	pass->learns = true;
-	if (!port_carries_traffic(&node->ports[0]))
+	pass->few_at_a_time = true;
+	if (!port_carries_traffic(&node->ports[0]) ||
+	    (sweeper->sweep.as_master && !sweeper->digests->inherited))
 		return;
 	for (unsigned slice = 0; slice < SLICES; slice++)
 		if (likeliest_block(sweeper->digests, node->sw, slice) >= 0)

@@ -15,9 +15,13 @@ void digests_note_record(struct digests *digests, const struct ledger_record *re
 
 /* For the master, after a sweep that set up these nodes. */
 void digests_record(struct digests *digests, const GPtrArray *nodes);
+/* For a new master: takes as current whatever in the model agrees with the last one's digests. */
+void digests_vouch(struct digests *digests, bool cables_are_old);
+/* From now on they say nothing of blocks that we do not know. */
+void digests_expire(struct digests *digests);
 /*
- * For a standby's sweep, before lft_read(). It reads each slice that differs one block at a time
- * until the digest agrees. A repair changes the same few blocks on most switches, so the first
- * switches show where to look on the rest. `pass->creator` is the sweeper.
+ * For a standby's sweep or a new master's, before lft_read(). It reads each slice that differs one
+ * block at a time until the digest agrees. A repair changes the same few blocks on most switches,
+ * so the first switches show where to look on the rest. `pass->creator` is the sweeper.
  */
 pass_visit_fn digests_read;

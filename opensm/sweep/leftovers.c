@@ -191,6 +191,6 @@ enum progress leftovers_read(struct sweeper *sweeper)
 	struct pass *pass =
 		sweep_start_pass(sweeper, nodes, vendor_read, read_ended, leftovers->readings);
 
-	pass->patient = pass->learns = true;
+	pass->patient = pass->few_at_a_time = true;
 	return STEP_WAITS;
 }

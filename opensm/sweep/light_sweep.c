@@ -62,8 +62,9 @@ static void compare_port(struct pass *pass, struct port *port, const struct smp_
 		sweeper_suspect(pass->arg, port->node, CHECK_OWN_PORTS);
 }
 
-static void compare_description(struct pass *pass, struct port *port,
-				const struct smp_request *request, const struct smp_reply *reply)
+void light_sweep_compare_description(struct pass *pass, struct port *port,
+				     const struct smp_request *request,
+				     const struct smp_reply *reply)
 {
 	if (reply->outcome == MAD_OK &&
 	    memcmp(reply->data, port->node->description, NODE_DESCRIPTION_SIZE) != 0)
@@ -118,7 +119,7 @@ static void visit(struct pass *pass, struct node *node)
 		if (!audit)
 			continue;
 		pass_get(pass, port, ATTR_PORT_INFO, port_modifier(port), compare_port);
-		pass_get(pass, port, ATTR_NODE_DESCRIPTION, 0, compare_description);
+		pass_get(pass, port, ATTR_NODE_DESCRIPTION, 0, light_sweep_compare_description);
 	}
 }
 

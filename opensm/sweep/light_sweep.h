@@ -5,8 +5,12 @@
  */
 #pragma once
 
+#include "core/pass.h"
+
 struct light_sweep;
 struct sweeper;
 
 struct light_sweep *light_sweep_new(struct sweeper *sweeper);
 void light_sweep_free(struct light_sweep *light_sweep);
+/* Has the node read again if its name has changed. `pass->arg` is the sweeper. */
+pass_reply_fn light_sweep_compare_description;

@@ -1,4 +1,5 @@
-sm_sources += files('actions.c', 'adaptive.c',
+sm_sources += files('accepted.c', 'read_back.c', 'saved_tables.c', 'takeover.c',
+                    'actions.c', 'adaptive.c',
                     'calm.c', 'claim.c', 'digests.c', 'keys.c', 'light_sweep.c', 'planning.c',
                     'report.c', 'sweeper.c', 'service.c', 'sweep.c', 'traps.c',
                     'leftovers.c', 'preview.c', 'vendor_reads.c',

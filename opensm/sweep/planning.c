@@ -7,6 +7,7 @@
 #include "plan/vports.h"
 #include "routing/adaptive.h"
 #include "sweep/calm.h"
+#include "sweep/digests.h"
 #include "sweep/report.h"
 #include "sweep/state.h"
 
@@ -268,6 +269,7 @@ enum progress start_routing(struct sweeper *sweeper)
 	struct routing_job *job = &sweep->job;
 	bool running = false;
 
+	digests_expire(sweeper->digests);
 	job->in_force = g_new(const uint8_t *, sweep->switches->len);
 	for (guint i = 0; i < sweep->switches->len; i++) {
 		struct node *node = sweep->switches->pdata[i];
@@ -326,6 +328,8 @@ enum progress await_routing(struct sweeper *sweeper)
 		sweep_set_state(sweeper, SWEEP_INCOMPLETE);
 		return STEP_ENDS_SWEEP;
 	}
+	if (sweeper->status.repairs_first && sweep->job.routes->lanes > 1)
+		return STEP_ENDS_SWEEP; /* lanes rest on the ports' SL2VL tables */
 	sweep->goal.routes = sweep->job.routes;
 	sweep->goal.sl_stride = sweep->job.sl_layout.stride;
 	follow_lane_count(sweeper->sm, sweep);

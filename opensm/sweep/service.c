@@ -55,7 +55,9 @@ enum progress publish(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
 	struct sm *sm = sweeper->sm;
-	bool taking_over = is_taking_over(sweeper) && sweep->as_master, waits_for_joins = false;
+	bool taking_over =
+		is_taking_over(sweeper) && sweep->as_master && !sweeper->status.repairs_first;
+	bool waits_for_joins = false;
 
 	for_each_end_port (port, sweep->nodes) {
 		if (!end_port_is_usable(port)) {
@@ -63,7 +65,7 @@ enum progress publish(struct sweeper *sweeper)
 			continue;
 		}
 		end_port_set_state(port, END_PORT_IN_SERVICE);
-		if ((taking_over || !sweep->as_master) && port_carries_traffic(port))
+		if ((is_taking_over(sweeper) || !sweep->as_master) && port_carries_traffic(port))
 			end_port_set_state(port, END_PORT_ANNOUNCED); /* by the master before us */
 		waits_for_joins |= port->end->must_reregister;
 	}

@@ -90,6 +90,9 @@ struct adaptive_work {
 	bool turned_on;		   /* some switch, since that was last reported */
 };
 
+/* Where the tables come from that a new master has not read, until it has published. */
+enum trust { TRUST_NONE, TRUST_SNAPSHOT, TRUST_SAVED_TABLES };
+
 struct sweeper {
 	struct sm *sm;
 	struct mft *mft;
@@ -100,6 +103,8 @@ struct sweeper {
 	struct congestion *congestion;
 	struct digests *digests;
 	struct leftovers *leftovers;
+	struct read_back *read_back;
+	struct saved_tables *saved_tables;
 	GHashTable *surveys; /* apply/virtualization.h */
 	struct report *report;
 	struct watch *watch; /* NULL unless this is an observer */
@@ -110,11 +115,13 @@ struct sweeper {
 	const struct routes *target; /* the latest computed; published once it is written */
 	struct sl_layout sl_layout;  /* the target's */
 	uint64_t planned_version;    /* of the fabric, when the target was computed */
+	uint64_t sweeps_before_role; /* those that began in an earlier one */
 	unsigned sweeps_unreported;  /* in a row that have not said whether the subnet is up */
 	uint16_t own_lid;	     /* the one that ports were last told */
 	char *routing_error;
 
 	enum sweeper_role role;
+	enum trust trust;
 	bool halted;
 	bool wanted;	   /* another sweep is due */
 	bool interrupted;  /* the last sweep was, so this one is not */
@@ -189,8 +196,22 @@ void announce_ports(struct sweeper *sweeper);
 void set_serving(struct sm *sm, bool serving);
 
 /* claim.c */
-/* Does nothing unless the standby's snapshot is good enough to answer from. */
+/* Whether the standby's snapshot is good enough to answer from. */
+bool claim_is_possible(const struct sweeper *sweeper);
 void claim_start(struct sweeper *sweeper);
+
+/* takeover.c */
+void takeover_start(struct sweeper *sweeper, bool after_standby);
+void takeover_stop(struct sweeper *sweeper);
+/* The model may be wrong anywhere: has the next sweep read everything before it writes. */
+void takeover_distrust(struct sweeper *sweeper);
+/* `is_whole`: the claim came to its last stage, so the ports that it missed are `stale`. */
+void takeover_note_claimed(struct sweeper *sweeper, bool is_whole);
+/* After each sweep. */
+void takeover_note_sweep(struct sweeper *sweeper);
+/* Tells a successor whether the digests describe the fabric. */
+void takeover_note_rest(struct sweeper *sweeper, bool at_rest);
+step_fn skip_unless_repair, inherit_accepted;
 
 /* keys.c */
 void keys_refresh(struct sm *sm);

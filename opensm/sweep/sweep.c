@@ -21,7 +21,7 @@ enum step_flag {
 	READS = 1,    /* a standby takes this step too */
 	SWITCHES = 2, /* visits every switch rather than the nodes that need setup */
 	VITAL = 4,    /* the sweep cannot go on if it is incomplete */
-	STANDBY_ONLY = 8,
+	PORTS = 8,    /* sets up ports, which a new master that repairs first leaves for later */
 };
 
 /* Either a pass or a function. */
@@ -206,25 +206,27 @@ static const struct step steps[] = {
 	{ .run = discover, .flags = READS },
 	{ .run = planes_read, .flags = READS },
 	{ .run = planes_refuse, .flags = READS },
+	{ .run = skip_unless_repair, .flags = READS },
 	{ .run = leftovers_read, .flags = READS },
 	{ .run = hold_election, .flags = READS },
 	{ .run = survey_vports, .flags = READS },
 	{ .run = plan_sweep, .flags = READS },
 	{ adaptive_stop_early, SWITCHES | VITAL },
 	{ ports_keep_disabled, VITAL },
-	{ digests_read, READS | STANDBY_ONLY | SWITCHES | VITAL },
+	{ digests_read, READS | SWITCHES | VITAL },
 	{ lft_read, READS | SWITCHES | VITAL },
 	{ .run = start_routing, .flags = READS },
 	{ .run = store_key },
-	{ .run = pause_tenants },
-	{ pkeys_read, READS },
-	{ .run = announce_pkeys },
-	{ .run = revoke_pkeys },
-	{ reconcile_partitions },
-	{ ports_address_own },
-	{ ports_address },
-	{ refresh_sm_addresses },
-	{ .run = resume_tenants },
+	{ .run = pause_tenants, .flags = PORTS },
+	{ pkeys_read, READS | PORTS },
+	{ .run = announce_pkeys, .flags = PORTS },
+	{ .run = revoke_pkeys, .flags = PORTS },
+	{ reconcile_partitions, PORTS },
+	{ .run = inherit_accepted, .flags = PORTS },
+	{ ports_address_own, PORTS },
+	{ ports_address, PORTS },
+	{ refresh_sm_addresses, PORTS },
+	{ .run = resume_tenants, .flags = PORTS },
 	{ .run = await_routing, .flags = READS },
 	{ .run = read_inherited_trees },
 	{ .run = order_around_trees },
@@ -233,13 +235,13 @@ static const struct step steps[] = {
 	{ lft_set_idle_top, SWITCHES | VITAL },
 	{ .run = write_early_waves },
 	{ lft_fill_idle, SWITCHES | VITAL },
-	{ reconcile_links },
-	{ ports_configure },
+	{ reconcile_links, PORTS },
+	{ ports_configure, PORTS },
 	{ .run = cut_inherited_trees },
 	{ .run = cut_multicast },
-	{ trunks_arm },
-	{ links_confirm },
-	{ trunks_activate },
+	{ trunks_arm, PORTS },
+	{ links_confirm, PORTS },
+	{ trunks_activate, PORTS },
 	{ .run = require_trunks },
 	{ .run = write_late_waves },
 	{ adaptive_doubt_table, SWITCHES },
@@ -248,17 +250,18 @@ static const struct step steps[] = {
 	{ adaptive_stop, SWITCHES },
 	{ .run = publish, .flags = READS },
 	{ .run = write_multicast },
-	{ hosts_arm },
-	{ links_confirm },
-	{ hosts_activate },
-	{ ports_reregister },
-	{ .run = activate_vports },
-	{ .run = follow_lanes },
+	{ hosts_arm, PORTS },
+	{ links_confirm, PORTS },
+	{ hosts_activate, PORTS },
+	{ ports_reregister, PORTS },
+	{ .run = activate_vports, .flags = PORTS },
+	{ .run = follow_lanes, .flags = PORTS },
 };
 
 static enum progress take_step(struct sweeper *sweeper, const struct step *step)
 {
-	if (sweeper->sweep.as_master ? step->flags & STANDBY_ONLY : !(step->flags & READS))
+	if ((!sweeper->sweep.as_master && !(step->flags & READS)) ||
+	    (sweeper->status.repairs_first && step->flags & PORTS))
 		return STEP_DONE;
 	return step->run ? step->run(sweeper) : start_pass(sweeper, step->visit, step->flags);
 }

@@ -8,7 +8,9 @@
 #include "sweep/digests.h"
 #include "sweep/leftovers.h"
 #include "sweep/light_sweep.h"
+#include "sweep/read_back.h"
 #include "sweep/report.h"
+#include "sweep/saved_tables.h"
 #include "sweep/state.h"
 #include "sweep/watch.h"
 
@@ -41,6 +43,8 @@ static void start(void *arg)
 		sweeper->hold_off_ms = MIN(sweeper->hold_off_ms * 2 + 1, LONGEST_HOLD_OFF_MS);
 	sweeper->wanted = false;
 	sweeper->status.sweeps++;
+	if (sweeper->sm->state == SM_MASTER)
+		takeover_note_rest(sweeper, false);
 	sweep_start(sweeper);
 }
 
@@ -103,9 +107,16 @@ static void conclude_as_master(struct sweeper *sweeper)
 		announce_ports(sweeper);
 		digests_record(sweeper->digests, sweep->nodes);
 	}
+	report_changes(sweeper->report, sweep->published_us);
+	if (sweeper->status.repairs_first)
+		return;
 	if (sweep->published_us && !aborted)
 		congestion_request(sweeper->congestion, sweep->nodes);
-	report_changes(sweeper->report, sweep->published_us);
+	if (sweep->published_us && sweep->state == SWEEP_RUNNING) {
+		takeover_note_rest(sweeper, true);
+		if (sweep->switches)
+			saved_tables_note_change(sweeper->saved_tables);
+	}
 	if (sweep->published_us && sweeper->recheck) {
 		sweeper->recheck = false;
 		discovery_request_all(sweeper->discovery, CHECK_SWITCH);
@@ -198,9 +209,13 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 	log_sweep(sweeper);
 
 	bool aborted = sweep->state >= SWEEP_ABORTED, incomplete = sweep->state >= SWEEP_INCOMPLETE;
-	bool published = sweep->as_master && sweep->published_us && !aborted;
+	bool partial = sweeper->status.repairs_first;
+	bool published = sweep->as_master && sweep->published_us && !aborted && !partial;
+	bool was_ours = sweeper->status.sweeps > sweeper->sweeps_before_role;
 
 	sweep_set_state(sweeper, SWEEP_IDLE);
+	if (was_ours)
+		takeover_note_sweep(sweeper);
 	sweeper->retry_ms =
 		incomplete ? CLAMP(sweeper->retry_ms * 2, FIRST_RETRY_MS, LONGEST_RETRY_MS) : 0;
 	if (incomplete)
@@ -210,7 +225,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 		sweeper_start_soon(sweeper);
 	if (published)
 		adaptive_resume(sweeper);
-	if (!aborted)
+	if (!aborted && !partial)
 		waiters_wake(&sweeper->waiters, sweeper->status.sweeps, true);
 }
 
@@ -229,6 +244,8 @@ void sweeper_set_role(struct sweeper *sweeper, enum sweeper_role role)
 		return;
 
 	/* Whatever was planned in the old role is void. */
+	sweeper->sweeps_before_role = sweeper->status.sweeps;
+	takeover_stop(sweeper);
 	tenants_await_sweep(sweeper->tenants);
 	sweep_abort(sweeper);
 	congestion_stop(sweeper->congestion);
@@ -242,26 +259,15 @@ void sweeper_set_role(struct sweeper *sweeper, enum sweeper_role role)
 void sweeper_lead(struct sweeper *sweeper, bool state_whole)
 {
 	struct sm *sm = sweeper->sm;
-	bool others_may_have_written = sweeper->role != SWEEPER_STARTING;
+	bool after_standby = sweeper->role != SWEEPER_STARTING;
 	bool cold = !state_whole || sweeper->role == SWEEPER_TAKING_OVER_COLD;
 
 	sweeper_set_role(sweeper, cold ? SWEEPER_TAKING_OVER_COLD : SWEEPER_TAKING_OVER);
-	sweeper->recheck = true;
 	sm_record_policy(sm);
 	vports_load(sm);
 	report_not_up(sweeper->report, "the fabric is being set up", false);
 	sweeper_set_up_all(sweeper);
-	if (!others_may_have_written)
-		return;
-	for_each_node (node, sm->fabric) {
-		if (!node->present)
-			continue;
-		node_distrust(node);
-		if (node->sw)
-			node->sw->info_stale = true;
-	}
-	sweeper_read_all(sweeper);
-	claim_start(sweeper);
+	takeover_start(sweeper, after_standby);
 }
 
 void sweeper_follow(struct sweeper *sweeper)
@@ -387,6 +393,8 @@ struct sweeper *sweeper_new(struct sm *sm, struct mft *mft, struct tenants *tena
 	sweeper->congestion = congestion_new(sm);
 	sweeper->digests = digests_new(sweeper);
 	sweeper->leftovers = leftovers_new(sweeper);
+	sweeper->read_back = read_back_new(sweeper);
+	sweeper->saved_tables = saved_tables_new(sm);
 	sweeper->watch = sm->config->observe ? watch_new(sweeper) : NULL;
 	sweeper->surveys = surveys_new();
 	sweeper->starter = timer_new(sm->loop, start, sweeper);
@@ -411,6 +419,8 @@ void sweeper_free(struct sweeper *sweeper)
 	g_clear_pointer(&sweeper->watch, watch_free);
 	adaptive_work_clear(&sweeper->adaptive);
 	leftovers_free(sweeper->leftovers);
+	read_back_free(sweeper->read_back);
+	saved_tables_free(sweeper->saved_tables);
 	calm_free(sweeper->calm);
 	g_hash_table_unref(sweeper->surveys);
 	congestion_free(sweeper->congestion);

@@ -14,6 +14,9 @@ struct sweeper_status {
 	bool up; /* every port found is Active and routed, and nothing is missing */
 	bool busy;
 	bool paused;
+	bool repairs_first;  /* a new master sweeps only for lost cables, before it claims the ports
+			      */
+	bool reading_back;   /* it compares the fabric with what it has taken on trust */
 	const char *missing; /* when not up: what and why */
 	uint64_t sweeps, full_sweeps, repairs, traps, routes_moved;
 	uint64_t last_sweep_us, last_routing_us;

@@ -43,7 +43,9 @@ static void hear(void *arg, const struct event *event)
 
 bool sim_is_idle(const struct sim_manager *manager)
 {
-	return !sweeper_status(manager->manager->sweeper)->busy;
+	const struct sweeper_status *status = sweeper_status(manager->manager->sweeper);
+
+	return !status->busy && !status->reading_back;
 }
 
 unsigned sim_events(const struct sim_manager *manager, const char *type)

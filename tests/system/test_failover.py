@@ -103,6 +103,16 @@ def test_restart_after_a_kill_goes_unnoticed(fabric):
     assert_unnoticed(lab, sm)
 
 
+def test_a_restart_sends_no_set_though_ibsim_shows_other_values_than_it_took(fabric):
+    lab = fabric(SHAPE)
+    sm = lab.ibsmd().wait_up()
+    join_all(lab)
+    sm.stop()
+    sm = lab.ibsmd().wait_up()
+    sm.wait_log("have been read back")
+    assert sm.counters()["sets"] == 0
+
+
 def test_restart_with_a_damaged_store_keeps_lids_and_asks_hosts_to_register(fabric):
     lab = fabric(SHAPE)
     sm = lab.ibsmd().wait_up()

@@ -9,6 +9,7 @@ void add_tests(TCase *tests)
 	add_protocol_tests(tests);
 	add_election_tests(tests);
 	add_takeover_tests(tests);
+	add_read_back_tests(tests);
 	add_sm_address_tests(tests);
 	add_stranger_tests(tests);
 	add_outage_tests(tests);

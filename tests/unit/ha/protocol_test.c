@@ -153,9 +153,9 @@ START_TEST(batches_are_as_released)
 	assert_heard(&talk, REPLY("0000") "00000001" NONE NONE "%08x", batch + 1);
 
 	/* A standby that has lost the stream refuses it, and is sent a full copy. */
-	for (int kind = LEDGER_LID; kind < LEDGER_STANDBY; kind++)
-		ledger_clear(ledger, kind);
-	ledger_clear(ledger, LEDGER_EVENT);
+	for (int kind = LEDGER_LID; kind < LEDGER_KIND_END; kind++)
+		if (kind != LEDGER_STANDBY)
+			ledger_clear(ledger, kind);
 	receiver_reset(receiver, ticket);
 	sim_run(talk.sim, 1000);
 	assert_heard(&talk, REPLY("001c") "00000000");

@@ -9,6 +9,7 @@ void add_format_tests(TCase *tests);
 void add_protocol_tests(TCase *tests);
 void add_election_tests(TCase *tests);
 void add_takeover_tests(TCase *tests);
+void add_read_back_tests(TCase *tests);
 void add_sm_address_tests(TCase *tests);
 void add_stranger_tests(TCase *tests);
 void add_outage_tests(TCase *tests);
