@@ -45,6 +45,7 @@ struct mft {
 
 	/* The round. */
 	bool running, again, failed;
+	bool cut_short;	      /* a switch was silent, so Sets went unsent */
 	step_fn *const *step; /* the next; a list ends with NULL */
 	uint64_t number;      /* counts from 1 */
 	struct pass *pass;
@@ -81,6 +82,7 @@ static void pass_ended(struct pass *pass)
 
 	mft->pass = NULL;
 	mft->failed |= pass->incomplete;
+	mft->cut_short |= pass->stopped;
 	advance(mft);
 }
 
@@ -290,7 +292,7 @@ static void end_round(struct mft *mft)
 	mft->retry_ms = failed ? CLAMP(2 * mft->retry_ms, RETRY_MIN_MS, RETRY_MAX_MS) : 0;
 
 	/* Whoever is called may ask for the next round, which must not start inside this one. */
-	waiters_wake(&mft->waiters, mft->number, true);
+	waiters_wake(&mft->waiters, mft->number, !mft->cut_short);
 	mft->running = false;
 	if (mft->again)
 		timer_start(mft->starter, 0);
@@ -320,7 +322,7 @@ static void start_round(void *arg)
 	timer_stop(mft->starter);
 	mft->batch_started_ms = 0;
 	mft->running = true;
-	mft->failed = false;
+	mft->failed = mft->cut_short = false;
 	mft->step = mft->must_plan || mft->must_cut ? planning : patching;
 	mft->must_plan = false;
 	mft->number++;

@@ -16,7 +16,10 @@ void mft_on_serving_changed(struct mft *mft);
 void mft_on_published(struct mft *mft);
 void mft_on_mlid_changed(struct mft *mft, uint16_t mlid, uint64_t port_guid, bool receives);
 
-/* Calls back, at once if it can, when the writes for all changes so far have ended. */
+/*
+ * Calls back, at once if it can, when the writes for all changes so far have ended; with false if a
+ * switch was silent.
+ */
 void mft_when_written(struct mft *mft, waiter_fn *then, void *arg);
 
 /* Keeps trees off a rollout's barred ports, if it has any, until the next routes are published. */

@@ -20,7 +20,7 @@ typedef void pass_done_fn(struct pass *pass);
 struct pass {
 	struct sm *sm;
 	void *arg;
-	void *creator;	 /* for `done`, where `arg` is for the visits */
+	void *creator;	 /* a second context pointer, for any callback */
 	bool incomplete; /* something went unanswered or was cancelled; a reply may set it too */
 	bool stopped;	 /* also by itself, once a switch or many hosts were silent */
 	bool patient;	 /* set by its creator: a timeout stops nothing, and is left to the reply */

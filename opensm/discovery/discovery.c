@@ -1,15 +1,15 @@
-/* The waves of a discovery. */
+/* The passes of a discovery. */
 #include "discovery/private.h"
 
 /* Requests that arrive later than this wait for the next discovery, so that a storm cannot hold
  * one. */
-enum { WAVES_OPEN_TO_REQUESTS = 12 };
+enum { PASSES_OPEN_TO_REQUESTS = 12 };
 enum { QUICK_TIMEOUT_MS = 20 };
 enum { REFUSALS_TOLERATED = 3, WRITE_FAILURES_TOLERATED = 6 };
 
 static const struct event_type blocked_event = { "node_blocked", SEVERITY_ERROR, RATE_LIMITED };
 
-static void next_wave(struct discovery *discovery);
+static void next_pass(struct discovery *discovery);
 
 void discover_node(struct discovery *discovery, struct node *node, unsigned checks)
 {
@@ -179,7 +179,7 @@ static bool way_is_clear(const struct port *port)
 	return true;
 }
 
-static void wave_ended(struct pass *pass)
+static void pass_ended(struct pass *pass)
 {
 	struct discovery *discovery = pass->arg;
 
@@ -187,12 +187,12 @@ static void wave_ended(struct pass *pass)
 	if (discovery->was_too_quick)
 		discovery->quick_ms = MIN(discovery->quick_ms * 4, UINT16_MAX);
 	discovery->was_too_quick = false;
-	next_wave(discovery);
+	next_pass(discovery);
 }
 
-static void start_wave(struct discovery *discovery, GPtrArray *nodes)
+static void start_pass(struct discovery *discovery, GPtrArray *nodes)
 {
-	pass_start(discovery->sm, nodes, read_node, wave_ended, discovery)->patient = true;
+	pass_start(discovery->sm, nodes, read_node, pass_ended, discovery)->patient = true;
 }
 
 /* Takes out of the queue the nodes that can be read now. Unreachable ones keep their checks. */
@@ -213,10 +213,10 @@ static GPtrArray *choose_nodes(struct discovery *discovery)
 	g_ptr_array_set_size(queued, (gint)kept);
 	for_each_pointer (struct node, node, chosen) {
 		node->scan->checks &= ~CHECK_QUEUED;
-		node->scan->next_wave = false;
+		node->scan->next_pass = false;
 		node->present = true;
 		for_each_port (port, node)
-			probe_of(port)->next_wave = false;
+			probe_of(port)->next_pass = false;
 	}
 	return chosen;
 }
@@ -234,9 +234,9 @@ static void end_discovery(struct discovery *discovery)
 	discovery->finished(discovery->arg);
 }
 
-static void next_wave(struct discovery *discovery)
+static void next_pass(struct discovery *discovery)
 {
-	if (discovery->waves++ < WAVES_OPEN_TO_REQUESTS)
+	if (discovery->passes++ < PASSES_OPEN_TO_REQUESTS)
 		take_requests(discovery);
 	if (discovery->routes_broken)
 		find_routes(discovery);
@@ -244,7 +244,7 @@ static void next_wave(struct discovery *discovery)
 	g_autoptr(GPtrArray) nodes = choose_nodes(discovery);
 
 	if (nodes->len)
-		start_wave(discovery, nodes);
+		start_pass(discovery, nodes);
 	else
 		end_discovery(discovery);
 }
@@ -256,7 +256,7 @@ static void met_ourselves(const struct smp_request *request, const struct smp_re
 	if (reply->outcome == MAD_OK && node_info_is_sound(reply->data)) {
 		discovery->sm->fabric->self =
 			admit_port(discovery, reply->data, NULL, request->m_key);
-		next_wave(discovery);
+		next_pass(discovery);
 	} else if (request->tag + 1 < discovery->sm->m_keys->len) {
 		struct smp_request again = *request;
 
@@ -285,7 +285,7 @@ void discovery_start(struct discovery *discovery)
 {
 	struct sm *sm = discovery->sm;
 
-	discovery->waves = 0;
+	discovery->passes = 0;
 	discovery->quick_ms = QUICK_TIMEOUT_MS;
 	if (!sm->fabric->self) {
 		meet_ourselves(discovery);
@@ -298,7 +298,7 @@ void discovery_start(struct discovery *discovery)
 			    wire_get(node->sw->info, SI_PORT_STATE_CHANGE) &&
 			    !(node->scan->requested & CHECK_SWITCH))
 				discover_node(discovery, node, CHECK_CLEAR);
-	start_wave(discovery, NULL);
+	start_pass(discovery, NULL);
 }
 
 struct discovery *discovery_new(struct sm *sm, void (*changed)(void *arg, struct change *change),

@@ -1,7 +1,7 @@
 /*
  * Discovery brings the model up to date, reading only what may have changed.
  *
- * A discovery runs in waves. Each wave reads the nodes that are in doubt and whose directed route
+ * A discovery runs in passes. Each pass reads the nodes that are in doubt and whose directed route
  * is not, and probes their new links; that may put further nodes in doubt. The only thing that it
  * ever writes is the clearing of PortStateChange, and only with the right to write.
  */

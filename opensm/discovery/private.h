@@ -14,7 +14,7 @@ enum {
 /* The probes sent out of one port. */
 struct probe {
 	uint8_t tries;	    /* in a row that proved nothing */
-	bool next_wave : 1; /* the next one waits until then */
+	bool next_pass : 1; /* the next one waits until then */
 	bool answered : 1;  /* one in this discovery gave the port's `last_peer` */
 	bool retrained : 1; /* the link led to a switch, and retrained between two discoveries */
 };
@@ -24,7 +24,7 @@ struct node_scan {
 	uint64_t left_ms;	   /* when it last came or went */
 	uint16_t reads;		   /* outstanding */
 	uint8_t checks, requested; /* enum check: what to read in this discovery and in the next */
-	bool next_wave : 1;	   /* a read has failed, so the rest wait until then */
+	bool next_pass : 1;	   /* a read has failed, so the rest wait until then */
 	bool may_have_twin : 1;	   /* only probes from its own side are believed */
 	bool guid_reused : 1;	   /* a different device has shown its GUID */
 	bool carried_traffic : 1;  /* a switch that had an Active link when last seen */
@@ -42,9 +42,9 @@ struct discovery {
 	struct sm *sm;
 	GPtrArray *requested, *queued; /* nodes, for the next discovery and for this one */
 	struct smp_queue own_queue;    /* until our own node is known */
-	unsigned waves;
-	unsigned quick_ms;  /* the timeout of a first try in this wave */
-	bool was_too_quick; /* a node that missed its first try has answered in this wave */
+	unsigned passes;
+	unsigned quick_ms;  /* the timeout of a first try in this pass */
+	bool was_too_quick; /* a node that missed its first try has answered in this pass */
 	bool has_run;
 	bool own_link_down;
 	bool routes_broken;
@@ -55,7 +55,7 @@ struct discovery {
 };
 
 /* discovery.c */
-/* Has this discovery read a node, in a later wave. */
+/* Has this discovery read a node, in a later pass. */
 void discover_node(struct discovery *discovery, struct node *node, unsigned checks);
 void discover_port(struct discovery *discovery, struct port *port);
 /* The same for a port near a fault: a switch that may be dead gets the quick try first. */

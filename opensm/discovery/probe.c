@@ -121,10 +121,10 @@ struct port *admit_port(struct discovery *discovery, const uint8_t *node_info, s
 	return end;
 }
 
-static void probe_in_next_wave(struct discovery *discovery, struct port *port)
+static void probe_in_next_pass(struct discovery *discovery, struct port *port)
 {
 	port->peer_known = false;
-	probe_of(port)->next_wave = true;
+	probe_of(port)->next_pass = true;
 	discover_node(discovery, port->node, 0);
 }
 
@@ -222,7 +222,7 @@ static void join(struct discovery *discovery, struct port *port, const uint8_t *
 		probe_of(port)->tries -= recheck->stale;
 		recheck->peer_known = false;
 		discover_port(discovery, recheck);
-		probe_in_next_wave(discovery, port);
+		probe_in_next_pass(discovery, port);
 		return;
 	}
 	if (far && far->peer && far->peer != port)
@@ -245,13 +245,13 @@ static void probed(struct pass *pass, struct port *port, const struct smp_reques
 
 	if (reply->outcome == MAD_CANCELLED) {
 		probe_of(port)->tries--;
-		probe_in_next_wave(discovery, port);
+		probe_in_next_pass(discovery, port);
 	} else if (reply->outcome == MAD_SILENT) {
 		/* After a quick try, the light sweep asks in full: a repair need not wait. */
 		if (request->attempts || probe_of(port)->tries >= PROBES_WHEN_SILENT)
 			link_block(discovery, port, BLOCK_SILENT);
 		else /* if it is only slow, another probe may reach it meanwhile */
-			probe_in_next_wave(discovery, port);
+			probe_in_next_pass(discovery, port);
 		if (!request->attempts && port->blocked)
 			discovery_report_block(discovery, port);
 		discover_port(discovery, port);
@@ -299,7 +299,7 @@ bool probe_links(struct pass *pass, struct node *node)
 	for (unsigned i = 0; i < node->port_count; i++) {
 		struct port *port = &node->ports[1 + (first + i) % node->port_count];
 
-		if (port->peer_known || probe_of(port)->next_wave ||
+		if (port->peer_known || probe_of(port)->next_pass ||
 		    port_state(port) <= PORT_DOWN || (!node->sw && port != pass->sm->fabric->self))
 			continue;
 		node_request_setup(node);

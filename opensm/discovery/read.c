@@ -39,9 +39,9 @@ static void give_up_for_now(struct pass *pass, struct port *port, enum port_bloc
 	struct port *end = port_owner(port), *upstream = port_upstream(end);
 	struct node *node = port->node;
 
-	if (node->scan->next_wave)
+	if (node->scan->next_pass)
 		return;
-	node->scan->next_wave = true;
+	node->scan->next_pass = true;
 	smp_flush(pass->sm->mad, &node->queue);
 	if (++node->read_failures >= FAILURES_PER_NODE) {
 		node->read_failures = 0;
@@ -64,7 +64,7 @@ static bool answered(struct pass *pass, struct port *port, const struct smp_requ
 		return true;
 	discover_node(pass->arg, port->node, check);
 	if (reply->outcome == MAD_CANCELLED)
-		port->node->scan->next_wave = true;
+		port->node->scan->next_pass = true;
 	else if (request->method == METHOD_SET)
 		give_up_for_now(pass, port, BLOCK_REFUSES);
 	else
@@ -189,7 +189,7 @@ static bool follow_own_link(struct discovery *discovery, struct port *port)
 	discovery->own_link_down = down;
 	if (!down)
 		discovery_request_all(discovery, CHECK_ALL);
-	discovery->waves = 0;
+	discovery->passes = 0;
 	sm_notify(discovery->sm, own_link_changed, !down);
 	return !down;
 }
@@ -292,7 +292,7 @@ void read_node(struct pass *pass, struct node *node)
 {
 	struct port *port = way_in(pass->sm->fabric, node);
 
-	if (!port || node->scan->next_wave)
+	if (!port || node->scan->next_pass)
 		return;
 	if (take(node, CHECK_IDENTITY)) {
 		struct smp_request request = { .attribute = ATTR_NODE_INFO };
@@ -318,7 +318,7 @@ void read_ended(struct pass *pass, struct node *node)
 {
 	if (--node->scan->reads)
 		return;
-	if (node->scan->next_wave && node->scan->checks)
+	if (node->scan->next_pass && node->scan->checks)
 		discover_node(pass->arg, node, 0);
 	read_node(pass, node);
 }

@@ -81,7 +81,7 @@ static void lose_touch(struct ha *ha, enum role as_master)
 		ha_set_role(ha, as_master);
 	else if (ha->sm->state !=
 		 SM_DISCOVERING) /* a restart checks its store against the fabric */
-		replica_distrust(ha);
+		replica_mark_incomplete(ha);
 }
 
 void ha_check_clock(struct ha *ha)

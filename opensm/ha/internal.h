@@ -47,12 +47,14 @@ struct replica {
 	bool complete;	   /* with no master: it holds all that the last one acknowledged */
 };
 
-/* How the master came by its state. Only master.c's set_takeover() changes it. */
-enum takeover {
-	TAKEOVER_REREGISTERED,	 /* incomplete, so hosts have been asked to register again */
-	TAKEOVER_REREGISTER_DUE, /* they will be, once the SA answers */
-	TAKEOVER_REFRESHING,	 /* complete, but hosts may still know only the old master's LID */
-	TAKEOVER_SEAMLESS,	 /* complete, and no host was asked */
+/* Whether the master has had to ask hosts to register again. Only master.c's set_reregistration()
+ * changes it. */
+enum reregistration {
+	REREGISTRATION_ASKED,	   /* incomplete, so hosts have been asked to register again */
+	REREGISTRATION_DUE,	   /* they will be, once the SA answers */
+	REREGISTRATION_REFRESHING, /* complete, but hosts may still know only the old master's LID
+				    */
+	REREGISTRATION_NONE,	   /* complete, and no host was asked */
 };
 
 /* The ledger's list of registered ports. */
@@ -63,7 +65,7 @@ enum registered {
 };
 
 struct master {
-	enum takeover takeover;
+	enum reregistration reregistration;
 	enum registered registered;
 	bool contested; /* another master has been at work */
 	bool has_lease;
@@ -187,7 +189,7 @@ void replica_note_hung_master(struct ha *ha);
 /* A peer has died, restarted, fallen silent or shown itself as master. */
 void replica_note_loss(struct ha *ha, const struct peer *peer);
 /* It may lack something, until a master's next guarantee. */
-void replica_distrust(struct ha *ha);
+void replica_mark_incomplete(struct ha *ha);
 bool replica_holds_stream(const struct ha *ha, uint64_t stream);
 bool fabric_points_at_us(const struct fabric *fabric);
 

@@ -39,13 +39,14 @@ void master_renew_lease(struct ha *ha)
  * The store is marked complete in every state but one: a restart while refreshing could not tell
  * which hosts have yet to learn our LID.
  */
-static void set_takeover(struct ha *ha, enum takeover takeover)
+static void set_reregistration(struct ha *ha, enum reregistration reregistration)
 {
-	ha->master.takeover = takeover;
+	ha->master.reregistration = reregistration;
 	/* The registered ports on disk are outdated until the next batch is written. */
-	if (ha->store && takeover == TAKEOVER_REREGISTER_DUE)
+	if (ha->store && reregistration == REREGISTRATION_DUE)
 		store_set_complete(ha->store, false);
-	if (ha->store && (takeover == TAKEOVER_REREGISTER_DUE || takeover == TAKEOVER_SEAMLESS))
+	if (ha->store &&
+	    (reregistration == REREGISTRATION_DUE || reregistration == REREGISTRATION_NONE))
 		store_set_complete(ha->store, true);
 }
 
@@ -54,21 +55,22 @@ static void begin_takeover(struct ha *ha, bool complete)
 	ha->master.contested = false;
 	registered_inherit(ha, complete);
 	if (complete)
-		set_takeover(ha, ha->sm->predecessor_lid ? TAKEOVER_REFRESHING : TAKEOVER_SEAMLESS);
+		set_reregistration(ha, ha->sm->predecessor_lid ? REREGISTRATION_REFRESHING :
+								 REREGISTRATION_NONE);
 	else
-		set_takeover(ha, TAKEOVER_REREGISTER_DUE);
+		set_reregistration(ha, REREGISTRATION_DUE);
 	master_set_lease(ha);
 	sweeper_lead(ha->sweeper, complete);
 }
 
 void master_note_settled(struct ha *ha)
 {
-	if (ha->master.takeover != TAKEOVER_REFRESHING)
+	if (ha->master.reregistration != REREGISTRATION_REFRESHING)
 		return;
 	for_each_reachable_port (port, ha->sm->fabric)
 		if (port->end->must_refresh_sm)
 			return;
-	set_takeover(ha, TAKEOVER_SEAMLESS);
+	set_reregistration(ha, REREGISTRATION_NONE);
 }
 
 /* Whether hosts have gone unanswered for so long that they may have given up a request. */
@@ -88,8 +90,8 @@ static bool report_long_outage(struct ha *ha)
 static void note_served(struct ha *ha)
 {
 	ha->replica.served_ms = (int64_t)ha_now_ms(ha);
-	if (ha->master.takeover == TAKEOVER_REREGISTER_DUE)
-		set_takeover(ha, TAKEOVER_REREGISTERED);
+	if (ha->master.reregistration == REREGISTRATION_DUE)
+		set_reregistration(ha, REREGISTRATION_ASKED);
 	if (ha->store)
 		store_note_served(ha->store);
 }
@@ -103,7 +105,7 @@ void master_begin(struct ha *ha, bool complete, const char *why)
 	     complete ? "no host needs to register again" : "hosts will be asked to register");
 	ha->standby.successor = 0;
 	standby_leave_master(ha);
-	replica_distrust(ha);
+	replica_mark_incomplete(ha);
 	if (sm->state == SM_DISCOVERING)
 		standby_list_honour_last_run(ha);
 	inherit_policy(ha);
@@ -154,7 +156,8 @@ void master_note_port(struct ha *ha, const struct peer *peer, const uint8_t *por
 /* Another manager on our own port leaves our LID in every port, but its joins in the switches. */
 void ha_on_unknown_member(struct ha *ha, struct port *port)
 {
-	if (ha->master.takeover != TAKEOVER_REFRESHING && ha->master.takeover != TAKEOVER_SEAMLESS)
+	if (ha->master.reregistration != REREGISTRATION_REFRESHING &&
+	    ha->master.reregistration != REREGISTRATION_NONE)
 		return;
 	emit(ha->sm->events, &store_outdated, port,
 	     "the switches deliver multicast to %s that the store does not know of, so another manager may have run since; hosts are asked to register again",
@@ -240,7 +243,7 @@ static void govern(struct ha *ha)
 		return;
 	}
 	/* We were frozen or cut off, or have been slow to begin serving. */
-	bool outage = ha->master.takeover != TAKEOVER_REREGISTER_DUE && report_long_outage(ha);
+	bool outage = ha->master.reregistration != REREGISTRATION_DUE && report_long_outage(ha);
 
 	if (outage || ha->master.contested) {
 		/* Another master may have written over anything that we wrote. */

@@ -11,9 +11,9 @@ struct poll {
 	unsigned round;	      /* in which it was sent; 0 if its answer is outdated already */
 	unsigned ended_round; /* that of the last poll that ended; 0 if none has */
 	unsigned silent_probes;
-	bool in_flight, probing;
+	bool in_flight, checking;
 	bool repeat;	    /* as soon as this one has ended */
-	bool port_answered; /* a probe, during this poll */
+	bool port_answered; /* a check of its IsSM bit, during this poll */
 };
 
 /* Another port with the IsSM bit. */
@@ -90,7 +90,7 @@ void peer_command(struct peer *peer, enum sm_control control, const struct sm_in
 /* "My priority has changed": it makes another vendor's master poll us again. */
 void peer_send_trap144(struct peer *peer);
 
-/* trust.c */
+/* admission.c */
 enum manager_trust trust_in(const struct config *config, const struct sm_info *info);
 bool peer_is_unknown(const struct peer *peer);
 /* After an answer or a reload. Emits an event if the peer is new or its trust has changed. */

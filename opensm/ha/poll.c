@@ -57,13 +57,13 @@ static void check_path(struct ha *ha, struct port *port)
 	}
 }
 
-static void probe_ended(const struct smp_request *request, const struct smp_reply *reply)
+static void is_sm_checked(const struct smp_request *request, const struct smp_reply *reply)
 {
 	struct peer *peer = request->owner;
 	struct port *port = peer_port(peer);
 
 	peer->requests--;
-	peer->poll.probing = false;
+	peer->poll.checking = false;
 	if (peer->gone || !port)
 		return;
 	if (reply->outcome != MAD_OK) {
@@ -89,19 +89,19 @@ static void probe_ended(const struct smp_request *request, const struct smp_repl
 	}
 }
 
-static void probe(struct peer *peer)
+static void check_is_sm(struct peer *peer)
 {
 	struct port *port = peer_port(peer);
 
-	if (!port || peer->poll.probing)
+	if (!port || peer->poll.checking)
 		return;
-	peer->poll.probing = true;
+	peer->poll.checking = true;
 	submit(peer, port,
 	       &(struct smp_request){ .method = METHOD_GET,
 				      .attribute = ATTR_PORT_INFO,
 				      .modifier = port_modifier(port),
 				      .attempts = 1,
-				      .done = probe_ended });
+				      .done = is_sm_checked });
 }
 
 static void take_info(struct peer *peer, const struct sm_info *info)
@@ -146,7 +146,7 @@ static void note_miss(struct peer *peer)
 		peer->hung_ms += missed_ms;
 	else if (port && peer->poll.silent_probes > 2 * PROBES_BEFORE_DOUBT)
 		sweeper_read_node(peer->ha->sweeper, port->node);
-	probe(peer);
+	check_is_sm(peer);
 	if (peer != peer->ha->standby.master)
 		replica_note_loss(peer->ha, peer);
 }
@@ -203,7 +203,7 @@ static void poll_ended(const struct smp_request *request, const struct smp_reply
 			if (peer == ha->standby.master)
 				replica_note_answer(ha, peer);
 			else if (ha->sm->state == SM_MASTER)
-				probe(peer);
+				check_is_sm(peer);
 		} else {
 			peer->poll.port_answered &= !info.guid; /* the route leads elsewhere now */
 			note_miss(peer);
@@ -244,7 +244,7 @@ void peer_poll(struct peer *peer)
 	timer_start(peer->poll.timer, FIRST_PROBE_MS);
 	submit(peer, port, &request);
 	if (peer->silent_ms)
-		probe(peer);
+		check_is_sm(peer);
 }
 
 void peer_timer_expired(void *arg)
@@ -256,7 +256,7 @@ void peer_timer_expired(void *arg)
 		return;
 	}
 	timer_start(peer->poll.timer, PROBE_MS);
-	probe(peer);
+	check_is_sm(peer);
 }
 
 static void command_ended(const struct smp_request *request, const struct smp_reply *reply)

@@ -34,7 +34,7 @@ void replica_note_hung_master(struct ha *ha)
 		ha->replica.complete_until_ms = now_ms + GUARANTEE_MS;
 }
 
-void replica_distrust(struct ha *ha)
+void replica_mark_incomplete(struct ha *ha)
 {
 	ha->replica.guaranteed_until_ms = ha->replica.complete_until_ms = 0;
 	ha->replica.distrusted_ms = ha_now_ms(ha);
@@ -47,7 +47,7 @@ void replica_note_loss(struct ha *ha, const struct peer *peer)
 	if (ha->sm->state == SM_STANDBY && peer != ha->standby.master &&
 	    peer->trust == MANAGER_TRUSTED && !peer_is_lost(peer) &&
 	    (peer->answered || !ha->standby.master))
-		replica_distrust(ha);
+		replica_mark_incomplete(ha);
 }
 
 static bool points_elsewhere(const struct port *port, unsigned own_lid)

@@ -32,7 +32,7 @@ void standby_begin(struct ha *ha)
 {
 	ha_set_role(ha, ROLE_STANDBY);
 	standby_leave_master(ha);
-	replica_distrust(ha);
+	replica_mark_incomplete(ha);
 	if (ha->store)
 		store_set_complete(ha->store, false);
 	peers_poll_all(ha);
@@ -42,7 +42,7 @@ void standby_begin(struct ha *ha)
 /* From now on another manager may write, and acknowledge. */
 static void defer(struct ha *ha)
 {
-	replica_distrust(ha);
+	replica_mark_incomplete(ha);
 	if (ha->role == ROLE_STARTING)
 		ha_set_role(ha, ROLE_DEFERRING);
 }

@@ -195,7 +195,7 @@ static void set_join_state(struct groups *groups, struct member *member, unsigne
 	if (!groups->quiet) {
 		if (gained < 0 || (gained && member->requester_guid != member->group->payer_guid))
 			review_payer(groups, member->group, member->requester_guid);
-		store_member(groups, member);
+		record_membership(groups, member);
 	}
 	mlid_update(groups, member, before);
 }

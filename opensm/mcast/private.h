@@ -71,6 +71,6 @@ void mlid_update(struct groups *groups, const struct member *member, unsigned be
 
 /* stored.c */
 void store_group(struct groups *groups, const struct group *group, bool exists);
-void store_member(struct groups *groups, const struct member *member);
+void record_membership(struct groups *groups, const struct member *member);
 bool member_is_stored(const struct groups *groups, const struct member *member);
 void load_groups(struct groups *groups);

@@ -14,7 +14,7 @@ static void await_rejoin(void *groups, const struct member *member)
 	if (member->proxy)
 		return;
 	ended.join_state = 0;
-	store_member(groups, &ended);
+	record_membership(groups, &ended);
 }
 
 void groups_await_rejoins(struct groups *groups)

@@ -74,7 +74,7 @@ bool member_is_stored(const struct groups *groups, const struct member *member)
 	return ledger_get(groups->sm->ledger, LEDGER_MEMBER, key, sizeof(key), NULL);
 }
 
-void store_member(struct groups *groups, const struct member *member)
+void record_membership(struct groups *groups, const struct member *member)
 {
 	uint8_t key[MEMBER_KEY_SIZE] = {}, value[MEMBER_LONG_SIZE] = {};
 

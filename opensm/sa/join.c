@@ -325,7 +325,7 @@ static void answer(const struct join_request *join, const struct member *member,
 	memcpy(record + MCM_PORT_GID, join->request->pattern.wanted + MCM_PORT_GID, GID_SIZE);
 }
 
-enum sa_status group_join(const struct request *request, uint8_t *record)
+enum sa_status mcmember_set(const struct request *request, uint8_t *record)
 {
 	struct join_request join;
 	enum sa_status status = identify(request, &join);
@@ -343,7 +343,7 @@ enum sa_status group_join(const struct request *request, uint8_t *record)
 	return SA_OK;
 }
 
-enum sa_status group_leave(const struct request *request, uint8_t *record)
+enum sa_status mcmember_delete(const struct request *request, uint8_t *record)
 {
 	struct join_request join;
 	enum sa_status status = identify(request, &join);

@@ -144,6 +144,6 @@ static bool list_groups(struct query *query)
 }
 
 const struct record_type mcmember_records = {
-	"MCMemberRecord",    SA_MCMEMBER_RECORD, MCMEMBER_RECORD_SIZE,	COMPONENTS(components),
-	.step = list_groups, .set = group_join,	 .remove = group_leave,
+	"MCMemberRecord",    SA_MCMEMBER_RECORD,  MCMEMBER_RECORD_SIZE,	     COMPONENTS(components),
+	.step = list_groups, .set = mcmember_set, .remove = mcmember_delete,
 };

@@ -254,7 +254,7 @@ void group_record(const struct group *group, uint8_t *record);
 void member_record(const struct sm *sm, const struct member *member, uint8_t *record);
 
 /* join.c */
-change_fn group_join, group_leave;
+change_fn mcmember_set, mcmember_delete;
 
 /* service.c */
 struct services *services_new(struct sa *sa);

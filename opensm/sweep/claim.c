@@ -43,7 +43,7 @@ static void claim(struct pass *pass, struct port *port, const struct smp_request
 	pass_set(pass, port, ATTR_PORT_INFO, port_modifier(port), info, claimed);
 }
 
-/* Points ports that are as the model has them at us, and changes nothing else. */
+/* Points ports that are as the model has them at us, and raises a P_Key event there. */
 static void claim_ports(struct pass *pass, struct node *node)
 {
 	for_each_port (port, node)

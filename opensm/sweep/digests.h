@@ -15,9 +15,12 @@ void digests_note_record(struct digests *digests, const struct ledger_record *re
 
 /* For the master, after a sweep that set up these nodes. */
 void digests_record(struct digests *digests, const GPtrArray *nodes);
-/* For a new master: takes as current whatever in the model agrees with the last one's digests. */
+/*
+ * For a new master: takes as current whatever in the model agrees with the last one's digests. With
+ * `cables_are_old` the model is a standby's, so a switch whose cables differ is read again.
+ */
 void digests_vouch(struct digests *digests, bool cables_are_old);
-/* From now on they say nothing of blocks that we do not know. */
+/* Stops using the last master's digests, so unknown blocks are read in full. */
 void digests_expire(struct digests *digests);
 /*
  * For a standby's sweep or a new master's, before lft_read(). It reads each slice that differs one

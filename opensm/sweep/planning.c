@@ -72,7 +72,7 @@ static bool assign_lids(struct sweeper *sweeper)
 }
 
 /* A standby keeps a snapshot ready, once it knows that an ibsmd has routed the fabric. */
-static bool observe_lids(struct sweeper *sweeper)
+static bool learn_lids(struct sweeper *sweeper)
 {
 	struct sm *sm = sweeper->sm;
 
@@ -108,7 +108,7 @@ enum progress plan_sweep(struct sweeper *sweeper)
 	sweeper->target_void = false;
 	sweep->as_master = sm->state == SM_MASTER;
 	sweep->nodes = nodes_needing_setup(sm->fabric);
-	if (!(sweep->as_master ? assign_lids(sweeper) : observe_lids(sweeper))) {
+	if (!(sweep->as_master ? assign_lids(sweeper) : learn_lids(sweeper))) {
 		if (sweep->as_master)
 			sweep_set_state(sweeper, SWEEP_INCOMPLETE);
 		return STEP_ENDS_SWEEP;

@@ -23,21 +23,31 @@ struct read_back {
 	bool with_ports;
 	unsigned round;
 	bool is_last; /* no switch has a port or block with a higher number */
-	bool gave_way;
+	bool repeats; /* this round gave way to a sweep, or a switch did not answer it */
 };
+
+/* A switch that stays silent is left out in the end, and so does not hold up the rounds. */
+static void note_switch_reply(struct pass *pass, struct port *port, const struct smp_reply *reply)
+{
+	struct read_back *read_back = pass->creator;
+
+	read_back->repeats |= reply->outcome == MAD_SILENT || reply->outcome == MAD_CANCELLED;
+	if (reply->outcome == MAD_SILENT)
+		sm_notify(pass->sm, in_doubt, port->node);
+}
 
 static void got_table(struct pass *pass, struct port *port, const struct smp_request *request,
 		      const struct smp_reply *reply)
 {
 	const struct read_back *read_back = pass->creator;
 
-	if (reply->outcome == MAD_SILENT)
-		sm_notify(pass->sm, in_doubt, port->node);
-	if (reply->outcome != MAD_OK || pass->stopped ||
-	    !lft_contradicts(port->node, request->modifier, reply->data))
+	note_switch_reply(pass, port, reply);
+	if (pass->stopped || (reply->outcome == MAD_OK ?
+				      !lft_contradicts(port->node, request->modifier, reply->data) :
+				      reply->outcome != MAD_REFUSED))
 		return;
 	emit(pass->sm->events, &differs_event, port,
-	     "%s has other routes than the last master recorded; reading the whole fabric",
+	     "%s does not show the routes that the last master recorded; reading the whole fabric",
 	     port->node->name);
 	takeover_distrust(read_back->sweeper);
 }
@@ -50,7 +60,7 @@ static void got_pkeys(struct pass *pass, struct port *port, const struct smp_req
 	const uint8_t *held = block_held(port, ATTR_PKEY_TABLE, block);
 	struct port *end = port->end ? port : port->peer;
 
-	if (reply->outcome == MAD_CANCELLED || !held || !end ||
+	if (pass->stopped || !held || !end ||
 	    (reply->outcome == MAD_OK && pkeys_same(port, block, reply->data, held)))
 		return;
 	port_doubt_pkeys(end);
@@ -63,6 +73,7 @@ static void got_port(struct pass *pass, struct port *port, const struct smp_requ
 {
 	const struct read_back *read_back = pass->creator;
 
+	note_switch_reply(pass, port, reply);
 	if (reply->outcome != MAD_OK ||
 	    (wire_get(reply->data, PI_STATE) == port_state(port) &&
 	     port_info_digest(reply->data) == port_info_digest(port->info)))
@@ -99,8 +110,8 @@ static void visit(struct pass *pass, struct node *node)
 	struct read_back *read_back = pass->creator;
 	unsigned round = read_back->round;
 
-	read_back->gave_way |= read_back->sweeper->status.busy;
-	if (!node->sw || read_back->gave_way)
+	read_back->repeats |= read_back->sweeper->status.busy;
+	if (!node->sw || read_back->repeats)
 		return;
 
 	unsigned top = MIN(wire_get(node->sw->info, SI_LINEAR_TOP), LID_UNICAST_MAX);
@@ -118,9 +129,9 @@ static void round_ended(struct pass *pass)
 
 	if (pass->stopped)
 		return;
-	if (read_back->gave_way || !read_back->is_last) {
-		read_back->round += !read_back->gave_way;
-		timer_start(read_back->timer, read_back->gave_way ? AFTER_SWEEP_MS : 0);
+	if (read_back->repeats || !read_back->is_last) {
+		read_back->round += !read_back->repeats;
+		timer_start(read_back->timer, read_back->repeats ? AFTER_SWEEP_MS : 0);
 		return;
 	}
 	read_back->sweeper->status.reading_back = false;
@@ -145,7 +156,7 @@ static void start_round(void *arg)
 	pass->patient = pass->few_at_a_time = true;
 	pass_keep(&read_back->pass, pass);
 	read_back->is_last = true;
-	read_back->gave_way = false;
+	read_back->repeats = false;
 }
 
 void read_back_start(struct read_back *read_back, bool with_ports)

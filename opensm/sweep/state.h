@@ -91,7 +91,7 @@ struct adaptive_work {
 };
 
 /* Where the tables come from that a new master has not read, until it has published. */
-enum trust { TRUST_NONE, TRUST_SNAPSHOT, TRUST_SAVED_TABLES };
+enum table_source { TABLES_READ, TABLES_OF_SNAPSHOT, TABLES_OF_FILE };
 
 struct sweeper {
 	struct sm *sm;
@@ -121,7 +121,7 @@ struct sweeper {
 	char *routing_error;
 
 	enum sweeper_role role;
-	enum trust trust;
+	enum table_source table_source;
 	bool halted;
 	bool wanted;	   /* another sweep is due */
 	bool interrupted;  /* the last sweep was, so this one is not */
@@ -186,7 +186,7 @@ step_fn planes_read, planes_refuse;
 /* Hosts that are away no longer hold a share of the cables. Returns the end ports that did. */
 GPtrArray *release_absent_hosts(struct fabric *fabric);
 
-/* service.c */
+/* publish.c */
 /* Whether it shows its LID, and is Active. */
 bool end_port_is_usable(const struct port *port);
 void note_reregistration(struct sweeper *sweeper);
@@ -207,11 +207,11 @@ void takeover_stop(struct sweeper *sweeper);
 void takeover_distrust(struct sweeper *sweeper);
 /* `is_whole`: the claim came to its last stage, so the ports that it missed are `stale`. */
 void takeover_note_claimed(struct sweeper *sweeper, bool is_whole);
-/* After each sweep. */
-void takeover_note_sweep(struct sweeper *sweeper);
+/* After each sweep: starts the claim or the read-back, if one is due. */
+void takeover_next_stage(struct sweeper *sweeper);
 /* Tells a successor whether the digests describe the fabric. */
 void takeover_note_rest(struct sweeper *sweeper, bool at_rest);
-step_fn skip_unless_repair, inherit_accepted;
+step_fn end_needless_first_repair, inherit_accepted;
 
 /* keys.c */
 void keys_refresh(struct sm *sm);

@@ -146,7 +146,7 @@ static enum progress write_late_waves(struct sweeper *sweeper)
 	return write_waves(sweeper, sweeper->sweep.job.rollout->wave_count);
 }
 
-/* The routes that follow rely on them. */
+/* Aborts unless every trunk is Active, since the late waves route over them. */
 static enum progress require_trunks(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
@@ -158,9 +158,15 @@ static enum progress require_trunks(struct sweeper *sweeper)
 	return STEP_DONE;
 }
 
+static void continue_anyway(void *sweeper, bool reached)
+{
+	sweep_continue(sweeper);
+}
+
+/* Hosts do not wait for a silent switch's multicast table. */
 static enum progress write_multicast(struct sweeper *sweeper)
 {
-	mft_when_written(sweeper->mft, wait_ended, sweeper);
+	mft_when_written(sweeper->mft, continue_anyway, sweeper);
 	return STEP_WAITS;
 }
 
@@ -199,14 +205,19 @@ static enum progress cut_multicast(struct sweeper *sweeper)
 	const struct routing_job *job = &sweeper->sweep.job;
 
 	mft_bar(sweeper->mft, job->routes->graph, job->rollout->barred);
-	return mft_blocks_activation(sweeper->mft) ? write_multicast(sweeper) : STEP_DONE;
+	if (!mft_blocks_activation(sweeper->mft))
+		return STEP_DONE;
+	mft_when_written(sweeper->mft, wait_ended, sweeper);
+	return STEP_WAITS;
 }
 
 static const struct step steps[] = {
+	/* Discover */
 	{ .run = discover, .flags = READS },
 	{ .run = planes_read, .flags = READS },
 	{ .run = planes_refuse, .flags = READS },
-	{ .run = skip_unless_repair, .flags = READS },
+	{ .run = end_needless_first_repair, .flags = READS },
+	/* Decide */
 	{ .run = leftovers_read, .flags = READS },
 	{ .run = hold_election, .flags = READS },
 	{ .run = survey_vports, .flags = READS },
@@ -216,6 +227,7 @@ static const struct step steps[] = {
 	{ digests_read, READS | SWITCHES | VITAL },
 	{ lft_read, READS | SWITCHES | VITAL },
 	{ .run = start_routing, .flags = READS },
+	/* P_Keys and LIDs, while a worker routes */
 	{ .run = store_key },
 	{ .run = pause_tenants, .flags = PORTS },
 	{ pkeys_read, READS | PORTS },
@@ -227,6 +239,7 @@ static const struct step steps[] = {
 	{ ports_address, PORTS },
 	{ refresh_sm_addresses, PORTS },
 	{ .run = resume_tenants, .flags = PORTS },
+	/* Make the tables safe for new cables */
 	{ .run = await_routing, .flags = READS },
 	{ .run = read_inherited_trees },
 	{ .run = order_around_trees },
@@ -235,6 +248,7 @@ static const struct step steps[] = {
 	{ lft_set_idle_top, SWITCHES | VITAL },
 	{ .run = write_early_waves },
 	{ lft_fill_idle, SWITCHES | VITAL },
+	/* Bring up the cables between switches */
 	{ reconcile_links, PORTS },
 	{ ports_configure, PORTS },
 	{ .run = cut_inherited_trees },
@@ -243,6 +257,7 @@ static const struct step steps[] = {
 	{ links_confirm, PORTS },
 	{ trunks_activate, PORTS },
 	{ .run = require_trunks },
+	/* Move the routes, and publish */
 	{ .run = write_late_waves },
 	{ adaptive_doubt_table, SWITCHES },
 	{ reconcile_routes, SWITCHES | VITAL },
@@ -250,6 +265,7 @@ static const struct step steps[] = {
 	{ adaptive_stop, SWITCHES },
 	{ .run = publish, .flags = READS },
 	{ .run = write_multicast },
+	/* Bring up the hosts */
 	{ hosts_arm, PORTS },
 	{ links_confirm, PORTS },
 	{ hosts_activate, PORTS },

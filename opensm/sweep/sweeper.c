@@ -78,6 +78,10 @@ static void interrupt(void *arg)
 {
 	struct sweeper *sweeper = arg;
 
+	if (sweeper->sm->state == SM_MASTER && !sweeper->sweep.as_master) { /* still discovering */
+		timer_start(sweeper->interrupter, INTERRUPT_AFTER_MS);
+		return;
+	}
 	/* Never two in a row, so that a storm cannot keep new ports from coming up. */
 	if (sweeper->interrupted || !sweeper->sweep.as_master ||
 	    !discovery_has_requests(sweeper->discovery))
@@ -215,7 +219,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper)
 
 	sweep_set_state(sweeper, SWEEP_IDLE);
 	if (was_ours)
-		takeover_note_sweep(sweeper);
+		takeover_next_stage(sweeper);
 	sweeper->retry_ms =
 		incomplete ? CLAMP(sweeper->retry_ms * 2, FIRST_RETRY_MS, LONGEST_RETRY_MS) : 0;
 	if (incomplete)
@@ -256,11 +260,11 @@ void sweeper_set_role(struct sweeper *sweeper, enum sweeper_role role)
 	sweeper_start_soon(sweeper);
 }
 
-void sweeper_lead(struct sweeper *sweeper, bool state_whole)
+void sweeper_lead(struct sweeper *sweeper, bool ledger_complete)
 {
 	struct sm *sm = sweeper->sm;
 	bool after_standby = sweeper->role != SWEEPER_STARTING;
-	bool cold = !state_whole || sweeper->role == SWEEPER_TAKING_OVER_COLD;
+	bool cold = !ledger_complete || sweeper->role == SWEEPER_TAKING_OVER_COLD;
 
 	sweeper_set_role(sweeper, cold ? SWEEPER_TAKING_OVER_COLD : SWEEPER_TAKING_OVER);
 	sm_record_policy(sm);

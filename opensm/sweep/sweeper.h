@@ -1,5 +1,5 @@
 /*
- * Drives the sweeps: observe, plan, apply, publish. Cold start, repair, restart, takeover and
+ * Drives the sweeps: discover, plan, apply, publish. Cold start, repair, restart, takeover and
  * reload are the same sweep on a different starting model. Unless we are master, sweeps only read.
  */
 #pragma once
@@ -39,13 +39,12 @@ void sweeper_on_record_changed(struct sweeper *sweeper, const struct ledger_reco
 /*
  * The election's decisions; it sets sm->state and the MAD engine's lease first.
  *
- * sweeper_lead() makes the SA answer from the standby's snapshot if there is one, points all ports
- * at us, and then reads back whatever the old master may have changed. Unless `state_whole`,
- * hosts are asked to register again. sweeper_follow() stops serving and writing.
+ * sweeper_lead() starts the stages of takeover.c. Unless `ledger_complete`, hosts are asked to
+ * register again. sweeper_follow() stops serving and writing.
  */
-void sweeper_lead(struct sweeper *sweeper, bool state_whole);
+void sweeper_lead(struct sweeper *sweeper, bool ledger_complete);
 void sweeper_follow(struct sweeper *sweeper);
-/* Carries on after the lease had lapsed. Without a lease, a master's sweeps end after observing. */
+/* Carries on after the lease had lapsed. Without a lease, a master's sweeps end after discovery. */
 void sweeper_resume(struct sweeper *sweeper);
 
 /* While paused, traps and the light sweep start no sweep; what is asked for still runs. */

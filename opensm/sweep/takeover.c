@@ -40,7 +40,7 @@ void takeover_distrust(struct sweeper *sweeper)
 
 void takeover_stop(struct sweeper *sweeper)
 {
-	sweeper->trust = TRUST_NONE;
+	sweeper->table_source = TABLES_READ;
 	sweeper->status.repairs_first = false;
 	read_back_stop(sweeper->read_back);
 	digests_expire(sweeper->digests);
@@ -54,12 +54,12 @@ void takeover_start(struct sweeper *sweeper, bool after_standby)
 
 	sweeper->recheck = true;
 	if (trusts && !after_standby) {
-		sweeper->trust = TRUST_SAVED_TABLES;
+		sweeper->table_source = TABLES_OF_FILE;
 		saved_tables_load(sm);
 		digests_vouch(sweeper->digests, false);
 	} else if (trusts && claim_is_possible(sweeper) && sm->fabric->self->peer &&
 		   sm->fabric->self->peer->node->sw) {
-		sweeper->trust = TRUST_SNAPSHOT;
+		sweeper->table_source = TABLES_OF_SNAPSHOT;
 		sweeper->status.repairs_first = true;
 		distrust_nodes(sm->fabric);
 		digests_vouch(sweeper->digests, true);
@@ -99,21 +99,21 @@ static bool has_lost_links(const struct sm *sm)
 	return false;
 }
 
-enum progress skip_unless_repair(struct sweeper *sweeper)
+enum progress end_needless_first_repair(struct sweeper *sweeper)
 {
 	const struct sm *sm = sweeper->sm;
 
-	return !sweeper->status.repairs_first ||
-			       (has_lost_links(sm) && !has_links_to_bring_up(sm->fabric)) ?
-		       STEP_DONE :
-		       STEP_ENDS_SWEEP;
+	if (!sweeper->status.repairs_first)
+		return STEP_DONE;
+	return has_lost_links(sm) && !has_links_to_bring_up(sm->fabric) ? STEP_DONE :
+									  STEP_ENDS_SWEEP;
 }
 
 void takeover_note_claimed(struct sweeper *sweeper, bool is_whole)
 {
 	struct sm *sm = sweeper->sm;
 
-	if (sweeper->trust != TRUST_SNAPSHOT)
+	if (sweeper->table_source != TABLES_OF_SNAPSHOT)
 		return;
 	/* Until now, traps went to the last master. */
 	sweeper->recheck = false;
@@ -130,19 +130,19 @@ void takeover_note_claimed(struct sweeper *sweeper, bool is_whole)
 
 enum progress inherit_accepted(struct sweeper *sweeper)
 {
-	for (guint i = 0; sweeper->trust && i < sweeper->sweep.switches->len; i++)
+	for (guint i = 0; sweeper->table_source && i < sweeper->sweep.switches->len; i++)
 		accepted_inherit(sweeper->sm, sweeper->sweep.switches->pdata[i]);
 	return STEP_DONE;
 }
 
-void takeover_note_sweep(struct sweeper *sweeper)
+void takeover_next_stage(struct sweeper *sweeper)
 {
 	if (sweeper->status.repairs_first) {
 		sweeper->status.repairs_first = false;
 		sweeper_set_up_all(sweeper);
 		claim_start(sweeper);
-	} else if (sweeper->trust && sweeper->role == SWEEPER_LEADING) {
-		read_back_start(sweeper->read_back, sweeper->trust == TRUST_SNAPSHOT);
-		sweeper->trust = TRUST_NONE;
+	} else if (sweeper->table_source && sweeper->role == SWEEPER_LEADING) {
+		read_back_start(sweeper->read_back, sweeper->table_source == TABLES_OF_SNAPSHOT);
+		sweeper->table_source = TABLES_READ;
 	}
 }

@@ -111,7 +111,8 @@ static const struct reaction {
 	{ TRAP_FLOW_WATCHDOG, 0, log_link_errors },
 	{ TRAP_LOCAL_CHANGE, CHECK_OWN_PORTS | CHECK_DESCRIPTION },
 	{ TRAP_SYSTEM_GUID, CHECK_IDENTITY },
-	{ TRAP_BAD_M_KEY, CHECK_OWN_PORTS, log_bad_m_key }, /* the right key renews the lease */
+	{ TRAP_BAD_M_KEY, CHECK_OWN_PORTS,
+	  log_bad_m_key }, /* the right key renews the M_Key lease */
 	{ TRAP_BAD_PKEY, 0, log_bad_key },
 	{ TRAP_BAD_QKEY, 0, log_bad_key },
 	{ TRAP_BAD_PKEY_AT_SWITCH, 0, log_bad_key },

@@ -70,12 +70,25 @@ START_TEST(tables_are_read_only_after_the_subnet_is_up)
 	sim_free(all.sim);
 }
 
+static bool drop_reads_of_s3(void *left, struct sim_port *from, struct sim_port *to,
+			     const uint8_t *mad)
+{
+	if (wire_get(mad, MAD_ATTRIBUTE) != ATTR_LFT || strcmp(to->node->name, "s3") != 0 ||
+	    !*(unsigned *)left)
+		return true;
+	--*(unsigned *)left;
+	return false;
+}
+
+/* In the later turns, every attempt at reading the table is lost at first. */
 START_TEST(a_route_that_changed_unrecorded_is_mended)
 {
-	struct managers all = start_managers(_i);
-	struct sim_port *host = sim_host(all.sim, 60);
+	struct managers all = start_managers(_i % 2);
+	unsigned drops = _i / 2 ? 4 : 0;
 
-	sim_node(all.sim, "s3")->lft[host->lid] = NO_ROUTE;
+	all.sim->tap = drop_reads_of_s3;
+	all.sim->arg = &drops;
+	sim_node(all.sim, "s3")->lft[LFT_BLOCK_SIZE - 1] = NO_ROUTE;
 	replace_master(&all);
 	ck_assert_ptr_nonnull(sim_flaw(all.sim));
 	finish(&all);
@@ -171,7 +184,7 @@ START_TEST(what_the_saved_tables_lack_is_read_first)
 void add_read_back_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, tables_are_read_only_after_the_subnet_is_up, 0, 2);
-	tcase_add_loop_test(tests, a_route_that_changed_unrecorded_is_mended, 0, 2);
+	tcase_add_loop_test(tests, a_route_that_changed_unrecorded_is_mended, 0, 4);
 	tcase_add_loop_test(tests, a_key_that_was_added_unrecorded_is_removed, 0, 4);
 	tcase_add_test(tests, a_cable_that_failed_unrecorded_is_routed_around);
 	tcase_add_test(tests,

@@ -356,7 +356,7 @@ START_TEST(trees_follow_faults_and_never_loop)
 	sim_free(bed.sim);
 }
 
-/* Those next to the root change the allowed turns. */
+/* Those next to the root change the allowed turns. In half the runs, the first cuts are lost. */
 START_TEST(an_old_tree_makes_no_credit_loop_with_new_routes)
 {
 	struct bed bed;
@@ -367,11 +367,16 @@ START_TEST(an_old_tree_makes_no_credit_loop_with_new_routes)
 	for (unsigned step = 0; step < 12; step++) {
 		struct sim_port *port = random_trunk(bed.sim);
 
+		bed.drop_sets = _i / 2 % 2 ? 16 : 0;
 		sim_unplug(port);
 		sim_assert_settles(bed.sim);
+		bed.drop_sets = _i / 2 % 2 ? 16 : 0;
 		sim_replug(port);
 		sim_assert_settles(bed.sim);
 	}
+	bed.drop_sets = 0;
+	sim_run(bed.sim, 70000);
+	join_all(&bed);
 	assert_delivers(&bed, BROADCAST);
 	graph_unref(g_steal_pointer(&bed.cabling));
 	sim_free(bed.sim);
@@ -404,7 +409,7 @@ void add_mft_tests(TCase *tests)
 	add_seeded_test(tests, the_top_covers_every_group_and_rubbish_is_cleared, 1);
 	add_seeded_test(tests, random_joins_and_leaves_leave_the_right_tree, 2);
 	add_seeded_test(tests, a_restart_writes_nothing, 2);
-	add_seeded_test(tests, an_old_tree_makes_no_credit_loop_with_new_routes, 4);
+	add_seeded_test(tests, an_old_tree_makes_no_credit_loop_with_new_routes, 8);
 	add_seeded_test(tests, an_inherited_tree_makes_no_credit_loop_with_the_first_routes, 12);
 	add_seeded_test(tests, trees_follow_faults_and_never_loop, 9);
 }
