@@ -40,11 +40,14 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def commands(pytestconfig):
-    """The command lines of the manager under test and of the other one."""
+    """The command lines of the manager under test, of the other one, and of the one to upgrade."""
     build = Path(os.environ.get("IBSMD_BUILD") or ROOT / "build").resolve()
     ours = [str(build / "ibsmd")]
-    other = shlex.split(pytestconfig.option.other or "") or ours
-    return {"ours": [find(ours[0])], "other": [find(other[0]), *other[1:]]}
+    other = shlex.split(pytestconfig.option.other or "")
+    release = os.environ.get("IBSMD_RELEASE_BUILD")
+    old = other or ([f"{release}/ibsmd"] if release else ours)
+    return {role: [find(program), *words] for role, (program, *words) in
+            {"ours": ours, "other": other or ours, "old": old}.items()}
 
 
 @pytest.fixture(scope="session")
@@ -66,6 +69,8 @@ def machine(tmp_path_factory, commands, programs):
 
 @pytest.fixture
 def job(pytestconfig, commands, programs, scenario, seed):
+    roles = {"ours": commands["ours"],
+             "other": commands["old" if scenario == "upgrade" else "other"]}
     return {"scenario": scenario, "seed": seed, "rounds": pytestconfig.option.rounds,
             "programs": {name: in_guest(path) for name, path in programs.items()},
-            **{role: [in_guest(program), *words] for role, (program, *words) in commands.items()}}
+            **{role: [in_guest(program), *words] for role, (program, *words) in roles.items()}}

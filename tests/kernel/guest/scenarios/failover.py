@@ -118,18 +118,3 @@ def handover(lab: Lab) -> None:
     if not lab.only_ibsmd:
         raise Skipped("OpenSM would hand the subnet back to the higher priority")
     fail_over(lab, order, lab.hosts)
-
-
-@scenario()
-def upgrade(lab: Lab) -> None:
-    """Two of the other manager are replaced by ours, the standby first, each keeping its state."""
-    master, standby = bring_up(lab, other=True), add_standby(lab)
-    watch = Watch(lab, "upgrade", lab.hosts)
-    standby.stop()
-    standby = add_standby(lab, other=False)
-    master.stop()
-    wait_for_takeover(lab, watch, lab.h2)
-    master = one_master(lab, "upgrade", [lab.start(lab.h1, MASTER_PRIORITY), standby])
-    watch.expect_sa_answer()
-    watch.stop_unnoticed()
-    prove_service(lab, "upgrade", master, lab.hosts)

@@ -28,6 +28,12 @@ def set_red_members(lab: Lab, *full: Host) -> None:
                    f"red=0x0001, ipoib : {', '.join(members)}")
 
 
+def add_red_interfaces(*hosts: Host) -> None:
+    for host in hosts:
+        host.ip(f"link add link ib0 name {RED} type ipoib pkey 0x8001",
+                f"address add {red(host)}/24 dev {RED}", f"link set {RED} up")
+
+
 def check_reach(lab: Lab, name: str, *pairs: tuple[Host, Host]) -> None:
     missing = unreachable([(a, red(b)) for a, b in pairs], 40)
     lab.check(name, not missing, missing)
@@ -43,9 +49,7 @@ def partitions(lab: Lab) -> None:
     h2, h3, h4, h5, h6 = lab.hosts[1:6]
     set_red_members(lab, h3, h6)
     manager = bring_up(lab)
-    for host in h2, h3, h4, h5, h6:
-        host.ip(f"link add link ib0 name {RED} type ipoib pkey 0x8001",
-                f"address add {red(host)}/24 dev {RED}", f"link set {RED} up")
+    add_red_interfaces(h2, h3, h4, h5, h6)
     lab.wait("members have carrier", have_carrier([h3, h4, h5, h6], RED), 30)
     check_reach(lab, "members reach full members", (h3, h6), (h6, h3), (h4, h3), (h5, h6), (h3, h4))
     check_apart(lab, "limited members and strangers stay apart", (h4, h5), (h2, h3), (h3, h2))
