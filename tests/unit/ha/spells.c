@@ -153,10 +153,24 @@ static void strike(struct run *run)
 		fault(run, which);
 }
 
+/* No standby is left to take over, so the master starts again from its store. */
+static void restart_master_alone(struct run *run)
+{
+	struct sim_manager *master = sim_master(run->cluster->sim);
+
+	run->pause(run);
+	for (unsigned i = 0; i < MANAGERS; i++)
+		kill_one(run, i);
+	run->pause(run);
+	sim_restart(master);
+}
+
 void spell(struct run *run)
 {
 	struct sim *sim = run->cluster->sim;
 
+	if (run->spells++ && sim->seed % 7 >= 5)
+		restart_master_alone(run);
 	for (unsigned i = 0; i < FAULTS_PER_SPELL; i++) {
 		run->pause(run);
 		strike(run);
@@ -177,8 +191,14 @@ void spell(struct run *run)
 
 void start_managers(struct run *run, const char *settings)
 {
+	bool adaptive = run->cluster->sim->seed % 5 >= 3;
+
+	if (adaptive)
+		sim_offer_adaptive(run->cluster->sim);
 	for (unsigned i = 0; i < MANAGERS; i++) {
-		g_autofree char *yaml = g_strdup_printf("priority: %u\n%s", roll(run, 3), settings);
+		g_autofree char *yaml =
+			g_strdup_printf("priority: %u\n%s%s", roll(run, 3),
+					adaptive ? "adaptive_routing: true\n" : "", settings);
 
 		if (roll(run, 2))
 			toggle_host(run, i);

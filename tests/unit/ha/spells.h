@@ -13,6 +13,7 @@ struct run {
 
 	struct sim_manager *managers[MANAGERS];
 	bool stopping[MANAGERS];
+	unsigned spells; /* so far */
 };
 
 static inline unsigned roll(const struct run *run, unsigned bound)
@@ -21,7 +22,7 @@ static inline unsigned roll(const struct run *run, unsigned bound)
 }
 
 bool is_awake(const struct run *run, unsigned which);
-/* Each gets a random priority and these lines of YAML. */
+/* Each gets a random priority and these lines of YAML. Two seeds in five route adaptively. */
 void start_managers(struct run *run, const char *settings);
 /* Some faults. Then all is mended, until the fabric is whole and both standbys are in step. */
 void spell(struct run *run);
