@@ -196,10 +196,13 @@ static void hand_over_unfinished(struct tenants *tenants)
 	struct node *unfinished = NULL;
 
 	for (guint i = 0; i < tenants->nodes->len; i++)
-		for_each_port (port, (struct node *)tenants->nodes->pdata[i])
-			if (port->end && port->end->reachable &&
-			    !all_are_written(tenants->sm, port))
+		for_each_port (port, (struct node *)tenants->nodes->pdata[i]) {
+			if (port->end && !port->end->reachable && port->end->own.in_service)
+				node_request_setup(port->node); /* a discovery seeks another way */
+			else if (port->end && port->end->reachable &&
+				 !all_are_written(tenants->sm, port))
 				node_request_setup(unfinished = port->node);
+		}
 	if (unfinished)
 		sm_notify(tenants->sm, in_doubt, unfinished);
 }

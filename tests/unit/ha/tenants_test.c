@@ -318,7 +318,8 @@ static void assert_in_force(struct account *account)
 	struct members stated = { 0 }, held = read_devices(account);
 	unsigned withheld = 0, stopped = 0;
 
-	ck_assert_msg(!account->request, "seed %" PRIu64 ": a change has no answer", sim->seed);
+	ck_assert_msg(!account->request, "seed %" PRIu64 ": a change has no answer: %s", sim->seed,
+		      account->request->obstacle ?: "it is not made, or not stored");
 	for (unsigned i = 0; i < MEMBERS; i++) {
 		const struct tenant_member *member =
 			tenant_member(table, account->pkey, guid_of(account->test, i));
@@ -410,11 +411,47 @@ START_TEST(of_two_masters_the_one_with_the_changes_stays)
 }
 END_TEST
 
+/* The master is stalled in a discovery that has yet to find another way to the member. */
+START_TEST(a_change_reaches_a_member_that_was_out_of_reach_for_a_moment)
+{
+	with_cluster(cluster, 1);
+	struct sim *sim = cluster->sim;
+	struct sim_manager *master = add_manager(cluster, 0, "");
+	struct sim_port *member = first_host_of(cluster, 1);
+	g_autoptr(GArray) guids = g_array_new(false, false, sizeof(uint64_t));
+	struct tenant_change change = { TENANT_CREATE,
+					"test",
+					"red",
+					.pkey = FIRST_PKEY,
+					.mtu = UNSET,
+					.rate = UNSET,
+					.guids = g_array_append_val(guids, member->guid),
+					.membership = MEMBER_FULL };
+
+	isolate_leaf(cluster, 0, true);
+
+	struct tenant_request *request =
+		tenants_request(master->manager->tenants, &change, ignore, NULL);
+
+	sim_run_us(sim, 50 * _i);
+	sim_freeze(master);
+	isolate_leaf(cluster, 0, false);
+	sim_run(sim, 300);
+	sim_thaw(master);
+	ck_assert(sim_wait(sim, 2000, request->state == REQUEST_ENDED) && !request->error);
+	tenant_request_free(request);
+	sim_assert_settles(sim);
+	ck_assert_int_eq(held_by(member, FIRST_PKEY), MEMBER_FULL);
+}
+END_TEST
+
 void add_tenant_tests(TCase *tests)
 {
 	int first = 1, last = QUICK_SEEDS;
 
 	sim_seeds(&first, &last);
 	tcase_add_test(tests, of_two_masters_the_one_with_the_changes_stays);
+	tcase_add_loop_test(tests, a_change_reaches_a_member_that_was_out_of_reach_for_a_moment, 0,
+			    10);
 	tcase_add_loop_test(tests, tenants_stay_apart_and_lose_no_change, first, last + 1);
 }
