@@ -114,6 +114,9 @@ const struct mad_counters *mad_engine_counters(const struct mad_engine *engine);
  * so a standby (0, the start) cannot write and a master that was frozen stops by itself.
  */
 void mad_engine_lease(struct mad_engine *engine, uint64_t until_ms);
+/* From this time on, and while the lease lasts, only urgent SMPs are sent. The others wait. 0:
+ * never. */
+void mad_engine_hold(struct mad_engine *engine, uint64_t from_ms);
 bool mad_engine_may_write(const struct mad_engine *engine);
 /*
  * From now on nothing but Gets leaves the port, in any class and whatever the lease: other requests

@@ -66,6 +66,16 @@ static bool is_over_rate(const struct mad_engine *engine)
 	       engine->paid_until_ns > (loop_now_us(engine->loop) + BURST_MS * 1000ULL) * 1000;
 }
 
+static bool must_wait(const struct mad_engine *engine, const struct pacer *pacer)
+{
+	bool held = engine->hold_ms && loop_now_ms(engine->loop) >= engine->hold_ms &&
+		    mad_engine_may_write(engine);
+
+	if (pacer == &engine->pacers[PACER_DIRECTED])
+		return held || is_over_rate(engine);
+	return pacer == &engine->pacers[PACER_URGENT] && is_over_rate(engine);
+}
+
 static void count_attempt(struct mad_counters *counters, const struct transaction *transaction)
 {
 	counters->retries += transaction->attempts > 0;
@@ -137,7 +147,7 @@ static void send_copy(struct mad_engine *engine, struct transaction *transaction
 	uint8_t smp[MAD_SIZE];
 
 	if (transaction->cancelled || lacks_lease(engine, transaction, now_us) ||
-	    is_over_rate(engine) || !directed_is_current(transaction, now_us) ||
+	    must_wait(engine, transaction->pacer) || !directed_is_current(transaction, now_us) ||
 	    !directed_build(transaction, smp)) {
 		transaction->sent.copy_due_us = UINT64_MAX;
 	} else if (retransmit_take_copy(engine, transaction, now_us)) {
@@ -148,8 +158,7 @@ static void send_copy(struct mad_engine *engine, struct transaction *transaction
 
 static struct transaction *take_next(struct mad_engine *engine, struct pacer *pacer)
 {
-	if (!is_over_rate(engine) ||
-	    (pacer != &engine->pacers[PACER_DIRECTED] && pacer != &engine->pacers[PACER_URGENT]))
+	if (!must_wait(engine, pacer))
 		return pacing_take(pacer, &engine->in_flight);
 	if (!timer_running(engine->refill))
 		timer_start(engine->refill, BURST_MS / 2);
@@ -482,12 +491,17 @@ bool smp_has_room(const struct mad_engine *engine)
 {
 	return engine->pacers[PACER_DIRECTED].in_flight <
 		       engine->pacers[PACER_DIRECTED].window.size &&
-	       !is_over_rate(engine);
+	       !must_wait(engine, &engine->pacers[PACER_DIRECTED]);
 }
 
 void mad_engine_lease(struct mad_engine *engine, uint64_t until_ms)
 {
 	engine->lease_ms = until_ms;
+}
+
+void mad_engine_hold(struct mad_engine *engine, uint64_t from_ms)
+{
+	engine->hold_ms = from_ms;
 }
 
 bool mad_engine_may_write(const struct mad_engine *engine)

@@ -28,7 +28,7 @@ struct mad_engine {
 	struct transport *transport;
 	struct mad_limits limits;
 	struct mad_counters counters;
-	uint64_t lease_ms;
+	uint64_t lease_ms, hold_ms;
 	uint64_t lossy_until_us;
 	uint32_t round_trip_us; /* the longest of late, to any node */
 	uint32_t last_tid;

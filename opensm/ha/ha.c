@@ -92,6 +92,9 @@ void ha_check_clock(struct ha *ha)
 	if (stall_ms >= LEASE_MS) {
 		lose_touch(ha, ROLE_MASTER_WAS_FROZEN);
 		ha_rediscover(ha);
+	} else if (stall_ms >= SHORT_STALL_MS && ha->role == ROLE_MASTER) {
+		ha->master.wary_until_ms = ha->awake_ms + SHORT_STALL_MS;
+		peers_poll_all(ha);
 	}
 }
 

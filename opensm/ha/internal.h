@@ -12,6 +12,11 @@
 
 /* A master writes for this long after it last ran: well below a standby's patience. */
 enum { LEASE_MS = 2000 };
+/*
+ * A master whose link drops is replaced sooner than that. So after a stall of this length, its
+ * SMPs wait until it has polled the other managers, but no longer than this again.
+ */
+enum { SHORT_STALL_MS = 500 };
 
 /* Only ha_set_role() changes it. sm->state, the standard's coarser state, follows from it. */
 enum role {
@@ -69,7 +74,8 @@ struct master {
 	enum registered registered;
 	bool contested; /* another master has been at work */
 	bool has_lease;
-	struct feed *last_run; /* see standby_list_honour_last_run() */
+	uint64_t wary_until_ms; /* after a short stall */
+	struct feed *last_run;	/* see standby_list_honour_last_run() */
 };
 
 /* Only handover.c's set_stage() changes it. */

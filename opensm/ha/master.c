@@ -21,6 +21,9 @@ static const struct event_type two_masters = { "two_masters", SEVERITY_WARNING }
 
 void master_set_lease(struct ha *ha)
 {
+	bool wary = ha->awake_ms < ha->master.wary_until_ms && !peers_all_polled(ha, 0);
+
+	mad_engine_hold(ha->sm->mad, ha->awake_ms + (wary ? 0 : SHORT_STALL_MS));
 	ha->master.has_lease = ha->role == ROLE_MASTER && ha->handover.stage == HANDOVER_NONE &&
 			       !peers_unpolled(ha) && !peers_master(ha);
 	mad_engine_lease(ha->sm->mad, ha->master.has_lease ? ha->awake_ms + LEASE_MS : 0);

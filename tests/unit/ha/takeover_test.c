@@ -122,6 +122,32 @@ START_TEST(a_frozen_master_notices_a_successor_that_came_and_went)
 }
 END_TEST
 
+/* The stall is shorter than the lease, and begins at each stage of a repair. */
+START_TEST(a_master_that_was_replaced_in_a_short_stall_drops_its_writes)
+{
+	with_cluster(cluster, 1);
+	struct sim *sim = cluster->sim;
+	struct pair pair = start_pair(cluster);
+
+	pair.master->counts.writes = 0;
+	sim_unplug(sim_port(sim, "s3", HOSTS_PER_LEAF + 1));
+	for (unsigned us = 0; pair.master->counts.writes <= (unsigned)_i * 2; us += 5) {
+		ck_assert_uint_lt(us, 1000000);
+		sim_run_us(sim, 5);
+	}
+	sim_freeze(pair.master);
+	unplug_host(cluster, pair.master->port);
+	ck_assert(sim_wait(sim, 1000, pair.standby->manager->sm.serving));
+	sim_replug(pair.master->port);
+	sim_run(sim, 500);
+	pair.master->counts.writes = 0;
+	sim_thaw(pair.master);
+	ck_assert(sim_wait(sim, 2000, !mad_engine_may_write(pair.master->manager->sm.mad)));
+	ck_assert_uint_eq(pair.master->counts.writes, 0);
+	assert_recovers(cluster);
+}
+END_TEST
+
 START_TEST(a_master_that_was_cut_off_learns_before_it_leads_again)
 {
 	with_cluster(cluster, 1);
@@ -441,6 +467,8 @@ void add_takeover_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_frozen_master_is_replaced_and_does_nothing_when_it_wakes, 0,
 			    4);
 	tcase_add_test(tests, a_frozen_master_notices_a_successor_that_came_and_went);
+	tcase_add_loop_test(tests, a_master_that_was_replaced_in_a_short_stall_drops_its_writes, 0,
+			    4);
 	tcase_add_test(tests, a_master_that_was_cut_off_learns_before_it_leads_again);
 	tcase_add_test(tests, hosts_that_the_last_master_had_lost_are_asked_and_no_others);
 	tcase_add_test(tests, a_frozen_standby_delays_joins_briefly_and_knows_that_it_lags);
