@@ -20,6 +20,7 @@ struct routing_options {
 	bool adaptive;				       /* make port groups too */
 	/* Not a setting: the SLs in use leave no room for more lanes than are in force. */
 	bool no_more_lanes;
+	const char *why_static; /* nor this: a clause that overrules `adaptive`, or NULL */
 };
 
 enum { ROUTES_MAX_LANES = 8 };

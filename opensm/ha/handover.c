@@ -3,6 +3,7 @@
  * Until that is answered we show as paused, so that no other standby sees a vacancy.
  */
 #include "ha/secrets.h"
+#include "sweep/sweeper.h"
 
 #define HA_ERROR g_quark_from_static_string("ha")
 
@@ -155,6 +156,8 @@ static const char *why_not(struct ha *ha, const struct peer *to)
 		return "it is not a standby that answers";
 	if (to->info.is_ibsmd && !sender_is_in_step(to->sender))
 		return "it is not in step yet; try again in a moment";
+	if (peer_lacks_adaptive(to) && !sweeper_is_static(ha->sweeper))
+		return "adaptive routing is still being turned off for it; try again in a moment";
 	if (!to->info.is_ibsmd && !rank_below(ha, to))
 		return "it would hand the subnet straight back; raise its priority, or stop this manager";
 	return NULL;

@@ -226,6 +226,8 @@ bool standby_list_seek(struct ha *ha);
 void standby_list_suit_policy(struct ha *ha);
 /* Whether the peer says that its files differ from the policy in force, and is able to tell. */
 bool peer_files_differ(const struct peer *peer);
+/* Whether it may know nothing of our adaptive routing. */
+bool peer_lacks_adaptive(const struct peer *peer);
 sender_news_fn standby_list_hear_sender;
 
 /* handover.c */

@@ -222,7 +222,7 @@ static struct peer *better_manager(struct ha *ha, const struct sm_info *own)
 	for_each_peer (peer, ha)
 		if (is_ready(peer) && sm_outranks(&peer->info, best ? &best->info : own))
 			best = peer;
-	return best;
+	return best && peer_lacks_adaptive(best) && !sweeper_is_static(ha->sweeper) ? NULL : best;
 }
 
 /*

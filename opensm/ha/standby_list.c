@@ -9,11 +9,14 @@
 #include "core/policy_record.h"
 #include "ha/internal.h"
 #include "ledger/feed.h"
+#include "sweep/sweeper.h"
 
 static const struct event_type standby_stuck = { "standby_stuck", SEVERITY_WARNING };
 static const struct event_type standby_in_step = { "standby_in_step", SEVERITY_INFO, RATE_LIMITED };
 static const struct event_type standby_behind = { "standby_behind", SEVERITY_WARNING,
 						  RATE_LIMITED };
+static const struct event_type adaptive_held = { "adaptive_routing_held", SEVERITY_WARNING,
+						 RATE_LIMITED };
 
 static bool is_standby(const struct peer *peer)
 {
@@ -64,9 +67,31 @@ bool peer_files_differ(const struct peer *peer)
 	       (!is_version_0_2_0(peer) || lanes_encode_as_in_0_2_0(peer->ha->sm->config));
 }
 
+bool peer_lacks_adaptive(const struct peer *peer)
+{
+	return !peer->info.is_ibsmd || is_version_0_2_0(peer);
+}
+
+/* As master, such a manager would repair the static tables while switches go by the others. */
+static void suit_adaptive_routing(struct ha *ha)
+{
+	const struct peer *lacking = NULL;
+
+	for_each_peer (peer, ha)
+		if (ha->sm->policy->routing.adaptive && peer->answered &&
+		    peer->trust == MANAGER_TRUSTED && peer->info.state != SM_NOT_ACTIVE &&
+		    !peer_is_lost(peer) && peer_lacks_adaptive(peer))
+			lacking = peer;
+	if (sweeper_hold_adaptive(ha->sweeper, lacking) && lacking)
+		emit(ha->sm->events, &adaptive_held, peer_port(lacking),
+		     "adaptive routing held off: the manager on %s could take over, and would not repair its tables; stop it, or make it ibsmd 0.3.0 or later",
+		     peer_label(lacking).text);
+}
+
 void standby_list_update(struct ha *ha)
 {
 	standby_list_suit_policy(ha);
+	suit_adaptive_routing(ha);
 	if (ha_now_ms(ha) > ha->started_ms + GUARANTEE_MS)
 		g_clear_pointer(&ha->master.last_run, feed_free);
 	ledger_each(ha->sm->ledger, LEDGER_STANDBY, revise, ha);

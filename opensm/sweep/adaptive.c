@@ -251,6 +251,27 @@ bool adaptive_yields(struct sweeper *sweeper)
 	return !sweeper->adaptive.pass;
 }
 
+bool sweeper_hold_adaptive(struct sweeper *sweeper, bool held)
+{
+	if (sweeper->adaptive.held == held)
+		return false;
+	sweeper->adaptive.held = held;
+	sweeper->sm->fabric->version++;
+	sweeper_start_soon(sweeper);
+	return true;
+}
+
+bool sweeper_is_static(const struct sweeper *sweeper)
+{
+	const struct sm *sm = sweeper->sm;
+
+	for_each_node (node, sm->fabric)
+		if (node->present && node->sw && node->sw->adaptive != ADAPTIVE_OFF &&
+		    node->sw->adaptive != ADAPTIVE_STUCK && adaptive_recorded_blocks(sm, node) >= 0)
+			return false;
+	return true;
+}
+
 void adaptive_work_clear(struct adaptive_work *work)
 {
 	g_clear_pointer(&work->readings, readings_free);

@@ -174,6 +174,8 @@ void routing_job_run(struct routing_job *job)
 					   .as_found = !job->order_writes };
 
 	options.no_more_lanes = job->sl_layout.fixed || job->policy->qos;
+	if (job->keeps_static)
+		options.why_static = "a standby is not ibsmd 0.3.0 or later";
 	job->routes =
 		job->reuse ? routes_ref(job->previous) : routes_compute(&request, &job->error);
 	if (!job->routes)
@@ -247,6 +249,7 @@ void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bo
 {
 	job->policy = policy_ref(sweeper->sm->policy);
 	job->published = sweeper->sm->serving ? routes_ref(sweeper->sm->routes) : NULL;
+	job->keeps_static = sweeper->adaptive.held;
 	job->reuse &= job->rebalance == REBALANCE_NOTHING;
 	if (job->order_writes && !job->reuse)
 		job->jobs = jobs_load(sweeper->sm->ledger);

@@ -20,7 +20,7 @@ struct routing_job {
 	GPtrArray *jobs;	    /* of struct job */
 	struct sl_layout sl_layout; /* of the connections that are running, then of `routes` */
 	enum rebalance rebalance;
-	bool adopt, reuse, order_writes;
+	bool adopt, reuse, order_writes, keeps_static;
 
 	const struct routes *routes;
 	struct rollout *rollout;
@@ -88,6 +88,7 @@ struct adaptive_work {
 	struct readings *readings; /* while hosts are asked */
 	bool has_worked;	   /* in this round, so another follows */
 	bool turned_on;		   /* some switch, since that was last reported */
+	bool held;		   /* see sweeper_hold_adaptive() */
 };
 
 /* Where the tables come from that a new master has not read, until it has published. */

@@ -50,6 +50,11 @@ void sweeper_resume(struct sweeper *sweeper);
 /* While paused, traps and the light sweep start no sweep; what is asked for still runs. */
 void sweeper_pause(struct sweeper *sweeper, bool paused);
 
+/* While held, routes are static whatever the policy says. Returns whether that is a change. */
+bool sweeper_hold_adaptive(struct sweeper *sweeper, bool held);
+/* Whether no switch is left that routes by adaptive tables of ours, and can be turned off. */
+bool sweeper_is_static(const struct sweeper *sweeper);
+
 /* Reads every node and cable again. */
 void sweeper_read_all(struct sweeper *sweeper);
 /* Reads one node again, and checks the way to it. */

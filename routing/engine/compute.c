@@ -279,7 +279,11 @@ const struct routes *routes_compute(const struct routing_request *request, GErro
 	solution->options_digest = digest;
 	known_lanes_update(solution,
 			   request->previous ? solution_of(request->previous)->known_lanes : NULL);
-	if (request->options->adaptive && !request->as_found)
+	if (!request->options->adaptive || request->as_found)
+		return &solution->routes;
+	if (request->options->why_static)
+		solution->routes.why_static = request->options->why_static;
+	else
 		solution->routes.groups = port_groups_new(
 			&solution->routes, request->previous ? request->previous->groups : NULL,
 			&solution->routes.why_static);

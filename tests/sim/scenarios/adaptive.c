@@ -2,6 +2,7 @@
  */
 #include <string.h>
 
+#include "ha/sminfo.h"
 #include "ib/nvidia.h"
 #include "manager/manager.h"
 #include "sim/sim.h"
@@ -305,6 +306,68 @@ START_TEST(a_successor_without_it_clears_it_away)
 	for_each_switch(node) ck_assert_msg(!sim_holds_groups(node), "%s", node->name);
 }
 
+static typeof(((struct transport *)NULL)->send) real_send;
+static bool poses_as_opensm;
+
+static int send_as_older(struct transport *transport, const struct mad_address *to,
+			 const uint8_t *mad, size_t length, unsigned timeout_ms, unsigned retries)
+{
+	enum { STANDARD_END = SMP_DATA + 21, FLAGS = SMP_DATA + 31 };
+	g_autofree uint8_t *copy = g_memdup2(mad, length);
+
+	if (wire_get(mad, MAD_ATTRIBUTE) == ATTR_SM_INFO) {
+		copy[FLAGS] &= ~SM_READS_POLICY_PARTS;
+		if (poses_as_opensm)
+			memset(copy + STANDARD_END, 0, SMP_DATA + SMP_DATA_SIZE - STANDARD_END);
+	}
+	return real_send(transport, to, copy, length, timeout_ms, retries);
+}
+
+/* Its SMInfo is that of 0.2.0, or of OpenSM. */
+static struct sim_manager *start_older(bool opensm, const char *yaml)
+{
+	struct sim_manager *older = sim_start(sim_host(sim, 5), yaml);
+
+	poses_as_opensm = opensm;
+	real_send = older->transport->send;
+	older->transport->send = send_as_older;
+	return older;
+}
+
+START_TEST(it_is_off_while_a_standby_could_not_keep_it_up)
+{
+	build("ft2:4,3,2", 1);
+	bring_up(_i / 2 ? OFF "priority: 9" : ON "priority: 9");
+
+	struct sim_manager *standby = start_older(_i % 2, OFF);
+
+	sim_run(sim, 5000);
+	if (_i / 2) {
+		ck_assert_uint_eq(sim_events(master, "adaptive_routing_held"), 0);
+		sim_reconfigure(master, ON "priority: 9");
+		sim_run(sim, 5000);
+		ck_assert_uint_eq(sets(ATTR_AR_INFO), 0);
+	}
+	ck_assert_uint_eq(switches_on(), 0);
+	ck_assert_uint_eq(sim_events(master, "adaptive_routing_held"), 1);
+	assert_said("adaptive_routing_held", sim_host(sim, 5)->node->name);
+	sim_kill(standby);
+	ck_assert(sim_wait(sim, 60000, switches_on() == 4));
+	settle();
+}
+
+START_TEST(it_is_off_before_such_a_standby_gets_the_subnet)
+{
+	build("ft2:4,3,2", 1);
+	bring_up(ON "priority: 1");
+	sim->conditions.service_us = 2000;
+
+	struct sim_manager *standby = start_older(_i, OFF "priority: 9");
+
+	ck_assert(sim_wait(sim, 60000, sim_events(standby, "became_master")));
+	ck_assert_uint_eq(switches_on(), 0);
+}
+
 /* Switches take 2 ms over an SMP, so setting them up takes seconds. */
 START_TEST(a_repair_does_not_wait_for_the_setting_up)
 {
@@ -339,5 +402,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, leaves_beyond_a_switchs_capacity_stay_static);
 	tcase_add_loop_test(tests, a_successor_leaves_it_running, 0, 3);
 	tcase_add_test(tests, a_successor_without_it_clears_it_away);
+	tcase_add_loop_test(tests, it_is_off_while_a_standby_could_not_keep_it_up, 0, 4);
+	tcase_add_loop_test(tests, it_is_off_before_such_a_standby_gets_the_subnet, 0, 2);
 	tcase_add_test(tests, a_repair_does_not_wait_for_the_setting_up);
 }
