@@ -144,9 +144,30 @@ void vports_load(struct sm *sm)
 
 /* Whose GUID it is */
 
-enum vport_refusal vport_check_place(const struct sm *sm, uint64_t guid, uint64_t port_guid)
+/* Whether the GUID opens a partition further than it is open to its host, or to any guest. */
+static bool guid_adds_access(const struct sm *sm, uint64_t guid, const struct endpoint *host)
+{
+	struct policy_port as_host = sm_policy_port(sm, host);
+	struct policy_port any = { 0, NODE_CA, .is_virtual = true, .tenants = sm->tenant_table };
+	struct policy_port guest = any;
+	g_autoptr(GArray) keys = g_array_new(false, false, sizeof(uint16_t));
+
+	guest.guid = guid;
+	policy_pkeys(sm->policy, &guest, keys);
+	for_each_element (const uint16_t, key, keys) {
+		uint16_t pkey = *key & PKEY_BASE;
+
+		if (keys_membership(key, 1, pkey) > MAX(policy_grant(sm->policy, &as_host, pkey),
+							policy_grant(sm->policy, &any, pkey)))
+			return true;
+	}
+	return false;
+}
+
+enum vport_refusal vport_check_place(const struct sm *sm, uint64_t guid, const struct port *host)
 {
 	const GArray *bindings = sm->config->virtual_guid_hosts;
+	uint64_t port_guid = host->end->own.guid;
 	bool bound = false;
 
 	for (guint i = 0; bindings && i < bindings->len; i++) {
@@ -163,10 +184,9 @@ enum vport_refusal vport_check_place(const struct sm *sm, uint64_t guid, uint64_
 		return VPORT_WRONG_HOST;
 
 	/* A host in a tenant is run by that tenant, who chooses its guests' GUIDs. */
-	if (tenant_next_membership(sm->tenant_table, port_guid, 0))
-		for_each_membership (member, sm->tenant_table, guid)
-			if (!tenant_member(sm->tenant_table, member->pkey, port_guid))
-				return VPORT_OTHER_TENANT;
+	if (tenant_next_membership(sm->tenant_table, port_guid, 0) &&
+	    guid_adds_access(sm, guid, &host->end->own))
+		return VPORT_OTHER_TENANT;
 	return VPORT_ADMITTED;
 }
 

@@ -13,7 +13,7 @@ void virtualization_record(struct sm *sm, const struct port *port, bool on);
 void vports_load(struct sm *sm);
 
 /* Whether a GUID may be used on a port, as far as the settings and the tenants go. */
-enum vport_refusal vport_check_place(const struct sm *sm, uint64_t guid, uint64_t port_guid);
+enum vport_refusal vport_check_place(const struct sm *sm, uint64_t guid, const struct port *host);
 
 /* Tells subscribers of one that is in service and Active, unless they know. */
 void vport_announce(struct sm *sm, struct vport *vport);

@@ -24,9 +24,9 @@ enum vport_refusal vport_judge(const struct sm *sm, const struct vport *vport)
 	if (fabric_port(sm->fabric, guid) ||
 	    ledger_get(sm->ledger, LEDGER_LID, NUMBER_KEY(guid), NULL))
 		return VPORT_PHYSICAL_GUID;
-	return vport_check_place(sm, guid, vport->endpoint.port_guid) ?:
-		       is_in_use(sm->fabric, guid, vport)	      ? VPORT_GUID_IN_USE :
-									VPORT_ADMITTED;
+	return vport_check_place(sm, guid, vport->endpoint.port) ?:
+		       is_in_use(sm->fabric, guid, vport)	 ? VPORT_GUID_IN_USE :
+								   VPORT_ADMITTED;
 }
 
 /* A guest that has moved brings its LID along, so the paths that its peers hold stay right. */
@@ -118,7 +118,7 @@ void vport_wanted_pkeys(const struct sm *sm, const struct vport *vport, GArray *
 {
 	/* Its place is checked again, since tenants change between sweeps. */
 	if (!vport_is_admitted(vport) ||
-	    vport_check_place(sm, vport->endpoint.guid, vport->endpoint.port_guid))
+	    vport_check_place(sm, vport->endpoint.guid, vport->endpoint.port))
 		return;
 
 	struct policy_port member = sm_policy_port(sm, &vport->endpoint);

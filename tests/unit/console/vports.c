@@ -407,6 +407,27 @@ START_TEST(a_tenants_host_cannot_start_another_tenants_guest)
 	ck_assert_uint_eq(guard_key(5, RED_KEY), 0);
 }
 
+/* The GUID is a full member by command, by a file, and of the default partition. */
+START_TEST(a_tenants_host_gains_no_access_through_a_guest)
+{
+	static const uint16_t keys[] = { RED_KEY, 0x8030, 0xffff };
+	g_autofree char *yaml = g_strdup_printf(
+		ON "partitions: [{name: Default, members: {all: limited, %#llx: full}},"
+		   " {name: storage, pkey: 0x30, members: {%#llx: full}},"
+		   " {name: guests, pkey: 0x40, members: {all_vcas: full}}]",
+		RED + 2, RED + 1);
+
+	start(yaml);
+	change("create", "0x10", RED);
+	ask("{'command':'partition-add','partition':'0x10','hosts':'h5','membership':'limited'}");
+
+	struct sim_vport *other = start_guest(5, 2, BLUE);
+
+	assert_kept_out(start_unwelcome(5, 1, RED + _i), "its GUID to another");
+	ck_assert_uint_ne(guard_key(5, keys[_i]), keys[_i]);
+	ck_assert_uint_eq(sim_vport_pkey(other, 0x8040), 0x8040);
+}
+
 START_TEST(hosts_come_before_guests_when_lids_run_out)
 {
 	build_fabric(SHAPE, (struct sim_vport_reading){ 0 });
@@ -463,6 +484,7 @@ void add_vport_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_guid_that_is_not_its_own_is_refused, 0, 4);
 	tcase_add_test(tests, commands_return_once_a_guest_holds_its_keys);
 	tcase_add_test(tests, a_tenants_host_cannot_start_another_tenants_guest);
+	tcase_add_loop_test(tests, a_tenants_host_gains_no_access_through_a_guest, 0, 3);
 	tcase_add_test(tests, hosts_come_before_guests_when_lids_run_out);
 	tcase_add_test(tests, one_more_guest_costs_two_smps_a_switch);
 	add_vport_sa_tests(tests);
