@@ -1,10 +1,8 @@
 /*
  * The schedule of the counter poll. One poll visits every node once, each at its own time within
- * the interval. A node is asked one thing at a time, and only a few nodes at once.
+ * the interval. Only a few nodes are visited at once.
  */
-#include "monitor/monitor.h"
-
-#include "monitor/counters.h"
+#include "monitor/private.h"
 #include "monitor/rate_history.h"
 #include "sweep/sweeper.h"
 
@@ -14,44 +12,11 @@ enum {
 	REST_US_PER_PORT = 500, /* after a hurried poll */
 	REST_MAX_MS = 1000,
 	FIRST_POLL_MS_PER_PORT = 15,
-	REPORT_GAP_MS = 60 * 60 * 1000,
 	PERIOD_MIN_MS = 290 * 1000, /* so that polls five minutes apart each end one */
 };
 
 /* When a fabric with something missing is polled all the same. */
 enum { INCOMPLETE_FABRIC_MS = 30 * 1000 };
-
-static const struct event_type port_errors = { "port_errors", SEVERITY_WARNING, RATE_LIMITED };
-
-/* What a port may be asked, in this order. */
-enum question {
-	ASK_CAPABILITIES,
-	ASK_NARROW,
-	ASK_WIDE,
-	ASK_TICK,
-	ASK_CLEAR_NARROW,
-	ASK_CLEAR_WIDE,
-	QUESTIONS
-};
-
-/* A node's performance agent. */
-struct agent {
-	uint64_t guid;
-	uint64_t reported_ms;
-	struct pma_sources sources; /* both empty until its capabilities are known */
-	unsigned stuck;		    /* the counters of `port` that are stuck at their maximum */
-	uint16_t port;		    /* being read */
-	uint16_t tick;		    /* see pma_tick(); 0 if it is not known */
-	uint8_t question;
-	uint8_t silent_port; /* where the last visit met silence; 0 if it did not */
-	uint8_t port_count;
-	bool visited; /* just now */
-	bool queued;  /* in `urgent` */
-	bool urgent;  /* this visit came from there */
-	bool tick_asked;
-	struct usage_totals before;   /* of `port` */
-	struct port_counters ports[]; /* from port 1 */
-};
 
 /* A node's place in the poll. */
 struct poll_slot {
@@ -59,231 +24,9 @@ struct poll_slot {
 	unsigned ports_before;
 };
 
-struct monitor {
-	struct sm *sm;
-	struct sweeper *sweeper;
-	struct monitor_status status;
-	unsigned configured_ms;
-	GHashTable *agents;	 /* by node GUID */
-	GHashTable *with_errors; /* those that have had errors: few, so that it stays in the CPU's
-				    cache */
-	GQueue urgent;		 /* agents that are visited out of turn */
-	uint64_t urgent_began_ms, urgent_rested_ms;
-	struct timer *timer, *rest;
-
-	GArray *slots; /* of the poll; NULL between polls */
-	guint next;
-	unsigned visiting;
-	uint64_t began_ms;
-	bool hurry_next;
-	uint64_t rested_ms; /* no hurried poll before this */
-};
-
-static const enum pma_attribute attributes[] = {
-	[ASK_CAPABILITIES] = PMA_CLASS_PORT_INFO,      [ASK_NARROW] = PMA_PORT_COUNTERS,
-	[ASK_WIDE] = PMA_PORT_COUNTERS_EXTENDED,       [ASK_CLEAR_NARROW] = PMA_PORT_COUNTERS,
-	[ASK_CLEAR_WIDE] = PMA_PORT_COUNTERS_EXTENDED, [ASK_TICK] = PMA_PORT_SAMPLES_CONTROL,
-};
-
-static mad_done_fn answered;
-
-static bool is_polled(const struct port *port)
-{
-	const struct end_port *end = port_owner(port)->end;
-
-	return port->peer && port_state(port) == PORT_ACTIVE && end && end->own.in_service;
-}
-
-/* NULL if the port has gone since it was asked, or we are no longer to ask. */
-static struct port *agent_port(const struct monitor *monitor, const struct agent *agent)
-{
-	struct node *node = fabric_node(monitor->sm->fabric, agent->guid);
-
-	if (!monitor->status.polling || !node || agent->port > node->port_count ||
-	    !is_polled(&node->ports[agent->port]))
-		return NULL;
-	return &node->ports[agent->port];
-}
-
-static bool capabilities_known(const struct agent *agent)
-{
-	return agent->sources.narrow || agent->sources.wide;
-}
-
-/*
- * The counters that a question clears on the device. Other monitors read them too, so that is done
- * only on the administrator's order, or to a counter that is stuck and so tells nobody anything.
- */
-static unsigned to_clear(const struct sm *sm, const struct agent *agent, enum question question)
-{
-	unsigned ordered = agent->ports[agent->port - 1].must_clear ? COUNTERS_ERRORS : 0;
-
-	if (!mad_engine_may_write(sm->mad))
-		return 0;
-	if (question == ASK_CLEAR_NARROW)
-		return ordered | (sm->config->clear_stuck_counters ? agent->stuck : 0);
-	return question == ASK_CLEAR_WIDE ? ordered & agent->sources.wide : 0;
-}
-
-static bool is_needed(const struct sm *sm, const struct agent *agent, enum question question)
-{
-	switch (question) {
-	case ASK_CAPABILITIES:
-		return !capabilities_known(agent);
-	case ASK_NARROW:
-		return agent->sources.narrow;
-	case ASK_WIDE:
-		return agent->sources.wide;
-	case ASK_TICK:
-		return !agent->tick_asked &&
-		       counter_total(&agent->ports[agent->port - 1], COUNTER_TRANSMIT_WAIT);
-	default:
-		return to_clear(sm, agent, question);
-	}
-}
-
-/* Asks the first question from `question` on that is needed. False if there is none. */
-static bool ask_from(struct monitor *monitor, struct agent *agent, const struct port *port,
-		     enum question question)
-{
-	const struct sm *sm = monitor->sm;
-
-	while (question < QUESTIONS && !is_needed(sm, agent, question))
-		question++;
-	if (question == QUESTIONS)
-		return false;
-
-	struct mad_address to = sm_address_of(sm, port_owner(port)->end->own.lid);
-	uint8_t mad[MAD_SIZE];
-
-	agent->question = question;
-	pma_request(mad, attributes[question], agent->port, to_clear(sm, agent, question));
-	mad_request(sm->mad, &to, mad, sm->config->mad.timeout_ms, 1, answered, monitor, agent);
-	return true;
-}
-
-static bool ask_next_port(struct monitor *monitor, struct agent *agent)
-{
-	agent->stuck = 0;
-	while (++agent->port <= agent->port_count) {
-		const struct port *port = agent_port(monitor, agent);
-		struct port_counters *counters = &agent->ports[agent->port - 1];
-		bool skipped = !port || (agent->urgent && !counters->wanted);
-
-		counters->wanted = false;
-		if (skipped)
-			continue;
-		agent->before = counters_totals(counters);
-		return ask_from(monitor, agent, port, ASK_CAPABILITIES);
-	}
-	return false;
-}
-
-static void report_errors(struct monitor *monitor, struct agent *agent, const struct port *port,
-			  unsigned risen)
-{
-	const struct sm *sm = monitor->sm;
-	uint64_t now_ms = loop_now_ms(sm->loop);
-
-	if (!(risen & COUNTERS_SIGNAL) ||
-	    (agent->reported_ms && now_ms < agent->reported_ms + REPORT_GAP_MS))
-		return;
-
-	enum counter first = __builtin_ctz(risen & COUNTERS_SIGNAL);
-	struct error_count errors = monitor_error_count(monitor, port, 1U << first);
-
-	agent->reported_ms = now_ms;
-	emit(sm->events, &port_errors, port,
-	     "link errors: %s: %" PRIu64 " %s at %s; see `ibsmctl doctor`", link_label(port).text,
-	     errors.count, counter_facts(first)->phrase, port_label(port).text);
-}
-
-/* The answer to a clearing is a reading like any other. */
-static void take_reading(struct monitor *monitor, struct agent *agent, const struct port *port,
-			 const uint8_t *mad)
-{
-	struct port_counters *counters = &agent->ports[port->number - 1];
-	bool wide = attributes[agent->question] == PMA_PORT_COUNTERS_EXTENDED;
-	unsigned wanted = wide ? agent->sources.wide : agent->sources.narrow;
-	struct counter_changes changes =
-		counters_take(counters, mad, wanted, loop_wall_ms(monitor->sm->loop));
-
-	agent->stuck |= changes.stuck;
-	if (counters->tallied & COUNTERS_ERRORS)
-		g_hash_table_insert(monitor->with_errors, &agent->guid, agent);
-	if (counters->must_clear) {
-		counters_forget_errors(counters);
-		if (agent->question >= ASK_CLEAR_NARROW && wanted & COUNTERS_ERRORS)
-			counters->must_clear = false;
-	} else {
-		report_errors(monitor, agent, port, changes.risen);
-		monitor->status.saturations += changes.newly_stuck;
-	}
-}
-
-static bool was_ever_read(const struct agent *agent)
-{
-	for (unsigned i = 0; i < agent->port_count; i++)
-		if (agent->ports[i].read_ms)
-			return true;
-	return false;
-}
-
-/* `mad` is NULL if the agent refused. Returns the question to go on with. */
-static enum question take_answer(struct monitor *monitor, struct agent *agent,
-				 const struct port *port, const uint8_t *mad)
-{
-	if (agent->question == ASK_CAPABILITIES) {
-		agent->sources = pma_sources(mad);
-	} else if (agent->question == ASK_TICK) {
-		agent->tick_asked = true;
-		agent->tick = mad ? pma_tick(mad) : 0;
-	} else if (mad) {
-		take_reading(monitor, agent, port, mad);
-	} else if (agent->question == ASK_NARROW) {
-		return QUESTIONS;
-	} else if (agent->question == ASK_WIDE && !was_ever_read(agent)) {
-		/* It claims counters that it does not have. */
-		agent->sources = pma_sources(NULL);
-		return ASK_NARROW;
-	}
-	return agent->question + 1;
-}
-
-static struct agent *agent_for(struct monitor *monitor, const struct node *node)
-{
-	struct agent *agent = g_hash_table_lookup(monitor->agents, &node->guid);
-
-	if (!agent) {
-		agent = g_malloc0(sizeof(*agent) + node->port_count * sizeof(agent->ports[0]));
-		agent->guid = node->guid;
-		agent->port_count = node->port_count;
-		g_hash_table_insert(monitor->agents, &agent->guid, agent);
-	}
-	return agent;
-}
-
-static void free_agent(void *arg)
-{
-	struct agent *agent = arg;
-
-	for (unsigned i = 0; i < agent->port_count; i++)
-		g_free(agent->ports[i].tallies);
-	g_free(agent);
-}
-
-static gboolean is_stale(void *guid, void *value, void *fabric)
-{
-	const struct agent *agent = value;
-	const struct node *node = fabric_node(fabric, agent->guid);
-
-	return !agent->queued && (!node || node->port_count != agent->port_count);
-}
-
 static void begin_poll(struct monitor *monitor)
 {
-	g_hash_table_foreach_remove(monitor->with_errors, is_stale, monitor->sm->fabric);
-	g_hash_table_foreach_remove(monitor->agents, is_stale, monitor->sm->fabric);
+	agents_drop_stale(monitor);
 	monitor->slots = g_array_new(false, false, sizeof(struct poll_slot));
 	monitor->next = 0;
 	monitor->began_ms = loop_now_ms(monitor->sm->loop);
@@ -349,7 +92,7 @@ static void begin_visit(struct monitor *monitor, struct agent *agent)
 	monitor->visiting++;
 	agent->visited = true;
 	agent->port = 0;
-	if (!ask_next_port(monitor, agent))
+	if (!agent_ask_next_port(monitor, agent))
 		end_visit(monitor, agent);
 }
 
@@ -445,31 +188,8 @@ static void proceed(void *arg)
 	}
 }
 
-static void answered(void *owner, void *subject, enum mad_outcome outcome,
-		     const struct mad_message *response)
+void monitor_visit_ended(struct monitor *monitor, struct agent *agent)
 {
-	struct monitor *monitor = owner;
-	struct agent *agent = subject;
-	const struct port *port = agent_port(monitor, agent);
-	bool good = outcome == MAD_OK &&
-		    pma_answers(response->mad, attributes[agent->question], agent->port);
-	/* The counters do without the tick, however the agent declines to tell it. */
-	bool heard = response || agent->question == ASK_TICK;
-
-	monitor->status.unanswered += !good && agent->question != ASK_TICK;
-	agent->silent_port = !heard && outcome == MAD_SILENT && port ? agent->port : 0;
-	if (heard && port) {
-		enum question next = take_answer(monitor, agent, port, good ? response->mad : NULL);
-
-		if (ask_from(monitor, agent, port, next))
-			return;
-		if (good || agent->question > ASK_WIDE)
-			counters_add_usage(&agent->ports[agent->port - 1], &agent->before, port,
-					   agent->tick);
-	}
-	/* A silent node is left until the next poll. */
-	if (heard && ask_next_port(monitor, agent))
-		return;
 	end_visit(monitor, agent);
 	if (monitor->status.polling)
 		proceed(monitor);
@@ -515,7 +235,7 @@ struct monitor *monitor_new(struct sm *sm, struct sweeper *sweeper)
 	monitor->sweeper = sweeper;
 	monitor->configured_ms = sm->config->counter_interval_ms;
 	monitor->status.interval_ms = monitor->configured_ms;
-	monitor->agents = g_hash_table_new_full(guid_hash, g_int64_equal, NULL, free_agent);
+	monitor->agents = g_hash_table_new_full(guid_hash, g_int64_equal, NULL, agent_free);
 	monitor->with_errors = g_hash_table_new(guid_hash, g_int64_equal);
 	monitor->timer = timer_new(sm->loop, proceed, monitor);
 	monitor->rest = timer_new(sm->loop, proceed, monitor);
@@ -537,44 +257,6 @@ void monitor_free(struct monitor *monitor)
 const struct monitor_status *monitor_status(const struct monitor *monitor)
 {
 	return &monitor->status;
-}
-
-static struct port_counters *counters_in(struct agent *agent, const struct port *port)
-{
-	if (!agent || !port->number || port->number > agent->port_count)
-		return NULL;
-	return &agent->ports[port->number - 1];
-}
-
-const struct port_counters *monitor_counters(const struct monitor *monitor, const struct port *port)
-{
-	const struct port_counters *counters =
-		counters_in(g_hash_table_lookup(monitor->agents, &port->node->guid), port);
-
-	return counters && counters->read_ms ? counters : NULL;
-}
-
-const struct port_counters *monitor_errors(const struct monitor *monitor, const struct port *port)
-{
-	return counters_in(g_hash_table_lookup(monitor->with_errors, &port->node->guid), port);
-}
-
-struct error_count monitor_error_count(const struct monitor *monitor, const struct port *port,
-				       unsigned set)
-{
-	const struct port_counters *counters = monitor_errors(monitor, port);
-
-	if (!counters || !(counters->tallied & set))
-		return (struct error_count){ 0 };
-	return counters_error_count(counters, set, loop_wall_ms(monitor->sm->loop));
-}
-
-bool monitor_is_unanswered(const struct monitor *monitor, const struct port *port)
-{
-	const struct agent *agent = g_hash_table_lookup(monitor->agents, &port->node->guid);
-
-	return monitor->status.polling && agent && capabilities_known(agent) &&
-	       agent->silent_port && (port->node->sw || agent->silent_port == port->number);
 }
 
 void monitor_set_interval(struct monitor *monitor, unsigned interval_ms)
@@ -602,7 +284,7 @@ uint64_t monitor_poll_now(struct monitor *monitor)
 void monitor_read(struct monitor *monitor, const struct port *port)
 {
 	struct agent *agent = agent_for(monitor, port->node);
-	struct port_counters *counters = counters_in(agent, port);
+	struct port_counters *counters = agent_counters(agent, port);
 	uint64_t now_ms = loop_now_ms(monitor->sm->loop);
 
 	if (!counters)
@@ -619,7 +301,7 @@ void monitor_read(struct monitor *monitor, const struct port *port)
 
 void monitor_clear(struct monitor *monitor, const struct port *port)
 {
-	struct port_counters *counters = counters_in(agent_for(monitor, port->node), port);
+	struct port_counters *counters = agent_counters(agent_for(monitor, port->node), port);
 
 	if (!counters)
 		return;
