@@ -302,10 +302,10 @@ def test_actions(fabric):
     assert sm.ask("status")["counters"]["interval_ms"] == 120000
     says(sm, "log-level error")
     says(sm, "rebalance")
-    assert sm.log().count("rebalancing") == 1
     says(sm, "log-level info")
     says(sm, "rebalance --new-lanes")
-    assert "rebalancing with new lanes" in sm.log()
+    sm.wait_log("rebalancing with new lanes")  # a thread writes the log, in order
+    assert sm.log().count("rebalancing") == 2
 
     standby = lab.ibsmd(host=1)
     wait_for(lambda: "in step" in says(sm, "sms"))

@@ -51,6 +51,22 @@ def test_faults_are_named_and_nothing_is_written(fabric):
     assert observer.counters()["gets"] and not observer.counters()["sets"]
 
 
+def test_a_job_is_diagnosed(fabric):
+    lab = fabric("ft2:4,2,3")
+    lab.opensm().wait_up()
+    observer = observe(lab)
+    assert observer.ctl("job", "start", "7", "h[0-5]").returncode == 0
+    for words in ("doctor", "--job", "7"), ("doctor", "--hosts", "h[0-5]"), ("top", "--job", "7"):
+        done = observer.ctl(*words)
+        assert done.returncode in (0, 1) and not done.stderr, done.stderr
+
+    lab.unlink(lab.hosts[4])
+    observer.wait_log("link down|host gone")
+    assert "h4" in observer.ctl("doctor", "--job", "7").stdout
+    assert "h4" not in observer.ctl("doctor", "--hosts", "h[6-8]").stdout
+    assert not observer.counters()["sets"]
+
+
 @pytest.mark.parametrize("engine, loops", [("minhop", True), ("nue", False)])
 def test_the_audit_agrees_with_fabcheck(fabric, engine, loops):
     lab = fabric("torus:5,5,1,1")
