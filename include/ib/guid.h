@@ -29,7 +29,18 @@ static inline void *guid_set_obtain(GHashTable *set, uint64_t guid, size_t size)
 	return item;
 }
 
+static inline void guid_set_add(GHashTable *set, uint64_t guid)
+{
+	guid_set_obtain(set, guid, sizeof(guid));
+}
+
 static inline int guid_order(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);
+}
+
+/* For sorting an array of GUIDs. */
+static inline int guid_compare(const void *a, const void *b)
+{
+	return guid_order(*(const uint64_t *)a, *(const uint64_t *)b);
 }

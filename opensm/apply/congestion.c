@@ -267,7 +267,7 @@ struct congestion *congestion_new(struct sm *sm)
 	struct congestion *congestion = g_new0(struct congestion, 1);
 
 	congestion->sm = sm;
-	congestion->due = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	congestion->due = guid_set_new();
 	congestion->later = g_array_new(false, false, sizeof(struct visit));
 	congestion->exchanges = g_ptr_array_new_with_free_func(g_free);
 	congestion->retrier = timer_new(sm->loop, retry, congestion);

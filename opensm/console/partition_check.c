@@ -91,7 +91,7 @@ static void add_finding(struct check *check, struct table table, const char *pro
 	if (pkey)
 		json_object_set_new(row, "pkey", json_sprintf("0x%04x", pkey));
 	json_array_append_new(check->findings, row);
-	g_hash_table_add(check->suspects, g_memdup2(&owner->port->node->guid, sizeof(uint64_t)));
+	guid_set_add(check->suspects, owner->port->node->guid);
 }
 
 static void judge_table(struct check *check, const struct sm *sm, const struct reading *reading)
@@ -330,7 +330,7 @@ void do_partition_check(struct call *call)
 
 	check->call = call;
 	check->unfinished = g_hash_table_new_full(table_hash, table_equal, g_free, NULL);
-	check->suspects = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	check->suspects = guid_set_new();
 	check->findings = json_array();
 	call_visit(call, NULL, NULL); /* lists all nodes, if none was named */
 	call->step = read_tables;

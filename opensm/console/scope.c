@@ -43,14 +43,7 @@ void scope_unref(void *scope)
 
 static struct node_use *use_of(struct scope *scope, uint64_t guid)
 {
-	struct node_use *use = g_hash_table_lookup(scope->nodes, &guid);
-
-	if (!use) {
-		use = g_new0(struct node_use, 1);
-		use->guid = guid;
-		g_hash_table_add(scope->nodes, use);
-	}
-	return use;
+	return guid_set_obtain(scope->nodes, guid, sizeof(struct node_use));
 }
 
 static void add_end(struct scope *scope, uint64_t guid, unsigned port, bool sends)
@@ -172,7 +165,7 @@ static void prepare(struct call *call)
 	scope->routes = routes_ref(call->sm->routes);
 	scope->jobs = jobs_load(call->sm->ledger);
 	scope->missing = g_ptr_array_new_with_free_func(g_free);
-	scope->nodes = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	scope->nodes = guid_set_new();
 	scope->lost_routes = lost_routes_list(call->manager->lost_routes);
 	for_each_pointer (const struct job, job, scope->jobs)
 		if (!g_strcmp0(job->name, scope->job_name))

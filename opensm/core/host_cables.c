@@ -7,31 +7,11 @@
 
 #include <string.h>
 
-enum { KEY_NODE_GUID = WIRE_BYTES(0, 8), KEY_PORT = WIRE_BYTES(8, 1), KEY_SIZE = 9 };
+#include "core/place_key.h"
+
 /* More than one, since hosts whose cables were swapped both still hold their old keys. */
 enum { GUIDS_KEPT = 4 };
 enum { AT_TRUSTED = 0, AT_GUIDS = 1, VALUE_SIZE = AT_GUIDS + GUIDS_KEPT * sizeof(uint64_t) };
-
-struct cable_key {
-	uint8_t bytes[KEY_SIZE];
-};
-
-static struct cable_key key_of(const struct port *port)
-{
-	struct cable_key key = { 0 };
-
-	wire_set(key.bytes, KEY_NODE_GUID, port->node->guid);
-	wire_set(key.bytes, KEY_PORT, port->number);
-	return key;
-}
-
-static struct event_place place_of(const struct ledger_record *record)
-{
-	if (record->key_size != KEY_SIZE)
-		return (struct event_place){ 0 };
-	return (struct event_place){ wire_get(record->key, KEY_NODE_GUID),
-				     wire_get(record->key, KEY_PORT) };
-}
 
 static uint64_t guid_at(const uint8_t *value, unsigned index)
 {
@@ -40,18 +20,15 @@ static uint64_t guid_at(const uint8_t *value, unsigned index)
 
 static const uint8_t *value_of(const struct sm *sm, const struct port *port)
 {
-	struct cable_key key = key_of(port);
 	size_t size = 0;
-	const uint8_t *value = ledger_get(sm->ledger, LEDGER_HOST_CABLE, &key, KEY_SIZE, &size);
+	const uint8_t *value = ledger_get(sm->ledger, LEDGER_HOST_CABLE, PLACE_KEY(port), &size);
 
 	return size == VALUE_SIZE ? value : NULL;
 }
 
 static void store(struct sm *sm, const struct port *port, const uint8_t *value)
 {
-	struct cable_key key = key_of(port);
-
-	ledger_put(sm->ledger, LEDGER_HOST_CABLE, &key, KEY_SIZE, value, VALUE_SIZE);
+	ledger_put(sm->ledger, LEDGER_HOST_CABLE, PLACE_KEY(port), value, VALUE_SIZE);
 }
 
 bool host_cable_is_suspect(const struct sm *sm, const struct port *port)
@@ -81,7 +58,7 @@ struct search {
 static void add_if_seen(void *arg, const struct ledger_record *record)
 {
 	struct search *search = arg;
-	struct event_place place = place_of(record);
+	struct event_place place = ledger_key_place(record);
 
 	for (unsigned i = 0; record->value_size == VALUE_SIZE && i < GUIDS_KEPT; i++)
 		if (guid_at(record->value, i) == search->port_guid) {
@@ -100,7 +77,7 @@ GArray *host_cables_of(const struct sm *sm, uint64_t port_guid)
 
 struct port *host_cable_port(const struct sm *sm, const struct ledger_record *record)
 {
-	struct event_place place = place_of(record);
+	struct event_place place = ledger_key_place(record);
 
 	return fabric_place(sm->fabric, place.node_guid, place.port);
 }

@@ -1,5 +1,6 @@
 #include "plan/exclusion.h"
 
+#include "core/place_key.h"
 #include "plan/graph.h"
 
 /* From the third drop, a cable must stay up this long, and twice as long after each further one. */
@@ -9,10 +10,9 @@ enum { QUICK_RETURN_MS = 500, PROBATION_MS = 800 };
 enum { DROPS_KEPT = 100 };
 
 /*
- * LEDGER_DAMPED, LEDGER_DRAINED and LEDGER_DISABLED. Key: these fields, for one end of the cable
+ * LEDGER_DAMPED, LEDGER_DRAINED and LEDGER_DISABLED. Key: PLACE_KEY() of one end of the cable
  * (port 0 drains a switch). Value: one byte, which for damping counts the drops.
  */
-enum { KEY_GUID = WIRE_BYTES(0, 8), KEY_PORT = WIRE_BYTES(8, 1), KEY_SIZE = 9 };
 
 static const struct event_type damped_event = { "link_damped", SEVERITY_WARNING };
 static const struct event_type undamped_event = { "link_undamped", SEVERITY_INFO };
@@ -26,32 +26,19 @@ struct flaps {
 			    */
 };
 
-struct key {
-	uint8_t bytes[KEY_SIZE];
-};
-
-static struct key key_of(const struct port *port)
-{
-	struct key key = { 0 };
-
-	wire_set(key.bytes, KEY_GUID, port->node->guid);
-	wire_set(key.bytes, KEY_PORT, port->number);
-	return key;
-}
-
 static struct port *port_of(const struct sm *sm, const struct ledger_record *record)
 {
-	if (record->key_size != KEY_SIZE || record->value_size != 1)
-		return NULL;
-	return fabric_place(sm->fabric, wire_get(record->key, KEY_GUID),
-			    wire_get(record->key, KEY_PORT));
+	struct event_place place = ledger_key_place(record);
+
+	return record->value_size == 1 ? fabric_place(sm->fabric, place.node_guid, place.port) :
+					 NULL;
 }
 
 static bool has_record(const struct sm *sm, enum ledger_kind kind, const struct port *port)
 {
 	size_t size;
 
-	return port && ledger_get(sm->ledger, kind, key_of(port).bytes, KEY_SIZE, &size);
+	return port && ledger_get(sm->ledger, kind, PLACE_KEY(port), &size);
 }
 
 static uint64_t hold_after(unsigned drops)
@@ -103,7 +90,7 @@ static void keep_out(struct sm *sm, struct port *ends[2], uint8_t drops, uint64_
 {
 	struct port *keeper = ends[ends[1]->node->guid < ends[0]->node->guid];
 
-	ledger_put(sm->ledger, LEDGER_DAMPED, key_of(keeper).bytes, KEY_SIZE, &drops, 1);
+	ledger_put(sm->ledger, LEDGER_DAMPED, PLACE_KEY(keeper), &drops, 1);
 	for (int i = 0; i < 2; i++)
 		hold(sm, ends[i], hold_ms);
 }
@@ -277,10 +264,10 @@ bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error)
 	if (drain && !drain_check(sm, port, error))
 		return false;
 	if (drain)
-		ledger_put(sm->ledger, LEDGER_DRAINED, key_of(port).bytes, KEY_SIZE, "", 1);
+		ledger_put(sm->ledger, LEDGER_DRAINED, PLACE_KEY(port), "", 1);
 	for (int i = 0; i < 2 && !drain; i++)
 		ledger_delete(sm->ledger, LEDGER_DRAINED,
-			      key_of(i && port->peer ? port->peer : port).bytes, KEY_SIZE);
+			      PLACE_KEY(i && port->peer ? port->peer : port));
 	emit(sm->events, &drain_event, port, "%s: %s", drain ? "draining" : "no longer drained",
 	     link_label(port).text);
 	return true;
@@ -289,9 +276,9 @@ bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error)
 void disable_set(struct sm *sm, const struct port *port, bool disable)
 {
 	if (disable)
-		ledger_put(sm->ledger, LEDGER_DISABLED, key_of(port).bytes, KEY_SIZE, "", 1);
+		ledger_put(sm->ledger, LEDGER_DISABLED, PLACE_KEY(port), "", 1);
 	else
-		ledger_delete(sm->ledger, LEDGER_DISABLED, key_of(port).bytes, KEY_SIZE);
+		ledger_delete(sm->ledger, LEDGER_DISABLED, PLACE_KEY(port));
 }
 
 bool disable_is_set(const struct sm *sm, const struct port *port)

@@ -1,13 +1,6 @@
 /* Which routers lead to another subnet, by the policy's prefix routes. */
 #include "sa/private.h"
 
-static int by_guid(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return (left > right) - (left < right);
-}
-
 /* The list is kept until the cabling changes, so that no query has to visit every node. */
 static const GArray *router_guids(struct sa *sa)
 {
@@ -21,7 +14,7 @@ static const GArray *router_guids(struct sa *sa)
 		for (unsigned i = 1; node->type == NODE_ROUTER && i <= node->port_count; i++)
 			if (node->ports[i].peer)
 				g_array_append_val(sa->routers, node->ports[i].end->own.guid);
-	g_array_sort(sa->routers, by_guid);
+	g_array_sort(sa->routers, guid_compare);
 	return sa->routers;
 }
 

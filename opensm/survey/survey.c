@@ -277,7 +277,7 @@ struct survey *survey_new(struct sm *sm)
 
 	survey->sm = sm;
 	survey->models = g_tree_new_full(compare_models, NULL, NULL, free_model);
-	survey->capabilities = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	survey->capabilities = guid_set_new();
 	survey->samples = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, ar_sample_free);
 	return survey;
 }

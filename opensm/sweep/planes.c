@@ -57,8 +57,7 @@ enum progress planes_read(struct sweeper *sweeper)
 /* The switches that have planes. */
 static GPtrArray *find_switches(const struct fabric *fabric)
 {
-	g_autoptr(GHashTable) systems =
-		g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	g_autoptr(GHashTable) systems = guid_set_new();
 	GPtrArray *found = g_ptr_array_new();
 
 	for_each_node (node, fabric) {

@@ -199,16 +199,11 @@ static void add_member(struct edit *edit, const struct tenant_settings *settings
 	set_member(edit, member);
 }
 
-static int compare_guids(const void *a, const void *b)
-{
-	return guid_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static void sort_without_repeats(GArray *guids)
 {
 	guint kept = 0;
 
-	g_array_sort(guids, compare_guids);
+	g_array_sort(guids, guid_compare);
 	for (guint i = 0; i < guids->len; i++)
 		if (!kept ||
 		    g_array_index(guids, uint64_t, i) != g_array_index(guids, uint64_t, kept - 1))
@@ -224,7 +219,7 @@ static void remove_others(struct edit *edit, GArray *kept)
 
 	for (uint64_t guid = 0; (member = tenant_next_member(edit->tenants->table, pkey, guid));) {
 		guid = member->guid;
-		if (!kept || !g_array_binary_search(kept, &guid, compare_guids, NULL))
+		if (!kept || !g_array_binary_search(kept, &guid, guid_compare, NULL))
 			set_member(edit, (struct tenant_member){ guid, pkey });
 	}
 }

@@ -403,8 +403,8 @@ struct tenants *tenants_new(struct sm *sm, struct groups *groups)
 	tenants->groups = groups;
 	sm->tenant_table = tenants->table = tenant_table_new();
 	sm->held_pkeys = g_hash_table_new(NULL, NULL);
-	tenants->touched = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
-	tenants->unverified = g_hash_table_new_full(guid_hash, g_int64_equal, g_free, NULL);
+	tenants->touched = guid_set_new();
+	tenants->unverified = guid_set_new();
 	tenants->revocations = revocations_new();
 	tenants->nodes = g_ptr_array_new();
 	tenants->starter = timer_new(sm->loop, start, tenants);

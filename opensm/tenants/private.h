@@ -27,11 +27,6 @@ struct tenants {
 	GHashTable *unverified; /* withhold.c */
 };
 
-static inline void guid_set_add(GHashTable *set, uint64_t guid)
-{
-	g_hash_table_add(set, g_memdup2(&guid, sizeof(guid)));
-}
-
 /* An endpoint that is in the model with its port, reachable or not; else NULL. */
 struct endpoint *known_endpoint(const struct sm *sm, uint64_t guid);
 /* Its P_Key table, if that is up to date. */

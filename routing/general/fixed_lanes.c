@@ -39,17 +39,10 @@ struct known_lanes *known_lanes_new(const uint64_t *guids, size_t count)
 	return known;
 }
 
-static int compare_guids(const void *a, const void *b)
-{
-	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-
-	return (x > y) - (x < y);
-}
-
 static int32_t find_known(const struct known_lanes *known, uint64_t guid)
 {
 	const uint64_t *found =
-		known ? bsearch(&guid, known->guids, known->count, sizeof(guid), compare_guids) :
+		known ? bsearch(&guid, known->guids, known->count, sizeof(guid), guid_compare) :
 			NULL;
 
 	return found ? (int32_t)(found - known->guids) : GRAPH_NONE;
@@ -72,7 +65,7 @@ static GArray *list_guids(const struct graph *graph, const struct known_lanes *k
 	for (size_t i = 0; known && i < known->count; i++)
 		if (!forget || graph_find_switch(graph, known->guids[i]) != GRAPH_NONE)
 			g_array_append_val(guids, known->guids[i]);
-	g_array_sort(guids, compare_guids);
+	g_array_sort(guids, guid_compare);
 	return g_steal_pointer(&guids);
 }
 

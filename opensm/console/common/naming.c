@@ -164,11 +164,6 @@ static void search_for(struct node_search *search, searcher_fn *searcher, const 
 	search->text = NULL;
 }
 
-static int compare_guids(const void *a, const void *b)
-{
-	return guid_order(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 struct node_search search_nodes(searcher_fn *searcher, const void *fabric, const char *text,
 				bool single)
 {
@@ -191,13 +186,13 @@ struct node_search search_nodes(searcher_fn *searcher, const void *fabric, const
 		if (node)
 			search_for(&search, searcher, fabric, node);
 	}
-	g_array_sort(search.guids, compare_guids);
+	g_array_sort(search.guids, guid_compare);
 	return search;
 }
 
 bool search_found(const GArray *guids, uint64_t guid)
 {
-	return guids->len && bsearch(&guid, guids->data, guids->len, sizeof(guid), compare_guids);
+	return guids->len && bsearch(&guid, guids->data, guids->len, sizeof(guid), guid_compare);
 }
 
 char *search_ambiguity(const char *text, const GArray *guids,
