@@ -36,3 +36,17 @@ struct tree_switch {
  * nowhere else. The tree is one of those that were verified with `forwarding`.
  */
 void multicast_plan(const struct forwarding *forwarding, uint16_t mlid, struct tree_switch *tree);
+
+typedef bool in_tree_fn(void *arg, int32_t sw);
+
+struct branch_end {
+	int32_t sw;
+	unsigned port;
+};
+
+/*
+ * Of struct branch_end, from the tree down: both ends of the fewest cables that lead up from
+ * `start`, which is outside a tree, to a switch in it. NULL if the tree has to grow upward.
+ */
+GArray *multicast_branch(const struct forwarding *forwarding, uint16_t mlid, int32_t start,
+			 in_tree_fn *in_tree, void *arg);

@@ -4,8 +4,8 @@
  * While cables are cut out of a tree, the switches hold part of the old one; cables are grafted on
  * only when they hold nothing but part of the new one. So there is never a loop.
  *
- * Most joins and leaves change no cable of a tree. A round that has only such patches to write
- * looks at no switch but theirs.
+ * Most joins and leaves cut no cable, and graft at most one branch. A round that has only such
+ * patches to write looks at no switch but theirs.
  */
 #include "apply/mft.h"
 
@@ -223,10 +223,10 @@ static void graft(struct mft *mft)
 		mft->failed |= mft->uncut[block] & mft->planned[block];
 }
 
-/* No other switch has been checked, so no cable may be grafted. */
+/* The last round succeeded, and patches only add cables: there is nothing to cut. */
 static void write_patches(struct mft *mft)
 {
-	memset(mft->uncut, 0xff, sizeof(mft->uncut));
+	memset(mft->uncut, 0, sizeof(mft->uncut));
 	for (guint i = 0; i < mft->patched->len; i++) {
 		struct node *node =
 			fabric_node(mft->sm->fabric, g_array_index(mft->patched, uint64_t, i));
@@ -342,13 +342,9 @@ static bool patch(struct mft *mft, unsigned index, uint64_t port_guid, bool rece
 	if (mft->must_plan || (!receives && timer_running(mft->inheritance)))
 		return false;
 
-	struct node *node = mft_patch(mft->sm, index, port_guid, receives);
+	bool whole = !mlids_has(mft->wanting, index);
 
-	if (node && !node->sw->mft->patched) {
-		node->sw->mft->patched = true;
-		g_array_append_val(mft->patched, node->guid);
-	}
-	return node;
+	return mft_patch(mft->sm, index, port_guid, receives, whole, mft->patched);
 }
 
 void mft_on_mlid_changed(struct mft *mft, uint16_t mlid, uint64_t port_guid, bool receives)
@@ -374,6 +370,7 @@ static void inheritance_ended(void *arg)
 
 static void find_rewired(struct mft *mft, struct node *node)
 {
+	mft->must_plan |= !node->sw->mft; /* it may hold anything */
 	if (node->needs_setup)
 		mft->must_cut |=
 			mft_bar_rewired(node, mft->sm->routes->graph, mft->blocks, mft->dirty);

@@ -3,6 +3,7 @@
  * every switch, so a change of routes is first narrowed to the MLIDs that it touches.
  */
 #include "apply/mft_plan.h"
+#include "glib_extras.h"
 #include "model/vport.h"
 
 #include <string.h>
@@ -13,6 +14,13 @@ struct planner {
 	struct tree_switch *tree;
 	uint32_t *wanting;
 };
+
+static struct node *switch_node(const struct sm *sm, uint32_t sw)
+{
+	struct node *node = fabric_node(sm->fabric, sm->routes->graph->switches[sw].guid);
+
+	return node && node->sw ? node : NULL;
+}
 
 static struct mft_cell *cell_for(const struct planner *planner, uint32_t sw, unsigned index,
 				 unsigned position)
@@ -86,15 +94,12 @@ void mft_plan(const struct sm *sm, const struct groups *groups, const uint32_t *
 	g_autofree struct tree_switch *tree = g_new(struct tree_switch, graph->switch_count);
 	struct planner planner = { sm, nodes, tree, wanting };
 
-	for (uint32_t sw = 0; sw < graph->switch_count; sw++) {
-		struct node *node = fabric_node(sm->fabric, graph->switches[sw].guid);
-
-		nodes[sw] = node && node->sw ? node : NULL;
-	}
+	for (uint32_t sw = 0; sw < graph->switch_count; sw++)
+		nodes[sw] = switch_node(sm, sw);
 	for (unsigned index = 0; index < blocks * MFT_BLOCK_SIZE; index++) {
 		unsigned mlid = LID_MULTICAST_MIN + index;
 
-		if (!(mlids[index / MFT_BLOCK_SIZE] >> index % MFT_BLOCK_SIZE & 1))
+		if (!mlids_has(mlids, index))
 			continue;
 		for (uint32_t sw = 0; sw < graph->switch_count; sw++)
 			load(&planner, sw, index, inheriting);
@@ -120,27 +125,84 @@ static bool has_other_receiver(const struct node *node, unsigned index, unsigned
 	return false;
 }
 
-struct node *mft_patch(const struct sm *sm, unsigned index, uint64_t port_guid, bool receives)
-{
-	const struct graph_end *end = find_end(sm, port_guid);
-	struct node *node =
-		end ? fabric_node(sm->fabric, sm->routes->graph->switches[end->sw].guid) : NULL;
+/* One MLID, as mft_patch() changes it. */
+struct patcher {
+	const struct sm *sm;
+	unsigned index;
+	GArray *patched;
+};
 
-	if (!node || !node->sw || !has_other_receiver(node, index, end->sw_port))
-		return NULL;
+static unsigned count_wanted(const struct patcher *patcher, int32_t sw)
+{
+	const struct node *node = switch_node(patcher->sm, sw);
+	const struct mft_cell *cell;
+	unsigned count = 0;
+
+	for (unsigned position = 0;
+	     node && (cell = mft_cell(node, patcher->index / MFT_BLOCK_SIZE, position)); position++)
+		count += __builtin_popcount(cell->wanted[patcher->index % MFT_BLOCK_SIZE]);
+	return count;
+}
+
+static bool is_in_tree(void *patcher, int32_t sw)
+{
+	return count_wanted(patcher, sw);
+}
+
+static bool patch_port(const struct patcher *patcher, int32_t sw, unsigned port, bool forwards)
+{
+	struct node *node = switch_node(patcher->sm, sw);
+	unsigned index = patcher->index, bit = 1U << port % MASK_PORTS;
+	struct mft_cell *cell =
+		node ? mft_cell(node, index / MFT_BLOCK_SIZE, port / MASK_PORTS) : NULL;
+
+	if (!cell || !cell->known || port_set_has(&node->sw->mft->barred, port))
+		return false;
+	cell->wanted[index % MFT_BLOCK_SIZE] &= ~bit;
+	cell->wanted[index % MFT_BLOCK_SIZE] |= forwards ? bit : 0;
+	if (!node->sw->mft->patched)
+		g_array_append_val(patcher->patched, node->guid);
+	node->sw->mft->patched = true;
+	return true;
+}
+
+/*
+ * Brings a tree's packets to a switch. One that forwards on two ports gets them from every member
+ * already, so a branch from there changes no other cable.
+ */
+static bool extend_tree(struct patcher *patcher, int32_t sw)
+{
+	if (is_in_tree(patcher, sw))
+		return count_wanted(patcher, sw) > 1;
+
+	g_autoptr(GArray) ends =
+		multicast_branch(verified_forwarding(patcher->sm->routes->verified),
+				 LID_MULTICAST_MIN + patcher->index, sw, is_in_tree, patcher);
+
+	if (!ends || count_wanted(patcher, g_array_index(ends, struct branch_end, 0).sw) < 2)
+		return false;
+	for_each_element (struct branch_end, end, ends)
+		if (!patch_port(patcher, end->sw, end->port, true))
+			return false;
+	return true;
+}
+
+bool mft_patch(const struct sm *sm, unsigned index, uint64_t port_guid, bool receives, bool whole,
+	       GArray *patched)
+{
+	struct patcher patcher = { sm, index, patched };
+	const struct graph_end *end = find_end(sm, port_guid);
+	const struct node *node = end ? switch_node(sm, end->sw) : NULL;
+
+	if (!node ||
+	    !(mft_end_ports(node, end->sw_port / MASK_PORTS) >> end->sw_port % MASK_PORTS & 1))
+		return false;
 	/* Only the plan knows whether another endpoint of the port still receives. */
 	if (!receives && port_vport_after(sm->fabric, fabric_port(sm->fabric, end->guid), 0))
-		return NULL;
-
-	unsigned position = end->sw_port / MASK_PORTS, bit = 1U << end->sw_port % MASK_PORTS;
-	struct mft_cell *cell = mft_cell(node, index / MFT_BLOCK_SIZE, position);
-
-	if (!cell || !cell->known || !(mft_end_ports(node, position) & bit) ||
-	    port_set_has(&node->sw->mft->barred, end->sw_port))
-		return NULL;
-	cell->wanted[index % MFT_BLOCK_SIZE] &= ~bit;
-	cell->wanted[index % MFT_BLOCK_SIZE] |= receives ? bit : 0;
-	return node;
+		return false;
+	return (has_other_receiver(node, index, end->sw_port) ||
+		(receives && whole && extend_tree(&patcher, end->sw))) &&
+	       patch_port(&patcher, end->sw, end->sw_port, receives);
 }
 
 static bool find_users(const struct node *node, unsigned port, uint32_t *mlids)
@@ -187,10 +249,10 @@ void mft_find_affected(const struct sm *sm, const struct routes *before, uint32_
 	const struct graph *graph = sm->routes->graph;
 
 	for (uint32_t sw = 0; before != sm->routes && sw < graph->switch_count; sw++) {
-		const struct node *node = fabric_node(sm->fabric, graph->switches[sw].guid);
+		const struct node *node = switch_node(sm, sw);
 		int32_t was = graph_find_switch(before->graph, graph->switches[sw].guid);
 
-		if (was == GRAPH_NONE || !node || !node->sw)
+		if (was == GRAPH_NONE || !node)
 			continue;
 
 		unsigned count = MIN(graph->switches[sw].port_count,

@@ -13,10 +13,12 @@ void mft_plan(const struct sm *sm, const struct groups *groups, const uint32_t *
 	      unsigned blocks, bool inheriting, uint32_t *wanting);
 
 /*
- * Where another receiver keeps a port's switch in the tree, only the port's own bit in `wanted`
- * has to change. Changes it and returns the switch; or NULL, if the MLID needs mft_plan().
+ * Changes `wanted` for one port's join or leave, where that takes no cable out of the tree and adds
+ * at most a branch, to a tree that is `whole`: not wanting. Adds the switches' GUIDs to `patched`.
+ * If false, the MLID needs mft_plan().
  */
-struct node *mft_patch(const struct sm *sm, unsigned index, uint64_t port_guid, bool receives);
+bool mft_patch(const struct sm *sm, unsigned index, uint64_t port_guid, bool receives, bool whole,
+	       GArray *patched);
 
 /* Adds the MLIDs that use a port which is not in sm->routes what it was in `before`. */
 void mft_find_affected(const struct sm *sm, const struct routes *before, uint32_t *mlids);
@@ -30,4 +32,9 @@ bool mft_bar_rewired(struct node *node, const struct graph *graph, unsigned bloc
 static inline void mlids_add(uint32_t *mlids, unsigned index)
 {
 	mlids[index / MFT_BLOCK_SIZE] |= 1U << index % MFT_BLOCK_SIZE;
+}
+
+static inline bool mlids_has(const uint32_t *mlids, unsigned index)
+{
+	return mlids[index / MFT_BLOCK_SIZE] >> index % MFT_BLOCK_SIZE & 1;
 }

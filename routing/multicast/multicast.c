@@ -26,6 +26,8 @@ struct tree_builder {
 	struct vertex *vertices;
 	int32_t *queue;
 	uint32_t searches;
+	in_tree_fn *in_tree; /* asked about switches, if the tree is not built here */
+	void *arg;
 };
 
 static bool is_empty(const struct port_set *set)
@@ -89,6 +91,8 @@ static int32_t search_upward(struct tree_builder *builder, int32_t start)
 			vertices[peer].choice = choice + choice / count;
 			vertices[peer].from = sw;
 			vertices[peer].from_port = port;
+			if (builder->in_tree)
+				vertices[peer].in_tree = builder->in_tree(builder->arg, peer);
 			if (vertices[peer].in_tree)
 				return peer;
 			builder->queue[size++] = peer;
@@ -165,4 +169,30 @@ void multicast_plan(const struct forwarding *forwarding, uint16_t mlid, struct t
 		if (tree[sw].has_member)
 			graft(&builder, sw);
 	fill_masks(&builder, tree);
+}
+
+GArray *multicast_branch(const struct forwarding *forwarding, uint16_t mlid, int32_t start,
+			 in_tree_fn *in_tree, void *arg)
+{
+	const struct graph *graph = forwarding->graph;
+	g_autofree struct vertex *vertices = g_new0(struct vertex, graph->switch_count);
+	g_autofree int32_t *queue = g_new(int32_t, graph->switch_count);
+	struct tree_builder builder = { graph, forwarding->upward, mlid, vertices,
+					queue, .in_tree = in_tree, arg };
+	int32_t sw = search_upward(&builder, start);
+
+	if (!vertices[sw].in_tree)
+		return NULL;
+
+	GArray *ends = g_array_new(false, false, sizeof(struct branch_end));
+
+	for (; sw != start; sw = vertices[sw].from) {
+		struct branch_end lower = { vertices[sw].from, vertices[sw].from_port };
+		struct branch_end upper = { sw,
+					    graph_port(graph, lower.sw, lower.port)->peer_port };
+
+		g_array_append_val(ends, upper);
+		g_array_append_val(ends, lower);
+	}
+	return ends;
 }

@@ -204,6 +204,67 @@ START_TEST(random_joins_and_leaves_leave_the_right_tree)
 	sim_free(bed.sim);
 }
 
+static const struct routes *routes_of(const struct bed *bed)
+{
+	return bed->master->manager->sm.routes;
+}
+
+/* The broadcast tree that the switches hold, and its members, as multicast_plan() takes them. */
+static struct tree_switch *read_tree(const struct bed *bed)
+{
+	const struct graph *graph = routes_of(bed)->graph;
+	struct tree_switch *tree = g_new0(struct tree_switch, graph->switch_count);
+
+	for (unsigned i = 0; i < bed->sim->switches->len; i++) {
+		struct sim_node *node = bed->sim->switches->pdata[i];
+		const uint8_t *masks = sim_block(node->ports, ATTR_MFT, 0);
+
+		tree[graph_find_switch(graph, node->spec.guid)].held.masks[0] =
+			masks[0] << 8 | masks[1];
+	}
+	for (unsigned h = 0; h < bed->sim->hosts->len; h++) {
+		const struct member *member = member_at(bed, BROADCAST, h);
+		const struct sim_port *port = sim_host(bed->sim, h)->peer;
+		struct tree_switch *part = &tree[graph_find_switch(graph, port->node->spec.guid)];
+
+		part->has_member |= !!member;
+		if (member && member->join_state & JOIN_RECEIVES)
+			port_set_add(&part->wanted, port - port->node->ports);
+	}
+	return tree;
+}
+
+START_TEST(a_patched_tree_equals_the_full_plan)
+{
+	static const char *const shapes[] = { "ft3:6", "ft2:8,4,2", "torus:4,4,1,1",
+					      "random:16,3,1" };
+	struct bed bed;
+
+	bed_start(&bed, sim_from_shape(shapes[_i % G_N_ELEMENTS(shapes)], _i));
+	for (unsigned step = 0; step < 60; step++) {
+		unsigned host = sim_random(bed.sim, bed.sim->hosts->len);
+		struct member *member = member_at(&bed, BROADCAST, host);
+
+		if (member && sim_random(bed.sim, 4))
+			groups_leave(groups_of(&bed), member, member->join_state);
+		else
+			join(&bed, BROADCAST, host,
+			     sim_random(bed.sim, 3) ? JOIN_FULL : JOIN_SEND_ONLY);
+
+		g_autofree struct tree_switch *planned = read_tree(&bed);
+
+		multicast_plan(verified_forwarding(routes_of(&bed)->verified), BROADCAST, planned);
+		sim_run(bed.sim, 10);
+
+		g_autofree struct tree_switch *written = read_tree(&bed);
+
+		for (unsigned sw = 0; sw < bed.sim->switches->len; sw++)
+			ck_assert_uint_eq(written[sw].held.masks[0], planned[sw].wanted.masks[0]);
+	}
+	assert_delivers(&bed, BROADCAST);
+	sim_free(bed.sim);
+}
+
 static unsigned create_group(const struct bed *bed, unsigned host)
 {
 	struct group like = { groups_at(groups_of(bed), BROADCAST)->terms };
@@ -408,6 +469,7 @@ void add_mft_tests(TCase *tests)
 	tcase_add_test(tests, inherited_trees_last_until_hosts_had_time_to_join_again);
 	add_seeded_test(tests, the_top_covers_every_group_and_rubbish_is_cleared, 1);
 	add_seeded_test(tests, random_joins_and_leaves_leave_the_right_tree, 2);
+	add_seeded_test(tests, a_patched_tree_equals_the_full_plan, 8);
 	add_seeded_test(tests, a_restart_writes_nothing, 2);
 	add_seeded_test(tests, an_old_tree_makes_no_credit_loop_with_new_routes, 8);
 	add_seeded_test(tests, an_inherited_tree_makes_no_credit_loop_with_the_first_routes, 12);
