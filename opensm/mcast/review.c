@@ -121,25 +121,31 @@ static void follow_policy(struct groups *groups)
 {
 	g_autoptr(GArray) configured = list_configured(groups->sm);
 	const struct policy_group *wanted = (const struct policy_group *)configured->data;
-	struct group *group, *next;
+	g_autoptr(GPtrArray) all = g_ptr_array_sized_new(groups_count(groups));
 
 	groups->sl_stride = groups->sm->sl_stride;
-	for (group = groups_next(groups, NULL); group;
-	     group = groups_next(groups, group->terms.mgid))
+	for (GTreeNode *at = g_tree_node_first(groups->by_mgid); at; at = g_tree_node_next(at)) {
+		struct group *group = g_tree_node_value(at);
+
 		group->permanent = false;
+		g_ptr_array_add(all, group);
+	}
 	for (size_t i = 0; i < configured->len; i++)
 		if (groups_find(groups, wanted[i].mgid))
 			apply_configured(groups, &wanted[i]);
-	for (group = groups_next(groups, NULL); group; group = next) {
-		next = groups_next(groups, group->terms.mgid);
+	for (guint i = 0; i < all->len; i++) {
+		const struct group *group = all->pdata[i];
+
 		if (!group->permanent && !group->sustainers)
-			group_delete(groups, group);
+			group_delete(groups, g_steal_pointer(&all->pdata[i]));
 	}
 	create_configured(groups);
-	for (group = groups_next(groups, NULL); group;
-	     group = groups_next(groups, group->terms.mgid))
-		if (!group->permanent)
+	for (guint i = 0; i < all->len; i++) {
+		struct group *group = all->pdata[i];
+
+		if (group && !group->permanent)
 			update_terms(groups, group);
+	}
 }
 
 static bool lost_partition(void *arg, const struct member *member)

@@ -124,13 +124,32 @@ static bool load_group(void *groups, const struct ledger_record *record)
 	return true;
 }
 
-static bool load_member(void *groups, const struct ledger_record *record)
+/* Members come in the order of their MGIDs, so one walk through the groups finds them all. */
+struct member_loader {
+	struct groups *groups;
+	GTreeNode *at;
+};
+
+static struct group *walk_to(struct member_loader *loader, const uint8_t *mgid)
 {
+	for (; loader->at; loader->at = g_tree_node_next(loader->at)) {
+		int order = memcmp(g_tree_node_key(loader->at), mgid, GID_SIZE);
+
+		if (order >= 0)
+			return order ? NULL : g_tree_node_value(loader->at);
+	}
+	return NULL;
+}
+
+static bool load_member(void *arg, const struct ledger_record *record)
+{
+	struct member_loader *loader = arg;
+
 	if (record->key_size != MEMBER_KEY_SIZE || record->value_size < MEMBER_SIZE)
 		return false;
 
 	struct member member = {
-		.group = groups_find(groups, record->key),
+		.group = walk_to(loader, record->key),
 		.guid = wire_get(record->key, MEMBER_KEY_GUID),
 		.port_guid = wire_get(record->value, MEMBER_PORT_GUID),
 		.join_state = wire_get(record->value, MEMBER_JOIN_STATE),
@@ -141,7 +160,7 @@ static bool load_member(void *groups, const struct ledger_record *record)
 		return false;
 	if (member.proxy && record->value_size >= MEMBER_LONG_SIZE)
 		member.requester_guid = wire_get(record->value, MEMBER_REQUESTER);
-	groups_join(groups, &member);
+	groups_join(loader->groups, &member);
 	return true;
 }
 
@@ -149,6 +168,7 @@ void load_groups(struct groups *groups)
 {
 	groups->quiet = true;
 	restore(groups->sm, LEDGER_GROUP, "multicast groups", load_group, groups);
-	restore(groups->sm, LEDGER_MEMBER, "multicast members", load_member, groups);
+	restore(groups->sm, LEDGER_MEMBER, "multicast members", load_member,
+		&(struct member_loader){ groups, g_tree_node_first(groups->by_mgid) });
 	groups->quiet = false;
 }
