@@ -154,16 +154,18 @@ static void offer_pair(struct query *query, const struct path_end *source,
 /* An end that the request left open goes on to its port's aliases. NULL after the last. */
 static const struct endpoint *next_name(const struct query *query, const struct path_end *end)
 {
-	const struct sa *sa = query->request.sa;
-
-	if (!end->with_aliases || !sa->counters.aliases || query_is_over(query))
+	if (!end->with_aliases || query_is_over(query))
 		return NULL;
-	return fabric_next_alias(sa->sm->fabric, end->named);
+	return fabric_next_alias(query->request.sm->fabric, end->named);
 }
 
 static void offer_ends(struct query *query, const struct path_end *source,
 		       const struct path_end *destination)
 {
+	if (!query->request.sa->counters.aliases) {
+		offer_pair(query, source, destination);
+		return;
+	}
 	for (struct path_end from = *source; from.named; from.named = next_name(query, &from))
 		for (struct path_end to = *destination; to.named; to.named = next_name(query, &to))
 			offer_pair(query, &from, &to);
