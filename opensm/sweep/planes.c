@@ -85,8 +85,12 @@ static bool is_essential(const struct sm *sm, const struct node *node)
 {
 	const struct port *self = sm->fabric->self;
 
+	for_each_port (port, node)
+		if (port->peer && !(port->peer->node->plane_signs & PLANES_SHOWN) &&
+		    port->peer->node->sw && port_carries_traffic(port->peer))
+			return true;
 	return node == self->node || (self->peer && self->peer->node == node) ||
-	       port_carries_traffic(node->ports) || sm->config->observe;
+	       sm->config->observe;
 }
 
 enum progress planes_refuse(struct sweeper *sweeper)

@@ -172,15 +172,18 @@ START_TEST(a_multi_plane_fabric_is_refused)
 }
 END_TEST
 
+/* It may have come from another fabric, with its other links still Active. */
 START_TEST(a_stray_multi_plane_switch_is_left_out)
 {
 	bring_up("ft2:2,2,3", "");
 
 	struct sim_manager *standby = sim_start(sim_host(sim, 1), "");
-	struct sim_node *chip = add_xdr_switches(_i);
+	struct sim_node *chip = add_xdr_switches(BY_TEMPLATE + _i % 2);
 	struct sim_port *socket = sim_host(sim, 5)->peer;
 
 	sim_run(sim, 5000);
+	if (_i / 2)
+		chip->ports[9].state = chip->ports[9].peer->state = PORT_ACTIVE;
 	sim_unplug(socket);
 	sim_plug(socket, &chip->ports[1]);
 	sim_run(sim, 5000);
@@ -201,5 +204,5 @@ void add_survey_tests(TCase *tests)
 	tcase_add_loop_test(tests, virtual_ports_are_judged, 0, DISAGREEMENTS);
 	tcase_add_loop_test(tests, adaptive_tables_are_judged, 0, FLAWS);
 	tcase_add_loop_test(tests, a_multi_plane_fabric_is_refused, 0, SIGNS);
-	tcase_add_loop_test(tests, a_stray_multi_plane_switch_is_left_out, BY_TEMPLATE, SIGNS);
+	tcase_add_loop_test(tests, a_stray_multi_plane_switch_is_left_out, 0, 4);
 }
