@@ -79,6 +79,39 @@ static GArray *list_adapters(const struct call *call)
 	return ends;
 }
 
+/* Whether the first port is in a tenant that the second is not in, other than `except`. */
+static bool has_other_tenant(const struct sm *sm, uint64_t first, uint64_t second, uint16_t except)
+{
+	for_each_membership (member, sm->tenant_table, first)
+		if (member->pkey != except &&
+		    !tenant_member(sm->tenant_table, member->pkey, second))
+			return true;
+	return false;
+}
+
+/* Root on a host chooses its adapters' names, and so may pass one off as part of another host. */
+static bool is_one_host(const struct call *call, const struct job_host *host, uint16_t joined,
+			GError **error)
+{
+	const struct sm *sm = call->sm;
+	const uint64_t *guids = (const uint64_t *)host->guids->data;
+
+	for (guint i = 1; i < host->guids->len; i++) {
+		const struct port *first = fabric_port(sm->fabric, guids[0]),
+				  *other = fabric_port(sm->fabric, guids[i]);
+
+		if (first && other && first->node != other->node &&
+		    (has_other_tenant(sm, guids[0], guids[i], joined) ||
+		     has_other_tenant(sm, guids[i], guids[0], joined)))
+			return fail(
+				error,
+				"%s (0x%016" PRIx64 ") and %s (0x%016" PRIx64
+				") are in different tenants, so one may have taken the other's name; name the ports by GUID",
+				port_label(first).text, guids[0], port_label(other).text, guids[i]);
+	}
+	return true;
+}
+
 static bool add_hosts(const struct call *call, GPtrArray *names, GArray *guids, GError **error)
 {
 	g_autoptr(GPtrArray) unknown = g_ptr_array_new();
@@ -89,10 +122,14 @@ static bool add_hosts(const struct call *call, GPtrArray *names, GArray *guids, 
 
 	g_autoptr(GPtrArray) hosts = hosts_find(&graph, (char **)names->pdata, unknown);
 	g_autofree char *text = unknown->len ? hosts_unknown_text(unknown) : NULL;
+	uint16_t joined = tenants_look_up(call->sm->policy, call->sm->tenant_table,
+					  call_string(call, "partition"));
 
 	for (guint i = 0; i < hosts->len; i++) {
 		const struct job_host *host = hosts->pdata[i];
 
+		if (!call_is(call, "partition-remove") && !is_one_host(call, host, joined, error))
+			return false;
 		g_array_append_vals(guids, host->guids->data, host->guids->len);
 	}
 	return !text || fail(error, "%s; name ports that are not here yet by GUID", text);

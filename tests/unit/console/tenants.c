@@ -183,6 +183,21 @@ static struct group *broadcast(uint16_t pkey)
 	return groups_find(master->manager->groups, broadcast_group(pkey, SCOPE_LINK_LOCAL).mgid);
 }
 
+START_TEST(a_tenant_cannot_join_another_under_a_borrowed_name)
+{
+	start_red("");
+	sim_rename(sim_host(sim, 2)->node, "h4 HCA-2");
+	sim_assert_settles(sim);
+	assert_has(
+		ask_in_vain("usage",
+			    "{'command':'partition-create','partition':'blue','hosts':'h[3-4]'}"),
+		"h4 HCA-2");
+	assert_table(2, "7fff 8010");
+	assert_table(3, "7fff");
+	ck_assert_int_eq(number_at(change("add", "red", "'hosts':'h4'"), "added"), 1);
+	ck_assert_int_eq(number_at(change("create", "blue", "'hosts':'h4'"), "added"), 2);
+}
+
 START_TEST(ipoib_and_qos_follow_the_settings)
 {
 	bring_up(SHAPE, "qos: {sl2vl: [0, 1, 2, 3]}\n" CLOSED "]");
@@ -378,6 +393,7 @@ void add_tenant_tests(TCase *tests)
 	tcase_add_test(tests, index0_goes_to_the_latest_and_others_stay);
 	tcase_add_test(tests, a_guid_may_be_named_before_it_exists);
 	tcase_add_test(tests, a_bad_change_changes_nothing);
+	tcase_add_test(tests, a_tenant_cannot_join_another_under_a_borrowed_name);
 	tcase_add_test(tests, ipoib_and_qos_follow_the_settings);
 	tcase_add_test(tests, the_files_may_not_take_a_tenants_pkey);
 	tcase_add_test(tests, a_reload_says_what_it_changed);
