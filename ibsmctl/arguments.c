@@ -6,7 +6,7 @@
 enum { OPTIONS_MAX = 8, POSITIONS_MAX = 2 };
 
 #define LEVELS "error warning info debug"
-#define FORMATS "ibnetdiscover json dot slurm"
+#define FORMATS "ibnetdiscover json dot slurm slurm-yaml"
 
 static json_t *parse_text(const char *text)
 {
@@ -125,8 +125,8 @@ static const struct argument arguments[] = {
 	{ "LEVEL", "level", parse_text, "error, warning, info or debug", LEVELS },
 	{ "INTERVAL", "interval_ms", parse_span, "a span such as 30s or 5m" },
 	{ "FILE", "file", parse_path, "the output of ibnetdiscover; - is standard input" },
-	{ "FORMAT", "format", parse_text, "ibnetdiscover (the default), json, dot or slurm",
-	  FORMATS },
+	{ "FORMAT", "format", parse_text,
+	  "ibnetdiscover (the default), json, dot, slurm or slurm-yaml", FORMATS },
 	{ "--all", "all", NULL, "every finding, rather than the worst few of each kind",
 	  .letter = 'a' },
 	{ "--brief", "brief", NULL, "the same as --traffic none" },
@@ -146,7 +146,7 @@ static const struct argument arguments[] = {
 	{ "--index0", "index0", NULL, "put the key at index 0, which MPI and NCCL use" },
 	{ "--ipoib", "ipoib", NULL, "give it an IPoIB broadcast group" },
 	{ "--hosts", "hosts", parse_text,
-	  "only the cables that these hosts use: gpu[001-064],gpu070" },
+	  "only these hosts, or the cables that they use: gpu[001-064],gpu070" },
 	{ "--job", "job", parse_text, "only the cables that this job uses" },
 	{ "--jobs", "jobs", parse_path,
 	  "a file with a job on each line, to forecast their bandwidth" },

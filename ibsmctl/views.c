@@ -92,7 +92,7 @@ const struct view views[] = {
 
 	{ "metrics", "[--traffic DETAIL] [--brief]", "metrics in Prometheus' format", show_metrics,
 	  .section = "Export" },
-	{ "topology", "[FORMAT] [--format FORMAT] [--from FILE]",
+	{ "topology", "[FORMAT] [--format FORMAT] [--from FILE] [--hosts HOSTLIST]",
 	  "the fabric as ibnetdiscover text, JSON, Graphviz or for Slurm", show_topology },
 	{ "report", "[--output FILE] [--from FILE]",
 	  "one HTML page: the fabric drawn, with the findings", show_report },

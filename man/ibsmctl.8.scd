@@ -256,8 +256,10 @@ is stored and the ports that are present hold their keys.
 	Metrics in Prometheus' text format, with the traffic of each port, only of each
 	switch, or of neither. *--brief* is *--traffic* *none*.
 
-*topology* [[*--format*] *ibnetdiscover*|*json*|*dot*|*slurm*] [*--from* _file_]
-	The fabric as text. With *--from*, that of an *ibnetdiscover* file.
+*topology* [[*--format*] *ibnetdiscover*|*json*|*dot*|*slurm*|*slurm-yaml*] [*--from* _file_] [*--hosts* _hostlist_]
+	The fabric as text. With *--from*, that of an *ibnetdiscover* file. The last
+	two formats are Slurm's _topology.conf_ and _topology.yaml_, and *--hosts*
+	keeps them to those hosts.
 
 *survey* [*-o*|*--output* _file_]
 	Ask every device, with Gets alone, for its model and firmware, time its

@@ -48,13 +48,15 @@ static char *json_text(const struct snapshot *snapshot)
 
 static const struct format {
 	const char *name;
-	char *(*text)(const struct snapshot *snapshot);
+	char *(*text)(const struct snapshot *snapshot); /* NULL for Slurm's */
+	bool yaml;
 } formats[] = {
 	{ "ibnetdiscover", ibnetdiscover_text },
 	{ "json", json_text },
 	{ "dot", dot_text },
 	{ "graphviz", dot_text },
-	{ "slurm", slurm_text },
+	{ "slurm" },
+	{ "slurm-yaml", .yaml = true },
 };
 
 static const struct format *find_format(const char *name, GError **error)
@@ -62,7 +64,8 @@ static const struct format *find_format(const char *name, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		if (!g_ascii_strcasecmp(name, formats[i].name))
 			return &formats[i];
-	fail(error, "the formats are ibnetdiscover, json, dot and slurm, not '%s'", name);
+	fail(error, "the formats are ibnetdiscover, json, dot, slurm and slurm-yaml, not '%s'",
+	     name);
 	return NULL;
 }
 
@@ -80,6 +83,7 @@ bool write_text(const char *path, const char *text, GError **error)
 int show_topology(struct cli *cli, json_t *request, GError **error)
 {
 	const char *name = text_at(request, "format"), *file = text_at(request, "file");
+	const char *hosts = text_at(request, "hosts");
 	const struct format *format = find_format(*name	    ? name :
 						  cli->json ? "json" :
 							      formats[0].name,
@@ -87,11 +91,17 @@ int show_topology(struct cli *cli, json_t *request, GError **error)
 
 	if (!format)
 		return EXIT_USAGE;
+	if (*hosts && format->text) {
+		fail(error, "--hosts is for the formats slurm and slurm-yaml");
+		return EXIT_USAGE;
+	}
 
 	struct snapshot *snapshot =
 		*file ? snapshot_of_file(file, format->text != ibnetdiscover_text, error) :
 			snapshot_of_daemon(cli, error);
-	g_autofree char *text = snapshot ? format->text(snapshot) : NULL;
+	g_autofree char *text = !snapshot    ? NULL :
+				format->text ? format->text(snapshot) :
+					       slurm_text(snapshot, hosts, format->yaml, error);
 
 	snapshot_free(snapshot);
 	if (text && cli->json && format->text != json_text)

@@ -47,6 +47,7 @@ unsigned snapshot_level(const struct snapshot *snapshot, const struct topology_n
 char *short_name(const struct topology_node *node);
 
 char *dot_text(const struct snapshot *snapshot);
-char *slurm_text(const struct snapshot *snapshot);
+/* Of the hosts in the list or, if that is "", of all. */
+char *slurm_text(const struct snapshot *snapshot, const char *host_list, bool yaml, GError **error);
 /* `findings` are doctor's rows; `source` says where all this is from. */
 char *page_text(const struct snapshot *snapshot, json_t *findings, const char *source);

@@ -100,13 +100,85 @@ GStrv host_list_split(const char *list, const char *separators, GError **error)
 	return (GStrv)g_ptr_array_steal(names, NULL);
 }
 
+/* A name, as a stem and the number that ends it. */
+struct numbered {
+	const char *name, *digits;
+	size_t stem_length;
+	uint64_t number;
+};
+
+static struct numbered numbered(const char *name)
+{
+	size_t length = strlen(name), stem = length;
+
+	while (stem && g_ascii_isdigit(name[stem - 1]))
+		stem--;
+	if (length - stem > RANGE_DIGITS_MAX)
+		stem = length;
+	return (struct numbered){ name, name + stem, stem,
+				  g_ascii_strtoull(name + stem, NULL, 10) };
+}
+
+static bool same_stem(struct numbered a, struct numbered b)
+{
+	return *a.digits && *b.digits && a.stem_length == b.stem_length &&
+	       !strncmp(a.name, b.name, a.stem_length);
+}
+
+static int compare_numbered(const void *first, const void *second)
+{
+	struct numbered a = numbered(*(char *const *)first), b = numbered(*(char *const *)second);
+
+	return strncmp(a.name, b.name, MIN(a.stem_length, b.stem_length)) ?:
+		       (int)(a.stem_length - b.stem_length)		  ?:
+		       (int)(strlen(a.digits) - strlen(b.digits))	  ?:
+		       strcmp(a.digits, b.digits);
+}
+
+/* Whether a range from `first` gives `next` after `last`, or has given it already. */
+static bool extends_range(struct numbered first, struct numbered last, struct numbered next)
+{
+	size_t width = strlen(first.digits), digits = strlen(next.digits);
+
+	return same_stem(first, next) && next.number - last.number <= 1 &&
+	       (digits == width || *next.digits != '0');
+}
+
+char *host_list_text(GPtrArray *names)
+{
+	GString *out = g_string_new(NULL);
+	bool open = false;
+
+	g_ptr_array_sort(names, compare_numbered);
+	for (guint i = 0; i < names->len;) {
+		struct numbered first = numbered(names->pdata[i]), last = first;
+
+		while (++i < names->len && (g_str_equal(last.name, names->pdata[i]) ||
+					    extends_range(first, last, numbered(names->pdata[i]))))
+			last = numbered(names->pdata[i]);
+
+		bool more = i < names->len && same_stem(first, numbered(names->pdata[i]));
+		bool range = last.number != first.number;
+
+		g_string_append(out, out->len ? "," : "");
+		if (!open)
+			g_string_append_printf(out, "%.*s%s", (int)first.stem_length, first.name,
+					       more || range ? "[" : "");
+		g_string_append_printf(out, "%s%s%s%s", first.digits, range ? "-" : "",
+				       range ? last.digits : "",
+				       !more && (open || range) ? "]" : "");
+		open = more;
+	}
+	return g_string_free(out, false);
+}
+
 /* A host's name without its domain. */
 static size_t short_length(const char *name)
 {
 	return strcspn(name, ". ");
 }
 
-static guint short_name_hash(const void *name)
+guint host_hash(const void *name)
 {
 	guint hash = 0;
 
@@ -152,7 +224,7 @@ static struct job_host *host_new(const char *name, GPtrArray *ends)
 
 GPtrArray *hosts_find(const struct graph *graph, char *const *names, GPtrArray *unknown)
 {
-	g_autoptr(GHashTable) ends_of = g_hash_table_new_full(short_name_hash, same_host, NULL,
+	g_autoptr(GHashTable) ends_of = g_hash_table_new_full(host_hash, same_host, NULL,
 							      (GDestroyNotify)g_ptr_array_unref);
 	GPtrArray *hosts = g_ptr_array_new_with_free_func(job_host_free), *ends;
 

@@ -13,6 +13,9 @@ GStrv host_list_expand(const char *list, GError **error);
 GStrv host_list_split(const char *list, const char *separators, GError **error);
 /* Whether two names start with one host's, by the rules below. */
 gboolean same_host(const void *first, const void *second);
+guint host_hash(const void *name);
+/* The list of these names, with ranges. It sorts them, and drops repeats. */
+char *host_list_text(GPtrArray *names);
 
 /*
  * An array of struct job_host, in the order of `names` and without repeats. An adapter belongs to

@@ -92,6 +92,32 @@ START_TEST(hosts_move_to_the_newest_job_and_strangers_are_named)
 	ck_assert_double_eq(ring_of("c"), 1);
 }
 
+START_TEST(host_lists_are_written_with_ranges)
+{
+	static const char *const cases[][2] = {
+		{ "n3,n1,n2,n2,n5", "n[1-3,5]" },
+		{ "n8,n9,n10,n011,n012", "n[8-10,011-012]" },
+		{ "n9,n09,n10,n010", "n[9,09-10,010]" },
+		{ "n099,n100,n,n,m7", "m7,n,n[099-100]" },
+		{ "r1n1,r2n2,r1n2,r1", "r1,r1n[1-2],r2n2" },
+		{ "n1234567890123456789,n1234567890123456788",
+		  "n1234567890123456788,n1234567890123456789" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_auto(GStrv) given = host_list_expand(cases[i][0], NULL);
+		g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+		for (GStrv name = given; *name; name++)
+			g_ptr_array_add(names, *name);
+
+		g_autofree char *text = host_list_text(names);
+
+		ck_assert_str_eq(text, cases[i][1]);
+	}
+}
+END_TEST
+
 START_TEST(host_lists_expand_as_slurms_do)
 {
 	static const char *const lists[][2] = {
@@ -160,5 +186,6 @@ void add_job_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_job_outlasts_its_manager, 0, 2);
 	tcase_add_test(tests, a_job_that_a_fault_slows_names_its_worst_cable_and_recovers);
 	tcase_add_test(tests, hosts_move_to_the_newest_job_and_strangers_are_named);
+	tcase_add_test(tests, host_lists_are_written_with_ranges);
 	tcase_add_test(tests, host_lists_expand_as_slurms_do);
 }
