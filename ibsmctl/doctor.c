@@ -151,6 +151,9 @@ static void print_finding(const struct cli *cli, const json_t *finding)
 	print_toned(cli, TONE_BOLD, "%s", text_at(finding, "problem"));
 	putchar('\n');
 	print_paragraph(cli, "where", text_at(finding, "place"));
+	print_paragraph(cli, "at", text_at(finding, "location"));
+	if (!g_str_equal(text_at(finding, "location"), text_at(finding, "peer_location")))
+		print_paragraph(cli, "peer at", text_at(finding, "peer_location"));
 	print_paragraph(cli, "seen", text_at(finding, "evidence"));
 	print_paragraph(cli, "do", text_at(finding, "remedy"));
 	putchar('\n');

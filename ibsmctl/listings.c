@@ -44,6 +44,19 @@ static void trouble(struct table *table, const struct fields *row, const char *k
 	table_text(table, field_number(row, key) ? TONE_WARN : TONE_DIM, field(row, key) ?: "0");
 }
 
+static void warning(struct table *table, const struct fields *row, const char *key)
+{
+	table_text(table, TONE_WARN, field(row, key) ?: "");
+}
+
+static void or_why_not(struct table *table, const struct fields *row, const char *key)
+{
+	if (field(row, "unread"))
+		table_cell(table, TONE_DIM, "(%s)", field(row, "unread"));
+	else
+		plain(table, row, key);
+}
+
 static void yes(struct table *table, const struct fields *row, const char *key)
 {
 	table_text(table, TONE_PLAIN, g_strcmp0(field(row, key), "true") ? "" : "yes");
@@ -171,6 +184,17 @@ static const struct listing_format listings[] = {
 	  { "NODE", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
 	  { "LINK", "mode" }, { ">DROPS", "drops", trouble }, { ">ERRORS", "errors", trouble },
 	  { "HEALTH", "health", toned } } },
+	{ "inventory", "devices", true, {
+	  { "MODEL", "model" }, { "TYPE", "type" }, { "FIRMWARE", "firmware", or_why_not },
+	  { ">COUNT", "count" }, { "ODD", "odd", warning }, { "", "examples", warning } } },
+	{ "inventory-nodes", "devices", true, {
+	  { "NODE", "node" }, { "GUID", "node_guid", dim }, { "MODEL", "model" },
+	  { "FIRMWARE", "firmware", or_why_not }, { "PSID", "psid" }, { "LOCATION", "location" },
+	  { "ODD", "odd", warning } } },
+	{ "inventory-cables", "cables", true, {
+	  { "NODE", "node" }, { ">PORT", "port" }, { "PEER", "peer" }, { ">PORT", "peer_port" },
+	  { "VENDOR", "vendor", or_why_not }, { "PART", "part" }, { "SERIAL", "serial" },
+	  { "FORM", "form" }, { "LOCATION", "location" } } },
 	{ "counters", "counters", true, {
 	  { "NODE", "node" }, { ">PORT", "port" }, { ">SENT", "transmit_bytes", bytes },
 	  { ">RECEIVED", "receive_bytes", bytes }, { ">WAITS", "transmit_wait_ticks", amount },

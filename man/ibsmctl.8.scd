@@ -107,6 +107,15 @@ replies make an array.
 *ports* [_node_ [_port_]] [*--type* _type_] [*-p*|*--problems*]
 	Ports, with their state, link, neighbour and health.
 
+*inventory*; *inventory nodes* [_node_] [*-p*|*--problems*]
+	How many devices have each model and firmware version; or each device, with
+	its location. Those unlike most others are marked, and *--problems* lists
+	only them. The devices are asked anew, which needs the right to act.
+
+*inventory cables* [_node_ [_port_]]
+	The vendor, part number and serial number at each end of a cable, read from
+	NVIDIA's devices. It needs the right to act.
+
 *vports* [_node_ [_port_]] [*--problems*]
 	Virtual ports (SR-IOV), with their LIDs and P_Keys, and why any is kept out.
 

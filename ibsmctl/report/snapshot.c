@@ -34,6 +34,8 @@ void snapshot_free(struct snapshot *snapshot)
 void snapshot_add_node(struct snapshot *snapshot, struct node_row row)
 {
 	row.name = g_string_chunk_insert(snapshot->texts, row.name);
+	if (row.location)
+		row.location = g_string_chunk_insert(snapshot->texts, row.location);
 	g_array_append_val(snapshot->nodes, row);
 }
 

@@ -122,7 +122,7 @@ enum { HIERARCHY_TEMPLATE = WIRE_BYTES(0, 8), HIERARCHY_TOP_INDEX = WIRE_BYTES(9
 enum { TEMPLATE_SWITCH_PLANES = 4 };
 
 /* GeneralInfo of CLASS_NVIDIA, as rdma-core's vendstat reads it. Offsets are in the whole MAD. */
-enum { VS_GENERAL_INFO = 0x17 };
+enum { VS_GENERAL_INFO = 0x17, VS_FW_PSID_OFFSET = 80 };
 enum {
 	VS_FW_MAJOR = WIRE_BYTES(65, 1),
 	VS_FW_MINOR = WIRE_BYTES(66, 1),
@@ -131,3 +131,14 @@ enum {
 	VS_FW_WIDE_MINOR = WIRE_BYTES(104, 4),
 	VS_FW_WIDE_SUBMINOR = WIRE_BYTES(108, 4),
 };
+
+/* The memory of a port's cable or transceiver, as Linux's mlx4 driver reads it. */
+enum { ATTR_MODULE_INFO = 0xff60, MODULE_DATA_OFFSET = 16, MODULE_DATA_SIZE = 48 };
+enum {
+	MODULE_I2C = WIRE_BYTES(0, 1),
+	MODULE_ADDRESS = WIRE_BYTES(2, 2),
+	MODULE_SIZE = WIRE_BYTES(6, 2),
+};
+/* Errors, in the high byte of the MAD's status. */
+enum { MODULE_ERROR_SHIFT = 8, MODULE_ERROR_MASK = 0x7f };
+enum { MODULE_UNPLUGGED = 3, MODULE_NO_MEMORY = 4, MODULE_BUSY = 9 };

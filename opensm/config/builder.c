@@ -88,6 +88,7 @@ static void clear_config(void *data)
 	g_ptr_array_unref(config->warnings);
 	g_ptr_array_unref(config->files);
 	g_clear_pointer(&config->node_names, g_hash_table_unref);
+	g_clear_pointer(&config->node_locations, g_hash_table_unref);
 	clear_api_credentials(&config->api);
 	policy_unref(config->policy);
 }

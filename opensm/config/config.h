@@ -64,10 +64,11 @@ struct config {
 	bool clear_stuck_counters;
 	bool flap_damping;
 	bool use_mfttop;
-	GHashTable *node_names;	 /* uint64_t node GUID to name; may be NULL */
-	char *node_name_map;	 /* the file that those came from */
-	char *table_dump_file;	 /* the same for policy->routing.table_dump */
-	char *expected_topology; /* a saved ibnetdiscover file, for doctor */
+	GHashTable *node_names;	    /* uint64_t node GUID to name; may be NULL */
+	GHashTable *node_locations; /* the same, to where the node is */
+	char *node_name_map;	    /* the file that those came from */
+	char *table_dump_file;	    /* the same for policy->routing.table_dump */
+	char *expected_topology;    /* a saved ibnetdiscover file, for doctor */
 
 	/* Keys */
 	uint64_t sa_key;

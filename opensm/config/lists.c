@@ -5,6 +5,8 @@
 
 #include "ib/guid.h"
 
+enum { LOCATION_BYTES_MAX = 256 };
+
 /* Whatever follows the GUID on a line is a remark, as in OpenSM. */
 static bool parse_guids(struct builder *builder, const char *option, const char *file, char *text,
 			GError **error)
@@ -45,7 +47,23 @@ bool parse_io_guids(struct builder *builder, const char *file, char *text, GErro
 	return parse_guids(builder, "io_guids", file, text, error);
 }
 
-static bool add_name(GHashTable *names, char *line, GError **error)
+/* It is in a comment, so that the diagnostics can read the same file. */
+static void add_location(struct config *config, uint64_t guid, const char *comment)
+{
+	static const char word[] = "location";
+
+	if (!comment || g_ascii_strncasecmp(comment, word, strlen(word)) != 0)
+		return;
+	comment += strlen(word);
+
+	size_t gap = strspn(comment, ":= \t");
+
+	if (gap && comment[gap])
+		g_hash_table_insert(config->node_locations, g_memdup2(&guid, sizeof(guid)),
+				    g_strndup(comment + gap, LOCATION_BYTES_MAX));
+}
+
+static bool add_name(struct config *config, char *line, const char *comment, GError **error)
 {
 	uint64_t guid = 0;
 
@@ -59,8 +77,10 @@ static bool add_name(GHashTable *names, char *line, GError **error)
 		return fail(error, "expected a name after the GUID");
 	if (!check_name(line, error))
 		return false;
-	if (!g_hash_table_contains(names, &guid)) /* the first stands, as in the diagnostics */
-		g_hash_table_insert(names, g_memdup2(&guid, sizeof(guid)), g_strdup(line));
+	if (g_hash_table_contains(config->node_names, &guid))
+		return true; /* the first stands, as in the diagnostics */
+	g_hash_table_insert(config->node_names, g_memdup2(&guid, sizeof(guid)), g_strdup(line));
+	add_location(config, guid, comment);
 	return true;
 }
 
@@ -70,8 +90,10 @@ bool parse_node_name_map(struct builder *builder, const char *file, char *text, 
 
 	builder->config->node_names =
 		g_hash_table_new_full(guid_hash, g_int64_equal, g_free, g_free);
+	builder->config->node_locations =
+		g_hash_table_new_full(guid_hash, g_int64_equal, g_free, g_free);
 	for (char *line; (line = next_line(&lines));)
-		if (!add_name(builder->config->node_names, line, error))
+		if (!add_name(builder->config, line, lines.comment, error))
 			return fail_in(error, file, lines.number);
 	return true;
 }

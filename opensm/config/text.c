@@ -139,15 +139,16 @@ static char *strip(char *text)
 }
 
 /* A '#' between double quotes is part of a name. */
-static void cut_comment(char *line)
+static char *cut_comment(char *line)
 {
 	for (char *at = line; (at = strpbrk(at, "#\"")); at++) {
 		if (*at == '#') {
 			*at = '\0';
-			return;
+			return strip(at + 1);
 		}
 		at = strchr(at + 1, '"') ?: at;
 	}
+	return NULL;
 }
 
 const char *line_after(const char *line)
@@ -164,7 +165,7 @@ char *next_line(struct lines *lines)
 		lines->rest = (char *)line_after(end);
 		lines->number++;
 		*end = '\0';
-		cut_comment(line);
+		lines->comment = cut_comment(line);
 		line = strip(line);
 		if (*line)
 			return line;

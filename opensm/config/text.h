@@ -42,6 +42,7 @@ const char *line_after(const char *line);
 struct lines {
 	char *rest;
 	unsigned number;
+	char *comment; /* what follows the '#' on the last line, or NULL */
 };
 
 /* The next line that has more than blanks and a comment, without those; NULL at the end. */

@@ -29,6 +29,9 @@ call_step_fn do_sweep, do_sweep_switch, do_port_action, do_handover, do_priority
 extern const struct event_type console_action;
 /* keys.c */
 call_step_fn show_port_key, do_port_trust;
+/* devices.c */
+call_step_fn show_inventory, show_inventory_cables;
+
 /* survey.c */
 call_step_fn do_survey;
 /* audit.c */

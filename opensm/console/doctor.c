@@ -116,6 +116,8 @@ static void write_finding(struct call *call)
 	row_foreign_text(call->out, "evidence", finding->evidence->str);
 	row_foreign_text(call->out, "remedy", finding->remedy->str);
 	row_places(call->out, finding->places);
+	row_location(call->out, "location", call->sm, finding->places[0].node_guid);
+	row_location(call->out, "peer_location", call->sm, finding->places[1].node_guid);
 	row_end(call->out);
 	call->step = write_finding;
 }

@@ -56,6 +56,7 @@ static void write_node(struct call *call, struct node *node)
 		row_number(call->out, "lid", first->end->own.lid);
 	if (peer)
 		row_peer(call->out, peer);
+	row_location(call->out, "location", call->sm, node->guid);
 	row_end(call->out);
 }
 

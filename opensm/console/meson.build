@@ -13,7 +13,7 @@ event_types = custom_target('event_types', output: 'event_types.c', depfile: 'ev
 # The commands need only a manager, so they run on the modelled fabric too; the doors need libuv.
 commands = declare_dependency(
   link_with: static_library('commands',
-    'audit.c', 'survey.c',
+    'audit.c', 'devices.c', 'survey.c',
     'actions.c', 'call.c', 'commands.c', 'counters.c', 'scheduler.c', 'doctor.c', 'doctor_counters.c',
     'doctor_links.c', 'doctor_managers.c', 'doctor_nodes.c', 'doctor_tenants.c', 'events.c',
     'health.c', 'inventory.c', 'jobs.c', 'keys.c', 'lookup.c', 'metrics.c', 'partitions.c',

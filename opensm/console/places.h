@@ -3,6 +3,7 @@
 
 #include "console/common/row.h"
 #include "core/events.h"
+#include "core/sm.h"
 
 static inline void row_port(GString *out, const struct port *port)
 {
@@ -16,6 +17,14 @@ static inline void row_peer(GString *out, const struct port *peer)
 	row_text(out, "peer", peer->node->name);
 	row_guid(out, "peer_guid", peer->node->guid);
 	row_number(out, "peer_port", peer->number);
+}
+
+static inline void row_location(GString *out, const char *key, const struct sm *sm, uint64_t guid)
+{
+	const char *location = sm_location_of(sm, guid);
+
+	if (location)
+		row_foreign_text(out, key, location);
 }
 
 static inline void row_places(GString *out, const struct event_place places[2])

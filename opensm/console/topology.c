@@ -44,6 +44,7 @@ static void write_node(struct call *call, struct node *node)
 		.guid = node->guid,
 		.system_guid = wire_get(node->info, NI_SYSTEM_GUID),
 		.name = node->name,
+		.location = sm_location_of(call->sm, node->guid),
 		.kind = plan_end_kind(node),
 		.vendor_id = wire_get(node->info, NI_VENDOR_ID),
 		.device_id = wire_get(node->info, NI_DEVICE_ID),

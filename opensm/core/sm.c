@@ -41,6 +41,13 @@ bool sm_port_has_strayed(const struct sm *sm, const struct port *port)
 	       sm_lid != sm->predecessor_lid;
 }
 
+const char *sm_location_of(const struct sm *sm, uint64_t node_guid)
+{
+	GHashTable *locations = sm->config->node_locations;
+
+	return locations ? g_hash_table_lookup(locations, &node_guid) : NULL;
+}
+
 void sm_name_node(struct sm *sm, struct node *node)
 {
 	GHashTable *map = sm->config->node_names;

@@ -112,6 +112,8 @@ struct policy_port sm_policy_port(const struct sm *sm, const struct endpoint *en
 bool sm_port_has_strayed(const struct sm *sm, const struct port *port);
 /* Names a node after the name map, or else its description. */
 void sm_name_node(struct sm *sm, struct node *node);
+/* Where the node name map says that a node is; NULL if it does not. */
+const char *sm_location_of(const struct sm *sm, uint64_t node_guid);
 /* Where to send a request of our own for QP1 at a LID: in the default partition, on its lane. */
 struct mad_address sm_address_of(const struct sm *sm, uint16_t lid);
 /* Takes an end port and its virtual ports out of service, if it was in: core/vports.c. */

@@ -1,1 +1,1 @@
-sm_sources += files('adaptive.c', 'devices.c', 'facts.c', 'survey.c')
+sm_sources += files('adaptive.c', 'devices.c', 'facts.c', 'inventory.c', 'survey.c')

@@ -3,6 +3,7 @@
 
 #include "core/pass.h"
 #include "ib/nvidia.h"
+#include "survey/inventory.h"
 #include "survey/survey.h"
 
 /* facts.c states each. */
@@ -35,7 +36,6 @@ struct model {
 	unsigned count, samples;
 	GTree *answers;	  /* by attribute ID */
 	json_t *firmware; /* how many run each version */
-	unsigned firmware_silences;
 	unsigned agree[FACT_COUNT], disagree[FACT_COUNT];
 };
 
@@ -48,8 +48,7 @@ struct survey {
 	GHashTable *capabilities; /* by node GUID: the first word of GeneralInfo's, if it has shown
 				     it */
 	GHashTable *samples;	  /* by node GUID: struct ar_sample */
-	guint next_node;	  /* these two for the firmware */
-	unsigned outstanding;
+	struct inventory *inventory;
 };
 
 /* survey.c */

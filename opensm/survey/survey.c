@@ -3,7 +3,7 @@
 
 #include "survey/private.h"
 
-enum { SILENCES_PER_MODEL = 8, FIRMWARE_AT_ONCE = 4 };
+enum { SILENCES_PER_MODEL = 8 };
 /* Devices say what they are, so these bound what lies can add to the result. */
 enum { MODELS_MAX = 256, VERSIONS_MAX = 64 };
 
@@ -147,6 +147,7 @@ static void drop_readings(struct survey *survey)
 	g_tree_remove_all(survey->models);
 	g_hash_table_remove_all(survey->capabilities);
 	g_hash_table_remove_all(survey->samples);
+	g_clear_pointer(&survey->inventory, inventory_free);
 }
 
 static void conclude(struct survey *survey)
@@ -164,78 +165,26 @@ static void conclude(struct survey *survey)
 	drop_readings(survey);
 }
 
-/* Older devices have a byte for each part of the version, and other data in the wide fields. */
-static char *firmware_version(const uint8_t *mad)
+static void count_firmware(struct pass *pass)
 {
-	static const wire_field narrow[] = { VS_FW_MAJOR, VS_FW_MINOR, VS_FW_SUBMINOR };
-	static const wire_field wide[] = { VS_FW_WIDE_MAJOR, VS_FW_WIDE_MINOR,
-					   VS_FW_WIDE_SUBMINOR };
-	uint64_t major = wire_get(mad, VS_FW_WIDE_MAJOR);
-	const wire_field *parts = major && major <= UINT8_MAX ? wide : narrow;
+	struct survey *survey = pass->creator;
 
-	return g_strdup_printf("%u.%u.%u", (unsigned)wire_get(mad, parts[0]),
-			       (unsigned)wire_get(mad, parts[1]),
-			       (unsigned)wire_get(mad, parts[2]));
-}
+	for_each_node (node, survey->sm->fabric) {
+		const struct device *device =
+			g_hash_table_lookup(survey->inventory->devices, &node->guid);
 
-static void ask_firmware(struct survey *survey);
-
-static void got_firmware(void *owner, void *subject, enum mad_outcome outcome,
-			 const struct mad_message *response)
-{
-	struct survey *survey = owner;
-	struct model *model = subject;
-	g_autofree char *version = outcome == MAD_OK ? firmware_version(response->mad) : NULL;
-	const json_t *count = json_object_get(model->firmware, version);
-
-	if (count || (version && json_object_size(model->firmware) < VERSIONS_MAX))
-		json_object_set_new(model->firmware, version,
-				    json_integer(json_integer_value(count) + 1));
-	model->firmware_silences += outcome == MAD_SILENT;
-	survey->outstanding--;
-	ask_firmware(survey);
-}
-
-/* 0 for a manager's port too: a request of a class that it does not expect might upset it. */
-static unsigned lid_to_ask(const struct node *node)
-{
-	for_each_port (port, node)
-		if (port->end && port->end->reachable && port->end->own.in_service &&
-		    !port_can(port, CAP_IS_SM))
-			return port->end->own.lid;
-	return 0;
-}
-
-/* As `vendstat -N` does. No standard attribute has the firmware's version. */
-static void ask_firmware(struct survey *survey)
-{
-	struct sm *sm = survey->sm;
-	uint8_t mad[MAD_SIZE] = { 0 };
-
-	wire_set(mad, MAD_BASE_VERSION, 1);
-	wire_set(mad, MAD_CLASS, CLASS_NVIDIA);
-	wire_set(mad, MAD_CLASS_VERSION, 1);
-	wire_set(mad, MAD_METHOD, METHOD_GET);
-	wire_set(mad, MAD_ATTRIBUTE, VS_GENERAL_INFO);
-	while (survey->outstanding < FIRMWARE_AT_ONCE &&
-	       survey->next_node < sm->fabric->nodes->len) {
-		const struct node *node = sm->fabric->nodes->pdata[survey->next_node++];
-
-		if (!lid_to_ask(node) || wire_get(node->info, NI_VENDOR_ID) != VENDOR_NVIDIA)
+		if (!device || device->problem)
 			continue;
 
-		struct model *model = model_of(survey, node);
-		struct mad_address to = sm_address_of(sm, lid_to_ask(node));
+		json_t *counts = model_of(survey, node)->firmware;
+		g_autofree char *version = firmware_text(device);
+		const json_t *count = json_object_get(counts, version);
 
-		if (!json_object_size(model->firmware) &&
-		    model->firmware_silences >= SILENCES_PER_MODEL)
-			continue;
-		survey->outstanding++;
-		mad_request(sm->mad, &to, mad, sm->config->mad.timeout_ms, 0, got_firmware, survey,
-			    model);
+		if (count || json_object_size(counts) < VERSIONS_MAX)
+			json_object_set_new(counts, version,
+					    json_integer(json_integer_value(count) + 1));
 	}
-	if (!survey->outstanding)
-		conclude(survey);
+	conclude(survey);
 }
 
 static void next_stage(struct survey *survey);
@@ -253,7 +202,8 @@ static void next_stage(struct survey *survey)
 		pass_start(survey->sm, nodes, stages[survey->stage++], stage_ended, survey)
 			->patient = true;
 	else
-		ask_firmware(survey);
+		inventory_read(survey->inventory, survey->sm, nodes, read_firmware, count_firmware,
+			       survey);
 }
 
 void survey_start(struct survey *survey)
@@ -262,7 +212,7 @@ void survey_start(struct survey *survey)
 		return;
 	json_decref(g_steal_pointer(&survey->result));
 	survey->began_ms = loop_now_ms(survey->sm->loop);
-	survey->next_node = 0;
+	survey->inventory = inventory_new();
 	next_stage(survey);
 }
 
@@ -287,6 +237,7 @@ void survey_free(struct survey *survey)
 	g_tree_unref(survey->models);
 	g_hash_table_unref(survey->capabilities);
 	g_hash_table_unref(survey->samples);
+	g_clear_pointer(&survey->inventory, inventory_free);
 	json_decref(survey->result);
 	g_free(survey);
 }

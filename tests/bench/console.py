@@ -27,7 +27,8 @@ COMMANDS = ("version", "counters poll", "sms", "status", "doctor", "doctor --top
             "counters clear s0 1", "port reset h1", "drain {spine}", "undrain {spine}", "rebalance",
             "sweep", "job start j h[0-255]", "doctor --job j", "doctor --hosts {all}",
             "doctor --job j --since 1h", "top", "top --job j", "top --since 1h", "nodes h[0-63]*",
-            "nodes {all}", "changes", "event-types", "metrics --traffic switches")
+            "nodes {all}", "changes", "event-types", "metrics --traffic switches",
+            "topology slurm-yaml", "inventory", "inventory nodes", "inventory cables")
 RUNS = 3
 SLOW_S = 0.5  # a command that takes longer is not run again
 LOADS = ("ports", "links", "metrics", "doctor", "topology", "top", "changes")

@@ -412,6 +412,8 @@ int agent_serve(struct packet *packet)
 	if (call.set && attribute == call.node->refuses_sets_of)
 		return STATUS_BAD_VALUE;
 	call.set &= attribute != call.node->ignores_sets_of;
+	if (attribute == 0xff60 && !call.set)
+		return module_serve(call.node, call.modifier, call.data);
 	if (!call.set)
 		memset(call.data, 0, SMP_DATA_SIZE);
 	if (is_nvidia_attribute(attribute))

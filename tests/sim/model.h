@@ -158,6 +158,7 @@ int congestion_serve(struct packet *packet);
 
 /* product.c */
 int firmware_serve(struct packet *packet);
+int module_serve(const struct sim_node *node, uint32_t port, uint8_t *data);
 int hierarchy_serve(const struct sim_node *node, uint32_t modifier, uint8_t *data);
 unsigned pkey_capacity(const struct sim_port *port);
 

@@ -182,6 +182,17 @@ struct sim_nvidia {
 	struct sim_vport_reading reading; /* an adapter's; a restart leaves it */
 };
 
+/* How a device shows the labels of its cables. A serial number is "NODE-PORT". */
+enum sim_modules {
+	MODULES_REFUSED,
+	MODULES_SILENT,
+	MODULES_QSFP,
+	MODULES_OSFP,
+	MODULES_PORT_IGNORED,	/* it always shows port 1's */
+	MODULES_DATA_ELSEWHERE, /* four bytes further on */
+	MODULES_GARBLED,	/* with a terminal's escape code */
+};
+
 enum sim_congestion_agent {
 	CONGESTION_KEPT,
 	CONGESTION_AS_QIB, /* a setting waits for the next table, and a Get shows the block's end */
@@ -205,6 +216,7 @@ struct sim_node {
 
 	/* Write: its make. */
 	uint32_t firmware[3]; /* the version; if 0, it is silent on that */
+	enum sim_modules modules;
 	uint64_t system_guid; /* 0: its node GUID */
 	bool has_planes;      /* by its HierarchyInfo, if spec.capabilities_on has bit 31 */
 

@@ -277,6 +277,21 @@ def test_doctor_compares_the_cabling(fabric, flags):
     assert "s1 port 5" in found["missing_cable"]
 
 
+def test_locations_come_from_the_name_map(fabric):
+    lab = fabric(TREE)
+    host = lab.hosts[2]
+    (lab.dir / "names").write_text(
+        f'0x{host[2:]} "gpu#2 mlx5_0"\t#Location: rack 14, "U3" \r\n'
+        f'0x{lab.switches[0][2:]} "leaf0" # locations are to follow\n')
+    sm = start(lab, f"node_name_map: {lab.dir}/names\n")
+    assert {row["node"]: row["location"] for row in sm.ask("inventory", "nodes")
+            if "location" in row} == {"gpu#2 mlx5_0": 'rack 14, "U3"'}
+    assert "switch" in says(sm, "inventory") and "leaf0" in says(sm, "inventory cables leaf0 1")
+    lab.unlink(host)
+    says(sm, "sweep")
+    assert 'at  rack 14, "U3"' in sm.ctl("doctor").stdout
+
+
 def test_actions(fabric):
     lab = fabric(TREE)
     sm = start(lab, "priority: 5\n")

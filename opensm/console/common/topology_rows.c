@@ -66,6 +66,8 @@ void write_node_row(GString *out, const struct node_row *node)
 	row_text(out, "kind", "node");
 	row_guid(out, "guid", node->guid);
 	row_text(out, "name", node->name);
+	if (node->location)
+		row_foreign_text(out, "location", node->location);
 	row_text(out, "type", end_kind_name(node->kind));
 	row_number(out, "ports", node->port_count);
 	row_number(out, "vendor_id", node->vendor_id);
@@ -88,6 +90,7 @@ bool read_node_row(const struct fields *row, struct node_row *node)
 		.guid = field_number(row, "guid"),
 		.system_guid = field_number(row, "system_guid"),
 		.name = field(row, "name") ?: "",
+		.location = field(row, "location"),
 		.vendor_id = field_number(row, "vendor_id"),
 		.device_id = field_number(row, "device_id"),
 		.port_count = field_number(row, "ports"),

@@ -17,6 +17,7 @@ struct port_address {
 struct node_row {
 	uint64_t guid, system_guid;
 	const char *name;
+	const char *location; /* may be NULL */
 	enum end_kind kind;
 	uint32_t vendor_id;
 	uint16_t device_id;

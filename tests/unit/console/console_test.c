@@ -163,6 +163,7 @@ void add_tests(TCase *tests)
 	add_key_tests(tests);
 	add_observer_tests(tests);
 	add_survey_tests(tests);
+	add_inventory_tests(tests);
 	add_reroute_tests(tests);
 	add_slow_job_tests(tests);
 }

@@ -18,6 +18,7 @@ void add_job_tests(TCase *tests);
 void add_key_tests(TCase *tests);
 void add_observer_tests(TCase *tests);
 void add_survey_tests(TCase *tests);
+void add_inventory_tests(TCase *tests);
 void add_reroute_tests(TCase *tests);
 void add_slow_job_tests(TCase *tests);
 
