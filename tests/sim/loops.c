@@ -3,6 +3,7 @@
  * with the product's verifier.
  */
 #include "fields.h"
+#include "glib_extras.h"
 
 enum { WORD_BITS = 64 };
 
@@ -178,6 +179,20 @@ static bool is_live_adapter(const struct sim_port *port)
 	return carries_data(port) && is_switch(port->peer->node) && lid_is_unicast(port->lid);
 }
 
+/* On the SLs of the connections to `host_lid`: a guest's paths are its host's. */
+static void add_flows_to(const struct dependencies *all, const GPtrArray *sources, unsigned lid,
+			 unsigned host_lid)
+{
+	for_each_pointer (const struct sim_port, from, sources) {
+		unsigned sl = all->vls > 1 ? connection_sl(from, host_lid) : 0;
+
+		if (all->vls == 1)
+			add_flow_on_one_vl(all, from->peer->node, lid);
+		else if (sl != NO_SL)
+			add_flow(all, from->peer, VL_DISCARD, lid, sl);
+	}
+}
+
 /* Data flows between adapters. Where SLs are disregarded, one source stands for its switch. */
 static void add_flows(const struct dependencies *all)
 {
@@ -192,18 +207,15 @@ static void add_flows(const struct dependencies *all)
 				g_ptr_array_add(sources, port);
 			}
 	for_each_node (host, all->sim->hosts)
-		for_each_port (port, host)
-			for (unsigned lid = port->lid; is_live_adapter(port) && owns_lid(port, lid);
-			     lid++)
-				for (guint i = 0; i < sources->len; i++) {
-					const struct sim_port *from = sources->pdata[i];
-					unsigned sl = all->vls > 1 ? connection_sl(from, lid) : 0;
-
-					if (all->vls == 1)
-						add_flow_on_one_vl(all, from->peer->node, lid);
-					else if (sl != NO_SL)
-						add_flow(all, from->peer, VL_DISCARD, lid, sl);
-				}
+		for_each_port (port, host) {
+			if (!is_live_adapter(port))
+				continue;
+			for (unsigned lid = port->lid; owns_lid(port, lid); lid++)
+				add_flows_to(all, sources, lid, lid);
+			for_each_guest (vport, port)
+				if (vport->state == PORT_ACTIVE && !vport->shares_lid)
+					add_flows_to(all, sources, vport->lid, port->lid);
+		}
 }
 
 /* The MLIDs of one block that a switch sends out of a port, a bit each. */

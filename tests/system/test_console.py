@@ -82,6 +82,7 @@ LOOKS = {
     "nodes h1 --type ca": r"h1 HCA-1 +host",
     "events -n1 --severity warn": "No such events",
     "services": "No services",
+    "vports h1 --problems": "No virtual ports",
     "config show": r"priority: 0",
     "priority": "priority 0",
     "log-level": "log level info",

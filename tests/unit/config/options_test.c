@@ -42,6 +42,19 @@ START_TEST(every_default_is_sound)
 }
 END_TEST
 
+START_TEST(virtual_guids_are_bound_to_hosts)
+{
+	site_write("c.yaml", "virtual_guid_hosts:\n- 0x10-0x1f on 0xa0\n- 0x30  ON\t0xB0 - 0xb4\n");
+
+	const struct config *config = site_load("-F c.yaml");
+	static const uint64_t bounds[] = { 0x10, 0x1f, 0xa0, 0xa0, 0x30, 0x30, 0xb0, 0xb4 };
+
+	ck_assert_uint_eq(config->virtual_guid_hosts->len, 2);
+	ck_assert_mem_eq(config->virtual_guid_hosts->data, bounds, sizeof(bounds));
+	assert_round_trips(config);
+}
+END_TEST
+
 START_TEST(flags_read_as_in_opensm)
 {
 	const struct config *config = site_load(
@@ -255,6 +268,10 @@ static const struct {
 	const char *flags, *text, *message;
 } mistakes[] = {
 	{ "-F c", "\nsm_sl 77", "c:2: sm_sl: '77' is out of range (0 to 15)" },
+	{ "-F c", "virt_enabled 3", "c:1: virt_enabled: '3' is out of range (0 to 2)" },
+	{ "-F c.yaml", "virtual_guid_hosts: [0x10]", "expected GUIDS on HOSTS, not '0x10'" },
+	{ "-F c.yaml", "virtual_guid_hosts: [0x20-0x10 on 1]", "nor a rising range" },
+	{ "-F c.yaml", "virtual_guid_hosts:", "has no value" },
 	{ "-F c", "lmc 9", "c:1: lmc: '9' is out of range (0 to 7)" },
 	{ "-F c", "lmc -1", "'-1' is not a number" },
 	{ "-F c", "lmc", "'' is not a number" },
@@ -332,6 +349,7 @@ void add_options_tests(TCase *tests)
 {
 	tcase_add_test(tests, no_config_gives_an_open_fabric_with_ipoib);
 	tcase_add_test(tests, every_default_is_sound);
+	tcase_add_test(tests, virtual_guids_are_bound_to_hosts);
 	tcase_add_test(tests, flags_read_as_in_opensm);
 	tcase_add_test(tests, later_sources_override_earlier_ones);
 	tcase_add_test(tests, opensm_conf_is_honoured);

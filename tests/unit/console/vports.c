@@ -143,6 +143,17 @@ START_TEST(a_lost_trap_is_made_up_for)
 	assert_said("virtual_port_down", "h2 virtual port 5");
 }
 
+START_TEST(a_guests_key_violations_are_logged)
+{
+	start(ON);
+	sim_trap(sim_host(sim, 2),
+		 (enum trap_number)(_i ? TRAP_VPORT_BAD_QKEY : TRAP_VPORT_BAD_PKEY));
+	sim_run(sim, 1000);
+	assert_said("key_violation",
+		    _i ? "Q_Key 0x0000: h2 virtual port" : "P_Key 0x0000: h2 virtual port");
+	ck_assert_uint_eq(sim_unrepressed(sim_host(sim, 2)), 0);
+}
+
 START_TEST(they_stay_off_unless_asked_for_and_can_be_turned_off)
 {
 	build_fabric(SHAPE, (struct sim_vport_reading){ 0 });
@@ -202,12 +213,14 @@ START_TEST(a_set_that_lands_in_the_hosts_table_is_undone)
 							.starts_without_pkeys = true });
 	start_master(ON TENANTS);
 
+	/* With these three, each block that is read is some guest's. */
+	start_guest(5, 1, RED + 1)->excused = start_guest(5, 3, RED + 3)->excused = true;
+
 	struct sim_vport *vport = start_unwelcome(5, 2, RED);
 	static const uint8_t empty[SMP_DATA_SIZE];
 
 	sim_run(sim, 400 * 1000);
-	ck_assert(sim_events(master, "virtual_ports_unreadable") +
-		  sim_events(master, "virtual_port_stuck"));
+	assert_said("virtual_ports_unreadable", "changed the physical port's table");
 	ck_assert_uint_eq(vport->state, PORT_INIT);
 	ck_assert_mem_eq(sim_block(vport->port, ATTR_PKEY_TABLE, 2), empty, SMP_DATA_SIZE);
 }
@@ -428,6 +441,19 @@ START_TEST(a_tenants_host_gains_no_access_through_a_guest)
 	ck_assert_uint_eq(sim_vport_pkey(other, 0x8040), 0x8040);
 }
 
+START_TEST(all_vcas_is_the_guests_and_not_their_hosts)
+{
+	start(ON "partitions: [{pkey: 0x10, members: {all_vcas: full}}]");
+
+	struct sim_vport *vport = start_guest(1, 1, BLUE);
+
+	sim_assert_settles(sim);
+	ck_assert_uint_eq(sim_vport_pkey(vport, RED_KEY), RED_KEY);
+	ck_assert_uint_eq(json_array_size(ask_rows("{'command':'partitions','partition':'0x10'}")),
+			  1);
+	ck_assert_uint_eq(guard_key(2, RED_KEY), 0);
+}
+
 START_TEST(hosts_come_before_guests_when_lids_run_out)
 {
 	build_fabric(SHAPE, (struct sim_vport_reading){ 0 });
@@ -472,6 +498,7 @@ void add_vport_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, guests_come_up_in_their_partitions, 0, G_N_ELEMENTS(readings));
 	tcase_add_test(tests, a_lost_trap_is_made_up_for);
+	tcase_add_loop_test(tests, a_guests_key_violations_are_logged, 0, 2);
 	tcase_add_test(tests, they_stay_off_unless_asked_for_and_can_be_turned_off);
 	tcase_add_loop_test(tests, an_adapter_that_disagrees_is_left_alone_and_named, 0,
 			    2 * (DISAGREEMENTS - 1));
@@ -485,6 +512,7 @@ void add_vport_tests(TCase *tests)
 	tcase_add_test(tests, commands_return_once_a_guest_holds_its_keys);
 	tcase_add_test(tests, a_tenants_host_cannot_start_another_tenants_guest);
 	tcase_add_loop_test(tests, a_tenants_host_gains_no_access_through_a_guest, 0, 3);
+	tcase_add_test(tests, all_vcas_is_the_guests_and_not_their_hosts);
 	tcase_add_test(tests, hosts_come_before_guests_when_lids_run_out);
 	tcase_add_test(tests, one_more_guest_costs_two_smps_a_switch);
 	add_vport_sa_tests(tests);
