@@ -97,6 +97,7 @@ static char *make_body(json_t *events, uint64_t dropped)
 	g_string_replace(text, "&", "&amp;", 0);
 	g_string_replace(text, "<", "&lt;", 0);
 	g_string_replace(text, ">", "&gt;", 0);
+	g_string_replace(text, "](", "]\u200b(", 0);
 	g_string_replace(text, "@", "@\u200b", 0);
 
 	g_autofree char *host = g_utf8_make_valid(g_get_host_name(), -1);

@@ -124,7 +124,7 @@ def test_webhook_outlasts_a_refusal_and_the_log_is_json(fabric):
             self.end_headers()
 
     lab = fabric("star:3")
-    (lab.dir / "names").write_text(f'0x{lab.hosts[2][2:]} "<!channel> \\\\"\n')
+    (lab.dir / "names").write_text(f'0x{lab.hosts[2][2:]} "<!channel> [a](b) \\\\"\n')
     with http.server.HTTPServer(("127.0.0.1", 0), Receiver) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         sm = start(lab, f"webhook_url: http://127.0.0.1:{server.server_port}/hush\n"
@@ -136,7 +136,7 @@ def test_webhook_outlasts_a_refusal_and_the_log_is_json(fabric):
     logged = [json.loads(line) for line in sm.log().splitlines()]
     down = [event for event in logged if event["type"] == "link_down"]
     assert posts[1]["events"] == down and down[0]["port"] == 3 and "<!channel>" in down[0]["text"]
-    assert "&lt;!channel&gt;" in posts[1]["text"]
+    assert "&lt;!channel&gt;" in posts[1]["text"] and "[a](" not in posts[1]["text"]
     assert "HTTP status 500" in sm.log()
     assert "hush" not in sm.log() + sm.ctl("config", "show").stdout
 
