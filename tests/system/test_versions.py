@@ -196,3 +196,17 @@ def test_the_release_reads_a_policy_with_routers_and_congestion_control(fabric, 
     master = start(lab, lab.build, 0, 10, write_config(lab, [1, 2], settings=settings)).wait_up()
     join_all(lab)
     fail_over(lab, master, start(lab, release, -1, 5))
+
+
+@pytest.mark.parametrize("other", ["release", "opensm"])
+def test_routes_are_static_beside_a_standby_without_adaptive_routing(fabric, request, other):
+    program = request.getfixturevalue("release").ibsmd if other == "release" else "opensm"
+    lab = fabric("ft2:4,2,3")
+    config = lab.dir / "ibsmd.yaml"
+    config.write_text("adaptive_routing: true\npriority: 9\n")
+    master = lab.ibsmd("--config", str(config)).wait_up()
+    standby = lab.start([program, "-F", os.devnull], 5)
+    master.wait_log("adaptive routing held off")
+    wait_for(lambda: "a standby is not ibsmd 0.3.0" in master.ctl("status").stdout)
+    standby.stop()
+    wait_for(lambda: "a standby is not ibsmd 0.3.0" not in master.ctl("status").stdout)
