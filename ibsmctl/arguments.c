@@ -177,7 +177,7 @@ static const struct argument arguments[] = {
 	{ "--tables", "tables", parse_path, "a dump of tables from OpenSM or dump_fts, to judge" },
 	{ "--top", "top", parse_count, "a number: how many of each list to show" },
 	{ "--topology", "topology", parse_path,
-	  "a saved ibnetdiscover file, to compare the cabling with" },
+	  "a saved ibnetdiscover file or a design (.csv), to compare the cabling with" },
 	{ "--traffic", "traffic", parse_text,
 	  "whose traffic to include: ports (the default), switches or none",
 	  "ports switches none" },

@@ -8,14 +8,14 @@
 
 enum { DIFFERENCES_MAX = 1000 };
 
-#define ACCEPT "If it is meant, save the cabling again with `ibsmctl topology`."
-
 struct cabling_diff {
 	const char *path;
 	const struct topology *saved, *live;
 	GHashTable *live_by_port_guid;
 	bool *known; /* by index of live node: the file has it */
 	json_t *findings;
+	const struct snapshot *snapshot; /* of `live` */
+	bool design;			 /* the file has names and no GUIDs */
 	unsigned count;
 };
 
@@ -65,15 +65,27 @@ static struct end live_end(const struct cabling_diff *comparison, struct end sav
 	return (struct end){ node, saved.port };
 }
 
+static const char *accepting(const struct cabling_diff *comparison)
+{
+	return comparison->design ?
+		       "If it is meant, change the design." :
+		       "If it is meant, save the cabling again with `ibsmctl topology`.";
+}
+
 /* `at` is a port of the live fabric. Frees the two texts. */
 static void differ(struct cabling_diff *comparison, enum rank rank, const char *kind, struct end at,
 		   char *problem, char *evidence, const char *remedy)
 {
 	if (comparison->count++ < DIFFERENCES_MAX) {
 		g_autofree char *place = name_of(at);
+		g_autofree char *advice = g_strconcat(remedy, accepting(comparison), NULL);
+		const char *location =
+			snapshot_node(comparison->snapshot, at.node->index)->location;
 		json_t *finding = add_finding(comparison->findings, rank, kind, place, problem,
-					      evidence, remedy);
+					      evidence, advice);
 
+		if (location)
+			json_object_set_new(finding, "location", json_foreign_text(location));
 		json_object_set_new(finding, "node_guid", json_guid(at.node->guid));
 		json_object_set_new(finding, "port", json_integer(at.port));
 	}
@@ -95,7 +107,7 @@ static void compare_modes(struct cabling_diff *comparison, struct end saved, str
 	       g_strdup_printf("the cable from %s to %s is slower than it was", near, far),
 	       g_strdup_printf("It runs at %s; %s has %s.", mode_label(is).text, comparison->path,
 			       mode_label(was).text),
-	       "Reseat or replace the cable. " ACCEPT);
+	       "Reseat or replace the cable. ");
 }
 
 /* `near` is on the live fabric, and should lead to `saved_far`. */
@@ -105,6 +117,7 @@ static void compare_cable(struct cabling_diff *comparison, struct end near, stru
 		   moved = far_end(far);
 	g_autofree char *here = name_of(near), *wanted = name_of(saved_far);
 	g_autofree char *other = found.node ? name_of(found) : NULL;
+	bool stranger = found.node && !far.node && !comparison->known[found.node->index];
 	char *evidence = g_strdup_printf("In %s, %s leads to %s; now it leads to %s.",
 					 comparison->path, here, wanted, other ?: "nothing");
 
@@ -113,23 +126,30 @@ static void compare_cable(struct cabling_diff *comparison, struct end near, stru
 
 		differ(comparison, RANK_CABLING, "moved_cable", near,
 		       g_strdup_printf("%s is cabled to %s instead of %s", wanted, there, here),
-		       evidence, "Move the cable back. " ACCEPT);
-	} else if (found.node && !far.node && !comparison->known[found.node->index]) {
+		       evidence, "Move the cable back. ");
+	} else if (stranger && !saved_far.node->guid) {
+		g_autofree char *remedy = g_strdup_printf(
+			"If that is %s, add this to the node name map: 0x%016" PRIx64 " \"%s\". ",
+			saved_far.node->name, found.node->guid, saved_far.node->name);
+
+		differ(comparison, RANK_CABLING, "replaced_node", near,
+		       g_strdup_printf("%s has the place of %s", other, wanted), evidence, remedy);
+	} else if (stranger) {
 		differ(comparison, RANK_NEW_CABLE, "replaced_node", near,
 		       g_strdup_printf("a node with a new GUID, 0x%016" PRIx64
 				       ", has the place of %s",
 				       found.node->guid, wanted),
 		       evidence,
-		       "Partitions and name maps that list the old GUID need the new one. " ACCEPT);
+		       "Partitions and name maps that list the old GUID need the new one. ");
 	} else if (far.node) {
 		differ(comparison, RANK_CABLING, "missing_cable", near,
 		       g_strdup_printf("the cable from %s to %s is missing", here, wanted),
 		       evidence,
-		       "Check that it is plugged in at both ends, and that neither port is disabled. " ACCEPT);
+		       "Check that it is plugged in at both ends, and that neither port is disabled. ");
 	} else {
 		differ(comparison, RANK_CABLING, "missing_node", near,
 		       g_strdup_printf("%s is missing from the fabric", saved_far.node->name),
-		       evidence, "Check its power, then its cables. " ACCEPT);
+		       evidence, "Check its power, then its cables. ");
 	}
 }
 
@@ -173,12 +193,15 @@ static void find_new_cables(struct cabling_diff *comparison, GHashTable *cabled)
 			if (!topology_cable_starts(end.node, end.port) || was_cabled(cabled, end) ||
 			    was_cabled(cabled, far_end(end)))
 				continue;
+			if (comparison->design && (topology_kind(end.node) == END_HELPER ||
+						   topology_kind(far_end(end).node) == END_HELPER))
+				continue; /* that link is inside a switch */
 
 			g_autofree char *near = name_of(end), *far = name_of(far_end(end));
 
 			differ(comparison, RANK_NEW_CABLE, "new_cable", end,
 			       g_strdup_printf("the cable from %s to %s is new", near, far),
-			       g_strdup_printf("%s does not have it.", comparison->path), ACCEPT);
+			       g_strdup_printf("%s does not have it.", comparison->path), "");
 		}
 	}
 }
@@ -214,14 +237,16 @@ static bool match_nodes(struct cabling_diff *comparison, GHashTable *cabled)
 	return related;
 }
 
-static bool compare(const char *path, const struct topology *saved, const struct topology *live,
-		    json_t *findings)
+static bool compare(const char *path, const struct topology *saved, const struct snapshot *snapshot,
+		    bool design, json_t *findings)
 {
+	const struct topology *live = snapshot->topology;
 	g_autoptr(GHashTable) by_port_guid = g_hash_table_new(guid_hash, g_int64_equal);
 	g_autoptr(GHashTable) cabled = g_hash_table_new(NULL, NULL);
 	g_autofree bool *known = g_new0(bool, live->node_count);
 	g_autofree bool *reported = g_new0(bool, saved->node_count);
-	struct cabling_diff comparison = { path, saved, live, by_port_guid, known, findings };
+	struct cabling_diff comparison = { path,  saved,    live,     by_port_guid,
+					   known, findings, snapshot, design };
 
 	index_live_ports(&comparison);
 	if (!match_nodes(&comparison, cabled))
@@ -238,7 +263,7 @@ static bool compare(const char *path, const struct topology *saved, const struct
 					comparison.count, DIFFERENCES_MAX);
 
 		add_finding(findings, RANK_CABLING, "cabling", path, "the cabling differs widely",
-			    evidence, ACCEPT);
+			    evidence, accepting(&comparison));
 	}
 	return true;
 }
@@ -247,9 +272,13 @@ bool compare_cabling(struct cli *cli, const char *path, json_t *findings, GError
 {
 	struct topology *saved = topology_load(path, error);
 	struct snapshot *live = saved ? snapshot_of_daemon(cli, error) : NULL;
-	bool related = live && compare(path, saved, live->topology, findings);
+	bool design = live && topology_find(saved, topology_made_up_guid(0));
+	bool identified = live && identify_design(saved, live->topology, error);
+	bool related = identified && compare(path, saved, live, design, findings);
 
-	if (live && !related)
+	if (live && !identified)
+		g_prefix_error(error, "%s: ", path);
+	else if (live && !related)
 		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
 			    "%s describes another fabric: none of its nodes is on this one", path);
 	snapshot_free(live);

@@ -64,7 +64,8 @@ replies make an array.
 *doctor* [*--topology* _file_] [*--all*]
 	What is wrong, worst first, each with its place, its evidence and
 	its remedy. *--topology* also compares the cabling with a saved
-	*ibnetdiscover*(8) file; the default is the daemon's
+	*ibnetdiscover*(8) file, or with a design: a _.csv_ file whose rows are
+	_name_,_port_,_name_,_port_. The default is the daemon's
 	*expected_topology*. Five findings of a kind are shown, or more with
 	*--all*.
 

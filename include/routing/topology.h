@@ -54,9 +54,17 @@ struct topology *topology_new(void);
 /* NULL if the GUID is taken. The name may be any bytes. */
 struct topology_node *topology_add(struct topology *topology, enum node_type type, uint64_t guid,
 				   unsigned port_count, const char *name);
+/* Gives the node as many ports as it takes to have this one. */
+void topology_widen(struct topology *topology, struct topology_node *node, unsigned port);
 struct topology_node *topology_find(const struct topology *topology, uint64_t node_guid);
 void topology_link(struct topology_node *a, unsigned a_port, struct topology_node *b,
 		   unsigned b_port, struct link_mode mode);
+
+/* What the node with this index gets if its file has only names. */
+static inline uint64_t topology_made_up_guid(uint32_t index)
+{
+	return (index + 1ULL) * 256;
+}
 
 /* Whether this is the end from which to count a cable, so that each is seen once. */
 static inline bool topology_cable_starts(const struct topology_node *node, unsigned port)

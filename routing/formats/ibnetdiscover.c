@@ -8,10 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "routing/topology.h"
-#include "scanner.h"
+#include "cable_list.h"
 
-enum { NODE_PORTS_MAX = 254, LMC_LIMIT = 7, NAME_BYTES_MAX = 256, MADE_UP_GUID_STEP = 256 };
+enum { NODE_PORTS_MAX = 254, LMC_LIMIT = 7, NAME_BYTES_MAX = 256 };
 enum { WIDTH_MAX = 12 };
 
 /* One end's account of a cable. */
@@ -95,13 +94,12 @@ static bool scan_port(struct scanner *in, unsigned *port, uint64_t *guid)
 	return true;
 }
 
-static bool within_limits(struct topology_reader *reader)
+bool within_limits(const struct scanner *in, const struct topology *topology, unsigned claims)
 {
-	if (reader->topology->node_count > TOPOLOGY_NODES_MAX)
-		return scan_fail(&reader->in, "more than %d nodes", TOPOLOGY_NODES_MAX);
-	if (reader->topology->port_count > TOPOLOGY_PORTS_MAX ||
-	    reader->claims->len > TOPOLOGY_PORTS_MAX)
-		return scan_fail(&reader->in, "more than %d ports", TOPOLOGY_PORTS_MAX);
+	if (topology->node_count > TOPOLOGY_NODES_MAX)
+		return scan_fail(in, "more than %d nodes", TOPOLOGY_NODES_MAX);
+	if (topology->port_count > TOPOLOGY_PORTS_MAX || claims > TOPOLOGY_PORTS_MAX)
+		return scan_fail(in, "more than %d ports", TOPOLOGY_PORTS_MAX);
 	return true;
 }
 
@@ -130,7 +128,7 @@ static uint64_t guid_for(const struct topology_reader *reader, const char *id)
 	if (guid || (strlen(id) == strlen("S-0002c903007b78b0") && id[1] == '-' &&
 		     g_ascii_string_to_unsigned(id + 2, 16, 0, UINT64_MAX, &guid, NULL)))
 		return guid;
-	return (reader->topology->node_count + 1ULL) * MADE_UP_GUID_STEP;
+	return topology_made_up_guid(reader->topology->node_count);
 }
 
 /* 36 "S-0002c903007b78b0" # "leaf1" enhanced port 0 lid 19 lmc 0 */
@@ -267,14 +265,7 @@ static struct topology_node *listed_node(struct topology_reader *reader,
 	}
 	if (!node && !(node = add_node(reader, end->type, end->id, end->guid, end->port, name)))
 		return NULL;
-	if (end->port > node->port_count) {
-		unsigned added = end->port - node->port_count;
-
-		node->ports = g_renew(struct topology_port, node->ports, end->port + 1);
-		memset(&node->ports[node->port_count + 1], 0, added * sizeof(*node->ports));
-		node->port_count = end->port;
-		reader->topology->port_count += added;
-	}
+	topology_widen(reader->topology, node, end->port);
 
 	struct topology_port *owner = &node->ports[node->type == NODE_SWITCH ? 0 : end->port];
 
@@ -350,15 +341,15 @@ static bool read_line(struct topology_reader *reader)
 	return true;
 }
 
-static bool end_is_free(struct topology_reader *reader, const struct topology_node *node,
-			unsigned port, const struct topology_node *peer, unsigned peer_port)
+bool end_is_free(const struct scanner *in, const struct topology_node *node, unsigned port,
+		 const struct topology_node *peer, unsigned peer_port)
 {
 	const struct topology_port *at = &node->ports[port];
 
 	if (!at->peer || (at->peer == peer && at->peer_port == peer_port))
 		return true;
-	return scan_fail(&reader->in, "%s port %u is cabled to both %s port %u and %s port %u",
-			 node->name, port, at->peer->name, at->peer_port, peer->name, peer_port);
+	return scan_fail(in, "%s port %u is cabled to both %s port %u and %s port %u", node->name,
+			 port, at->peer->name, at->peer_port, peer->name, peer_port);
 }
 
 static bool plug_in(struct topology_reader *reader, const struct claim *claim)
@@ -376,8 +367,8 @@ static bool plug_in(struct topology_reader *reader, const struct claim *claim)
 		return scan_fail(&reader->in, "%s has no port %u", peer->name, claim->peer_port);
 	if (peer == node && claim->peer_port == claim->port)
 		return true; /* a loopback plug */
-	if (!end_is_free(reader, node, claim->port, peer, claim->peer_port) ||
-	    !end_is_free(reader, peer, claim->peer_port, node, claim->port))
+	if (!end_is_free(&reader->in, node, claim->port, peer, claim->peer_port) ||
+	    !end_is_free(&reader->in, peer, claim->peer_port, node, claim->port))
 		return false;
 
 	struct topology_port *far = &peer->ports[claim->peer_port];
@@ -424,13 +415,20 @@ static void fill_gaps(struct topology *topology, struct link_mode usual)
 
 static bool read_all(struct topology_reader *reader)
 {
-	while (scan_line(&reader->in))
-		if (!read_line(reader) || !within_limits(reader))
+	bool is_list = g_regex_match_simple("\\.[ct]sv$", reader->in.origin,
+					    G_REGEX_CASELESS | G_REGEX_RAW, 0);
+
+	if (is_list && !read_cable_list(&reader->in, reader->topology))
+		return false;
+	while (!is_list && scan_line(&reader->in))
+		if (!read_line(reader) ||
+		    !within_limits(&reader->in, reader->topology, reader->claims->len))
 			return false;
 	reader->in.line = 0;
 	if (!reader->topology->node_count)
-		return scan_fail(&reader->in, "no nodes found; expected the output of "
-					      "`ibnetdiscover` or `ibnetdiscover -p`");
+		return scan_fail(&reader->in,
+				 "no nodes found; expected the output of "
+				 "`ibnetdiscover` or `ibnetdiscover -p`, or a .csv file");
 	for (guint i = 0; i < reader->claims->len; i++)
 		if (!plug_in(reader, &g_array_index(reader->claims, struct claim, i)))
 			return false;

@@ -67,6 +67,19 @@ struct topology_node *topology_add(struct topology *topology, enum node_type typ
 	return node;
 }
 
+void topology_widen(struct topology *topology, struct topology_node *node, unsigned port)
+{
+	if (port <= node->port_count)
+		return;
+
+	unsigned added = port - node->port_count;
+
+	node->ports = g_renew(struct topology_port, node->ports, port + 1);
+	memset(&node->ports[node->port_count + 1], 0, added * sizeof(*node->ports));
+	node->port_count = port;
+	topology->port_count += added;
+}
+
 struct topology_node *topology_find(const struct topology *topology, uint64_t node_guid)
 {
 	return g_hash_table_lookup(topology->by_guid, &node_guid);

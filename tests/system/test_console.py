@@ -278,16 +278,62 @@ def test_doctor_compares_the_cabling(fabric, flags):
     assert "s1 port 5" in found["missing_cable"]
 
 
+DESIGN = """Cabling of hall 2
+Rack;From;Src port;Rack;To;Port
+1;s0;1;1;H0;HCA-1
+1;s0;P2;1;h1;
+1;s0;3;1;h2;1
+;;;;;
+1;s1;1;1;"h3 HCA-1";1
+1;s1;2;1;h4;1
+1;s1;3;1;h5;1
+1;s0;4;2;s2;1
+1;s0;5;2;s3;1
+1;s1;4;2;s2;2
+1;s1;5;2;s3;2
+"""
+
+
+def test_doctor_compares_with_a_design(sm, tmp_path):
+    def differences(text, name="design.csv"):
+        (tmp_path / name).write_text(text)
+        found = json.loads(sm.ctl("--json", "doctor", "--topology", str(tmp_path / name)).stdout)
+        return {row["problem"] for row in found if "change the design" in row["remedy"]}
+
+    assert differences(DESIGN) == set()
+    assert differences(DESIGN.replace("h4", "x").replace("h5", "h4").replace("x", "h5")) == {
+        "h5 is cabled to s1 port 3 instead of s1 port 2",
+        "h4 is cabled to s1 port 2 instead of s1 port 3"}
+    assert differences(DESIGN.replace("h2", "h9")) == {"h2 HCA-1 has the place of h9"}
+    assert differences(DESIGN.replace("1;s1;5;2;s3;2", "1;s2;3;2;s3;3")) == {
+        "the cable from s1 port 5 to s3 port 2 is new",
+        "the cable from s2 port 3 to s3 port 3 is missing"}
+    assert "h1 is cabled to s0 port 2 instead of s0 port 1" in differences(
+        'Switch 8 "s0"\n[1] "h1"[1]\n\nHca 1 "h1"\n[1] "s0"[1]\n', "design.net")
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("s0,1/1,h0,1", "d.csv:1: expected a port"), ("s0,1", "d.csv:1: expected a name in column 3"),
+    ("s0,1,h0,1\ns0,1,h1,1", "d.csv:2: s0 port 1 is cabled to both"), ("", "no cables found"),
+    ("s0,1,h0,1\ns0,2,h0,HCA-1", "are the same node"), ("a,1,b,1", "another fabric")])
+def test_a_bad_design_is_refused(sm, tmp_path, text, cause):
+    (tmp_path / "d.csv").write_text(text)
+    assert cause in says(sm, f"doctor --topology {tmp_path}/d.csv", 2)
+
+
 def test_locations_come_from_the_name_map(fabric):
     lab = fabric(TREE)
     host = lab.hosts[2]
     (lab.dir / "names").write_text(
         f'0x{host[2:]} "gpu#2 mlx5_0"\t#Location: rack 14, "U3" \r\n'
-        f'0x{lab.switches[0][2:]} "leaf0" # locations are to follow\n')
+        f'0x{lab.switches[0][2:]} "leaf0" # locations are to follow\n'
+        f'0x{lab.hosts[1][2:]} "gpu#2 mlx5_1"\n')
     sm = start(lab, f"node_name_map: {lab.dir}/names\n")
     assert {row["node"]: row["location"] for row in sm.ask("inventory", "nodes")
             if "location" in row} == {"gpu#2 mlx5_0": 'rack 14, "U3"'}
     assert "switch" in says(sm, "inventory") and "leaf0" in says(sm, "inventory cables leaf0 1")
+    (lab.dir / "d.csv").write_text("leaf0,3,gpu#2,1\n")
+    assert "any of 2 nodes" in says(sm, f"doctor --topology {lab.dir}/d.csv", 2)
     lab.unlink(host)
     says(sm, "sweep")
     assert 'at  rack 14, "U3"' in sm.ctl("doctor").stdout
