@@ -112,7 +112,7 @@ void sim_thaw(struct sim_manager *manager)
 	virtual_loop_thaw(manager->loop);
 }
 
-/* A connection keeps the SL that it was made with. */
+/* A connection is made only where packets arrive, and keeps the SL that it was made with. */
 static void connect_host(struct sim_port *port, const struct sm *sm, const struct port *known)
 {
 	GByteArray **sls = &inner_of(port)->sls;
@@ -130,7 +130,8 @@ static void connect_host(struct sim_port *port, const struct sm *sm, const struc
 
 		const struct port *to = fabric_port_at(sm->fabric, lid);
 
-		if (!to || !port_reachable(to) || !routes_path(sm->routes, port->lid, lid, &path))
+		if (!to || !port_reachable(to) || !sim_trace(port, lid) ||
+		    !routes_path(sm->routes, port->lid, lid, &path))
 			continue;
 		query.destination = sm_policy_port(sm, port_endpoint(to));
 		query.lane = path.lane;
