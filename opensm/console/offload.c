@@ -76,7 +76,7 @@ void call_cancel_offload(struct call *call)
 		if (link == offloads->head) {
 			offload->call = NULL;
 			offload->free_state = call->free_state;
-			call->free_state = NULL;
+			call->state = NULL;
 		} else {
 			g_free(offload);
 			g_queue_delete_link(offloads, link);

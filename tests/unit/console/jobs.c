@@ -1,5 +1,6 @@
 /* job start, job end and jobs. */
 #include "console/common/host_list.h"
+#include "console/call.h"
 #include "console_test.h"
 
 /* A ring that leaves the first leaf four times, and whose flows meet under plain routes. */
@@ -29,6 +30,23 @@ START_TEST(a_start_returns_once_its_routes_are_written_and_an_end_moves_none)
 	ck_assert_uint_eq(sim->counts.sets_of[SIM_KIND(ATTR_LFT)], 0);
 	ck_assert_uint_eq(json_array_size(ask_rows("{'command':'jobs'}")), 0);
 	sim_assert_settles(sim);
+}
+
+START_TEST(a_client_may_leave_while_a_worker_has_its_request)
+{
+	static const char line[] = "{\"command\":\"jobs\"}";
+
+	bring_up("ft2:4,4,4", "");
+
+	struct console_scheduler *scheduler =
+		console_scheduler_new(master->manager, &(struct console_host){ 0 });
+	struct call *call = call_new(scheduler, line, strlen(line), false, &(struct turn){ 0 });
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	ck_assert_int_eq(call_run(call, out), CALL_ASLEEP);
+	call_free(call);
+	ck_assert(sim_wait(sim, 1000, !scheduler->offloads.length));
+	console_scheduler_free(scheduler);
 }
 
 START_TEST(a_job_outlasts_its_manager)
@@ -181,6 +199,7 @@ START_TEST(a_node_may_be_a_host_list)
 
 void add_job_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_client_may_leave_while_a_worker_has_its_request);
 	tcase_add_test(tests, a_node_may_be_a_host_list);
 	tcase_add_test(tests, a_start_returns_once_its_routes_are_written_and_an_end_moves_none);
 	tcase_add_loop_test(tests, a_job_outlasts_its_manager, 0, 2);
