@@ -55,11 +55,6 @@ ibsmctl_sources = files(
   'ibsmctl/report/commands.c', 'ibsmctl/report/dot.c', 'ibsmctl/report/from_file.c',
   'ibsmctl/report/page.c', 'ibsmctl/report/slurm.c', 'ibsmctl/report/snapshot.c',
 )
-ibsmctl_sources += custom_target('page_parts',
-  input: ['ibsmctl/report/page.html', 'ibsmctl/report/page.css', 'ibsmctl/report/layout.js',
-          'ibsmctl/report/drawing.js', 'ibsmctl/report/page.js'],
-  output: 'page_parts.c',
-  command: [embed, '@OUTPUT@', '@INPUT@'])
 ibsmctl_needs = [console_common, sm, libedit]
 
 executable('ibsmd', ibsmd_sources, dependencies: ibsmd_needs,

@@ -100,7 +100,7 @@ const struct view views[] = {
 	  .section = "Export" },
 	{ "topology", "[FORMAT] [--format FORMAT] [--from FILE] [--hosts HOSTLIST]",
 	  "the fabric as ibnetdiscover text, JSON, Graphviz or for Slurm", show_topology },
-	{ "report", "[--output FILE] [--from FILE]",
+	{ "report", "[--output FILE] [--from FILE] [--job JOB] [--hosts HOSTLIST]",
 	  "one HTML page: the fabric drawn, with the findings", show_report },
 	{ "survey", "[--output FILE]", "device models, firmware and tested facts, for a bug report",
 	  show_survey },

@@ -277,9 +277,10 @@ is stored and the ports that are present hold their keys.
 	The result, in _ibsmd-survey.json_, has no names, GUIDs or keys. It needs
 	the right to act.
 
-*report* [*-o*|*--output* _file_] [*--from* _file_]
-	One self-contained HTML page: the fabric drawn by level, and the
-	findings.
+*report* [*-o*|*--output* _file_] [*--from* _file_] [*--job* _job_] [*--hosts* _hostlist_]
+	One self-contained HTML page: the fabric drawn by level, with its losses,
+	congestion and findings. *--job* and *--hosts* mark a job's cables. The
+	daemon serves the same page live, at / of *api_listen*.
 
 # COMMANDS THAT NEED NO DAEMON
 

@@ -181,15 +181,16 @@ override the environment, which overrides this file, which overrides opensm.conf
 	Serve Prometheus metrics over HTTP on PORT (loopback) or ADDRESS:PORT.
 
 *api\_listen*: _TEXT_
-	Serve the REST API on PORT (loopback) or ADDRESS:PORT. It needs a token
-	or users, and off loopback a certificate.
+	Serve the REST API and the live page on PORT (loopback) or ADDRESS:PORT.
+	It needs a token or users, and off loopback a certificate.
 
 *api\_token\_file*: _PATH_
 	A file that holds the token for /ufmRestV3.
 
 *api\_users\_file*: _PATH_
 	The users of /ufmRest, one NAME:HASH to a line, with a hash from openssl
-	passwd -6, htpasswd -nB or mkpasswd.
+	passwd -6, htpasswd -nB or mkpasswd. With :viewer after it, a user may
+	only see the page.
 
 *api\_certificate\_file*: _PATH_
 	The API's TLS certificate and its chain, in PEM.

@@ -9,7 +9,7 @@ BUILD_PACKAGES=(
 LAB_PACKAGES=(check ibsim-utils infiniband-diags libibnetdisc-dev libumad2sim0 python3)
 TEST_PACKAGES=(
 	curl flake8 graphviz libnss-wrapper mypy openssl python3-pytest python3-pytest-xdist
-	python3-yaml shellcheck socat
+	poppler-utils python3-yaml shellcheck socat
 )
 KERNEL_TEST_PACKAGES=(iproute2 iputils-ping libelf1 make qemu-system-x86)
 LLVM=14 # each release of clang-format and clang-tidy judges a little differently

@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "../daemon.h"
 #include "../views.h"
 #include "config/text.h"
 #include "console/common/row.h"
+#include "console/page/frame.h"
 #include "snapshot.h"
 
 static const char default_page[] = "fabric.html";
@@ -111,18 +113,55 @@ int show_topology(struct cli *cli, json_t *request, GError **error)
 	return EXIT_FINE;
 }
 
-static char *make_page(struct cli *cli, const char *file, GError **error)
+/* Asks the daemon, and keeps the reply under a key. Frees the request. */
+static bool gather(struct cli *cli, json_t *replies, const char *key, json_t *request,
+		   GError **error)
 {
-	json_auto_t *doctor = *file ? NULL : ask_doctor(cli, NULL, error);
-	struct snapshot *snapshot = *file  ? snapshot_of_file(file, true, error) :
-				    doctor ? snapshot_of_daemon(cli, error) :
-					     NULL;
+	json_t *reply = daemon_ask(cli, request, error);
 
-	if (!snapshot)
+	json_decref(request);
+	return !json_object_set_new(replies, key, reply);
+}
+
+static bool gather_all(struct cli *cli, const json_t *request, json_t *replies, GError **error)
+{
+	json_t *job = json_object_get(request, "job"), *hosts = json_object_get(request, "hosts");
+
+	if (job || hosts) {
+		json_object_set(replies, "job", job ?: hosts);
+		if (!gather(cli, replies, "job_doctor",
+			    json_pack("{ss sO* sO*}", "command", "doctor", "job", job, "hosts",
+				      hosts),
+			    error) ||
+		    !gather(cli, replies, "job_top",
+			    json_pack("{ss sO* sO* si}", "command", "top", "job", job, "hosts",
+				      hosts, "top", 0),
+			    error))
+			return false;
+	}
+	return !json_object_set_new(replies, "doctor", ask_doctor(cli, NULL, error)) &&
+	       gather(cli, replies, "top",
+		      json_pack("{ss si}", "command", "top", "top", PAGE_PORTS_RANKED), error) &&
+	       gather(cli, replies, "losses", json_pack("{ss}", "command", "losses"), error);
+}
+
+static char *make_page(struct cli *cli, const json_t *request, GError **error)
+{
+	const char *file = text_at(request, "file");
+	json_auto_t *replies = json_object();
+
+	if (*file && (json_object_get(request, "job") || json_object_get(request, "hosts"))) {
+		g_set_error(error, CLI_ERROR, EXIT_USAGE,
+			    "--job and --hosts ask the daemon, so they do not go with --from");
+		return NULL;
+	}
+	if (!*file && !gather_all(cli, request, replies, error))
 		return NULL;
 
+	struct snapshot *snapshot =
+		*file ? snapshot_of_file(file, true, error) : snapshot_of_daemon(cli, error);
 	g_autofree char *source = g_filename_display_basename(*file ? file : g_get_host_name());
-	char *page = page_text(snapshot, json_object_get(doctor, "rows"), source);
+	char *page = snapshot ? page_text(snapshot, replies, source) : NULL;
 
 	snapshot_free(snapshot);
 	return page;
@@ -132,7 +171,7 @@ int show_report(struct cli *cli, json_t *request, GError **error)
 {
 	const char *path = json_string_value(json_object_get(request, "output")) ?: default_page;
 	g_autofree char *shown = g_filename_display_name(path);
-	g_autofree char *page = make_page(cli, text_at(request, "file"), error);
+	g_autofree char *page = make_page(cli, request, error);
 
 	if (!page || !write_text(path, page, error) || !strcmp(path, "-"))
 		return EXIT_FINE;

@@ -49,5 +49,5 @@ char *short_name(const struct topology_node *node);
 char *dot_text(const struct snapshot *snapshot);
 /* Of the hosts in the list or, if that is "", of all. */
 char *slurm_text(const struct snapshot *snapshot, const char *host_list, bool yaml, GError **error);
-/* `findings` are doctor's rows; `source` says where all this is from. */
-char *page_text(const struct snapshot *snapshot, json_t *findings, const char *source);
+/* `replies` are the daemon's other ones, by the page's names; `source` is where all is from. */
+char *page_text(const struct snapshot *snapshot, json_t *replies, const char *source);

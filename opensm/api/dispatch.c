@@ -120,7 +120,8 @@ static void take_question(void *arg, const struct relay_origin *origin, GBytes *
 	struct dispatcher *dispatcher = arg;
 	struct api_request request;
 
-	if (!read_question(dispatcher->sm, question, &request)) {
+	if (!read_question(dispatcher->sm, question, &request) ||
+	    login_is_viewer(dispatcher->sm->config, request.user)) {
 		answer(dispatcher->relay, origin, API_UNAVAILABLE,
 		       api_error(
 			       "the master does not share these credentials; give every manager the same api_listen, api_token_file and api_users_file, and reload"));

@@ -31,3 +31,8 @@ void login_cancel(struct logins *logins, void *arg);
 
 /* What a config holds for a user: the token, or the password's hash. NULL if nothing. */
 const char *login_secret(const struct config *config, const char *user);
+
+static inline bool login_is_viewer(const struct config *config, const char *user)
+{
+	return config->api.viewers && g_hash_table_contains(config->api.viewers, user);
+}

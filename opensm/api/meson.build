@@ -12,5 +12,5 @@ api_core = declare_dependency(
   dependencies: api_core_needs)
 
 api = declare_dependency(
-  link_with: static_library('api', 'server.c', dependencies: [api_core, console]),
+  link_with: static_library('api', 'page.c', 'server.c', dependencies: [api_core, console]),
   dependencies: [api_core, console])

@@ -2,11 +2,13 @@
 
 #include "api/dispatch.h"
 #include "api/login.h"
+#include "api/page.h"
 #include "api/routes.h"
 
 #define JSON_TYPE "application/json"
 
 struct server {
+	const struct sm *sm;
 	struct logins *logins;
 	struct dispatcher *dispatcher;
 };
@@ -82,7 +84,11 @@ static void serve(void *arg, struct http_request *request)
 	struct api_request whole = { visit->user,     request->address,	  request->method,
 				     request->target, request->body->str, request->body->len };
 
-	if (!refuse_method(request))
+	if (page_has(request->target))
+		page_serve(request);
+	else if (login_is_viewer(server->sm->config, visit->user))
+		reply(request, API_FORBIDDEN, api_error("a viewer may only see the page, at /"));
+	else if (!refuse_method(request))
 		visit->dispatch = dispatch_new(server->dispatcher, &whole, reply, request);
 }
 
@@ -141,6 +147,7 @@ void api_serve(struct console *console)
 	struct console_scheduler *scheduler = console_scheduler(console);
 	struct server *server = g_new(struct server, 1);
 
-	*server = (struct server){ logins_new(scheduler->sm), dispatcher_new(scheduler) };
+	*server = (struct server){ scheduler->sm, logins_new(scheduler->sm),
+				   dispatcher_new(scheduler) };
 	console_add_service(console, &service, server);
 }

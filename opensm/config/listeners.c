@@ -87,15 +87,19 @@ static bool is_password_hash(const char *text)
 				    text, G_REGEX_RAW, 0);
 }
 
-static bool add_user(GHashTable *users, char *line, GError **error)
+static bool add_user(struct api_settings *api, char *line, GError **error)
 {
-	const char *name = next_item(&line, ':'), *hash = line ? g_strstrip(line) : "";
+	const char *name = next_item(&line, ':'), *hash = line ? next_item(&line, ':') : "";
 
 	if (!*name || !check_name(name, NULL) || !is_password_hash(hash))
 		return fail(
 			error,
 			"expected NAME:HASH, with a hash from `openssl passwd -6`, `htpasswd -nB` or `mkpasswd`");
-	return g_hash_table_insert(users, g_strdup(name), g_strdup(hash)) ||
+	if (line && g_ascii_strcasecmp(g_strstrip(line), "viewer") != 0)
+		return fail(error, "only the word viewer may follow NAME:HASH and a colon");
+	if (line)
+		g_hash_table_add(api->viewers, g_strdup(name));
+	return g_hash_table_insert(api->users, g_strdup(name), g_strdup(hash)) ||
 	       fail(error, "the user %s is listed twice", quote(name).text);
 }
 
@@ -105,8 +109,9 @@ bool parse_api_users(struct builder *builder, const char *file, char *text, GErr
 	struct lines lines = { text };
 
 	builder->config->api.users = users;
+	builder->config->api.viewers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (char *line; (line = next_line(&lines));)
-		if (!add_user(users, line, error))
+		if (!add_user(&builder->config->api, line, error))
 			return fail_in(error, file, lines.number);
 	if (!g_hash_table_size(users))
 		builder_warn(builder, "%s: lists no user", file);
@@ -220,6 +225,7 @@ void clear_api_credentials(struct api_settings *api)
 {
 	g_free(api->token);
 	g_clear_pointer(&api->users, g_hash_table_unref);
+	g_clear_pointer(&api->viewers, g_hash_table_unref);
 	g_free(api->certificate);
 	g_free(api->key);
 }

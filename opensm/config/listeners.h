@@ -12,6 +12,7 @@ struct api_settings {
 	/* What those files hold; NULL where there is no file. */
 	char *token;
 	GHashTable *users;	 /* a name to the hash of its password, for crypt(3) */
+	GHashTable *viewers;	 /* the names of those who may only see the page */
 	char *certificate, *key; /* PEM */
 };
 

@@ -125,11 +125,11 @@ const struct option_row option_rows[] = {
 
 	/* The API */
 	{ "api_listen", &type_text, CONFIG(api.listen), NULL,
-	  "Serve the REST API on PORT (loopback) or ADDRESS:PORT. It needs a token or users, and off loopback a certificate." },
+	  "Serve the REST API and the live page on PORT (loopback) or ADDRESS:PORT. It needs a token or users, and off loopback a certificate." },
 	{ "api_token_file", &type_path, CONFIG(api.token_file), NULL,
 	  "A file that holds the token for /ufmRestV3." },
 	{ "api_users_file", &type_path, CONFIG(api.users_file), NULL,
-	  "The users of /ufmRest, one NAME:HASH to a line, with a hash from openssl passwd -6, htpasswd -nB or mkpasswd." },
+	  "The users of /ufmRest, one NAME:HASH to a line, with a hash from openssl passwd -6, htpasswd -nB or mkpasswd. With :viewer after it, a user may only see the page." },
 	{ "api_certificate_file", &type_path, CONFIG(api.certificate_file), NULL,
 	  "The API's TLS certificate and its chain, in PEM." },
 	{ "api_key_file", &type_path, CONFIG(api.key_file), NULL,

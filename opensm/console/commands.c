@@ -63,6 +63,7 @@ static const struct command commands[] = {
 	{ "event-types", show_event_types, ANYONE, "" },
 	{ "changes", show_changes, ANYONE, "since_ms:i " },
 	{ "topology", show_topology, ANYONE, "" },
+	{ "losses", show_losses, ANYONE, "" },
 	{ "doctor", show_doctor, ANYONE, "job:s hosts:s since_ms:i until_ms:i " },
 	{ "top", show_top, ANYONE, "node:s port:i job:s hosts:s since_ms:i until_ms:i top:i " },
 	{ "audit", show_audit, ANYONE, "" },

@@ -10,6 +10,8 @@ void command_dispatch(struct call *call, bool may_change);
 call_step_fn show_status, show_managers;
 /* inventory.c */
 call_step_fn show_nodes, show_ports, show_links;
+/* losses.c */
+call_step_fn show_losses;
 /* lookup.c */
 call_step_fn show_expansion;
 /* vports.c */

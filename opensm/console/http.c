@@ -136,8 +136,11 @@ static void make_slice(void *arg)
 	struct request *request = arg;
 	enum call_progress progress = call_run(request->call, request->out);
 
-	if (progress == CALL_DONE)
+	if (progress == CALL_DONE) {
+		/* It may have woken itself on the way. */
+		scheduler_leave(request->connection->http->scheduler, &request->turn);
 		g_clear_pointer(&request->call, call_free);
+	}
 	if (request->out->len || !request->call)
 		resume(request->connection);
 	else if (progress == CALL_MORE)
@@ -163,7 +166,8 @@ static ssize_t read_slice(void *arg, uint64_t position, char *buffer, size_t siz
 	return 0;
 }
 
-void http_reply_with_text_of(struct http_request *public, const char *type, const char *command)
+void http_reply_with_command(struct http_request *public, const char *type, const char *command,
+			     bool plain)
 {
 	struct request *request = request_of(public);
 
@@ -171,7 +175,7 @@ void http_reply_with_text_of(struct http_request *public, const char *type, cons
 	request->out = g_string_new(NULL);
 	request->call = call_new(request->connection->http->scheduler, command, strlen(command),
 				 false, &request->turn);
-	request->call->plain = true;
+	request->call->plain = plain;
 	set_response(request, MHD_HTTP_OK, type,
 		     mhd.create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_slice,
 						       request, NULL));

@@ -55,7 +55,8 @@ const char *http_argument(struct http_request *request, const char *name);
 void http_admit(struct http_request *request);
 /* Takes the reference to `body`. */
 void http_reply(struct http_request *request, unsigned status, const char *type, GBytes *body);
-/* Replies with the text of a console command that changes nothing, as it is made. */
-void http_reply_with_text_of(struct http_request *request, const char *type, const char *command);
+/* Replies with the rows of a command that changes nothing as they are made, or its `plain` text. */
+void http_reply_with_command(struct http_request *request, const char *type, const char *command,
+			     bool plain);
 /* Adds to the reply that has just been made. */
 void http_add_header(struct http_request *request, const char *name, const char *value);

@@ -1,8 +1,15 @@
+page_parts = custom_target('page_parts',
+  input: ['page/page.html', 'page/page.css', 'page/fabric.js', 'page/layout.js', 'page/drawing.js',
+          'page/panels.js', 'page/live.js', 'page/page.js'],
+  output: 'page_parts.c',
+  command: [embed, '@OUTPUT@', '@INPUT@'])
+
 # What the daemon and ibsmctl must do alike.
 console_common = declare_dependency(
   link_with: static_library('console_common',
     'common/fields.c', 'common/host_list.c', 'common/naming.c', 'common/row.c', 'common/loads.c',
     'common/name_list.c', 'common/topology_rows.c', 'common/words.c',
+    'page/frame.c', page_parts,
     dependencies: sm),
   dependencies: sm)
 
@@ -19,7 +26,7 @@ commands = declare_dependency(
     'health.c', 'inventory.c', 'jobs.c', 'keys.c', 'lookup.c', 'metrics.c', 'partitions.c',
     'partition_change.c', 'partition_check.c', 'partition_export.c',
     'records.c', 'routes.c', 'settings.c',
-    'status.c', 'load_cache.c', 'offload.c', 'reroute.c', 'topology.c',
+    'status.c', 'load_cache.c', 'offload.c', 'reroute.c', 'topology.c', 'losses.c',
     'doctor_job.c', 'doctor_traffic.c', 'scope.c', 'top.c', 'changes.c', event_types, 'vports.c',
     dependencies: console_common),
   dependencies: console_common)

@@ -56,7 +56,7 @@ static void serve(void *sm, struct http_request *request)
 						   http_argument(request, "traffic") ?:
 										       "ports");
 
-	http_reply_with_text_of(request, TEXT_FORMAT, command);
+	http_reply_with_command(request, TEXT_FORMAT, command, true);
 }
 
 static struct http_settings settings(const struct config *config)

@@ -1,9 +1,10 @@
 #!/usr/bin/python3
 """Times ibsmctl, the SA's silence under 50 console clients, and the idle cost of polling.
 
-Usage: tests/bench/console.py commands|clients|idle [FABRIC]
+Usage: tests/bench/console.py commands|clients|page|idle [FABRIC]
 """
 
+import http.client
 import select
 import signal
 import socket
@@ -15,6 +16,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
 from lab import Lab, Manager  # noqa: E402
+from lab.api import TOKEN, start_with_api  # noqa: E402
 
 # In order: the first `balance` has the routes surveyed, and `undrain` follows `drain`.
 COMMANDS = ("version", "counters poll", "sms", "status", "doctor", "doctor --topology {dump}",
@@ -88,6 +90,25 @@ def time_silence(sm: Manager) -> None:
               f"(it is asked every 5); peak {sm.peak_mb():.0f} MB")
 
 
+def time_page(sm: Manager, port: int) -> None:
+    """What the live page asks for, one request after another with no pause."""
+    sm.lab.check(compare=False)
+    sm.ask("job", "start", "j", "h[0-255]")
+    sm.ctl("counters", "poll")
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    for path in ("", "losses", "topology", "doctor", "top", "doctor?job=j", "top?job=j"):
+        watcher, cpu_s, until = sm.lab.watch(), sm.cpu_s(), time.monotonic() + SPELL_S
+        sizes = []
+        while path and time.monotonic() < until:
+            connection.request("GET", f"/page/{path}", None, {"Authorization": f"Bearer {TOKEN}"})
+            sizes.append(len(connection.getresponse().read()))
+        time.sleep(max(0, until - time.monotonic()))
+        cost_ms = (sm.cpu_s() - cpu_s) * 1000 / max(1, len(sizes))
+        print(f"{path or 'no request':14} {cost_ms:6.1f} ms in ibsmd, "
+              f"{max(sizes, default=0) / 1e6:5.2f} MB; "
+              f"SA silent {watcher.longest_silence_s() * 1000:5.1f} ms at most", flush=True)
+
+
 def time_idling(sm: Manager) -> None:
     time.sleep(2)
     cpu_s = sm.cpu_s()
@@ -97,11 +118,15 @@ def time_idling(sm: Manager) -> None:
 
 def main() -> None:
     scenarios = {"commands": time_commands, "clients": time_silence, "idle": time_idling}
-    if len(sys.argv) < 2 or sys.argv[1] not in scenarios:
+    if len(sys.argv) < 2 or sys.argv[1] not in (*scenarios, "page"):
         sys.exit(__doc__)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the lab ends its processes
     with Lab(sys.argv[2] if len(sys.argv) > 2 else "ft3:36") as lab:
-        scenarios[sys.argv[1]](lab.ibsmd().wait_up())
+        if sys.argv[1] == "page":
+            sm, port = start_with_api(lab)
+            time_page(sm.wait_up(), port)
+        else:
+            scenarios[sys.argv[1]](lab.ibsmd().wait_up())
 
 
 if __name__ == "__main__":

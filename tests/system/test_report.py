@@ -1,22 +1,15 @@
-"""ibsmctl topology and ibsmctl report, each read by the program that it is meant for."""
+"""The formats of ibsmctl topology, each read by the program that it is meant for."""
 
 import html
-import json
-import os
 import re
-import shutil
 import subprocess
 
 import pytest
 import yaml
 
-from lab import shapes, wait_for
+from lab import shapes
 
 MARKUP = ["</script><img src=x onerror=document.title=1>", "<!--<script>", "a&amp;b\\N @DATA@"]
-BROWSER = shutil.which("chromium-headless-shell") or shutil.which("chromium")
-BROWSER_FLAGS = ["--headless", "--disable-gpu", "--no-first-run", "--disable-sync",
-                 "--disable-background-networking", "--disable-component-update",
-                 "--enable-logging=stderr", "--window-size=1400,900"]
 
 
 @pytest.fixture(scope="module")
@@ -129,46 +122,3 @@ def test_mistakes(sm):
     assert "is for the formats slurm" in sm.ctl("topology", "--hosts", "h0").stderr
     assert "one of those hosts" in sm.ctl("topology", "slurm", "--hosts", "x").stderr
     assert "cannot write /dev/full" in sm.ctl("report", "-o", "/dev/full").stderr
-
-
-def render(page, address=""):
-    """The page's elements after its script has run, without the scripts."""
-    if not BROWSER:
-        pytest.skip("Chromium is not installed")
-    unconfined = ["--no-sandbox"] if os.geteuid() == 0 else []
-    done = subprocess.run([BROWSER, *BROWSER_FLAGS, *unconfined, "--dump-dom",
-                           f"--user-data-dir={page.parent / 'profile'}", page.as_uri() + address],
-                          capture_output=True, text=True, timeout=120, check=True)
-    assert not re.findall(r".*:CONSOLE.*", done.stderr)
-    return re.sub(r"(?s)<script.*?</script>", "", done.stdout)
-
-
-def section(dom, name):
-    return re.search(rf'(?s)id="{name}".*?</(section|aside)>', dom)[0]
-
-
-def test_page_shows_findings_and_keeps_markup_as_text(sm):
-    lab = sm.lab
-    for _ in range(3):
-        lab.unlink(lab.hosts[5])
-        wait_for(lambda: len(sm.ask("topology")["rows"]) < 23)
-        lab.relink(lab.hosts[5])
-        lab.wait_ok(hosts=6)
-    assert json.loads(sm.ctl("--json", "report").stdout)["file"] == "fabric.html"
-
-    dom = render(lab.dir / "fabric.html", "#find=script")
-    assert "<img" not in dom and "<title>Fabric report: " in dom
-    assert html.escape(MARKUP[0]) in section(dom, "findings")
-    assert "2 matches" in section(dom, "details")
-    assert html.escape(MARKUP[1]) in section(dom, "details")
-    assert html.escape(MARKUP[2]) in section(dom, "busiest")
-
-
-@pytest.mark.parametrize("shape", ["pair", "ft3:8", "torus:4,4,1,1"])
-def test_page_of_a_file_shows_the_selected_node(offline, tmp_path, shape):
-    fabric = shapes.build(shape)
-    node = (fabric.switches or fabric.hosts)[0]
-    offline(fabric, "report", "-o", tmp_path / "page.html")
-    dom = render(tmp_path / "page.html", f"#node={node.guid:#018x}")
-    assert f"<dt>host adapters</dt><dd>{len(fabric.hosts)}</dd>" in dom
-    assert section(dom, "details").count("4x HDR") == len(node.ports)

@@ -124,6 +124,7 @@ void write_cable_row(GString *out, const struct cable_row *cable)
 	write_end(out, &to_keys, &cable->to);
 	row_number(out, "lanes", cable->mode.width);
 	row_text(out, "speed", speed_facts(cable->mode.speed)->name);
+	row_number(out, "rate_mbps", link_nominal_mbps(cable->mode));
 	row_text(out, "health", cable->health);
 	row_number(out, from_keys.load, cable->from.load);
 	row_number(out, to_keys.load, cable->to.load);

@@ -31,6 +31,7 @@ START_TEST(unsafe_settings_are_refused)
 	assert_refused(api_yaml(" \n", "", ""), "the token alone");
 	assert_refused(api_yaml("hunter2\nhunter2\n", "", ""), "the token alone");
 	assert_refused(api_yaml(TOKEN, "\nalice:hunter2", ""), "users:2: expected NAME:HASH");
+	assert_refused(api_yaml(TOKEN, "alice:" HASH ":veiwer", ""), "only the word viewer");
 	assert_refused(api_yaml(TOKEN, "hunter2", ""), "expected NAME:HASH");
 	assert_refused(api_yaml(TOKEN, ":" HASH, ""), "expected NAME:HASH");
 	assert_refused(api_yaml(TOKEN, "alice:$6$salt$cutshort", ""), "expected NAME:HASH");

@@ -1,10 +1,6 @@
-// Draws the laid-out fabric on a canvas, and finds the node under the pointer.
+// Draws the laid-out fabric on a canvas, and finds the node or cable under the pointer.
 
-const TONES = {
-  down: "critical", flapping: "critical", errors: "critical", silent: "critical",
-  duplicate: "critical", unusable: "critical",
-  degraded: "warning", damped: "warning", drained: "note", disabled: "note",
-};
+const DASHED = ["down", "missing", "drained", "damped", "disabled"]; // no route uses these
 const LOAD_STEPS = 12;
 const OUTLIERS = 60; // at most so many busy cables stand out from the crowd
 const OUTLIER_FACTOR = 1.1;
@@ -13,16 +9,43 @@ const SWITCH_HEIGHT = 22;
 const LABEL_MIN_WIDTH = 54; // below it, a name is shown whole or not at all
 const WIDEST_SLOT = 260;
 
-const toneOf = (cable) => TONES[cable.health] ?? (cable.health === "ok" ? null : "warning");
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
+// Points on a Bézier curve that leaves and meets a row upright.
+const arch = (x1, x2, y, rise) => Array.from({ length: 25 }, (_, i) => i / 24)
+  .map((t) => [x1 + (x2 - x1) * t * t * (3 - 2 * t), y - 3 * rise * t * (1 - t)]);
+
+function distanceToLine(x, y, points) {
+  let least = Infinity;
+  for (let i = 1; i < points.length; i++) {
+    const [[x1, y1], [x2, y2]] = [points[i - 1], points[i]];
+    const t = clamp(((x - x1) * (x2 - x1) + (y - y1) * (y2 - y1)) / ((x2 - x1) ** 2 + (y2 - y1) ** 2 || 1), 0, 1);
+    least = Math.min(least, Math.hypot(x1 + t * (x2 - x1) - x, y1 + t * (y2 - y1) - y));
+  }
+  return least;
+}
+
+function nearest(items, distance, within) {
+  let [found, least] = [null, within];
+  for (const item of items) {
+    const far = distance(item);
+    if (far <= least) [found, least] = [item, far];
+  }
+  return found;
+}
+
 class Drawing {
-  constructor(canvas, fabric) {
-    Object.assign(this, layOut(fabric.nodes), { canvas, fabric, zoom: 1, offset: 0 });
-    this.context = canvas.getContext("2d");
+  constructor(canvas) {
+    Object.assign(this, { canvas, context: canvas.getContext("2d"), zoom: 1, offset: 0, selected: null });
+    this.canvasWidth = canvas.clientWidth;
     this.marked = new Set(); // found by the search
-    this.selected = null;
-    this.trunks = fabric.cables.filter((cable) => cable.from.level && cable.to.level);
+    this.spots = []; // the boxes that the pointer can hit
+    this.lines = []; // and the cables, from back to front
+  }
+
+  load(fabric) {
+    Object.assign(this, layOut(fabric.nodes.filter((node) => !node.absent || node.cables.length)), { fabric });
+    this.trunks = fabric.cables.filter(isTrunk);
     this.busiest = this.trunks.reduce((most, cable) => Math.max(most, cable.load), 0);
     const loads = this.trunks.map((cable) => cable.load).sort((a, b) => b - a);
     const usual = loads[Math.min(OUTLIERS, loads.length >> 1)];
@@ -47,17 +70,25 @@ class Drawing {
     this.redraw();
   }
 
-  // Keeps the point at screen position `x` where it is.
-  zoomBy(factor, x = this.canvas.clientWidth / 2) {
-    const anchor = this.offset + (x - MARGIN.left) / this.span;
-    const most = Math.max(1, WIDEST_SLOT / (this.narrowest * this.span / this.zoom));
-    this.zoom = clamp(this.zoom * factor, 1, most);
-    this.move(anchor - (x - MARGIN.left) / this.span);
+  // Where an item is across the fabric, from 0 to 1; undefined if it is not drawn.
+  placeOf(item) {
+    if (item?.ends) return (this.placeOf(item.from) + (this.placeOf(item.to) ?? this.placeOf(item.from))) / 2;
+    return item ? item.x ?? switchPeers(item)[0]?.x : undefined;
   }
 
-  reveal(node) {
-    const x = node.x ?? switchPeers(node)[0].x;
-    if (x < this.offset || x > this.offset + 1 / this.zoom) this.move(x - 0.5 / this.zoom);
+  // Keeps the point at screen position `x` where it is. With none, the selection comes to the middle.
+  zoomBy(factor, x) {
+    const fixed = x ?? this.screenX(this.placeOf(this.selected) ?? this.offset + 0.5 / this.zoom);
+    const anchor = this.offset + (fixed - MARGIN.left) / this.span;
+    const most = Math.max(1, WIDEST_SLOT / ((this.narrowest ?? 1) * this.span / this.zoom));
+    this.zoom = clamp(this.zoom * factor, 1, most);
+    this.move(x === undefined ? anchor - 0.5 / this.zoom : anchor - (x - MARGIN.left) / this.span);
+  }
+
+  reveal(item) {
+    const seen = (x) => x >= this.offset && x <= this.offset + 1 / this.zoom;
+    const places = (item.ends ? [item.from, item, item.to] : [item]).map((each) => this.placeOf(each));
+    if (places[0] !== undefined && !places.some(seen)) this.move(places[0] - 0.5 / this.zoom);
   }
 
   redraw() {
@@ -83,36 +114,62 @@ class Drawing {
     const rows = height - this.hostsHeight - SWITCH_HEIGHT;
     this.headroom = this.levels < 2 ? rows : arcs ? rows / this.levels : 0;
     this.rowGap = (rows - this.headroom) / Math.max(1, this.levels - 1);
-    this.spots = []; // what the pointer can hit
+    Object.assign(this, { spots: [], lines: [] });
   }
 
   draw() {
     this.frame = null;
+    if (!this.fabric) return;
     this.prepare();
-    const { context, selected } = this;
-    const faulty = this.trunks.filter(toneOf);
-    const ownTrunks = (node) => node.cables.filter((c) => c.from.level && c.to.level);
-    const focus = selected && (selected.level ? [selected] : switchPeers(selected));
-
     this.drawPods();
-    const nearby = this.trunks.filter((cable) => this.inView(cable.from) || this.inView(cable.to));
-    const opacity = clamp(12 / Math.sqrt(nearby.length), 0.1, 0.9);
-    this.drawByLoad(nearby, focus ? Math.max(opacity / 4, 0.04) : opacity, opacity > 0.8 ? 1.5 : 0.8);
-    if (!focus) this.drawByLoad(this.outliers, 0.9, 1.2);
-    if (focus) this.drawByLoad(focus.flatMap(ownTrunks), 1, 1.6);
-    for (const cable of faulty) {
-      context.setLineDash(cable.health === "drained" || cable.health === "damped" ? [6, 4] : []);
-      this.stroke([cable], this.colour(toneOf(cable)), faulty.length > 100 ? 1 : 2.5);
-    }
-    context.setLineDash([]);
+    this.drawTrunks();
 
     const visible = this.switches.filter((node) => this.inView(node));
     for (const node of visible) this.drawHosts(node);
     for (const node of visible) this.drawBox(node, this.rowY(node.level));
     this.drawLoose();
     this.drawMarks();
-    this.drawCallout();
+    for (const spot of this.spots) {
+      if (this.isSelected(spot.node) && spot.width < LABEL_MIN_WIDTH) this.drawCallout(spot);
+    }
     this.drawAxis();
+  }
+
+  drawTrunks() {
+    const { context, selected, fabric } = this;
+    const focus = selected?.cables && (selected.level ? [selected] : switchPeers(selected));
+    const found = this.trunks.filter((cable) => this.marked.has(cable));
+    const dimmed = selected || fabric.hasJob || found.length;
+    const nearby = this.trunks.filter((cable) => cable.mbps && (this.inView(cable.from) || this.inView(cable.to)));
+    const opacityOf = (cables) => clamp(12 / Math.sqrt(cables.length), 0.1, 0.9);
+    const opacity = opacityOf(nearby);
+    const faulty = this.trunks.filter(toneOf);
+
+    this.drawByLoad(nearby, dimmed ? Math.max(opacity / 4, 0.04) : opacity, opacity > 0.8 ? 1.5 : 0.8);
+    this.crowd = this.lines.length;
+    if (!dimmed) this.drawByLoad(this.outliers, 0.9, 1.2);
+    const ofJob = nearby.filter((cable) => cable.inJob);
+    context.globalAlpha = opacityOf(ofJob) / (selected ? 2 : 1);
+    this.stroke(ofJob, this.colour("good"), 1.2);
+    if (focus) this.drawByLoad(focus.flatMap((node) => node.cables).filter((c) => c.mbps && isTrunk(c)), 1, 1.6);
+    for (const cable of faulty) {
+      const aside = (found.length && !this.marked.has(cable)) || (fabric.hasJob && !cable.inJob && cable.mbps);
+      context.globalAlpha = aside ? 0.2 : 1;
+      context.setLineDash(DASHED.includes(cable.health) ? [6, 4] : []);
+      this.stroke([cable], this.colour(toneOf(cable)), faulty.length > 30 ? 1.2 : 2.5);
+    }
+    context.globalAlpha = 1;
+    context.setLineDash([]);
+    if (selected?.ends && isTrunk(selected)) {
+      this.stroke([selected], this.colour("accent"), 7);
+      this.stroke([selected], this.colour("card"), 4);
+      this.stroke([selected], this.colour(toneOf(selected) ?? "accent"), 2.5);
+    }
+  }
+
+  // A selected cable stands out by its ends too.
+  isSelected(node) {
+    return node === this.selected || node === this.selected?.from || node === this.selected?.to;
   }
 
   drawPods() {
@@ -157,16 +214,14 @@ class Drawing {
       const [low, high] = [cable.from, cable.to].sort((a, b) => a.level - b.level);
       const [x1, x2] = [this.portX(low, cable), this.portX(high, cable)];
       const y = this.rowY(low.level) - SWITCH_HEIGHT / 2;
+      const room = low.level === this.levels ? this.headroom : this.rowGap / 2;
+      const rise = 16 + 4 * (cable.twin % 4) + 1.25 * room * Math.sqrt(Math.abs(low.x - high.x));
+      const points = low.level === high.level ? arch(x1, x2, y, rise) :
+        [[x1, y], [x2, this.rowY(high.level) + SWITCH_HEIGHT / 2]];
       context.beginPath();
-      context.moveTo(x1, y);
-      if (low.level === high.level) {
-        const room = low.level === this.levels ? this.headroom : this.rowGap / 2;
-        const rise = 16 + 4 * (cable.twin % 4) + 1.25 * room * Math.sqrt(Math.abs(low.x - high.x));
-        context.bezierCurveTo(x1, y - rise, x2, y - rise, x2, y);
-      } else {
-        context.lineTo(x2, this.rowY(high.level) + SWITCH_HEIGHT / 2);
-      }
+      for (const point of points) context.lineTo(...point);
       context.stroke();
+      this.lines.push({ cable, points });
     }
   }
 
@@ -188,12 +243,14 @@ class Drawing {
   drawBox(node, y) {
     const [x, width] = [this.screenX(node.x), this.width(node)];
     const spot = { node, x: x - width / 2, y: y - SWITCH_HEIGHT / 2, width, height: SWITCH_HEIGHT };
-    this.fillSpot(spot, node.drained ? "note" : "switch");
-    this.label(node.label, x, y, width - 6, "card");
+    spot.tone = node.drained ? "note" : node.absent && "critical";
+    this.fillSpot(spot, spot.tone || "switch");
+    const whole = width >= LABEL_MIN_WIDTH + 6 || !node.suffix;
+    this.label(whole ? node.label : node.suffix, x, y, width - 6, "card");
   }
 
   fillSpot(spot, colour) {
-    this.context.fillStyle = this.colour(spot.node === this.selected ? "accent" : colour);
+    this.context.fillStyle = this.colour(spot.node === this.selected && !spot.tone ? "accent" : colour);
     this.context.fillRect(spot.x, spot.y, spot.width, spot.height);
     this.spots.push(spot);
   }
@@ -213,13 +270,13 @@ class Drawing {
 
     node.hostCables.forEach((cable, i) => {
       const spot = {
-        node: peerOf(cable, node), tone: toneOf(cable), width: cell - gapX, height: step - gapY,
+        node: peerOf(cable, node), cable, tone: toneOf(cable), width: cell - gapX, height: step - gapY,
         x: this.screenX(node.x) - width / 2 + (i % columns) * cell + gapX / 2,
         y: top + Math.floor(i / columns) * step,
       };
-      this.fillSpot(spot, spot.tone ?? (named ? "rule" : "host"));
+      this.fillSpot(spot, spot.tone ?? (cable.inJob ? "good" : named ? "rule" : "host"));
       if (!named) return;
-      const plain = !spot.tone && spot.node !== this.selected;
+      const plain = !spot.tone && !cable.inJob && spot.node !== this.selected;
       this.label(spot.node.name, spot.x + spot.width / 2, spot.y + spot.height / 2, cell - 6,
         plain ? "ink" : "card");
     });
@@ -233,6 +290,7 @@ class Drawing {
       if (cable.from.x === undefined || cable.to.x === undefined) continue;
       Object.assign(context, { strokeStyle: this.colour(toneOf(cable) ?? "load-mid"), lineWidth: 2 });
       context.strokeRect(this.screenX(cable.from.x), y, (cable.to.x - cable.from.x) * this.span, 0);
+      this.lines.push({ cable, points: [cable.from, cable.to].map((node) => [this.screenX(node.x), y]) });
     }
     for (const node of this.loose) this.drawBox(node, y);
   }
@@ -241,8 +299,8 @@ class Drawing {
   drawMarks() {
     const { context } = this;
     for (const spot of this.spots) {
-      const found = spot.node === this.selected || this.marked.has(spot.node);
-      const tone = found ? "accent" : spot.width < 12 && spot.tone;
+      const found = this.isSelected(spot.node) || this.marked.has(spot.node) || this.marked.has(spot.cable);
+      const tone = found ? "accent" : spot.width < 8 && spot.tone;
       if (!tone) continue;
       const margin = this.marked.size > 200 ? 0 : 3;
       Object.assign(context, { strokeStyle: this.colour(tone), lineWidth: 2 });
@@ -251,9 +309,7 @@ class Drawing {
     }
   }
 
-  drawCallout() {
-    const spot = this.spots.find(({ node }) => node === this.selected);
-    if (!spot || spot.width >= LABEL_MIN_WIDTH) return;
+  drawCallout(spot) {
     const width = Math.min(this.context.measureText(spot.node.name).width, WIDEST_SLOT) + 12;
     const fits = spot.x + spot.width + 8 + width < this.canvas.clientWidth;
     const x = fits ? spot.x + spot.width + 8 : spot.x - 8 - width;
@@ -281,17 +337,13 @@ class Drawing {
     if (this.levels) caption("Hosts", "", this.rowY(1) + 48);
   }
 
-  nodeAt(x, y) {
-    const distance = (spot) => Math.hypot(Math.max(spot.x - x, x - spot.x - spot.width, 0),
-      Math.max(spot.y - y, y - spot.y - spot.height, 0));
-    let [nearest, least] = [null, 5];
-    for (const spot of x < MARGIN.left - 5 ? [] : this.spots) {
-      if (distance(spot) < least) [nearest, least] = [spot.node, distance(spot)];
-    }
-    return nearest;
+  // A node before a cable, and a cable that stands out before one of the crowd.
+  itemAt(x, y) {
+    if (x < MARGIN.left - 5) return null;
+    const spot = nearest(this.spots, (each) => Math.hypot(Math.max(each.x - x, x - each.x - each.width, 0),
+      Math.max(each.y - y, y - each.y - each.height, 0)), 4);
+    const lineAmong = (lines) => nearest(lines, ({ points }) => distanceToLine(x, y, points), 4);
+    if (spot) return spot.node.guid ? spot.node : spot.cable;
+    return (lineAmong(this.lines.slice(this.crowd)) ?? lineAmong(this.lines))?.cable;
   }
-}
-
-function counted(count, one, many) {
-  return `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 }

@@ -1,19 +1,6 @@
 // Where each switch goes: a row for each level, and pods side by side. Sets node.x, from 0 to 1.
-"use strict";
 
 const POD_GAP = 0.18; // of the mean width of a pod
-
-const peerOf = (cable, node) => (cable.from === node ? cable.to : cable.from);
-const switchPeers = (node) => node.cables.map((c) => peerOf(c, node)).filter((n) => n.level);
-
-function groupBy(items, key) {
-  const groups = new Map();
-  for (const item of items) {
-    if (!groups.has(key(item))) groups.set(key(item), []);
-    groups.get(key(item)).push(item);
-  }
-  return [...groups.values()];
-}
 
 // The groups of switches that stay connected when only cables between levels up to `top` count.
 function podsOf(switches, top) {
