@@ -191,7 +191,8 @@ def test_a_script_stops_at_its_first_failure(sm):
 
 
 @pytest.mark.parametrize("typed, offers", [
-    ("ser", "services"), ("port ", "disable enable key reset trust"), ("--json routes ", "s0 s1 s2 s3"),
+    ("ser", "services"), ("port ", "disable enable key reset trust"),
+    ("--json routes ", "s0 s1 s2 s3"),
     ("path h0 h5", "h5"), ("links s0 --p", "--problems"), ("nodes --type r", "router"),
     ("members ff12:4", BROADCAST.removeprefix("ff12:")),
 ])
