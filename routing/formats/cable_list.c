@@ -119,6 +119,13 @@ static struct topology_node *read_end(struct list_reader *reader, char *const *c
 	return node;
 }
 
+/* A first cell such as "#12" or "#N/A" makes none, unless it is where a name should be. */
+static bool is_comment(const struct list_reader *reader, char **cells)
+{
+	return *cells[0] == '#' && (reader->port_columns[0] == 1 || cells[0][1] == ' ' ||
+				    g_strv_length(cells) < reader->port_columns[1]);
+}
+
 static bool read_row(struct list_reader *reader)
 {
 	g_auto(GStrv) cells = scan_row(&reader->in);
@@ -126,7 +133,7 @@ static bool read_row(struct list_reader *reader)
 	struct topology_node *nodes[2];
 	unsigned ports[2];
 
-	if (!*all || *all == '#')
+	if (!*all || is_comment(reader, cells))
 		return true;
 	for (unsigned side = 0; side < 2; side++)
 		if (!(nodes[side] = read_end(reader, cells, side, &ports[side])))

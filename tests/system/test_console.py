@@ -283,8 +283,9 @@ DESIGN = """Cabling of hall 2
 Rack;From;Src port;Rack;To;Port
 1;s0;1;1;H0;HCA-1
 1;s0;P2;1;h1;
-1;s0;3;1;h2;1
+#N/A;s0;3;1;h2;1
 ;;;;;
+# the second leaf
 1;s1;1;1;"h3 HCA-1";1
 1;s1;2;1;h4;1
 1;s1;3;1;h5;1
