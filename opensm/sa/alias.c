@@ -159,11 +159,17 @@ static void note_slot(struct aliases *aliases, const uint8_t *slot)
 	note_block(aliases->unwritten, wire_get(slot, SLOT_PORT_GUID), wire_get(slot, SLOT_INDEX));
 }
 
+/* GLib 2.68 lacks g_tree_remove_all(). */
+static void empty_index(GTree *index)
+{
+	g_tree_destroy(g_tree_ref(index));
+}
+
 void aliases_retry(struct aliases *aliases)
 {
 	for_each_indexed (at, index_all(aliases->lost))
 		note_slot(aliases, g_tree_node_key(at));
-	g_tree_remove_all(aliases->lost);
+	empty_index(aliases->lost);
 	start_writing(aliases);
 }
 
@@ -397,9 +403,9 @@ void aliases_load(struct aliases *aliases)
 	if (aliases->pass)
 		pass_stop(aliases->pass);
 	fabric_remove_guests(aliases->fabric, ENDPOINT_ALIAS);
-	g_tree_remove_all(aliases->vacated);
-	g_tree_remove_all(aliases->unwritten);
-	g_tree_remove_all(aliases->lost);
+	empty_index(aliases->vacated);
+	empty_index(aliases->unwritten);
+	empty_index(aliases->lost);
 	aliases->sa->counters.aliases = 0;
 	restore(sm, LEDGER_ALIAS, "alias GUIDs", load_alias, aliases);
 }

@@ -144,7 +144,7 @@ static json_t *describe_model(const struct model *model)
 
 static void drop_readings(struct survey *survey)
 {
-	g_tree_remove_all(survey->models);
+	g_tree_destroy(g_tree_ref(survey->models)); /* empties it */
 	g_hash_table_remove_all(survey->capabilities);
 	g_hash_table_remove_all(survey->samples);
 	g_clear_pointer(&survey->inventory, inventory_free);

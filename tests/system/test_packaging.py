@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 MESON = (ROOT / "meson.build").read_text()
 SPEC = (ROOT / "packaging/ibsmd.spec").read_text()
 LIBRARIES = set(re.findall(r"\bdependency\('([^']+)'", MESON)) - {"threads"}
@@ -25,7 +25,7 @@ def test_the_packages_need_every_library():
 
 
 def test_everything_in_etc_man_and_docs_is_installed(build):
-    installed = [Path(path) for path in
+    installed = [Path(path).resolve() for path in
                  json.loads((build.dir / "meson-info/intro-installed.json").read_text())]
     names = {path.name for path in installed}
     files = [path for folder in ("etc", "man", "docs") for path in (ROOT / folder).rglob("*")
