@@ -17,19 +17,26 @@ enum { STATUS_PATIENCE_S = 10, PATIENCE_S = 150 };
 
 static const char last_line_start[] = "{\"ok\":";
 
+static void list_sockets(const char *folder, bool and_below, glob_t *found)
+{
+	g_autofree char *beside = g_build_filename(folder, "*" CONSOLE_SOCKET_SUFFIX, NULL);
+	g_autofree char *below = g_build_filename(folder, "*", CONSOLE_SOCKET, NULL);
+
+	glob(beside, 0, NULL, found);
+	if (and_below)
+		glob(below, GLOB_APPEND, NULL, found);
+}
+
 /* The usual name first; otherwise the only socket in the folder or in one of its own. */
 static char *find_in(const char *folder, GError **error)
 {
 	g_autofree char *usual = g_build_filename(folder, CONSOLE_SOCKET, NULL);
-	g_autofree char *beside = g_build_filename(folder, "*" CONSOLE_SOCKET_SUFFIX, NULL);
-	g_autofree char *below = g_build_filename(folder, "*", CONSOLE_SOCKET, NULL);
 	glob_t found = { 0 };
 	char *path = NULL;
 
 	if (!access(usual, F_OK) || errno == EACCES)
 		return g_steal_pointer(&usual);
-	glob(beside, 0, NULL, &found);
-	glob(below, GLOB_APPEND, NULL, &found);
+	list_sockets(folder, true, &found);
 	if (found.gl_pathc > 1) {
 		g_autofree char *list = g_strjoinv(", ", found.gl_pathv);
 
@@ -42,11 +49,17 @@ static char *find_in(const char *folder, GError **error)
 	return path;
 }
 
-static char *find_socket(const struct cli *cli, GError **error)
+static char *runtime_folder(void)
 {
 	const char *runtime = g_getenv("RUNTIME_DIRECTORY");
-	g_autofree char *folder = runtime && *runtime ? g_strndup(runtime, strcspn(runtime, ":")) :
-							g_strdup(CONSOLE_FOLDER);
+
+	return runtime && *runtime ? g_strndup(runtime, strcspn(runtime, ":")) :
+				     g_strdup(CONSOLE_FOLDER);
+}
+
+static char *find_socket(const struct cli *cli, GError **error)
+{
+	g_autofree char *folder = runtime_folder();
 
 	if (!cli->socket)
 		return find_in(folder, error);
@@ -59,6 +72,23 @@ static char *find_socket(const struct cli *cli, GError **error)
 	if (!strchr(cli->socket, '/') && g_file_test(instance, G_FILE_TEST_IS_DIR))
 		return find_in(instance, error);
 	return g_strdup(cli->socket);
+}
+
+GPtrArray *daemon_neighbours(const struct cli *cli)
+{
+	g_autofree char *own = find_socket(cli, NULL), *runtime = runtime_folder();
+	g_autofree char *folder = g_path_get_dirname(own ?: ""),
+			*above = g_path_get_dirname(folder);
+	bool usual = g_str_equal(folder, runtime) || g_str_equal(above, runtime);
+	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+	glob_t found = { 0 };
+
+	list_sockets(usual ? runtime : folder, usual, &found);
+	for (size_t i = 0; own && i < found.gl_pathc; i++)
+		if (!g_str_equal(found.gl_pathv[i], own))
+			g_ptr_array_add(paths, g_strdup(found.gl_pathv[i]));
+	globfree(&found);
+	return paths;
 }
 
 static int connect_to(const char *path, unsigned patience_s, GError **error)

@@ -15,3 +15,6 @@ json_t *daemon_ask(const struct cli *cli, const json_t *request, GError **error)
 
 /* Of a reply that is text in pieces. It stays in the line. */
 const char *text_of_row(char *line);
+
+/* A new array of the sockets of the host's other daemons: the unit's instances, or those beside. */
+GPtrArray *daemon_neighbours(const struct cli *cli);

@@ -39,10 +39,9 @@ static void drop_repeats(json_t *findings)
 {
 	static const struct {
 		const char *kind, *repeat;
-	} pairs[] = { { "lost_link", "missing_" },
-		      { "lost_link", "moved_" },
-		      { "lost_link", "replaced_" },
-		      { "degraded_link", "slower_" } };
+	} pairs[] = { { "lost_link", "missing_" },  { "lost_link", "moved_" },
+		      { "lost_link", "replaced_" }, { "lost_host", "missing_" },
+		      { "lost_host", "moved_" },    { "degraded_link", "slower_" } };
 
 	for (size_t i = json_array_size(findings); i-- > 0;) {
 		const json_t *link = json_array_get(findings, i);
@@ -65,6 +64,51 @@ static void drop_repeats(json_t *findings)
 	}
 }
 
+static bool knows_manager(const json_t *status, const json_t *other)
+{
+	const json_t *managers = json_object_get(status, "managers");
+
+	for (size_t i = 0; i < json_array_size(managers); i++)
+		if (g_str_equal(text_at(json_array_get(managers, i), "port_guid"),
+				text_at(other, "port_guid")))
+			return true;
+	return false;
+}
+
+static bool has_subnet(const json_t *status)
+{
+	return g_str_equal(text_at(status, "state"), "standby") ||
+	       flag_at(json_object_get(status, "sa"), "serving");
+}
+
+/* Neither daemon can tell: each sees one subnet. */
+static void compare_prefixes(const struct cli *cli, json_t *findings)
+{
+	g_autoptr(GPtrArray) sockets = daemon_neighbours(cli);
+	json_auto_t *request = json_pack("{ss}", "command", "status");
+	json_auto_t *own = sockets->len ? daemon_ask(cli, request, NULL) : NULL;
+	const char *prefix = text_at(own, "subnet_prefix");
+
+	for (guint i = 0; *prefix && has_subnet(own) && i < sockets->len; i++) {
+		json_auto_t *other =
+			daemon_ask(&(struct cli){ .socket = sockets->pdata[i] }, request, NULL);
+
+		if (!has_subnet(other) || knows_manager(own, other) ||
+		    !g_str_equal(prefix, text_at(other, "subnet_prefix")))
+			continue;
+
+		g_autofree char *evidence = g_strdup_printf(
+			"The manager on %s (port GUID %s) runs another subnet, also with %s. MPI takes the two for one, and tries to connect across them.",
+			text_at(other, "port"), text_at(other, "port_guid"), prefix);
+
+		add_finding(
+			findings, RANK_SETTINGS, "shared_prefix", text_at(own, "port"),
+			"two subnets of this host have the same prefix", evidence,
+			"Between jobs, give all managers of one of them another subnet_prefix, such as 0xfe80000000000001, and restart them.");
+		sort_by_rank(findings);
+	}
+}
+
 static json_t *examine(struct cli *cli, const json_t *request, const char *saved_path,
 		       GError **error)
 {
@@ -73,6 +117,8 @@ static json_t *examine(struct cli *cli, const json_t *request, const char *saved
 	const char *path = saved_path ?: text_at(result, "expected_topology");
 	GError *failure = NULL;
 
+	if (result && json_object_size(request) == 1)
+		compare_prefixes(cli, findings);
 	if (!result || !*path)
 		return result;
 	if (!compare_cabling(cli, path, findings, &failure)) {
@@ -166,25 +212,35 @@ static long long tally(json_t *counts, const char *key)
 	return number_at(counts, key);
 }
 
+/* Some notes tell of a choice. The others, such as a host that has left, tell of a fault. */
+static bool tells_of_fault(const json_t *finding)
+{
+	long long rank = number_at(finding, "harm");
+
+	return rank > RANK_POOR_ROUTES && rank != RANK_SET_ASIDE && rank != RANK_NEW_CABLE &&
+	       rank != RANK_NO_STANDBY;
+}
+
 static void print_findings(const struct cli *cli, json_t *result, bool all, bool general)
 {
 	const json_t *findings = json_object_get(result, "rows");
 	json_auto_t *counts = json_object();
 	json_t *count;
 	const char *kind;
-	unsigned hidden = 0;
+	unsigned hidden = 0, faults = 0;
 	bool standby = general && g_str_equal(text_at(result, "state"), "standby");
 
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		const json_t *finding = json_array_get(findings, i);
 
+		faults += tells_of_fault(finding);
 		tally(counts, text_at(finding, "severity"));
 		if (tally(counts, text_at(finding, "kind")) <= SHOWN_OF_A_KIND || all)
 			print_finding(cli, finding);
 		else
 			hidden++;
 	}
-	if (number_at(counts, "critical") || number_at(counts, "warning"))
+	if (faults)
 		printf("%lld critical, %s, %s.\n", number_at(counts, "critical"),
 		       count_text(number_at(counts, "warning"), "warning", "s").text,
 		       count_text(number_at(counts, "note"), "note", "s").text);

@@ -84,13 +84,13 @@ enum tone tone_of(const char *word)
 		const char *word;
 		enum tone tone;
 	} tones[] = {
-		{ "ok", TONE_GOOD },	      { "active", TONE_GOOD },	 { "up", TONE_GOOD },
-		{ "down", TONE_DIM },	      { "no-link", TONE_DIM },	 { "master", TONE_GOOD },
-		{ "gains", TONE_GOOD },	      { "standby", TONE_PLAIN }, { "info", TONE_PLAIN },
-		{ "note", TONE_BOLD },	      { "debug", TONE_DIM },	 { "warning", TONE_WARN },
-		{ "absent", TONE_WARN },      { "withheld", TONE_BAD },	 { "degraded", TONE_WARN },
-		{ "errors", TONE_WARN },      { "drained", TONE_WARN },	 { "disabled", TONE_WARN },
-		{ "discovering", TONE_WARN },
+		{ "ok", TONE_GOOD },	   { "active", TONE_GOOD },	 { "up", TONE_GOOD },
+		{ "down", TONE_DIM },	   { "no-link", TONE_DIM },	 { "unseen", TONE_DIM },
+		{ "master", TONE_GOOD },   { "gains", TONE_GOOD },	 { "standby", TONE_PLAIN },
+		{ "info", TONE_PLAIN },	   { "note", TONE_BOLD },	 { "debug", TONE_DIM },
+		{ "warning", TONE_WARN },  { "absent", TONE_WARN },	 { "withheld", TONE_BAD },
+		{ "degraded", TONE_WARN }, { "errors", TONE_WARN },	 { "drained", TONE_WARN },
+		{ "disabled", TONE_WARN }, { "discovering", TONE_WARN },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(tones); i++)

@@ -58,6 +58,8 @@ const struct view views[] = {
 	{ "drain", "SWITCH [PORT] [--dry-run] [--force]", "move all routes off a switch or cable",
 	  show_each_message },
 	{ "undrain", "SWITCH [PORT] [--dry-run] [--force]", "use it again", show_each_message },
+	{ "forget", "NODE [PORT]", "stop missing a node or a cable that is gone for good",
+	  show_message },
 	{ "job start", "JOB HOSTLIST", "fit the routes to a job's hosts to its collectives",
 	  show_message },
 	{ "job end", "JOB", "forget a job; no route moves", show_message },

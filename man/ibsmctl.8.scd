@@ -189,9 +189,13 @@ replies make an array.
 	pair of hosts is unrouted at any moment; a drain that would cut anything
 	off is refused. With several lanes, the routes cannot always move without
 	a gap. That is refused too, unless *--force* accepts the gap.
-	A drain outlasts a restart or a failover.
+	A drain outlasts a restart or a failover. *undrain* also ends damping.
 	*--dry-run* changes nothing. It says how many routes would move, which
 	pairs of hosts would have such a gap, and the bandwidth before and after.
+
+*forget* _node_ [_port_]
+	Stop missing nodes that are gone for good or, with a port, a cable. Their
+	drops and drains are forgotten. A replaced node is forgotten unasked.
 
 *port disable*; *port enable*; *port reset* _node_ [_port_]
 	Take a link down, let it come up, or have it train again. These act on

@@ -6,7 +6,7 @@
 #include "monitor/history.h"
 #include "sweep/sweeper.h"
 
-enum { PATIENCE_MS = 120 * 1000, PRIORITY_MAX = 15, ACTION_CHECK_MS = 5 };
+enum { PATIENCE_MS = 120 * 1000, PRIORITY_MAX = 15, ACTION_CHECK_MS = 5, TAKEOVER_CHECK_MS = 50 };
 
 const struct event_type console_action = { "console", SEVERITY_INFO };
 
@@ -261,9 +261,71 @@ void do_handover(struct call *call)
 	}
 }
 
+static bool outranks(const struct manager_info *one, const struct manager_info *other)
+{
+	if (one->priority != other->priority)
+		return one->priority > other->priority;
+	return one->is_ibsmd && other->is_ibsmd && one->guid < other->guid;
+}
+
+/* Whether the ranks call for a handover from this manager, or to it. */
+static bool handover_is_due(const struct call *call)
+{
+	g_autoptr(GArray) infos = ha_managers(call->manager->ha);
+	const struct manager_info *master = NULL, *best = NULL;
+
+	for_each_element (const struct manager_info, info, infos) {
+		if (info->trust != MANAGER_TRUSTED || info->silent_ms || info->lacks_secret)
+			continue;
+		if (info->state == SM_MASTER)
+			master = info;
+		else if (info->state == SM_STANDBY && (!best || outranks(info, best)))
+			best = info;
+	}
+	return master && best && (master->is_self || best->is_self) && outranks(best, master);
+}
+
+/* The port of the master once it has taken over, which it has when our port names it; or NULL. */
+static const struct port *new_master(struct call *call)
+{
+	const struct port *self = call->sm->fabric->self;
+	const struct sweeper_status *sweeper = sweeper_status(call->manager->sweeper);
+	g_autoptr(GArray) infos = ha_managers(call->manager->ha);
+
+	if (call->sm->state == SM_MASTER)
+		return call->sm->serving && !sweeper->busy && !sweeper->repairs_first ? self : NULL;
+	for_each_element (const struct manager_info, info, infos) {
+		const struct port *port = fabric_port(call->sm->fabric, info->guid);
+
+		if (port && info->state == SM_MASTER &&
+		    wire_get(port->info, PI_LID) == wire_get(self->info, PI_SM_LID))
+			return port;
+	}
+	sweeper_read_node(call->manager->sweeper, self->node);
+	return NULL;
+}
+
+static void await_takeover(struct call *call)
+{
+	unsigned priority = ha_self(call->manager->ha).priority;
+	const struct port *master = handover_is_due(call) ? NULL : new_master(call);
+
+	if (master)
+		call_say(call, "priority %u, until the next restart; the master is now %s",
+			 priority, port_label(master).text);
+	else if (loop_now_ms(call->sm->loop) < call->deadline_ms)
+		call_sleep(call, TAKEOVER_CHECK_MS, await_takeover);
+	else
+		call_fail(
+			call, FAULT_INCOMPLETE,
+			"the priority is %u, but the takeover has not ended after %d s; see `ibsmctl sms`",
+			priority, PATIENCE_MS / 1000);
+}
+
 void do_priority(struct call *call)
 {
 	int64_t priority = call_integer(call, "priority", -1);
+	unsigned before = ha_self(call->manager->ha).priority;
 	GError *error = NULL;
 
 	if (priority > PRIORITY_MAX) {
@@ -276,5 +338,10 @@ void do_priority(struct call *call)
 		call->result = json_pack("{si}", "priority", now);
 		call_say(call, "priority %u%s", now,
 			 priority < 0 ? "" : ", until the next restart");
+		call->deadline_ms = loop_now_ms(call->sm->loop) + PATIENCE_MS;
+		/* A master hears only of a standby's priority that has changed. */
+		if (priority >= 0 && (now != before || call->sm->state == SM_MASTER) &&
+		    handover_is_due(call))
+			call->step = await_takeover;
 	}
 }

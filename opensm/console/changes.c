@@ -73,6 +73,9 @@ static char *key_of(const struct past_event *event, const struct toggle *toggle)
 
 static void add_event(struct summaries *summaries, const struct past_event *event)
 {
+	if (event->wall_ms < summaries->since_ms || g_strv_contains(routine, event->type))
+		return;
+
 	const struct toggle *toggle = toggle_of(event->type);
 	bool coming = toggle && g_str_equal(event->type, toggle->came);
 	g_autofree char *key = key_of(event, toggle);
@@ -84,7 +87,7 @@ static void add_event(struct summaries *summaries, const struct past_event *even
 		g_hash_table_insert(summaries->by_key, g_steal_pointer(&key), summary);
 		g_ptr_array_add(summaries->all, summary);
 	}
-	summary->count += !coming;
+	summary->count += coming ? 0 : event->count;
 	if (summary->last && summary->last->wall_ms > event->wall_ms)
 		return; /* a standby may get the master's older events late */
 	g_clear_pointer(&summary->last, g_atomic_rc_box_release);
@@ -124,15 +127,16 @@ static void sum_up(struct call *call)
 	struct summaries *summaries = call->state;
 
 	call->cursor = MAX(call->cursor, history_first(history));
-	for (unsigned i = 0; i < EVENTS_PER_STEP && call->cursor < history_end(history); i++) {
-		const struct past_event *event = history_at(history, call->cursor++);
-
-		if (event->wall_ms >= summaries->since_ms && !g_strv_contains(routine, event->type))
-			add_event(summaries, event);
-	}
+	for (unsigned i = 0; i < EVENTS_PER_STEP && call->cursor < history_end(history); i++)
+		add_event(summaries, history_at(history, call->cursor++));
 	call->step = sum_up;
 	if (call->cursor < history_end(history))
 		return;
+
+	g_autoptr(GList) held = history_held(history);
+
+	for (const GList *at = held; at; at = at->next)
+		add_event(summaries, at->data);
 	call->cursor = 0;
 	call->step = write_summary;
 }

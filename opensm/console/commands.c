@@ -89,6 +89,7 @@ static const struct command commands[] = {
 	{ "handover", do_handover, CHANGES | MASTER, "node:s " },
 	{ "drain", do_reroute, CHANGES | MASTER, "node:S port:i dry_run:b force:b " },
 	{ "undrain", do_reroute, CHANGES | MASTER, "node:S port:i dry_run:b force:b " },
+	{ "forget", do_forget, CHANGES | MASTER | OR_OBSERVER, "node:S port:i " },
 	{ "port-enable", do_port_action, CHANGES | MASTER, "node:S port:i " },
 	{ "port-disable", do_port_action, CHANGES | MASTER, "node:S port:i " },
 	{ "port-reset", do_port_action, CHANGES | MASTER, "node:S port:i " },

@@ -29,6 +29,8 @@ call_step_fn show_config, do_reload, do_log_level;
 /* actions.c */
 call_step_fn do_sweep, do_sweep_switch, do_port_action, do_handover, do_priority;
 extern const struct event_type console_action;
+/* forget.c */
+call_step_fn do_forget;
 /* keys.c */
 call_step_fn show_port_key, do_port_trust;
 /* devices.c */

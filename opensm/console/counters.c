@@ -149,6 +149,7 @@ void do_clear(struct call *call)
 {
 	if (!select_nodes(call))
 		return;
+	events_sum_up(call->sm->events); /* or a restart would find them after the clearing */
 	if (!call->named)
 		emit(call->sm->events, &counters_cleared, NULL,
 		     "errors and drops cleared everywhere");

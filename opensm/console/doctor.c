@@ -264,6 +264,22 @@ static struct port_events *events_of(struct doctor *doctor, const struct past_ev
 	return events;
 }
 
+static void free_events(void *arg)
+{
+	g_autofree struct port_events *events = arg;
+
+	g_clear_pointer(&events->last_blocked, g_atomic_rc_box_release);
+	g_clear_pointer(&events->last_refusal, g_atomic_rc_box_release);
+	g_clear_pointer(&events->last_drop, g_atomic_rc_box_release);
+	g_clear_pointer(&events->last_degraded, g_atomic_rc_box_release);
+}
+
+static void keep(struct past_event **last, const struct past_event *event)
+{
+	g_clear_pointer(last, g_atomic_rc_box_release);
+	*last = g_atomic_rc_box_acquire((void *)event);
+}
+
 static void note_event(struct doctor *doctor, const struct past_event *event)
 {
 	bool recent = event->wall_ms + HOUR_MS >= doctor->wall_ms;
@@ -271,15 +287,15 @@ static void note_event(struct doctor *doctor, const struct past_event *event)
 
 	if (early && event->wall_ms >= doctor->scope->since_ms &&
 	    !strcmp(event->type, "link_down")) {
-		events_of(doctor, event)->last_drop = event->number;
-		events_of(doctor, event)->drops++;
+		keep(&events_of(doctor, event)->last_drop, event);
+		events_of(doctor, event)->drops += event->count;
 	} else if (early && !strcmp(event->type, "link_degraded")) {
-		events_of(doctor, event)->last_degraded = event->number;
+		keep(&events_of(doctor, event)->last_degraded, event);
 	} else if (!strcmp(event->type, "node_blocked")) {
-		events_of(doctor, event)->last_blocked = event->number;
+		keep(&events_of(doctor, event)->last_blocked, event);
 	} else if (!strcmp(event->type, "join_refused") && recent) {
-		events_of(doctor, event)->last_refusal = event->number;
-		events_of(doctor, event)->refusals++;
+		keep(&events_of(doctor, event)->last_refusal, event);
+		events_of(doctor, event)->refusals += event->count;
 	} else if (!strcmp(event->type, "stopped")) {
 		doctor->stopped = true;
 	} else if (!strcmp(event->type, "started")) {
@@ -300,6 +316,11 @@ static void read_history(struct call *call)
 		call->step = read_history;
 		return;
 	}
+
+	g_autoptr(GList) held = history_held(history);
+
+	for (const GList *at = held; at; at = at->next)
+		note_event(call->state, at->data);
 	call->cursor = 0;
 	call_visit(call, score_node, explain_next);
 }
@@ -330,7 +351,7 @@ static void begin_checks(struct call *call)
 				   .wall_ms = loop_wall_ms(call->sm->loop),
 				   .stopped = true,
 				   .events = g_hash_table_new_full(place_hash, place_equal, NULL,
-								   g_free),
+								   free_events),
 				   .findings = g_ptr_array_new_with_free_func(free_finding) };
 	list_checks(doctor);
 	call->cursor = 0;

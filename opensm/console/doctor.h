@@ -22,9 +22,10 @@ struct finding {
 /* What the history says of one port. */
 struct port_events {
 	struct event_place place;
-	uint64_t last_blocked, last_refusal; /* numbers of events, or 0 */
+	struct past_event *last_blocked, *last_refusal; /* references, or NULL */
 	unsigned refusals;
-	uint64_t last_drop, last_degraded; /* these and `drops` are of the scope's time */
+	struct past_event *last_drop,
+		*last_degraded; /* these and `drops` are of the scope's time */
 	unsigned drops;
 };
 
@@ -74,6 +75,8 @@ struct link_check {
 	bool each_end;	   /* otherwise a cable is checked once, from the end that starts it */
 	unsigned counters; /* the set that it is about, if any */
 };
+
+#define FORGET "If it is meant to be gone: `ibsmctl forget {target}`."
 
 /* Each ends with a row that has no kind. */
 extern const struct link_check cable_checks[], counter_checks[], node_checks[];

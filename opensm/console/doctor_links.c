@@ -166,8 +166,8 @@ static uint64_t score_lost_link(const struct port_facts *facts)
 {
 	const struct drops *drops = &facts->link.drops;
 
-	return drops->in_day < FLAPPING_DROPS &&
-			       cable_is_lost(facts->port, &facts->link, far_end(facts)) ?
+	return drops->in_day < FLAPPING_DROPS && cable_is_lost(facts->doctor->manager, facts->port,
+							       &facts->link, far_end(facts)) ?
 		       drops->last->wall_ms :
 		       0;
 }
@@ -207,6 +207,14 @@ static uint64_t score_drained(const struct port_facts *facts)
 	       !(port_is_trunk(port) && drain_is_set(sm, port_owner(port->peer)));
 }
 
+static void explain_drained(const struct port_facts *facts, struct finding *finding)
+{
+	const struct port *port = facts->port;
+
+	if (port->number ? !port->peer : !port->node->present)
+		tell(finding->evidence, " It is down now.");
+}
+
 static uint64_t score_odd_cable(const struct port_facts *facts)
 {
 	const struct routes *routes = facts->doctor->sm->routes;
@@ -234,8 +242,7 @@ const struct link_check cable_checks[] = {
 	  "`ibsmctl port reset {target}` trains it again. If it comes back the same, ",
 	  explain_degraded },
 	{ "lost_link", score_lost_link, RANK_CABLING, NULL, NULL,
-	  "Check the power at the far end, then the cable. If it is meant to be gone, `ibsmctl counters clear {target}` forgets it.",
-	  explain_lost_link },
+	  "Check the power at the far end, then the cable. " FORGET, explain_lost_link },
 	{ "odd_cable", score_odd_cable, RANK_CABLING, NULL,
 	  "It stays on a level, skips one, or leads into another pod. No route uses it, because it would draw far more traffic than it can carry.",
 	  "Check both ends against the cabling plan, and move or pull it.", explain_odd_cable },
@@ -244,6 +251,6 @@ const struct link_check cable_checks[] = {
 	  "When it is wanted again: `ibsmctl port enable {target}`." },
 	{ "drained", score_drained, RANK_SET_ASIDE, "{port} is drained",
 	  "Routes avoid it, so the other cables carry more.",
-	  "When the work is done: `ibsmctl undrain {target}`.", .each_end = true },
+	  "When the work is done: `ibsmctl undrain {target}`.", explain_drained, .each_end = true },
 	{ NULL },
 };

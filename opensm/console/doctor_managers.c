@@ -5,7 +5,7 @@
 #include "store/store.h"
 #include "sweep/sweeper.h"
 
-enum { FREQUENT_STARTS = 4, LAG_MS = 5000 };
+enum { FREQUENT_STARTS = 4, LAG_MS = 5000, HUNG_MS = 800 };
 
 static struct finding *add_at(struct doctor *doctor, const char *kind, enum rank rank,
 			      uint64_t port_guid)
@@ -86,6 +86,24 @@ static void check_standby(struct doctor *doctor, const struct manager_info *othe
 	tell(finding->remedy, "Look at that host's load and link, and at `ibsmctl status` there.");
 }
 
+static void explain_silent_master(struct doctor *doctor, const struct manager_info *other)
+{
+	bool replaced = doctor->sm->state == SM_MASTER;
+	struct finding *finding =
+		add_at(doctor, "silent_master", replaced ? RANK_STANDBY_UNFIT : RANK_NO_MASTER,
+		       other->guid);
+
+	tell(finding->problem, "the %smaster on %s does not answer", replaced ? "former " : "",
+	     finding->place->str);
+	tell(finding->evidence, "It has missed its polls for at least %s. %s",
+	     span_text(other->silent_ms).text,
+	     replaced ?
+		     "This manager has taken over." :
+		     "Until a standby takes over, no new connection can be made and no fault is repaired.");
+	tell(finding->remedy,
+	     "Look at that host's load and link. If its manager hangs, kill it: a standby waits for a hung one, but not for a dead one.");
+}
+
 static void check_election(struct doctor *doctor)
 {
 	g_autoptr(GArray) infos = ha_managers(doctor->manager->ha);
@@ -98,7 +116,9 @@ static void check_election(struct doctor *doctor)
 
 		masters += info->state == SM_MASTER;
 		standbys += info->state == SM_STANDBY && info->trust == MANAGER_TRUSTED;
-		if (!info->is_self && (info->unknown || rival))
+		if (info->state == SM_MASTER && info->silent_ms >= HUNG_MS)
+			explain_silent_master(doctor, info);
+		else if (!info->is_self && (info->unknown || rival))
 			explain_unknown_manager(doctor, info);
 		else
 			check_standby(doctor, info);
@@ -183,6 +203,33 @@ static void check_settings(struct doctor *doctor)
 	}
 }
 
+static void check_roots(struct doctor *doctor)
+{
+	const GArray *roots = doctor->sm->policy->routing.root_guids;
+	unsigned absent = 0;
+	uint64_t first = 0;
+
+	for (guint i = 0; roots && doctor->sm->routes && i < roots->len; i++) {
+		uint64_t guid = g_array_index(roots, uint64_t, i);
+		const struct node *node = fabric_node(doctor->sm->fabric, guid);
+
+		/* One that has only just left is missed as a switch. */
+		if (!(node && node->sw) && !absent++)
+			first = guid;
+	}
+	if (!absent)
+		return;
+
+	struct finding *finding = add_own(doctor, "absent_root", RANK_SETTINGS);
+
+	tell(finding->problem, "the root GUIDs name switches that are not on the fabric");
+	tell(finding->evidence, "%u of %u, such as 0x%016" PRIx64 ". %s", absent, roots->len, first,
+	     absent == roots->len ? "So they have no effect, and the cabling decides." :
+				    "A top switch that is not listed may carry no routes.");
+	tell(finding->remedy,
+	     "Correct root_guid_file or root_guids, or remove it: the levels of a tree are found without. Then `ibsmctl reload`.");
+}
+
 static void check_restarts(struct doctor *doctor)
 {
 	if (doctor->starts < FREQUENT_STARTS)
@@ -229,6 +276,7 @@ void check_managers(struct doctor *doctor)
 	else if (!doctor->sm->refusal)
 		check_election(doctor);
 	check_settings(doctor);
+	check_roots(doctor);
 	check_tenants(doctor);
 	check_restarts(doctor);
 }

@@ -2,11 +2,11 @@
 #include "console/doctor.h"
 #include "console/lookup.h"
 #include "monitor/monitor.h"
+#include "plan/exclusion.h"
 
-static void quote_event(const struct port_facts *facts, uint64_t number, GString *text)
+static void quote_event(const struct port_facts *facts, const struct past_event *event,
+			GString *text)
 {
-	const struct past_event *event = history_at(facts->doctor->manager->history, number);
-
 	if (event)
 		tell(text, "%sLogged %s ago: %s", text->len ? " " : "",
 		     age_text(facts->doctor, event->wall_ms).text, event->text);
@@ -14,7 +14,7 @@ static void quote_event(const struct port_facts *facts, uint64_t number, GString
 
 static uint64_t score_duplicate(const struct port_facts *facts)
 {
-	return facts->port->node->present && facts->port->blocked == BLOCK_DUPLICATE_GUID;
+	return facts->port->node->present && block_of(facts->port) == BLOCK_DUPLICATE_GUID;
 }
 
 static void quote_blocking(const struct port_facts *facts, struct finding *finding)
@@ -26,21 +26,21 @@ static uint64_t score_blocked(const struct port_facts *facts)
 {
 	const struct port *port = facts->port;
 
-	return port->node->present && port->blocked > BLOCK_DUPLICATE_GUID;
+	return port->node->present && block_of(port) > BLOCK_DUPLICATE_GUID;
 }
 
 static void explain_blocked(const struct port_facts *facts, struct finding *finding)
 {
 	quote_blocking(facts, finding);
-	tell(finding->remedy, "It %s. ", block_reason(facts->port->blocked));
-	if (facts->port->blocked != BLOCK_WAS_HOST)
+	tell(finding->remedy, "It %s. ", block_reason(block_of(facts->port)));
+	if (block_of(facts->port) != BLOCK_WAS_HOST)
 		tell_of(facts, finding->remedy,
 			"Then `ibsmctl port reset {target}` tries it again.");
 }
 
 static uint64_t score_silent(const struct port_facts *facts)
 {
-	return facts->port->node->present && facts->port->blocked == BLOCK_SILENT;
+	return facts->port->node->present && block_of(facts->port) == BLOCK_SILENT;
 }
 
 static void name_last_node(const struct port_facts *facts, struct finding *finding)
@@ -52,7 +52,7 @@ static void name_last_node(const struct port_facts *facts, struct finding *findi
 static uint64_t score_stuck(const struct port_facts *facts)
 {
 	return facts->doctor->settled && facts->link.inactive && !facts->link.damped_for_ms &&
-	       !facts->port->blocked && !facts->port->peer->blocked;
+	       !block_of(facts->port) && !block_of(facts->port->peer);
 }
 
 static void explain_stuck(const struct port_facts *facts, struct finding *finding)
@@ -128,8 +128,43 @@ static uint64_t score_dropping_switch(const struct port_facts *facts)
 
 static uint64_t score_lost_switch(const struct port_facts *facts)
 {
-	return !facts->port->node->present && drops_of_switch(facts) &&
-	       !score_dropping_switch(facts);
+	const struct port *port = facts->port;
+
+	return !port->number && switch_is_lost(facts->doctor->manager, port->node) &&
+	       !drain_is_set(facts->doctor->sm, port) && !score_dropping_switch(facts);
+}
+
+/*
+ * A host that is gone, though no lost cable tells of it: it did not come back with its switch, or
+ * another host was moved to its port.
+ */
+static uint64_t score_lost_host(const struct port_facts *facts)
+{
+	const struct port *port = facts->port;
+
+	if (port->node->sw || port->node->present || port->node->forgotten || !port->end)
+		return 0;
+
+	const struct port *last = fabric_last_place(facts->doctor->sm->fabric, port);
+
+	if (last &&
+	    (!last->node->present || block_of(last) || disable_is_set(facts->doctor->sm, last)))
+		return 0;
+	return port->end->cut_off || (facts->link.drops.recent && last && last->peer);
+}
+
+static void explain_lost_host(const struct port_facts *facts, struct finding *finding)
+{
+	const struct port *last = fabric_last_place(facts->doctor->sm->fabric, facts->port);
+
+	if (last)
+		finding->places[1] = (struct event_place){ last->node->guid, last->number };
+	if (last && last->peer)
+		tell(finding->evidence, "%s is now on its port, %s.", port_label(last->peer).text,
+		     port_label(last).text);
+	else
+		tell(finding->evidence, "It was cut off with %s, and has not come back.",
+		     last ? last->node->name : "its switch");
 }
 
 static unsigned hosts_cut_off(const struct port_facts *facts)
@@ -146,7 +181,7 @@ static unsigned hosts_cut_off(const struct port_facts *facts)
 static void explain_switch(const struct port_facts *facts, struct finding *finding)
 {
 	const struct node *node = facts->port->node;
-	struct drops drops = switch_drops(facts->doctor->manager, node);
+	struct drops drops = history_drops(facts->doctor->manager->history, facts->port);
 	unsigned hosts = node->present ? 0 : hosts_cut_off(facts);
 
 	if (hosts || drops.in_hour >= FLAPPING_DROPS)
@@ -157,8 +192,9 @@ static void explain_switch(const struct port_facts *facts, struct finding *findi
 	if (hosts)
 		tell(finding->evidence, " %u host%s cut off with it.", hosts,
 		     hosts == 1 ? " is" : "s are");
-	tell_of(facts, finding->remedy,
-		"Look at the switch rather than its cables: its power supplies, fans and log. {clear}");
+	tell(finding->remedy,
+	     "Look at the switch rather than its cables: its power supplies, fans and log. ");
+	tell_of(facts, finding->remedy, node->present ? "{clear}" : FORGET);
 }
 
 const struct link_check node_checks[] = {
@@ -168,6 +204,8 @@ const struct link_check node_checks[] = {
 	  .each_end = true },
 	{ "lost_switch", score_lost_switch, RANK_CABLING, "the switch {node} has left the fabric",
 	  .explain = explain_switch, .each_end = true },
+	{ "lost_host", score_lost_host, RANK_ABSENT_NODE, "{node} has left the fabric", NULL,
+	  "Check its power, then its cable. " FORGET, explain_lost_host, .each_end = true },
 	{ "unanswered_poll", score_unanswered, RANK_MUTE, "{port} has stopped answering",
 	  "It used to answer queries for its counters, and left the latest unanswered.",
 	  "`ibsmctl sweep {target}` shows whether it answers at all. If it does, look for a lossy link on the way, with `ibsmctl links --problems`.",

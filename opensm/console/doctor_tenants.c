@@ -1,6 +1,7 @@
-/* Whether tenants are kept apart by more than their own good conduct. */
+/* Whether any hosts can talk, and whether tenants are kept apart by more than good conduct. */
 #include "console/doctor.h"
 #include "mcast/partitions.h"
+#include "plan/graph.h"
 #include "plan/pkeys.h"
 
 enum { WELL_KNOWN_KEY = 1 }; /* the default of sm_key and sa_key */
@@ -62,6 +63,42 @@ static void check_enforcement(struct doctor *doctor, const struct tenant_hosts *
 	tell(finding->remedy, "Move those hosts to a switch that enforces partitions.");
 }
 
+/* A manager's port is left out: it is a full member of the default partition in any policy. */
+static void check_any_can_talk(struct doctor *doctor)
+{
+	enum { SEEN = 1, SEEN_FULL = 2 };
+	g_autofree uint8_t *seen = g_malloc0(PKEY_BASE + 1);
+	unsigned hosts = 0;
+
+	for_each_end_port (port, doctor->sm->fabric->nodes) {
+		const struct pkey_table *table = port->pkeys;
+
+		if (plan_end_kind(port->node) != END_HOST || port_can(port, CAP_IS_SM) ||
+		    !port->end->own.in_service || !table)
+			continue;
+		for (unsigned i = 0; i < table->count; i++)
+			if (seen[table->keys[i] & PKEY_BASE] &
+			    (table->keys[i] & PKEY_FULL ? SEEN : SEEN_FULL))
+				return;
+		for (unsigned i = 0; i < table->count; i++)
+			seen[table->keys[i] & PKEY_BASE] |=
+				SEEN | (table->keys[i] & PKEY_FULL ? SEEN_FULL : 0);
+		seen[0] = 0; /* an empty slot */
+		hosts++;
+	}
+	if (hosts < 2 || g_tree_nnodes(doctor->sm->fabric->guests))
+		return;
+
+	struct finding *finding = add_own(doctor, "no_shared_partition", RANK_LOCKED_OUT);
+
+	tell(finding->problem, "no two hosts can talk to each other");
+	tell(finding->evidence,
+	     "Apart from the managers', no two of the %u host ports share a partition in which one is a full member.",
+	     hosts);
+	tell(finding->remedy,
+	     "See `ibsmctl partitions`. A member is limited unless it is stated to be full, as in `ALL=full`. Correct the partitions, then `ibsmctl reload`.");
+}
+
 void check_tenants(struct doctor *doctor)
 {
 	const struct config *config = doctor->sm->config;
@@ -69,6 +106,7 @@ void check_tenants(struct doctor *doctor)
 
 	if (hosts.count < 2)
 		return;
+	check_any_can_talk(doctor);
 	if (!config->m_key_per_port)
 		add(doctor, config->m_key ? "shared_m_key" : "no_m_key",
 		    config->m_key ? "all ports share one M_Key" : "ports have no M_Key",

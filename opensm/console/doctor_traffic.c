@@ -99,16 +99,13 @@ static uint64_t score_past_drops(const struct port_facts *facts)
 /* One that trained slow before that time counts if it still is. */
 static uint64_t score_past_degrading(const struct port_facts *facts)
 {
-	const struct past_event *event =
-		history_at(facts->doctor->manager->history, facts->events->last_degraded);
+	const struct past_event *event = facts->events->last_degraded;
 
 	return event && (event->wall_ms >= facts->doctor->scope->since_ms || facts->link.degraded);
 }
 
-static void quote_logged(const struct port_facts *facts, GString *text, uint64_t number)
+static void quote_logged(GString *text, const struct past_event *event)
 {
-	const struct past_event *event = history_at(facts->doctor->manager->history, number);
-
 	if (event)
 		tell(text, "Logged at %s: %s", clock_text(event->wall_ms).text, event->text);
 }
@@ -116,12 +113,12 @@ static void quote_logged(const struct port_facts *facts, GString *text, uint64_t
 static void explain_past_drops(const struct port_facts *facts, struct finding *finding)
 {
 	tell(finding->problem, "%s", count_text(finding->score, "time", "s").text);
-	quote_logged(facts, finding->evidence, facts->events->last_drop);
+	quote_logged(finding->evidence, facts->events->last_drop);
 }
 
 static void explain_past_degrading(const struct port_facts *facts, struct finding *finding)
 {
-	quote_logged(facts, finding->evidence, facts->events->last_degraded);
+	quote_logged(finding->evidence, facts->events->last_degraded);
 }
 
 #define AS_IT_IS_NOW "`ibsmctl links {target}` shows how it is now."

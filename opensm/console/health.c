@@ -4,12 +4,22 @@
 #include "plan/graph.h"
 #include "sweep/sweeper.h"
 
+enum port_block block_of(const struct port *port)
+{
+	return port->blocked ?: port_state(port) == PORT_ACTIVE ? BLOCK_NONE : port->reported_block;
+}
+
+static bool is_unseen(const struct port *port)
+{
+	return !port->node->sw && !port->end && port->node->present;
+}
+
 static enum health worst_health(const struct port *port, const struct link_status *link)
 {
 	const bool applies[HEALTH_NO_LINK] = {
-		[HEALTH_DUPLICATE] = port->blocked == BLOCK_DUPLICATE_GUID,
-		[HEALTH_SILENT] = port->blocked == BLOCK_SILENT,
-		[HEALTH_UNUSABLE] = port->blocked != BLOCK_NONE,
+		[HEALTH_DUPLICATE] = block_of(port) == BLOCK_DUPLICATE_GUID,
+		[HEALTH_SILENT] = block_of(port) == BLOCK_SILENT,
+		[HEALTH_UNUSABLE] = block_of(port) != BLOCK_NONE,
 		[HEALTH_DAMPED] = link->damped_for_ms && !link->disabled,
 		[HEALTH_FLAPPING] = link->drops.in_day >= FLAPPING_DROPS && !link->disabled,
 		[HEALTH_INACTIVE] = link->inactive,
@@ -23,7 +33,7 @@ static enum health worst_health(const struct port *port, const struct link_statu
 
 	while (health < HEALTH_NO_LINK && !applies[health])
 		health++;
-	return health;
+	return is_unseen(port) ? HEALTH_UNSEEN : health;
 }
 
 struct drops switch_drops(const struct manager *manager, const struct node *node)
@@ -35,6 +45,17 @@ struct drops switch_drops(const struct manager *manager, const struct node *node
 		cables += history_drops(manager->history, &node->ports[number]).in_day >=
 			  drops.in_day;
 	return cables > 1 ? drops : (struct drops){ 0 };
+}
+
+bool switch_is_lost(const struct manager *manager, const struct node *node)
+{
+	unsigned cables = 0;
+
+	if (!node->sw || node->present || !history_drops(manager->history, node->ports).recent)
+		return false;
+	for (unsigned number = 1; number <= node->port_count; number++)
+		cables += history_drops(manager->history, &node->ports[number]).recent;
+	return cables > 1;
 }
 
 static void subtract_switch_drops(struct drops *drops, const struct manager *manager,
@@ -93,12 +114,16 @@ bool reports_cable(const struct port *port, const struct port *far)
 	return port->node->sw && (!far->node->sw || port->node->guid <= far->node->guid);
 }
 
-bool cable_is_lost(const struct port *port, const struct link_status *link, const struct port *far)
+bool cable_is_lost(const struct manager *manager, const struct port *port,
+		   const struct link_status *link, const struct port *far)
 {
 	bool moved = far && far->peer;
 
-	return !port->peer && link->drops.in_day && link->drops.last && !link->disabled &&
-	       !port->blocked && !moved && reports_cable(port, far);
+	struct event_place ends[] = { { port->node->guid, port->number }, link->drops.peer };
+
+	return !port->peer && link->drops.recent && !link->disabled && !block_of(port) && !moved &&
+	       reports_cable(port, far) && !drain_covers(&manager->sm, ends) &&
+	       !(far && (disable_is_set(&manager->sm, far) || switch_is_lost(manager, far->node)));
 }
 
 bool own_link_is_down(const struct sm *sm)
@@ -111,8 +136,8 @@ bool own_link_is_down(const struct sm *sm)
 const char *health_name(enum health health)
 {
 	static const char *const names[HEALTH_COUNT] = {
-		"duplicate", "silent",	 "unusable", "damped",	"flapping", "inactive",
-		"errors",    "degraded", "disabled", "drained", "ok",	    "no-link",
+		"duplicate", "silent",	 "unusable", "damped", "flapping", "inactive", "errors",
+		"degraded",  "disabled", "drained",  "ok",     "no-link",  "unseen",
 	};
 
 	return names[health];
@@ -122,7 +147,7 @@ const char *port_state_name(const struct port *port)
 {
 	static const char *const names[] = { "unknown", "down", "init", "armed", "active" };
 
-	if (!port_reachable(port))
+	if (!port_reachable(port) && !is_unseen(port))
 		return names[PORT_DOWN];
 	return names[port->known && port_state(port) <= PORT_ACTIVE ? port_state(port) : 0];
 }

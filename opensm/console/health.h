@@ -18,6 +18,7 @@ enum health {
 	HEALTH_DRAINED,
 	HEALTH_OK,
 	HEALTH_NO_LINK,
+	HEALTH_UNSEEN, /* an adapter's port that was never reached: down, or on another subnet */
 	HEALTH_COUNT,
 };
 
@@ -37,12 +38,18 @@ struct link_status link_status(const struct manager *manager, const struct port 
 
 /* The times that a switch vanished with several cables at once. Those are not the cables' fault. */
 struct drops switch_drops(const struct manager *manager, const struct node *node);
+/* Whether it vanished so within the day, drained or not, and is still gone. */
+bool switch_is_lost(const struct manager *manager, const struct node *node);
+
+/* Why the node behind a port is left out, also while it is being tried again. */
+enum port_block block_of(const struct port *port);
 
 /*
- * Whether a port's cable dropped within the day, is still down, and was not taken down or moved on
- * purpose. `far` is the other end, or NULL if the model has lost it.
+ * Whether a port's cable dropped within the day, is still down, is not drained, disabled or moved,
+ * and did not go with a lost switch. `far` is the other end, or NULL if the model has lost it.
  */
-bool cable_is_lost(const struct port *port, const struct link_status *link, const struct port *far);
+bool cable_is_lost(const struct manager *manager, const struct port *port,
+		   const struct link_status *link, const struct port *far);
 /* A cable that is down has two loose ends, and is reported once: from a switch, by lower GUID. */
 bool reports_cable(const struct port *port, const struct port *far);
 

@@ -282,7 +282,7 @@ static void write_lost_cable(struct call *call, const struct port *port, enum co
 	const struct port *far =
 		fabric_place(call->sm->fabric, link.drops.peer.node_guid, link.drops.peer.port);
 
-	if (!cable_is_lost(port, &link, far) || link.drained ||
+	if (!cable_is_lost(call->manager, port, &link, far) ||
 	    (far && far->node->sw && !far->node->present))
 		return;
 	begin_cable_sample(call->state, port, far);
@@ -291,7 +291,7 @@ static void write_lost_cable(struct call *call, const struct port *port, enum co
 
 static void write_lost_switch(struct call *call, const struct port *port, enum counter unused)
 {
-	if (port->node->present || !history_drops(call->manager->history, port).in_day ||
+	if (port->node->present || !history_drops(call->manager->history, port).recent ||
 	    drain_is_set(call->sm, port))
 		return;
 	begin_node_sample(call->state, port->node);

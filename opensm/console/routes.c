@@ -234,6 +234,10 @@ static char *unusable(const struct fabric *fabric, const struct port *port)
 	if (end && end->reachable)
 		return g_strdup_printf("%s is not in service: its state is %s",
 				       port_label(port).text, port_state_name(port));
+	if (!end && port->node->present)
+		return g_strdup_printf(
+			"%s is not on this subnet; if it is up, its cable belongs to another, which needs a manager of its own",
+			port_label(port).text);
 	return g_strdup_printf("%s has no link%s%s", port_label(port).text,
 			       last ? "; it was last cabled to " : "",
 			       last ? port_label(last).text : "");

@@ -177,6 +177,7 @@ static void write_status(struct call *call)
 		{ "port", json_foreign_text(call->scheduler->host.port_name) },
 		{ "port_guid", json_guid(sm->transport->port_guid) },
 		{ "lid", json_integer(sm->fabric->self ? sm->fabric->self->end->own.lid : 0) },
+		{ "subnet_prefix", json_guid(sm->policy->subnet_prefix) },
 		{ "priority", json_integer(self.priority) },
 		{ "fabric", describe_fabric(&count->census) },
 		{ "routing", describe_routing(sm, count) },

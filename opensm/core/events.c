@@ -15,11 +15,13 @@ struct storm {
 	struct event_place places[2];
 	unsigned count;
 	char *latest; /* the last one held back */
+	uint64_t latest_ms;
 };
 
 struct events {
 	struct loop *loop;
 	GArray *listeners;
+	struct event_listener held;
 	GHashTable *storm_index;
 	GPtrArray *storms;
 	struct timer *period;
@@ -44,19 +46,13 @@ char *printable(const void *bytes, size_t size)
 	return text;
 }
 
-static void deliver(struct events *events, const struct event_type *type,
-		    const struct event_place places[2], const char *text)
+static void deliver(struct events *events, const struct event *event)
 {
-	g_autofree char *clean = printable(text, strlen(text));
-	struct event event = { .type = type, .wall_ms = loop_wall_ms(events->loop), .text = clean };
-
-	if (places)
-		memcpy(event.places, places, sizeof(event.places));
 	for (guint i = 0; i < events->listeners->len; i++) {
 		const struct event_listener *to =
 			&g_array_index(events->listeners, struct event_listener, i);
 
-		to->call(to->arg, &event);
+		to->call(to->arg, event);
 	}
 }
 
@@ -81,32 +77,39 @@ static void storm_free(void *storm)
 	g_free(storm);
 }
 
-static void sum_up_storms(void *arg)
+void events_sum_up(struct events *events)
 {
-	struct events *events = arg;
-
 	for_each_pointer (const struct storm, storm, events->storms) {
 		if (!storm->latest)
 			continue;
 
+		unsigned sum = storm->count - STORM_ALLOWANCE;
 		g_autofree char *text =
-			g_strdup_printf("%s [the last of %u more in a minute]", storm->latest,
-					storm->count - STORM_ALLOWANCE);
+			g_strdup_printf("%s [the last of %u more in a minute]", storm->latest, sum);
 
-		deliver(events, storm->type, storm->places, text);
+		deliver(events, &(struct event){ storm->type,
+						 loop_wall_ms(events->loop),
+						 { storm->places[0], storm->places[1] },
+						 text,
+						 sum,
+						 storm->latest_ms });
 	}
 	g_hash_table_remove_all(events->storm_index);
 	g_ptr_array_set_size(events->storms, 0);
 }
 
-static void deliver_limited(struct events *events, const struct event_type *type,
-			    const struct event_place places[2], const char *text)
+static void end_period(void *events)
 {
-	struct storm key = { .type = type };
+	events_sum_up(events);
+}
+
+static void deliver_limited(struct events *events, struct event *event)
+{
+	struct storm key = { .type = event->type };
 
 	/* Past STORMS_TRACKED, all further ports share one allowance. */
-	if (places && events->storms->len < STORMS_TRACKED)
-		memcpy(key.places, places, sizeof(key.places));
+	if (events->storms->len < STORMS_TRACKED)
+		memcpy(key.places, event->places, sizeof(key.places));
 
 	struct storm *storm = g_hash_table_lookup(events->storm_index, &key);
 
@@ -118,11 +121,16 @@ static void deliver_limited(struct events *events, const struct event_type *type
 	if (!timer_running(events->period))
 		timer_start(events->period, STORM_PERIOD_MS);
 	if (++storm->count <= STORM_ALLOWANCE) {
-		deliver(events, type, places, text);
+		deliver(events, event);
 		return;
 	}
 	g_free(storm->latest);
-	storm->latest = g_strdup(text);
+	storm->latest = g_strdup(event->text);
+	storm->latest_ms = event->last_ms = event->wall_ms;
+	event->sum = storm->count - STORM_ALLOWANCE;
+	memcpy(event->places, storm->places, sizeof(event->places));
+	if (events->held.call)
+		events->held.call(events->held.arg, event);
 }
 
 struct events *events_new(struct loop *loop)
@@ -133,7 +141,7 @@ struct events *events_new(struct loop *loop)
 	events->listeners = g_array_new(false, false, sizeof(struct event_listener));
 	events->storm_index = g_hash_table_new(storm_hash, storm_equal);
 	events->storms = g_ptr_array_new_with_free_func(storm_free);
-	events->period = timer_new(loop, sum_up_storms, events);
+	events->period = timer_new(loop, end_period, events);
 	return events;
 }
 
@@ -164,6 +172,11 @@ void events_unlisten(struct events *events, event_listener_fn *listener, void *a
 	}
 }
 
+void events_listen_to_held(struct events *events, event_listener_fn *listener, void *arg)
+{
+	events->held = (struct event_listener){ listener, arg };
+}
+
 void event_places(const struct port *about, struct event_place places[2])
 {
 	const struct port *ends[] = { about, about ? about->peer : NULL };
@@ -178,11 +191,15 @@ void emit_at(struct events *events, const struct event_type *type,
 	     const struct event_place places[2], const char *format, ...)
 {
 	g_autofree char *text = format_arguments(format);
+	g_autofree char *clean = printable(text, strlen(text));
+	struct event event = { .type = type, .wall_ms = loop_wall_ms(events->loop), .text = clean };
 
+	if (places)
+		memcpy(event.places, places, sizeof(event.places));
 	if (type->rate == RATE_LIMITED)
-		deliver_limited(events, type, places, text);
+		deliver_limited(events, &event);
 	else
-		deliver(events, type, places, text);
+		deliver(events, &event);
 }
 
 void emit(struct events *events, const struct event_type *type, const struct port *about,

@@ -35,6 +35,9 @@ struct event {
 	uint64_t wall_ms;
 	struct event_place places[2]; /* what it is about; for a cable, both ends */
 	const char *text;	      /* one line of valid UTF-8 without control characters */
+	/* For one that sums up others: how many, and when the last of them happened. Else 0. */
+	unsigned sum;
+	uint64_t last_ms;
 };
 
 struct events;
@@ -45,6 +48,10 @@ struct events *events_new(struct loop *loop);
 void events_free(struct events *events);
 void events_listen(struct events *events, event_listener_fn *listener, void *arg);
 void events_unlisten(struct events *events, event_listener_fn *listener, void *arg);
+/* One listener may also hear each event that is held back, with the sum so far. NULL removes it. */
+void events_listen_to_held(struct events *events, event_listener_fn *listener, void *arg);
+/* Sums up what is held back now, rather than at the end of the minute. */
+void events_sum_up(struct events *events);
 
 /* `about` may be NULL; the far end of its cable is recorded with it. */
 void emit(struct events *events, const struct event_type *type, const struct port *about,

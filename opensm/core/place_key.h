@@ -11,17 +11,18 @@ struct place_key {
 	uint8_t bytes[PLACE_KEY_SIZE];
 };
 
-static inline struct place_key place_key(const struct port *port)
+static inline struct place_key place_key(uint64_t node_guid, unsigned port)
 {
 	struct place_key key = { 0 };
 
-	wire_set(key.bytes, PLACE_NODE_GUID, port->node->guid);
-	wire_set(key.bytes, PLACE_PORT, port->number);
+	wire_set(key.bytes, PLACE_NODE_GUID, node_guid);
+	wire_set(key.bytes, PLACE_PORT, port);
 	return key;
 }
 
 /* The `key` and `key_size` arguments. */
-#define PLACE_KEY(port) place_key(port).bytes, PLACE_KEY_SIZE
+#define PLACE_KEY(port) PLACE_KEY_AT((port)->node->guid, (port)->number)
+#define PLACE_KEY_AT(node_guid, port) place_key(node_guid, port).bytes, PLACE_KEY_SIZE
 
 /* Zeros if the key is no such key. */
 static inline struct event_place ledger_key_place(const struct ledger_record *record)

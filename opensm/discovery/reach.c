@@ -14,6 +14,7 @@ void route_through(struct port *port, struct port *from)
 	end->route.exit_port = via ? from->number : 0;
 	end->hops = via ? via->hops + 1 : 0;
 	end->reachable = true;
+	end->cut_off = port->node->forgotten = false;
 }
 
 void find_routes(struct discovery *discovery)
@@ -49,6 +50,10 @@ static void forget_port_link(struct discovery *discovery, struct port *port)
 	sm_retire_port(discovery->sm, port);
 	if (port->peer && port_reachable(port->peer))
 		link_block(discovery, port->peer, BLOCK_TOO_FAR);
+	if (port->peer && !port->node->sw)
+		port->end->cut_off = true;
+	if (port->peer && !port->peer->node->sw)
+		port->peer->end->cut_off = true;
 	fabric_unlink(discovery->sm->fabric, port);
 	port_forget(port);
 	wire_set(port->info, PI_STATE, PORT_DOWN);
@@ -134,8 +139,9 @@ static void forget_the_long_gone(struct sm *sm)
 		struct node *node = nodes->pdata[i];
 
 		if (!node->present && !node->scan->requested && smp_queue_idle(&node->queue) &&
-		    now_ms - node->scan->left_ms >
-			    (node->scan->guid_reused ? CROWDED_ABSENCE_MS : absence_ms))
+		    (node->forgotten ||
+		     now_ms - node->scan->left_ms >
+			     (node->scan->guid_reused ? CROWDED_ABSENCE_MS : absence_ms)))
 			fabric_remove_node(sm->fabric, i);
 	}
 }

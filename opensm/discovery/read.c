@@ -33,6 +33,19 @@ static void doubt_the_way(struct discovery *discovery, struct port *end)
 				discover_near_fault(discovery, port->peer);
 }
 
+/* Its NodeInfo may be all that a node answers, so no later probe would report this. */
+static void block_way_in(struct discovery *discovery, struct port *upstream, enum port_block why)
+{
+	struct node *node = upstream->peer->node;
+
+	link_block(discovery, upstream, why);
+	for_each_port (port, node)
+		if (port->peer)
+			return;
+	node->read_failures = 0;
+	discovery_report_block(discovery, upstream);
+}
+
 static void give_up_for_now(struct pass *pass, struct port *port, enum port_block why)
 {
 	struct discovery *discovery = pass->arg;
@@ -50,7 +63,7 @@ static void give_up_for_now(struct pass *pass, struct port *port, enum port_bloc
 		return;
 	}
 	if (node->read_failures == FAILURES_PER_LINK && upstream && upstream->peer)
-		link_block(discovery, upstream, why);
+		block_way_in(discovery, upstream, why);
 	else
 		doubt_the_way(discovery, end);
 	discover_node(discovery, node, CHECK_IDENTITY);

@@ -10,6 +10,7 @@
 #include "mcast/groups.h"
 #include "monitor/lost_routes.h"
 #include "monitor/monitor.h"
+#include "monitor/replacements.h"
 #include "monitor/shared_events.h"
 #include "sa/sa.h"
 #include "sweep/sweeper.h"
@@ -68,6 +69,7 @@ static void published(struct sm *sm)
 /* Registrations of absent ports go before the ledger is declared complete. */
 static void settled(struct sm *sm)
 {
+	replacements_on_settled(sm, parts(sm)->history);
 	if (sm->config->observe) {
 		monitor_on_settled(parts(sm)->monitor);
 		tell_observers(sm, settled);

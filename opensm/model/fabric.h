@@ -68,6 +68,7 @@ struct end_port {
 	uint8_t hops;
 	uint8_t state;		  /* enum end_port_state */
 	bool reachable : 1;	  /* by directed route */
+	bool cut_off : 1;	  /* it went with its switch, so no loss of its link was seen */
 	bool routes_released : 1; /* it is away, and no routes are kept for its return */
 	bool m_key_unknown : 1;	  /* it takes none of the keys that it may be sent */
 	bool reorders : 1;	  /* it takes packets out of order, by its last answer */
@@ -169,6 +170,7 @@ struct node {
 	uint8_t port_count;
 	bool present : 1;	/* one of its ports is reachable */
 	bool was_present : 1;	/* at the end of the last discovery */
+	bool forgotten : 1;	/* it is absent, and the next discovery removes it */
 	bool needs_setup : 1;	/* see node_request_setup() */
 	uint8_t plane_signs;	/* sweep/planes.h */
 	uint8_t read_failures;	/* Gets in a row that went unanswered */

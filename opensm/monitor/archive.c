@@ -14,9 +14,11 @@ static const char schema[] =
 	"PRAGMA cache_size = -256; PRAGMA wal_autocheckpoint = 256;"
 	"CREATE TABLE IF NOT EXISTS events (number INTEGER PRIMARY KEY, wall_ms INTEGER,"
 	" severity INTEGER, node INTEGER, port INTEGER, peer INTEGER, peer_port INTEGER,"
-	" type TEXT, text TEXT)";
+	" type TEXT, text TEXT);"
+	/* A table of its own, since version 0.2.0 cannot write to one with more columns. */
+	"CREATE TABLE IF NOT EXISTS sums (number INTEGER PRIMARY KEY, count INTEGER)";
 
-enum column { NUMBER, WALL_MS, SEVERITY, NODE, PORT, PEER, PEER_PORT, TYPE, TEXT };
+enum column { NUMBER, WALL_MS, SEVERITY, NODE, PORT, PEER, PEER_PORT, TYPE, TEXT, COUNT };
 
 struct archive {
 	char *path;
@@ -31,6 +33,7 @@ struct past_event *past_event_new(const char *type, const char *text)
 
 	g_stpcpy(after_text, type);
 	event->type = after_text;
+	event->count = 1;
 	return event;
 }
 
@@ -99,6 +102,7 @@ static struct past_event *read_event(sqlite3_stmt *row)
 	event->places[0].port = sqlite3_column_int(row, PORT);
 	event->places[1].node_guid = sqlite3_column_int64(row, PEER);
 	event->places[1].port = sqlite3_column_int(row, PEER_PORT);
+	event->count = MAX(sqlite3_column_int(row, COUNT), 1);
 	return event;
 }
 
@@ -107,10 +111,11 @@ static bool read_events(struct archive *archive, GPtrArray *events)
 	sqlite3_stmt *query;
 	int step;
 
-	if (sqlite3_prepare_v2(archive->db,
-			       "SELECT * FROM events WHERE number > max(0,"
-			       " (SELECT max(number) FROM events) - ?) ORDER BY number",
-			       -1, &query, NULL) != SQLITE_OK)
+	if (sqlite3_prepare_v2(
+		    archive->db,
+		    "SELECT * FROM events LEFT JOIN sums USING (number) WHERE number > max(0,"
+		    " (SELECT max(number) FROM events) - ?) ORDER BY number",
+		    -1, &query, NULL) != SQLITE_OK)
 		return false;
 	sqlite3_bind_int(query, 1, HISTORY_CAPACITY);
 	while ((step = sqlite3_step(query)) == SQLITE_ROW)
@@ -157,6 +162,17 @@ static bool write_event(sqlite3_stmt *insert, const struct past_event *event)
 	return sqlite3_step(insert) == SQLITE_DONE && sqlite3_reset(insert) == SQLITE_OK;
 }
 
+static bool write_count(struct archive *archive, const struct past_event *event)
+{
+	if (event->count == 1)
+		return true;
+
+	g_autofree char *sql = g_strdup_printf("REPLACE INTO sums VALUES (%" PRIu64 ", %u)",
+					       event->number, event->count);
+
+	return execute(archive, sql);
+}
+
 bool archive_save(struct archive *archive, const GPtrArray *events, GError **error)
 {
 	sqlite3_stmt *insert = NULL;
@@ -166,11 +182,13 @@ bool archive_save(struct archive *archive, const GPtrArray *events, GError **err
 				   -1, &insert, NULL) == SQLITE_OK;
 
 	for (guint i = 0; good && i < events->len; i++)
-		good = write_event(insert, events->pdata[i]);
+		good = write_event(insert, events->pdata[i]) &&
+		       write_count(archive, events->pdata[i]);
 	sqlite3_finalize(insert);
 
 	g_autofree char *finish = g_strdup_printf(
-		"DELETE FROM events WHERE number <= (SELECT max(number) FROM events) - %d; COMMIT",
+		"DELETE FROM events WHERE number <= (SELECT max(number) FROM events) - %d;"
+		"DELETE FROM sums WHERE number < (SELECT min(number) FROM events); COMMIT",
 		HISTORY_CAPACITY);
 
 	return (good && execute(archive, finish)) || fail(archive, error);

@@ -6,24 +6,34 @@
 #include "monitor/monitor.h"
 
 enum { SAVE_GAP_MS = 50, RETRY_GAP_MS = 30 * 1000, HOUR_MS = 60 * 60 * 1000 };
-enum { DROPS_KEPT = 1000, ACTION_MS = 5000, TAKEOVER_MS = 5000 };
+enum { EXACT_TIMES = 100, MINUTE_MS = 60 * 1000, ACTION_MS = 5000, TAKEOVER_MS = 5000 };
 
 static const struct event_type started = { "started", SEVERITY_INFO };
 static const struct event_type stopped = { "stopped", SEVERITY_INFO };
 static const struct event_type history_unsaved = { "history_unsaved", SEVERITY_WARNING };
 static const struct event_type history_lost = { "history_lost", SEVERITY_WARNING };
 const struct event_type counters_cleared = { "counters_cleared", SEVERITY_INFO };
+const struct event_type forgotten = { "forgotten", SEVERITY_INFO };
+const struct event_type node_replaced = { "node_replaced", SEVERITY_INFO };
+
+struct drop_time {
+	uint64_t wall_ms;
+	unsigned count;
+};
 
 struct drop_log {
 	struct event_place place, peer;
 	struct past_event *last;
 	unsigned asked;
-	GArray *times_ms; /* of uint64_t, oldest first */
+	GArray *times; /* of struct drop_time, oldest first */
 };
 
 struct history {
 	struct loop *loop;
 	struct events *events;
+	const struct fabric *fabric;
+	GHashTable *held; /* a set of past events, by type and place */
+	bool recabled;
 	struct past_event *ring[HISTORY_CAPACITY];
 	uint64_t first, end;
 	GArray *counts;
@@ -54,12 +64,25 @@ gboolean place_equal(const void *a, const void *b)
 	return one->node_guid == other->node_guid && one->port == other->port;
 }
 
+static guint held_hash(const void *event)
+{
+	return place_hash(((const struct past_event *)event)->places);
+}
+
+static gboolean held_equal(const void *a, const void *b)
+{
+	const struct past_event *one = a, *other = b;
+
+	return place_equal(one->places, other->places) && one->severity == other->severity &&
+	       g_str_equal(one->type, other->type);
+}
+
 static void free_drop_log(void *arg)
 {
 	struct drop_log *log = arg;
 
 	g_atomic_rc_box_release(log->last);
-	g_array_unref(log->times_ms);
+	g_array_unref(log->times);
 	g_free(log);
 }
 
@@ -83,26 +106,55 @@ static gboolean is_cleared(void *place, void *value, void *scope)
 	return covers(scope, &log->place) || covers(scope, &log->peer);
 }
 
-static void note_drop(struct history *history, struct past_event *event, unsigned end, bool asked)
+/* Its neighbours keep their last drop, so that a cable which has not been moved over is missed. */
+static gboolean pass_to_replacement(void *place, void *value, void *arg)
+{
+	const struct event_place *nodes = arg;
+	struct drop_log *log = value;
+
+	if (log->peer.node_guid == nodes[0].node_guid) {
+		log->peer.node_guid = nodes[1].node_guid;
+		for_each_element (const struct drop_time, time, log->times)
+			log->asked += time->count;
+		g_array_set_size(log->times, 0);
+	}
+	return log->place.node_guid == nodes[0].node_guid;
+}
+
+/* Past EXACT_TIMES, the drops of one minute share an entry, so a day's worth always fits. */
+static void add_times(GArray *times, uint64_t wall_ms, unsigned count)
+{
+	struct drop_time *all = (struct drop_time *)times->data;
+	guint lapsed = 0;
+
+	if (times->len >= EXACT_TIMES && all[times->len - 1].wall_ms + MINUTE_MS > wall_ms) {
+		all[times->len - 1].count += count;
+		return;
+	}
+	while (lapsed < times->len && all[lapsed].wall_ms + TROUBLE_MEMORY_MS < wall_ms)
+		lapsed++;
+	g_array_remove_range(times, 0, lapsed);
+	g_array_append_vals(times, &(struct drop_time){ wall_ms, count }, 1);
+}
+
+static void note_drops(struct history *history, struct past_event *event, unsigned end,
+		       unsigned count, bool asked)
 {
 	struct drop_log *log = g_hash_table_lookup(history->drop_logs, &event->places[end]);
 
 	if (!log) {
 		log = g_new0(struct drop_log, 1);
 		log->place = event->places[end];
-		log->times_ms = g_array_new(false, false, sizeof(uint64_t));
+		log->times = g_array_new(false, false, sizeof(struct drop_time));
 		g_hash_table_insert(history->drop_logs, &log->place, log);
 	} else {
 		g_atomic_rc_box_release(log->last);
 	}
 	log->last = g_atomic_rc_box_acquire(event);
 	log->peer = event->places[!end];
-	log->asked += asked;
-	if (asked)
-		return;
-	if (log->times_ms->len == DROPS_KEPT)
-		g_array_remove_index(log->times_ms, 0);
-	g_array_append_val(log->times_ms, event->wall_ms);
+	log->asked += asked ? count : 0;
+	if (!asked)
+		add_times(log->times, event->wall_ms, count);
 }
 
 static bool was_asked_for(struct history *history, const struct past_event *drop)
@@ -115,9 +167,30 @@ static bool was_asked_for(struct history *history, const struct past_event *drop
 	return true;
 }
 
-static void track_drops(struct history *history, struct past_event *event)
+static void note_link_up(struct history *history, const struct past_event *event)
 {
-	if (!strcmp(event->type, counters_cleared.name)) {
+	for (unsigned end = 0; end < G_N_ELEMENTS(event->places); end++) {
+		const struct drop_log *log =
+			g_hash_table_lookup(history->drop_logs, &event->places[end]);
+
+		history->recabled |= log && log->peer.node_guid != event->places[!end].node_guid;
+	}
+}
+
+/* `count` is how many times it has happened that have not been tracked yet. */
+static void track_drops(struct history *history, struct past_event *event, unsigned count)
+{
+	bool replaced = !strcmp(event->type, node_replaced.name);
+	bool forgot = !strcmp(event->type, forgotten.name);
+	struct node *node = fabric_node(history->fabric, event->places[0].node_guid);
+
+	if (node && (replaced || forgot))
+		node->forgotten = !node->present;
+	if (replaced)
+		g_hash_table_foreach_remove(history->drop_logs, pass_to_replacement, event->places);
+	if (!strcmp(event->type, "link_up"))
+		note_link_up(history, event);
+	if (forgot || !strcmp(event->type, counters_cleared.name)) {
 		g_hash_table_foreach_remove(history->drop_logs, is_cleared, event->places);
 		history->cleared_ms = event->wall_ms;
 	}
@@ -131,11 +204,12 @@ static void track_drops(struct history *history, struct past_event *event)
 		history->pruned_ms = event->wall_ms;
 		g_hash_table_foreach_remove(history->drop_logs, has_lapsed, &event->wall_ms);
 	}
-	bool asked = was_asked_for(history, event);
+	/* What is drained drops with an event that is no warning. */
+	bool asked = was_asked_for(history, event) || event->severity == SEVERITY_INFO;
 
 	for (unsigned end = 0; end < G_N_ELEMENTS(event->places); end++)
 		if (event->places[end].node_guid)
-			note_drop(history, event, end, asked);
+			note_drops(history, event, end, count, asked);
 }
 
 struct drops history_drops(const struct history *history, const struct port *port)
@@ -152,13 +226,29 @@ struct drops history_drops(const struct history *history, const struct port *por
 			       .cleared_ms = history->cleared_ms };
 	uint64_t now_ms = loop_wall_ms(history->loop);
 
-	for (guint i = 0; i < log->times_ms->len; i++) {
-		uint64_t then_ms = g_array_index(log->times_ms, uint64_t, i);
-
-		drops.in_hour += then_ms + HOUR_MS >= now_ms;
-		drops.in_day += then_ms + TROUBLE_MEMORY_MS >= now_ms;
+	for_each_element (const struct drop_time, time, log->times) {
+		drops.in_hour += time->wall_ms + HOUR_MS >= now_ms ? time->count : 0;
+		drops.in_day += time->wall_ms + TROUBLE_MEMORY_MS >= now_ms ? time->count : 0;
 	}
+	drops.recent = log->last->wall_ms + TROUBLE_MEMORY_MS >= now_ms;
 	return drops;
+}
+
+GArray *history_recabled(struct history *history)
+{
+	if (!history->recabled)
+		return NULL;
+
+	GArray *cables = g_array_new(false, false, sizeof(struct dropped_cable));
+	g_autoptr(GList) logs = g_hash_table_get_values(history->drop_logs);
+
+	history->recabled = false;
+	for (const GList *at = logs; at; at = at->next) {
+		const struct drop_log *log = at->data;
+
+		g_array_append_vals(cables, &(struct dropped_cable){ log->place, log->peer }, 1);
+	}
+	return cables;
 }
 
 static void append(struct history *history, struct past_event *event)
@@ -171,7 +261,8 @@ static void append(struct history *history, struct past_event *event)
 	}
 	event->number = history->end++;
 	*slot = event;
-	track_drops(history, event);
+	if (event->copied || !g_hash_table_remove(history->held, event))
+		track_drops(history, event, event->count);
 }
 
 static void count(struct history *history, const struct event_type *type)
@@ -204,7 +295,8 @@ static bool repeats_other_manager(const struct history *history, const struct pa
 
 void history_add(struct history *history, struct past_event *event)
 {
-	if (repeats_other_manager(history, event)) {
+	if (event->count == 1 && repeats_other_manager(history, event)) {
+		g_hash_table_remove(history->held, event);
 		g_atomic_rc_box_release(event);
 		return;
 	}
@@ -212,20 +304,41 @@ void history_add(struct history *history, struct past_event *event)
 	plan_save(history);
 }
 
+static struct past_event *past_event_of(const struct event *event)
+{
+	struct past_event *past = past_event_new(event->type->name, event->text);
+
+	past->wall_ms = event->last_ms ?: event->wall_ms;
+	past->count = event->sum ?: 1;
+	past->severity = event->type->severity;
+	memcpy(past->places, event->places, sizeof(past->places));
+	return past;
+}
+
 static void record(void *arg, const struct event *event)
 {
 	struct history *history = arg;
 
+	if (!event->sum)
+		count(history, event->type);
+	if (event->type->severity != SEVERITY_DEBUG)
+		history_add(history, past_event_of(event));
+}
+
+/* It counts at once, and is numbered when it has been summed up. */
+static void record_held(void *arg, const struct event *event)
+{
+	struct history *history = arg;
+	struct past_event *past = past_event_of(event);
+
 	count(history, event->type);
-	if (event->type->severity == SEVERITY_DEBUG)
-		return;
+	track_drops(history, past, 1);
+	g_hash_table_add(history->held, past);
+}
 
-	struct past_event *past = past_event_new(event->type->name, event->text);
-
-	past->wall_ms = event->wall_ms;
-	past->severity = event->type->severity;
-	memcpy(past->places, event->places, sizeof(past->places));
-	history_add(history, past);
+GList *history_held(const struct history *history)
+{
+	return g_hash_table_get_keys(history->held);
 }
 
 static void gather_batch(struct history *history)
@@ -292,6 +405,9 @@ struct history *history_open(struct sm *sm)
 
 	history->loop = sm->loop;
 	history->events = sm->events;
+	history->fabric = sm->fabric;
+	history->held = g_hash_table_new_full(held_hash, held_equal, g_atomic_rc_box_release, NULL);
+	history->recabled = true; /* perhaps while no manager ran */
 	history->first = history->end = 1;
 	history->counts = g_array_new(false, false, sizeof(struct event_count));
 	history->drop_logs = g_hash_table_new_full(place_hash, place_equal, NULL, free_drop_log);
@@ -301,6 +417,7 @@ struct history *history_open(struct sm *sm)
 		load(history, &error);
 	}
 	events_listen(sm->events, record, history);
+	events_listen_to_held(sm->events, record_held, history);
 	emit(sm->events, &started, NULL, "ibsmd " IBSMD_VERSION " started on port 0x%016" PRIx64,
 	     sm->transport->port_guid);
 	if (error)
@@ -313,6 +430,8 @@ void history_close(struct history *history)
 {
 	if (history->batch)
 		loop_drain(history->loop);
+	events_sum_up(history->events);
+	events_listen_to_held(history->events, NULL, NULL);
 	emit(history->events, &stopped, NULL, "ibsmd stopped");
 	events_unlisten(history->events, record, history);
 	if (history->archive) {
@@ -325,6 +444,7 @@ void history_close(struct history *history)
 		g_atomic_rc_box_release(history->ring[at % HISTORY_CAPACITY]);
 	timer_free(history->saver);
 	g_hash_table_unref(history->drop_logs);
+	g_hash_table_unref(history->held);
 	g_array_unref(history->counts);
 	g_free(history);
 }

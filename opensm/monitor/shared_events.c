@@ -16,7 +16,8 @@ enum {
 	EVENT_NUMBER = WIRE_BYTES(8, 8),
 	EVENT_WALL_MS = WIRE_BYTES(16, 8),
 	EVENT_SEVERITY = WIRE_BYTES(24, 1),
-	EVENT_HEAD_SIZE = 43,
+	EVENT_COUNT = WIRE_BYTES(43, 4),
+	EVENT_HEAD_SIZE = 47,
 };
 #define EVENT_NODE(end) WIRE_BYTES(25 + 9 * (end), 8)
 #define EVENT_PORT(end) WIRE_BYTES(33 + 9 * (end), 1)
@@ -60,7 +61,8 @@ static void note_event(void *arg, const struct event *event)
 		return;
 	wire_set(head, EVENT_ORIGIN, sm->transport->port_guid);
 	wire_set(head, EVENT_NUMBER, history_end(shared->history));
-	wire_set(head, EVENT_WALL_MS, event->wall_ms);
+	wire_set(head, EVENT_WALL_MS, event->last_ms ?: event->wall_ms);
+	wire_set(head, EVENT_COUNT, event->sum);
 	wire_set(head, EVENT_SEVERITY, event->type->severity);
 	for (int end = 0; end < 2; end++) {
 		wire_set(head, EVENT_NODE(end), event->places[end].node_guid);
@@ -150,6 +152,7 @@ void shared_events_on_record_changed(struct shared_events *shared,
 	struct past_event *event = past_event_new(type, text);
 
 	event->copied = true;
+	event->count = MAX(wire_get(head, EVENT_COUNT), 1);
 	event->number = wire_get(head, EVENT_NUMBER);
 	event->wall_ms = wire_get(head, EVENT_WALL_MS);
 	event->severity = MIN(wire_get(head, EVENT_SEVERITY), SEVERITY_INFO);

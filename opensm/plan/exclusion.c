@@ -152,6 +152,8 @@ void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped,
 		if (!ends[i])
 			return;
 	}
+	if (drain_covers(sm, places))
+		return;
 	for (int i = 0; i < 2 && dropped; i++)
 		note_drop(sm, ends[i], sweep);
 	if (!ends[0]->node->sw || !ends[1]->node->sw || !sm->config->flap_damping ||
@@ -161,6 +163,14 @@ void flaps_note(struct sm *sm, const struct event_place places[2], bool dropped,
 		damp(sm, ends, places);
 	else
 		note_return(sm, ends, sweep);
+}
+
+void flaps_forget(struct sm *sm, struct port *port)
+{
+	if (sm->state == SM_MASTER)
+		ledger_delete(sm->ledger, LEDGER_DAMPED, PLACE_KEY(port));
+	if (find_flaps(port))
+		g_clear_pointer(&port->node->flaps->pdata[port->number], g_free);
 }
 
 /* The switches, in sets that cables have joined: union-find with path halving. */
@@ -228,6 +238,24 @@ bool drain_is_set(const struct sm *sm, const struct port *port)
 	return has_record(sm, LEDGER_DRAINED, port) || has_record(sm, LEDGER_DRAINED, port->peer);
 }
 
+bool drain_covers(const struct sm *sm, const struct event_place ends[2])
+{
+	for (int i = 0; i < 4 && ledger_count(sm->ledger, LEDGER_DRAINED); i++)
+		if (ledger_get(sm->ledger, LEDGER_DRAINED,
+			       PLACE_KEY_AT(ends[i / 2].node_guid, i % 2 ? ends[i / 2].port : 0), NULL))
+			return true;
+	return false;
+}
+
+bool drains_forget(struct sm *sm, struct event_place place)
+{
+	size_t drains = ledger_count(sm->ledger, LEDGER_DRAINED);
+
+	for (unsigned port = place.port; port <= (place.port ?: UINT8_MAX); port++)
+		ledger_delete(sm->ledger, LEDGER_DRAINED, PLACE_KEY_AT(place.node_guid, port));
+	return ledger_count(sm->ledger, LEDGER_DRAINED) < drains;
+}
+
 /* Why the routes cannot leave a cable or switch; NULL if they can. */
 static const char *drain_obstacle(const struct sm *sm, const struct port *place)
 {
@@ -257,8 +285,23 @@ bool drain_check(struct sm *sm, const struct port *port, GError **error)
 	return !obstacle;
 }
 
+/* Whoever asks for a cable back vouches for it. */
+static void end_damping(struct sm *sm, const struct port *place)
+{
+	for_each_port (port, place->node) {
+		struct port *ends[] = { port, port->peer };
+
+		if (!touches(port, place) || !port_is_trunk(port) || !hold_on(sm, ends))
+			continue;
+		flaps_forget(sm, ends[0]);
+		flaps_forget(sm, ends[1]);
+	}
+}
+
 bool drain_set(struct sm *sm, struct port *port, bool drain, GError **error)
 {
+	if (!drain)
+		end_damping(sm, port);
 	if (drain == drain_is_set(sm, port))
 		return true;
 	if (drain && !drain_check(sm, port, error))

@@ -76,9 +76,11 @@ static bool learn_lids(struct sweeper *sweeper)
 {
 	struct sm *sm = sweeper->sm;
 
-	if (sm->state != SM_STANDBY || !ledger_count(sm->ledger, LEDGER_ROUTING))
+	if (sm->state != SM_STANDBY)
 		return false;
 	lids_observe(sm, sweeper->sweep.nodes);
+	if (!ledger_count(sm->ledger, LEDGER_ROUTING))
+		return false;
 	vports_load(sm);
 	for_each_node (node, sm->fabric)
 		if (node->present && node->sw && !node->ports[0].end->own.lid)

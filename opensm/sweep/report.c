@@ -10,6 +10,11 @@ static const struct event_type change_events[] = {
 	[SWITCH_LEFT] = { "switch_down", SEVERITY_WARNING, RATE_LIMITED },
 	[SWITCH_CAME] = { "switch_up", SEVERITY_INFO, RATE_LIMITED },
 };
+/* The same types, but no warnings: what is drained is expected to go down. */
+static const struct event_type drained_events[] = {
+	[LINK_WENT_DOWN] = { .name = "link_down", SEVERITY_INFO, RATE_LIMITED },
+	[SWITCH_LEFT] = { .name = "switch_down", SEVERITY_INFO, RATE_LIMITED },
+};
 static const struct event_type up_event = { "subnet_up", SEVERITY_INFO };
 static const struct event_type incomplete_event = { "subnet_incomplete", SEVERITY_WARNING,
 						    RATE_LIMITED };
@@ -20,6 +25,7 @@ struct report {
 	struct sm *sm;
 	struct sweeper_status *status;
 	GArray *changes, *blocked;
+	guint certain; /* of the changes: the rest were found while we may have been replaced */
 	uint64_t since_us, moved;
 	char *missing;
 };
@@ -55,6 +61,8 @@ void report_change(struct report *report, struct change *change, uint64_t since_
 	if (!report->changes->len)
 		report->since_us = since_us;
 	g_array_append_val(report->changes, *change);
+	if (ledger_standing(report->sm->ledger) != LEDGER_IN_DOUBT)
+		report->certain = report->changes->len;
 }
 
 void report_routes_moved(struct report *report, uint64_t moved)
@@ -92,7 +100,12 @@ static void log_change(struct report *report, const struct change *change, const
 		g_string_append(text, "; kept out of routing");
 	else if (!far || far->sw)
 		g_string_append(text, outcome);
-	emit_at(sm->events, &change_events[change->kind], places, "%s", text->str);
+	if ((change->kind == LINK_WENT_DOWN || change->kind == SWITCH_LEFT) &&
+	    drain_covers(sm, places))
+		emit_at(sm->events, &drained_events[change->kind], places, "%s; it is drained",
+			text->str);
+	else
+		emit_at(sm->events, &change_events[change->kind], places, "%s", text->str);
 }
 
 void report_changes(struct report *report, uint64_t repaired_us)
@@ -100,6 +113,11 @@ void report_changes(struct report *report, uint64_t repaired_us)
 	GArray *changes = report->changes;
 	g_autoptr(GString) outcome = g_string_new("; the repair is still under way");
 
+	if (ledger_standing(report->sm->ledger) == LEDGER_IN_DOUBT && !repaired_us)
+		return;
+	/* What a master finds on its return is old news, which its successor has logged. */
+	if (report->sm->state != SM_MASTER)
+		g_array_set_size(changes, report->certain);
 	if (!repaired_us && loop_now_us(report->sm->loop) - report->since_us < OVERDUE_US)
 		return;
 	if (repaired_us && changes->len) {
@@ -115,7 +133,7 @@ void report_changes(struct report *report, uint64_t repaired_us)
 	}
 	for (guint i = 0; i < changes->len; i++)
 		log_change(report, &g_array_index(changes, struct change, i), outcome->str);
-	g_array_set_size(changes, 0);
+	g_array_set_size(changes, report->certain = 0);
 	if (repaired_us) {
 		report->status->repairs += report->moved > 0;
 		report->moved = 0;
@@ -248,7 +266,7 @@ void report_observed(struct report *report)
 
 	for_each_element (const struct change, change, report->changes)
 		log_change(report, change, "");
-	g_array_set_size(report->changes, 0);
+	g_array_set_size(report->changes, report->certain = 0);
 	report_not_up(report, "some ports are not Active, or have no LID", false);
 	report->status->up = !found.counts[WITHOUT_LID] && !found.counts[NOT_ACTIVE];
 	if (report->status->up)

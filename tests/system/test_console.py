@@ -400,7 +400,7 @@ def test_reload(fabric):
     (lab.dir / "ibsmd.yaml").write_text("\nlmc: 9\n")
     assert "ibsmd.yaml:2:" in says(sm, "reload", 5)
     assert "ibsmd.yaml:2:" in says(sm, "status")
-    assert sm.ask("doctor")[0]["kind"] == "reload_refused"
+    assert "reload_refused" in [finding["kind"] for finding in sm.ask("doctor")]
 
 
 def test_metrics_port_opens_late_and_outlasts_idle_clients(fabric):

@@ -158,6 +158,7 @@ void add_tests(TCase *tests)
 	add_doctor_tests(tests);
 	add_history_tests(tests);
 	add_tenant_tests(tests);
+	add_verdict_tests(tests);
 	add_vport_tests(tests);
 	add_job_tests(tests);
 	add_key_tests(tests);

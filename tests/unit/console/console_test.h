@@ -13,6 +13,7 @@ void add_counter_tests(TCase *tests);
 void add_doctor_tests(TCase *tests);
 void add_history_tests(TCase *tests);
 void add_tenant_tests(TCase *tests);
+void add_verdict_tests(TCase *tests);
 void add_vport_tests(TCase *tests);
 void add_job_tests(TCase *tests);
 void add_key_tests(TCase *tests);
