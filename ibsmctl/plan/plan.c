@@ -87,6 +87,7 @@ static bool read_fabric(struct plan_run *planner, const json_t *request, GError 
 	planner->topology = topology_load(text_at(request, "file"), error);
 	if (!planner->topology)
 		return false;
+	planner->topology->keeps_lids = planner->tables; /* which may name LIDs alone */
 	for (size_t i = 0; i < json_array_size(failures); i++) {
 		const char *text = json_string_value(json_array_get(failures, i));
 

@@ -40,8 +40,10 @@ struct topology {
 	uint32_t node_count;
 	uint32_t port_count;
 	uint32_t unrated_cables; /* no rate was given: they got the commonest of the others */
-	/* From `ibnetdiscover -p`, which has no node GUIDs: each adapter port is a node. */
+	/* From `ibnetdiscover -p` or `iblinkinfo`, with no node GUIDs: each adapter port is a node.
+	 */
 	bool ports_only;
+	bool keeps_lids; /* write: plan_offline() keeps those of the file where it can */
 	GHashTable *by_guid;
 };
 

@@ -325,11 +325,30 @@ bool names_yaml(const char *path)
 	return same_word(dot, ".yaml") || same_word(dot, ".yml");
 }
 
+/* The unit's ProtectSystem=strict leaves it these folders. Started by hand, ibsmd may have more. */
+static void warn_of_log_folder(struct builder *builder, const char *log)
+{
+	static const char *const writable[] = { "/var/log/ibsmd/", "/var/lib/ibsmd/", "/run/ibsmd/",
+						"/dev/" };
+	const char *place = builder_origin(builder, "log_file")->place;
+	g_autofree char *path = g_canonicalize_filename(log, "/");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(writable); i++)
+		if (g_str_has_prefix(path, writable[i]))
+			return;
+	builder_warn(
+		builder,
+		"%s: the systemd unit cannot write the log_file %s, and would log to the journal; put it in /var/log/ibsmd, or leave log_file out",
+		place, quote(log).text);
+}
+
 /* -f is one typo away from -F, and would write into the file and run without it. */
 static bool check_log_file(struct builder *builder, GError **error)
 {
 	const char *log = builder->config->log_file ?: "";
 
+	if (builder->config->action == CONFIG_CHECK && strchr(log, '/'))
+		warn_of_log_folder(builder, log);
 	return !(g_str_has_suffix(log, ".conf") || names_yaml(log)) ||
 	       fail(error, "%s: will not log into %s; a config file goes after -F",
 		    builder_origin(builder, "log_file")->place, quote(log).text);

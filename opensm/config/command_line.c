@@ -243,6 +243,10 @@ bool read_command_line(struct builder *builder, const struct invocation *invocat
 
 		if (!flag)
 			return refuse_flag(flags, word, error);
+		/* getopt takes an optional value only after '='. */
+		if (flag->row && !optarg && code >= LONG_FLAG && optind < argc &&
+		    parse_bool(argv[optind], &(bool){ false }, NULL))
+			optarg = argv[optind++];
 		if (!run_flag(builder, flag, code < LONG_FLAG, optarg, invocation->directory,
 			      error))
 			return false;

@@ -14,15 +14,25 @@ static bool parse_guids(struct builder *builder, const char *option, const char 
 	GArray **guids = option_field(option_named(option), NULL, builder->policy);
 	struct origin *origin = builder_origin(builder, option);
 	struct lines lines = { text };
+	bool may_name_groups = g_str_equal(option, "root_guids");
 
 	if (*guids)
 		return fail(error, "%s: %s are given here and in %s; keep them in one place",
 			    origin->place, option, file);
 	for (char *line; (line = next_line(&lines));) {
 		uint64_t guid = 0;
+		const char *word = next_word(&line);
 
-		if (!parse_guid(next_word(&line), &guid, error) ||
-		    !builder_count(builder, 1, error))
+		/* Some of the roots would give worse routes than none. */
+		if (may_name_groups && g_ascii_isalpha(*word) && !parse_guid(word, &guid, NULL)) {
+			builder_warn(
+				builder,
+				"%s:%u: %s is no GUID, and port groups are not read, so the file is not used; the top switches are found from the cabling",
+				file, lines.number, quote(word).text);
+			g_clear_pointer(guids, g_array_unref);
+			return true;
+		}
+		if (!parse_guid(word, &guid, error) || !builder_count(builder, 1, error))
 			return fail_in(error, file, lines.number);
 		if (!*guids)
 			*guids = g_array_new(false, false, sizeof(guid));
@@ -86,14 +96,23 @@ static bool add_name(struct config *config, char *line, const char *comment, GEr
 
 bool parse_node_name_map(struct builder *builder, const char *file, char *text, GError **error)
 {
+	enum { FAULTS_NAMED = 5 };
 	struct lines lines = { text };
+	unsigned faults = 0;
 
 	builder->config->node_names =
 		g_hash_table_new_full(guid_hash, g_int64_equal, g_free, g_free);
 	builder->config->node_locations =
 		g_hash_table_new_full(guid_hash, g_int64_equal, g_free, g_free);
-	for (char *line; (line = next_line(&lines));)
-		if (!add_name(builder->config, line, lines.comment, error))
-			return fail_in(error, file, lines.number);
+	for (char *line; (line = next_line(&lines));) {
+		g_autoptr(GError) fault = NULL;
+
+		if (!add_name(builder->config, line, lines.comment, &fault) &&
+		    ++faults <= FAULTS_NAMED)
+			builder_warn(builder, "%s:%u: %s; the line is skipped", file, lines.number,
+				     fault->message);
+	}
+	if (faults > FAULTS_NAMED)
+		builder_warn(builder, "%s: %u more lines are skipped", file, faults - FAULTS_NAMED);
 	return true;
 }

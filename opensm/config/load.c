@@ -135,6 +135,7 @@ struct named_file {
 	const char *usual_name;
 	bool null_is_usual; /* OpenSM reads the usual file even if its key says (null) */
 	bool rare;	    /* few sites have it, so its absence is not worth a warning */
+	bool cosmetic;	    /* no fault in it is a reason to leave a fabric down */
 };
 
 /* A generated opensm.conf names files whether or not the site has them. */
@@ -216,7 +217,7 @@ static bool read_named_files(struct builder *builder, GError **error)
 			  builder_origin(builder, "qos.policy_file")->source >= FROM_YAML,
 		  "qos-policy.conf" },
 		{ "node_name_map", &config->node_name_map, parse_node_name_map, true,
-		  "ib-node-name-map", true },
+		  "ib-node-name-map", true, .cosmetic = true },
 		{ "prefix_routes_file", &builder->prefix_routes_file, parse_prefix_routes, true,
 		  "prefix-routes.conf", .rare = true },
 		{ "root_guid_file", &builder->root_guid_file, parse_root_guids, true },
@@ -231,9 +232,14 @@ static bool read_named_files(struct builder *builder, GError **error)
 	    !choose(builder, "qos.policy_file", &builder->qos_policy_file,
 		    config->provenance->qos_rules_from, "QoS rules", error))
 		return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
-		if (!read_named(builder, &files[i], error))
+	for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+		g_autoptr(GError) fault = NULL;
+
+		if (!read_named(builder, &files[i], files[i].cosmetic ? &fault : error) && !fault)
 			return false;
+		if (fault)
+			builder_warn(builder, "%s; going on without it", fault->message);
+	}
 	if (builder_routes_with(builder, "file") &&
 	    builder_origin(builder, "routing_engine")->source >= FROM_YAML &&
 	    !config->table_dump_file)

@@ -60,6 +60,15 @@ static char *from_keep_off_on(const char *text, GError **error)
 	return parse_unsigned(text, 0, 2, &value, error) ? g_strdup(words[value]) : NULL;
 }
 
+/* NVIDIA's manager takes a list. */
+static char *from_port_guids(const char *text, GError **error)
+{
+	if (!strchr(text, ','))
+		return g_strdup(text);
+	fail(error, "one ibsmd runs on one port; start one for each of these GUIDs, as ibsmd@GUID");
+	return NULL;
+}
+
 static char *from_zero_unset(const char *text, GError **error)
 {
 	return g_strdup(parse_unsigned(text, 0, 0, &(unsigned){ 0 }, NULL) ? "" : text);
@@ -89,7 +98,7 @@ const struct option_row option_rows[] = {
 	/* The port */
 	{ "guid", &type_id, CONFIG(port_guid), "0",
 	  "The GUID of the port to run on; 0 takes the first InfiniBand port with a link.",
-	  .key = "guid", .letter = 'g', .hex_flag = true, .restart = true },
+	  .key = "guid", .letter = 'g', .hex_flag = true, .translate = from_port_guids, .restart = true },
 	{ "device", &type_text, CONFIG(device), NULL,
 	  "The device to run on, such as mlx5_0.", .restart = true },
 	{ "port", &type_number, CONFIG(device_port), NULL,

@@ -264,8 +264,8 @@ char **split_engines(const char *list)
 
 bool is_foreign_engine(const char *name)
 {
-	static const char *const theirs[] = { "ar_dor",	 "ar_torus", "ar_minhop", "dfp", "dfp2",
-					      "kdor-hc", "pqft",     "chain",	  NULL };
+	static const char *const theirs[] = { "ar_dor",	 "ar_torus", "ar_minhop", "dfp",   "dfp2",
+					      "kdor-hc", "kdor-ghc", "pqft",	  "chain", NULL };
 
 	return find_word(name, theirs, NULL, NULL) >= 0;
 }

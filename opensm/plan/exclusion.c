@@ -242,7 +242,8 @@ bool drain_covers(const struct sm *sm, const struct event_place ends[2])
 {
 	for (int i = 0; i < 4 && ledger_count(sm->ledger, LEDGER_DRAINED); i++)
 		if (ledger_get(sm->ledger, LEDGER_DRAINED,
-			       PLACE_KEY_AT(ends[i / 2].node_guid, i % 2 ? ends[i / 2].port : 0), NULL))
+			       PLACE_KEY_AT(ends[i / 2].node_guid, i % 2 ? ends[i / 2].port : 0),
+			       NULL))
 			return true;
 	return false;
 }

@@ -16,6 +16,7 @@ static void model_port(struct fabric *fabric, struct port *port, const struct to
 	wire_set(port->info, PI_VL_CAP, ASSUMED_VLS_CODE);
 	wire_set(port->info, PI_OPERATIONAL_VLS, ASSUMED_VLS_CODE);
 	port->mode = port->number ? from->mode : (struct link_mode){ 4, SPEED_SDR };
+	wire_set(port->info, PI_LID, from->lid);
 	port->known = true;
 	if (port == port_owner(port)) {
 		fabric_name_port(fabric, port, from->guid);
@@ -135,6 +136,10 @@ static unsigned copy_lids(const struct fabric *fabric, struct topology *topology
 	return (hosts << lmc) + MAX(switches, (1U << lmc) - 1);
 }
 
+static void ignore_move(struct sm *sm, const struct port *port, unsigned old_lid, bool afresh)
+{
+}
+
 const struct graph *plan_offline(struct topology *topology, unsigned lmc, GError **error)
 {
 	const struct policy policy = { .lmc = lmc };
@@ -144,8 +149,8 @@ const struct graph *plan_offline(struct topology *topology, unsigned lmc, GError
 	for (uint32_t i = 0; i < topology->node_count; i++)
 		model_node(sm.fabric, topology->nodes[i]);
 
-	/* No port shows a LID, so none can move. */
-	unsigned left_without = lids_assign(&sm, sm.fabric->nodes, true, NULL, NULL);
+	unsigned left_without =
+		lids_assign(&sm, sm.fabric->nodes, !topology->keeps_lids, ignore_move, NULL);
 	unsigned needed = copy_lids(sm.fabric, topology, lmc);
 
 	if (left_without) {

@@ -1,6 +1,6 @@
 /*
- * Reads what ibnetdiscover prints: records of nodes with a line for each cabled port or, with
- * -p, a line for each port. Lines that are neither (prompts, warnings, chassis headings) are
+ * Reads what ibnetdiscover prints: records of nodes with a line for each cabled port. Other lines
+ * go to port_lists.c, and those that mean nothing there (prompts, warnings, chassis headings) are
  * skipped. Cables are plugged in at the end, when all nodes are known.
  */
 #include <errno.h>
@@ -9,52 +9,32 @@
 #include <string.h>
 
 #include "cable_list.h"
+#include "topology_reader.h"
 
-enum { NODE_PORTS_MAX = 254, LMC_LIMIT = 7, NAME_BYTES_MAX = 256 };
-enum { WIDTH_MAX = 12 };
-
-/* One end's account of a cable. */
-struct claim {
-	struct topology_node *node;
-	char *peer_id;
-	uint64_t peer_guid; /* of the far port, if given */
-	unsigned port, peer_port, line;
-	struct link_mode mode;
-};
-
-/* The key=value lines in front of a node. */
-struct preamble {
-	uint64_t vendor_id, device_id, system_guid, guid, port_guid;
-};
-
-struct topology_reader {
-	struct scanner in;
-	struct topology *topology;
-	GHashTable *by_id;
-	GArray *claims;
-	struct preamble preamble;
-	struct topology_node *node; /* whose record is open */
-	unsigned stray_line;	    /* one in that record that made no sense */
-};
+enum { LMC_LIMIT = 7 };
 
 static const struct {
-	const char *record, *list;
+	const char *record;
 	enum node_type type;
 } node_words[] = {
-	{ "Switch", "SW", NODE_SWITCH },
-	{ "Ca", "CA", NODE_CA },
-	{ "Hca", "CA", NODE_CA },
-	{ "Rt", "RT", NODE_ROUTER },
+	{ "Switch", NODE_SWITCH },
+	{ "Ca", NODE_CA },
+	{ "Hca", NODE_CA },
+	{ "Rt", NODE_ROUTER },
 };
 
-static bool scan_mode(struct scanner *in, struct link_mode *mode)
+bool scan_width(struct scanner *in, unsigned *width)
+{
+	return scan_decimal(in, width) && scan_word(in, "x") &&
+	       (*width == 1 || *width == 2 || *width == 4 || *width == 8 || *width == WIDTH_MAX);
+}
+
+bool scan_mode(struct scanner *in, struct link_mode *mode)
 {
 	struct scanner ahead = *in;
 	unsigned width;
 
-	if (!scan_decimal(&ahead, &width) || !scan_word(&ahead, "x"))
-		return false;
-	if (width != 1 && width != 2 && width != 4 && width != 8 && width != WIDTH_MAX)
+	if (!scan_width(&ahead, &width))
 		return false;
 	for (unsigned speed = 0; speed < SPEED_COUNT; speed++) {
 		if (scan_word(&ahead, speed_facts(speed)->name)) { /* FDR10 comes before FDR */
@@ -103,7 +83,7 @@ bool within_limits(const struct scanner *in, const struct topology *topology, un
 	return true;
 }
 
-static struct topology_node *add_node(struct topology_reader *reader, enum node_type type,
+struct topology_node *reader_add_node(struct topology_reader *reader, enum node_type type,
 				      const char *id, uint64_t guid, unsigned port_count,
 				      const char *name)
 {
@@ -120,15 +100,18 @@ static struct topology_node *add_node(struct topology_reader *reader, enum node_
 	return NULL;
 }
 
-/* IDs are "S-GUID", but files written by hand for ibsim use any name and may have no GUIDs. */
+/*
+ * IDs are "S-GUID", but files written by hand for ibsim use any name and may have no GUIDs. The ID
+ * goes first: ibdiagnet gives all chips of a director the chassis's GUID in switchguid=.
+ */
 static uint64_t guid_for(const struct topology_reader *reader, const char *id)
 {
-	guint64 guid = reader->preamble.guid;
+	guint64 guid;
 
-	if (guid || (strlen(id) == strlen("S-0002c903007b78b0") && id[1] == '-' &&
-		     g_ascii_string_to_unsigned(id + 2, 16, 0, UINT64_MAX, &guid, NULL)))
+	if (strlen(id) == strlen("S-0002c903007b78b0") && id[1] == '-' &&
+	    g_ascii_string_to_unsigned(id + 2, 16, 1, UINT64_MAX, &guid, NULL))
 		return guid;
-	return topology_made_up_guid(reader->topology->node_count);
+	return reader->preamble.guid ?: topology_made_up_guid(reader->topology->node_count);
 }
 
 /* 36 "S-0002c903007b78b0" # "leaf1" enhanced port 0 lid 19 lmc 0 */
@@ -149,7 +132,7 @@ static bool read_node(struct topology_reader *reader, enum node_type type, unsig
 
 	g_autofree char *key = g_ascii_strdown(id, -1);
 	struct topology_node *node =
-		add_node(reader, type, key, guid_for(reader, id), port_count, name ?: id);
+		reader_add_node(reader, type, key, guid_for(reader, id), port_count, name ?: id);
 
 	if (!node)
 		return false;
@@ -228,87 +211,6 @@ static bool read_preamble(struct topology_reader *reader)
 	return false;
 }
 
-/* One side of a line of -p: SW 19 6 0x00066a00ec002dea */
-struct listed_port {
-	enum node_type type;
-	unsigned lid, port;
-	uint64_t guid;
-	char id[sizeof("0123456789abcdef")];
-};
-
-static bool scan_listed_port(struct scanner *in, struct listed_port *end)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(node_words); i++) {
-		struct scanner ahead = *in;
-
-		if (scan_word(&ahead, node_words[i].list) && scan_decimal(&ahead, &end->lid) &&
-		    scan_decimal(&ahead, &end->port) && scan_hex(&ahead, &end->guid)) {
-			end->type = node_words[i].type;
-			g_snprintf(end->id, sizeof(end->id), "%" PRIx64, end->guid);
-			*in = ahead;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* -p gives no port counts: a node has as many as its highest port says. */
-static struct topology_node *listed_node(struct topology_reader *reader,
-					 const struct listed_port *end, const char *name)
-{
-	struct topology_node *node = g_hash_table_lookup(reader->by_id, end->id);
-
-	if (!end->port || end->port > NODE_PORTS_MAX) {
-		scan_fail(&reader->in, "ports are numbered 1 to %d, not %u", NODE_PORTS_MAX,
-			  end->port);
-		return NULL;
-	}
-	if (!node && !(node = add_node(reader, end->type, end->id, end->guid, end->port, name)))
-		return NULL;
-	topology_widen(reader->topology, node, end->port);
-
-	struct topology_port *owner = &node->ports[node->type == NODE_SWITCH ? 0 : end->port];
-
-	owner->guid = end->guid;
-	owner->lid = end->lid <= LID_UNICAST_MAX ? end->lid : 0;
-	return node;
-}
-
-/* ... 4x QDR - CA 196 1 0x001175000077ca2a ( 'leaf1' - 'node190 HCA-1' ), or ... 4x SDR 'leaf1' */
-static bool read_listed_cable(struct topology_reader *reader, const struct listed_port *near)
-{
-	static const char between[] = "' - '";
-	struct scanner *in = &reader->in;
-	struct claim claim = { .port = near->port, .line = in->line };
-	struct listed_port far = { 0 };
-
-	reader->topology->ports_only = true;
-	scan_mode(in, &claim.mode);
-	while (!scan_done(in) && *in->at != '-' && *in->at != '\'')
-		in->at++; /* a rate that ibnetdiscover could not name */
-
-	bool cabled = scan_word(in, "-");
-
-	if (cabled && (!scan_listed_port(in, &far) || !scan_word(in, "(")))
-		return scan_fail(in, "expected the far end's type, LID, port and GUID");
-
-	g_autofree char *name = scan_quoted(in, '\'', true);
-	char *split = name && cabled ? strstr(name, between) : NULL;
-
-	if (!name || (cabled && !split))
-		return scan_fail(in, "expected descriptions in quotes; was the line wrapped?");
-	if (!split)
-		return listed_node(reader, near, name);
-	*split = 0;
-	claim.node = listed_node(reader, near, name);
-	if (!claim.node || !listed_node(reader, &far, split + strlen(between)))
-		return false;
-	claim.peer_id = g_strdup(far.id);
-	claim.peer_port = far.port;
-	g_array_append_val(reader->claims, claim);
-	return true;
-}
-
 /* What the tool and its libraries write to the terminal in the middle of a dump. */
 static bool is_chatter(struct scanner *in)
 {
@@ -320,7 +222,6 @@ static bool read_line(struct topology_reader *reader)
 {
 	struct scanner *in = &reader->in;
 	const char *start = in->at;
-	struct listed_port listed;
 	uint64_t port_guid = 0;
 	unsigned number;
 
@@ -329,8 +230,11 @@ static bool read_line(struct topology_reader *reader)
 	if (scan_port(in, &number, &port_guid))
 		return read_cable(reader, number, port_guid);
 	in->at = start;
-	if (scan_listed_port(in, &listed))
-		return read_listed_cable(reader, &listed);
+
+	list_line_fn *read_listed = port_list_reader(*in);
+
+	if (read_listed)
+		return read_listed(reader);
 	for (size_t i = 0; i < G_N_ELEMENTS(node_words); i++) {
 		if (scan_word(in, node_words[i].record) && scan_decimal(in, &number))
 			return read_node(reader, node_words[i].type, number);
@@ -427,8 +331,8 @@ static bool read_all(struct topology_reader *reader)
 	reader->in.line = 0;
 	if (!reader->topology->node_count)
 		return scan_fail(&reader->in,
-				 "no nodes found; expected the output of "
-				 "`ibnetdiscover` or `ibnetdiscover -p`, or a .csv file");
+				 "no nodes found; expected the output of `ibnetdiscover` or "
+				 "`iblinkinfo`, opensm-subnet.lst, or a .csv file");
 	for (guint i = 0; i < reader->claims->len; i++)
 		if (!plug_in(reader, &g_array_index(reader->claims, struct claim, i)))
 			return false;
@@ -441,6 +345,25 @@ static void clear_claim(void *claim)
 	g_free(((struct claim *)claim)->peer_id);
 }
 
+/* A web page makes them of blanks, also within names and between quotes. NULL if there are none. */
+static char *replace_no_break_spaces(const char *text, size_t *size)
+{
+	const char *end = text + *size;
+
+	if (!*size || *size > TOPOLOGY_BYTES_MAX || !memmem(text, *size, "\xc2\xa0", 2))
+		return NULL;
+
+	char *copy = g_malloc(*size);
+
+	for (*size = 0; text < end; text++) {
+		bool is_space = end - text >= 2 && !memcmp(text, "\xc2\xa0", 2);
+
+		copy[(*size)++] = is_space ? ' ' : *text;
+		text += is_space;
+	}
+	return copy;
+}
+
 struct topology *topology_parse(const char *text, size_t size, const char *origin, GError **error)
 {
 	g_autoptr(GHashTable) by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -448,9 +371,10 @@ struct topology *topology_parse(const char *text, size_t size, const char *origi
 	struct topology_reader reader = { .topology = topology_new(),
 					  .by_id = by_id,
 					  .claims = claims };
+	g_autofree char *plain = replace_no_break_spaces(text, &size);
 
 	g_array_set_clear_func(claims, clear_claim);
-	if (scanner_init(&reader.in, text, size, origin, error) &&
+	if (scanner_init(&reader.in, plain ?: text, size, origin, error) &&
 	    (size <= TOPOLOGY_BYTES_MAX ||
 	     scan_fail(&reader.in, "larger than %d MiB", TOPOLOGY_BYTES_MAX >> 20)) &&
 	    read_all(&reader))

@@ -50,3 +50,8 @@ def test_refuses_a_file_that_is_no_dump(attempt):
     done = attempt(ROOT / "LICENSE")
     assert done.returncode
     assert "no nodes found" in done.stderr
+
+
+def test_the_manager_survives_a_class_that_nobody_serves(attempt):
+    done = attempt("-c", "ibping -c 1 -t 100 1; echo AFTER; ibsmctl status")
+    assert "100% packet loss" in done.stdout and "SUBNET UP" in done.stdout.partition("AFTER")[2]

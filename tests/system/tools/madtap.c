@@ -4,6 +4,8 @@
  * - Long SA messages. ibsim delivers only 224 bytes of a MAD; here the whole message travels
  *   through a file in $MADTAP_DIR, and arrives with ENOSPC first if the buffer is too small.
  * - A timeout for a client's latest SA request, which ibsim would leave waiting for ever.
+ * - Silence for a client's MAD of a class that nobody serves, such as ibping's. libumad2sim crashes
+ *   the process that it is delivered to.
  * - The ClientReregister capability on every port.
  * - NDR only on ports that run it. In ibsim 0.12 all claim it, so HDR links would look degraded.
  *
@@ -66,6 +68,7 @@ static typeof(umad_send) *next_send;
 static typeof(umad_recv) *next_recv;
 static typeof(umad_poll) *next_poll;
 static _Atomic uint64_t *counters; /* NULL in a client */
+static bool is_manager;
 
 static struct held {
 	ib_user_mad_t *umad;
@@ -177,18 +180,31 @@ static bool post_message(void *umad, int length, struct packet *first)
 	return !fclose(file) && written;
 }
 
+/* Only a manager asks for this. */
+int umad_get_issm_path(const char *ca_name, int portnum, char path[], int max)
+{
+	typeof(umad_get_issm_path) *next = dlsym(RTLD_NEXT, "umad_get_issm_path");
+
+	is_manager = true;
+	return next(ca_name, portnum, path, max);
+}
+
 int umad_send(int portid, int agentid, void *umad, int length, int timeout_ms, int retries)
 {
 	const struct umad_sa_packet *sa = umad_get_mad(umad);
 	bool is_sa = sa->mad_hdr.mgmt_class == UMAD_CLASS_SUBN_ADM;
+	bool is_lost = !is_manager && !is_sa && !is_smp(&sa->mad_hdr) &&
+		       sa->mad_hdr.mgmt_class != UMAD_CLASS_PERF_MGMT;
 
 	if (counters && is_smp(&sa->mad_hdr))
 		count_smp(umad_get_mad(umad));
-	if (!counters && is_sa && timeout_ms > 0) {
+	if (!counters && (is_sa || is_lost) && timeout_ms > 0) {
 		memcpy(&asked.packet, umad, umad_size() + sizeof(struct umad_hdr));
 		asked.agent = agentid;
 		asked.deadline_ns = now_ns() + 1000000ULL * timeout_ms * (retries + 1);
 	}
+	if (is_lost)
+		return 0;
 	if (length > MAD_SIZE && !(sa->rmpp_hdr.rmpp_rtime_flags & UMAD_RMPP_FLAG_ACTIVE)) {
 		errno = EINVAL;
 		return -EIO;

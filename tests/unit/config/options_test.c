@@ -221,8 +221,8 @@ START_TEST(no_error_quotes_a_key)
 		"lmc: 1\n  m-key 0xabc123",
 		"{m_key:0xabc123}",
 	};
-	static const char *const flags[] = { "-F c", "-F c.yaml",	  "-P c",	 "-QY c",
-					     "-a c", "--node-name-map c", "-R file -U c" };
+	static const char *const flags[] = { "-F c",  "-F c.yaml", "-P c",
+					     "-QY c", "-u c",	   "-R file -U c" };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
 		site_write("c", texts[i]);
@@ -232,6 +232,7 @@ START_TEST(no_error_quotes_a_key)
 
 			ck_assert_msg(!strstr(message, "abc12"), "%s: %s", flags[j], message);
 		}
+		ck_assert_ptr_null(strstr(warnings_of(site_load("--node-name-map c")), "abc12"));
 	}
 	ck_assert_ptr_null(strstr(site_refusal("--smkey0xabc123"), "abc12"));
 	ck_assert_ptr_null(strstr(site_refusal("-k 0x 0abc123"), "abc12"));
@@ -329,9 +330,10 @@ static const struct {
 	{ "-I", "", "not safe to ignore" },
 	{ "-c c", "", "ibsmctl config convert" },
 	{ "-F c -F c", "", "at most one" },
-	{ "-a c", "0x1\nspine", "c:2: 'spine' is not a GUID" },
-	{ "--node-name-map c", "0x1 \"leaf", "c:1: the name has no closing" },
-	{ "--node-name-map c", "0x1 \"a\033[2J\"", "control character" },
+	{ "-u c", "0x1\nspine", "c:2: 'spine' is not a GUID" },
+	{ "-a c", "0x1\n0xg", "c:2: '0xg' is not a GUID" },
+	{ "-F c", "guid 0x1,0x2", "one ibsmd runs on one port" },
+	{ "--flap-damping maybe", "", "unexpected argument" },
 	{ "--check-config --expected-topology nowhere", "", "nowhere" },
 };
 
@@ -342,6 +344,45 @@ START_TEST(mistakes_are_named)
 		site_write("c.yaml", mistakes[i].text);
 		assert_contains(site_refusal(mistakes[i].flags), mistakes[i].message);
 	}
+}
+END_TEST
+
+static const struct {
+	const char *flags, *text, *warning;
+} lesser_faults[] = {
+	{ "--node-name-map c", "0x1 \"leaf", "c:1: the name has no closing" },
+	{ "--node-name-map c", "0x1 \"a\033[2J\"", "control character" },
+	{ "--node-name-map nowhere", "", "nowhere: No such file or directory; going on" },
+	{ "-a c", "0x1\nspines", "c:2: 'spines' is no GUID, and port groups are not read" },
+	{ "--check-config -F c", "log_file /var/log/opensm.log", "unit cannot write" },
+	{ "--check-config -f /var/log/ibsmd/../x", "", "unit cannot write" },
+	{ "-F c", "routing_engine kdor-ghc", "kdor-ghc" },
+};
+
+START_TEST(lesser_faults_are_warned_of)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(lesser_faults); i++) {
+		site_write("c", lesser_faults[i].text);
+
+		const struct config *config = site_load(lesser_faults[i].flags);
+
+		assert_contains(warnings_of(config), lesser_faults[i].warning);
+		ck_assert_ptr_null(config->policy->routing.root_guids);
+	}
+	ck_assert_str_eq(warnings_of(site_load("--check-config -f /var/log/ibsmd/log")), "");
+	site_write("c", "<guid> \"to come\"\n0x2 \"spine\"");
+	ck_assert_str_eq(
+		g_hash_table_lookup(site_load("--node-name-map c")->node_names, &(uint64_t){ 2 }),
+		"spine");
+}
+END_TEST
+
+START_TEST(a_boolean_flag_takes_its_value_after_a_blank_too)
+{
+	const struct config *config = site_load("--flap-damping false --once --daemon true -p 3");
+
+	ck_assert(!config->flap_damping && config->once && config->background);
+	ck_assert_uint_eq(config->priority, 3);
 }
 END_TEST
 
@@ -359,4 +400,6 @@ void add_options_tests(TCase *tests)
 	tcase_add_test(tests, a_file_with_keys_that_all_may_read_is_reported);
 	tcase_add_test(tests, time_codes_survive_as_durations);
 	tcase_add_test(tests, mistakes_are_named);
+	tcase_add_test(tests, lesser_faults_are_warned_of);
+	tcase_add_test(tests, a_boolean_flag_takes_its_value_after_a_blank_too);
 }

@@ -151,7 +151,8 @@ static const char *const harmful_edits[][3] = {
 	{ "# 1\" enh", "\n1\" enh", "dump:9: the description has no closing quote" },
 	{ "31 4xNDR", "31\n4xNDR", "dump:12: expected a port of left # 1; was the line above" },
 	{ "Switch", "itch", "dump:10: a port with no Switch or Ca line" },
-	{ "caguid=0x20000020", "caguid=0x20000010", "dump:27: node 0x0000000020000010 is" },
+	{ "1 \"H-0000000020000020", "1 \"H-0000000020000010",
+	  "dump:27: node 0x0000000020000010 is" },
 };
 
 START_TEST(names_the_line_and_the_cause)
@@ -270,6 +271,85 @@ START_TEST(says_when_the_lids_run_out)
 	topology_free(topology);
 }
 
+START_TEST(tells_the_chips_of_a_director_apart)
+{
+	g_autofree char *dump = edited_sample("switchguid=0x100000b0", "switchguid=0x100000a0", 1);
+	g_autofree char *text = rewritten(dump), *expected = rewritten(sample_dump);
+
+	ck_assert_str_eq(text, expected);
+}
+
+#define LEAF_END \
+	"{ SW Ports:03 SystemGUID:a0 NodeGUID:a0 PortGUID:a0 VenID:000002C9 DevID:D2F00000 Rev:A1 {leaf {1}} LID:0013 PN:0"
+#define HOST_END(n)                                                      \
+	"{ CA-SM Ports:01 SystemGUID:" n "0 NodeGUID:" n "0 PortGUID:" n \
+	"1 VenID:0002C9 DevID:1017 Rev:A1 {h" n " \"x\"} LID:000" n " PN:01 }"
+
+/* One fabric, in each form of a list. */
+static const char *const lists[] = {
+	"SW 19 1 0xa0 4x FDR10 - CA 1 1 0x11 ( 'leaf {1}' - 'h1 \"x\"' )\n"
+	"SW 19 2 0xa0 2x HDR - CA 2 1 0x21 ( 'leaf {1}' - 'h2 \"x\"' )\n"
+	"SW 19 3 0xa0 4x SDR 'leaf {1}'\n",
+
+	"$ iblinkinfo\nSwitch: 0xa0 leaf {1}:\n"
+	" 19 1[  ] ==( 4X 10.0 Gbps (FDR10) Active/ LinkUp)==> 1 1[  ] \"h1 \"x\"\" ( )\n"
+	" 19 2[ 7] ==( 2X 53.125 Gbps Active/ LinkUp)==> 2 1[  ] \"h2 \"x\"\" (Could be FDR10)\n"
+	" 19 3[  ] ==( Down/ Polling)==> [  ] \"\" ( )\n"
+	"CA: h1 \"x\":\n 0x11 1 1[  ] ==( 4X 10.0 Gbps (FDR10) Active/ LinkUp)==> 19 1[  ] \"leaf {1}\" ( )\n"
+	"CA: h2 \"x\":\n 0x21 2 1[  ] ==( 2X 53.125 Gbps Active/ LinkUp)==> 19 2[  ] \"leaf {1}\" ( )\n",
+
+	"0xa0 \"  leaf {1}\" 19 1[  ] ==( 4X 10.0 Gbps (FDR10) Active/ LinkUp)==> 0x11 1 1[  ] \"h1\" ( )\n"
+	"0xa0 \"  leaf {1}\" 19 2[  ] ==( 2X 53.125 Gbps Active/ LinkUp)==> 0x21 2 1[  ] \"h2\" ( )\n"
+	"0xa0 \"  leaf {1}\" 19 3[  ] ==( Down/ Polling)==> [  ] \"\" ( )\n"
+	"0x11 \" h1 \"x\"\" 1 1[  ] ==( 4X 10.0 Gbps (FDR10) Active/ LinkUp)==> 0xa0 19 1[  ] \"leaf {1}\" ( )\n"
+	"0x21 \" h2 \"x\"\" 2 1[  ] ==( 2X 53.125 Gbps Active/ LinkUp)==> 0xa0 19 2[  ] \"leaf {1}\" ( )\n",
+
+	LEAF_END "1 } " HOST_END("1") " PHY=4x LOG=ACT SPD=FDR10\n" LEAF_END
+				      "2 } " HOST_END("2") " PHY=2x LOG=ACT SPD=50\n",
+};
+
+/* Each with blanks, and with no-break spaces. */
+START_TEST(reads_every_form_of_a_list)
+{
+	g_autoptr(GString) text = g_string_new(lists[_i / 2]);
+
+	g_string_replace(text, " ", _i % 2 ? "\xc2\xa0" : " ", 0);
+
+	struct topology *topology = parse(text->str);
+	const struct topology_node *leaf = topology_find(topology, 0xa0);
+	const struct topology_port *ports = leaf->ports;
+
+	ck_assert(topology->node_count == 3 && leaf->type == NODE_SWITCH && leaf->port_count == 3);
+	ck_assert_str_eq(leaf->name, "leaf {1}");
+	ck_assert(ports[0].lid == 19 && !ports[1].guid && !ports[3].peer);
+	ck_assert(ports[1].mode.width == 4 && ports[1].mode.speed == SPEED_FDR10);
+	ck_assert(ports[2].mode.width == 2 && ports[2].mode.speed == SPEED_HDR);
+	ck_assert_str_eq(ports[2].peer->name, "h2 \"x\"");
+	ck_assert(ports[2].peer->type == NODE_CA && ports[2].peer->ports[1].guid == 0x21);
+	topology_free(topology);
+}
+
+START_TEST(refuses_a_list_that_is_wrapped_or_has_no_lids)
+{
+	static const struct {
+		unsigned list;
+		const char *find, *replacement, *message;
+	} edits[] = {
+		{ 1, "LinkUp)==> 1", "LinkUp)==>\n1", "dump:3: expected the far end" },
+		{ 1, "0x11 1 1", "0x11 0 1", "use `iblinkinfo -l`" },
+		{ 1, "0x11 1 1", "0x11 19 1", "use `iblinkinfo -l`" },
+		{ 1, "Switch: 0xa0", "", "dump:3: a port with no Switch or CA line" },
+		{ 3, " VenID", "\nVenID", "dump:1: expected two ends" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(edits); i++) {
+		g_autoptr(GString) text = g_string_new(lists[edits[i].list]);
+
+		g_string_replace(text, edits[i].find, edits[i].replacement, 1);
+		assert_refused(text->str, text->len, edits[i].message);
+	}
+}
+
 void add_topology_tests(TCase *tests)
 {
 	tcase_add_test(tests, reads_nodes_and_cables);
@@ -279,6 +359,9 @@ void add_topology_tests(TCase *tests)
 	tcase_add_test(tests, refuses_what_is_no_dump);
 	tcase_add_test(tests, refuses_too_many_ports);
 	tcase_add_test(tests, reads_a_list_of_ports);
+	tcase_add_test(tests, tells_the_chips_of_a_director_apart);
+	tcase_add_loop_test(tests, reads_every_form_of_a_list, 0, 2 * G_N_ELEMENTS(lists));
+	tcase_add_test(tests, refuses_a_list_that_is_wrapped_or_has_no_lids);
 	tcase_add_test(tests, fills_in_what_a_simulator_file_leaves_out);
 	tcase_add_test(tests, numbers_hosts_by_leaf_and_then_switches);
 	tcase_add_test(tests, keeps_the_piece_with_most_hosts);
