@@ -63,10 +63,10 @@ static void write_loose_port(struct call *call, const struct port *port,
 
 	if (port->node->present && (link->health <= HEALTH_UNUSABLE || link->disabled))
 		write_cable(call, port, moved ? NULL : far, health_name(link->health));
-	else if (drops.in_day && !moved && port->node->present && reports_cable(port, far))
+	else if (drops.recent && !moved && port->node->present && reports_cable(port, far))
 		write_cable(call, port, far, drained ? "drained" : "down");
 	else if (place && !port->node->present && !place->node->present &&
-		 history_drops(history, port_owner(place)).in_day)
+		 history_drops(history, port_owner(place)).recent)
 		write_cable(call, place, port, "down"); /* cut off with its switch */
 }
 
