@@ -45,7 +45,7 @@ ibsmctl_sources = files(
   'ibsmctl/arguments.c', 'ibsmctl/cabling.c', 'ibsmctl/cli.c', 'ibsmctl/complete.c',
   'ibsmctl/daemon.c', 'ibsmctl/changes.c', 'ibsmctl/doctor.c', 'ibsmctl/each.c', 'ibsmctl/help.c',
   'ibsmctl/listings.c', 'ibsmctl/main.c', 'ibsmctl/metrics.c', 'ibsmctl/replies.c',
-  'ibsmctl/audit.c', 'ibsmctl/design.c', 'ibsmctl/survey.c',
+  'ibsmctl/audit.c', 'ibsmctl/backup.c', 'ibsmctl/design.c', 'ibsmctl/survey.c',
   'ibsmctl/shell.c', 'ibsmctl/status.c', 'ibsmctl/table.c', 'ibsmctl/top.c', 'ibsmctl/views.c',
 
   # plan and report

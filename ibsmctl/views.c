@@ -104,6 +104,10 @@ const struct view views[] = {
 	  "the fabric as ibnetdiscover text, JSON, Graphviz or for Slurm", show_topology },
 	{ "report", "[--output FILE] [--from FILE] [--job JOB] [--hosts HOSTLIST]",
 	  "one HTML page: the fabric drawn, with the findings", show_report },
+	{ "backup", "BACKUP", "save LIDs, keys, tenants and drains to a file", show_backup },
+	{ "restore", "BACKUP [--state-dir FOLDER]", "bring them back, here or on another host",
+	  show_restore },
+	{ "guid2lid", "", "the LIDs, as OpenSM's file of that name", show_partition_export },
 	{ "survey", "[--output FILE]", "device models, firmware and tested facts, for a bug report",
 	  show_survey },
 

@@ -50,6 +50,7 @@ view_fn show_each_message, show_each_listing, show_each_path;
 /* Each in a file of its name. */
 view_fn show_status, show_doctor, show_top, show_changes, show_metrics;
 view_fn show_audit, show_survey;
+view_fn show_backup, show_restore;
 command_fn help_command, complete_command;
 /* plan/plan.c and report/commands.c */
 view_fn show_plan, show_topology, show_report;

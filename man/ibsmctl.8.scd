@@ -275,6 +275,18 @@ is stored and the ports that are present hold their keys.
 	two formats are Slurm's _topology.conf_ and _topology.yaml_, and *--hosts*
 	keeps them to those hosts.
 
+*backup* _file_
+	Save the state of the master, or of a standby in step: LIDs, M_Keys,
+	tenants, drains and disabled ports. It needs the right to act.
+
+*restore* _file_ [*--state-dir* _folder_]
+	Replace the state with a backup, or with a copy of any port's store. The
+	manager must be the only one; it starts afresh, and hosts register again.
+	With *--state-dir*, no daemon is asked: the next to start there does it.
+
+*guid2lid*
+	The LIDs, as OpenSM's file of that name.
+
 *survey* [*-o*|*--output* _file_]
 	Ask every device, with Gets alone, for its model and firmware, time its
 	answers, and test the facts about NVIDIA's devices that ibsmd only infers.

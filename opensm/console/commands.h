@@ -29,6 +29,8 @@ call_step_fn show_config, do_reload, do_log_level;
 /* actions.c */
 call_step_fn do_sweep, do_sweep_switch, do_port_action, do_handover, do_priority;
 extern const struct event_type console_action;
+/* backup.c */
+call_step_fn do_backup, do_restore, show_guid2lid;
 /* forget.c */
 call_step_fn do_forget;
 /* keys.c */

@@ -25,7 +25,7 @@ commands = declare_dependency(
     'doctor_links.c', 'doctor_managers.c', 'doctor_nodes.c', 'doctor_tenants.c', 'events.c',
     'health.c', 'inventory.c', 'jobs.c', 'keys.c', 'lookup.c', 'metrics.c', 'partitions.c',
     'partition_change.c', 'partition_check.c', 'partition_export.c',
-    'forget.c', 'records.c', 'routes.c', 'settings.c',
+    'backup.c', 'forget.c', 'records.c', 'routes.c', 'settings.c',
     'status.c', 'load_cache.c', 'offload.c', 'reroute.c', 'topology.c', 'losses.c',
     'doctor_job.c', 'doctor_traffic.c', 'scope.c', 'top.c', 'changes.c', event_types, 'vports.c',
     dependencies: console_common),

@@ -10,6 +10,8 @@
 struct console_host {
 	const char *port_name; /* such as "mlx5_0 port 1" */
 	unsigned *log_level;   /* enum severity, as the log reads it; `log-level` writes it */
+	loop_fn *restart;      /* soon frees the manager and its console, and makes new ones */
+	void *arg;
 };
 
 struct console_scheduler {

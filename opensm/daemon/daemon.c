@@ -17,7 +17,7 @@
 #include "host.h"
 #include "sweep/sweeper.h"
 
-enum { EXIT_LIMIT_S = 10 };
+enum { EXIT_LIMIT_S = 10, REPLY_MS = 50 };
 
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR1 };
 
@@ -31,7 +31,7 @@ struct daemon {
 	struct port_keeper *keeper;
 	struct manager *manager; /* NULL, as is the console, while there is no port */
 	struct console *console;
-	struct timer *once;
+	struct timer *once, *restart;
 	uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
 	bool stopping;
 	bool reload_due; /* it was asked for while there was no manager */
@@ -119,6 +119,14 @@ static void detach(struct daemon *daemon, int parent)
 	process_detach(parent);
 }
 
+/* The command that asks for it is answered first. serve() does the rest. */
+static void restart_soon(void *arg)
+{
+	struct daemon *daemon = arg;
+
+	timer_start(daemon->restart, REPLY_MS);
+}
+
 static bool start_manager(struct daemon *daemon, GError **error)
 {
 	struct transport *port = port_keeper_port(daemon->keeper);
@@ -130,7 +138,9 @@ static bool start_manager(struct daemon *daemon, GError **error)
 		return false;
 
 	const struct console_host host = { .port_name = umad_transport_name(port),
-					   .log_level = log_level(daemon->log) };
+					   .log_level = log_level(daemon->log),
+					   .restart = restart_soon,
+					   .arg = daemon };
 
 	daemon->console = console_open(loop_uv(daemon->loop), daemon->manager, &host);
 	api_serve(daemon->console);
@@ -201,11 +211,13 @@ static bool run(struct daemon *daemon, const struct config *config, int parent, 
 	if (config->pid_file && pid_fd < 0)
 		return false;
 	daemon->once = timer_new(daemon->loop, stop_if_up, daemon);
+	daemon->restart = timer_new(daemon->loop, leave_loop, daemon);
 
 	bool ran = start_manager(daemon, error) && serve(daemon, parent, error);
 
 	end_manager(daemon);
 	timer_free(daemon->once);
+	timer_free(daemon->restart);
 	if (config->pid_file)
 		pid_file_remove(config->pid_file, pid_fd);
 	return ran;

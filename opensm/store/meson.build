@@ -1,1 +1,1 @@
-sm_sources += files('database.c', 'import.c', 'marker.c', 'store.c')
+sm_sources += files('backup.c', 'database.c', 'import.c', 'marker.c', 'restore.c', 'store.c')

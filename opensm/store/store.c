@@ -9,9 +9,11 @@
 
 #include "ledger/batch.h"
 #include "ledger/feed.h"
+#include "store/backup.h"
 #include "store/database.h"
 #include "store/import.h"
 #include "store/marker.h"
+#include "store/restore.h"
 
 enum { BRIEF_BATCH_BYTES = 1024 }; /* a few joins, whose hosts are waiting */
 enum { STALL_MS = 1500, FIRST_RETRY_MS = 1000, LAST_RETRY_MS = 60000 };
@@ -185,7 +187,7 @@ static void begin_anew(struct store *store)
 {
 	remove_marker(store);
 	emit(store->events, &store_replaced, NULL,
-	     "%s was deleted or changed by another program, and is written anew; stop the manager before restoring a backup",
+	     "%s was deleted or changed by another program, and is written anew; `ibsmctl restore` restores a backup",
 	     store->path);
 	feed_restart(store->feed);
 	set_state(store, is_failing(store) ? STORE_FAILED : STORE_IDLE);
@@ -288,6 +290,19 @@ static uint64_t load(struct store *store, struct ledger *ledger)
 	return batches;
 }
 
+static bool restore(struct store *store, const char *state_dir)
+{
+	g_autofree char *waiting = backup_waiting_path(state_dir);
+
+	if (g_file_test(waiting, G_FILE_TEST_EXISTS)) {
+		remove_marker(store);
+		return restore_backup(store->events, waiting, store->path);
+	}
+	if (!g_file_test(store->path, G_FILE_TEST_EXISTS))
+		report_other_store(store->events, state_dir);
+	return false;
+}
+
 struct store *store_open(struct loop *loop, struct events *events, struct ledger *ledger,
 			 const char *state_dir, const char *runtime_dir, uint64_t port_guid)
 {
@@ -304,6 +319,7 @@ struct store *store_open(struct loop *loop, struct events *events, struct ledger
 	};
 	store->marker = marker_new(store->path, runtime_dir);
 
+	bool restored = restore(store, state_dir);
 	uint64_t batches = load(store, ledger);
 
 	store->write.contents.batches = batches;
@@ -311,6 +327,8 @@ struct store *store_open(struct loop *loop, struct events *events, struct ledger
 					      &store->write.contents) :
 				 "no state is stored";
 	store->served_ms = store->write.contents.served_ms;
+	if (restored)
+		store->doubt = "a backup was restored";
 	if (store->doubt)
 		remove_marker(store);
 	timer_start(store->checker, CHECK_MS);

@@ -70,7 +70,7 @@ START_TEST(a_reader_can_change_nothing)
 				 json_is_true(at(command, "changes")) ? "denied" : "(none)");
 		denied += json_is_true(at(command, "changes"));
 	}
-	ck_assert_uint_eq(denied, 32);
+	ck_assert_uint_eq(denied, 34);
 	ck_assert_uint_eq(sim->counts.writes, 0);
 	ck_assert_int_eq(
 		number_at(ask_as(master, false, "{'command':'priority'}"), "result.priority"), 0);
