@@ -3,7 +3,10 @@
  * as its port would hand them over, and its replies are counted and dropped. Times are of the CPU,
  * and include the modelled fabric's where SMPs are sent.
  *
- *	paths [SHAPE]	(ft3:24 by default)
+ *	paths [SHAPE [SETTINGS]]	(ft3:24 by default)
+ *
+ * Lone joins come 3 ms apart, so their time includes the polls of the whole fabric that fall
+ * between them, unless the settings turn those off.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -247,7 +250,7 @@ static void time_loading(void)
 int main(int argc, char **argv)
 {
 	sim = sim_from_shape(argc > 1 ? argv[1] : "ft3:24", 1);
-	master = sim_start(sim_host(sim, 0), "");
+	master = sim_start(sim_host(sim, 0), argc > 2 ? argv[2] : "");
 
 	const char *flaw = sim_settle(sim, SETTLE_MS);
 
