@@ -107,7 +107,7 @@ struct policy_port {
 };
 
 struct path_query {
-	struct policy_port source, destination;
+	struct policy_port source, destination; /* needed only with `qos` */
 	uint64_t service_id;
 	uint16_t qos_class, pkey; /* the P_Key is that of the path, asked for or not */
 	bool has_service_id, has_qos_class, has_sl;

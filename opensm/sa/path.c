@@ -55,8 +55,10 @@ static const char *trace(const struct sm *sm, const struct endpoint *source,
 				    "they share no partition with one as a full member";
 	if (!routes_path(sm->routes, path->slid, path->dlid, &route))
 		return "the tables in force hold no route between them";
-	asked->source = sm_policy_port(sm, source);
-	asked->destination = sm_policy_port(sm, destination);
+	if (sm->policy->qos) {
+		asked->source = sm_policy_port(sm, source);
+		asked->destination = sm_policy_port(sm, destination);
+	}
 	asked->lane = route.lane;
 	asked->lanes = sm->sl_stride;
 	while (!policy_path(sm->policy, asked, &terms)) {
