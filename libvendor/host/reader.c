@@ -21,6 +21,7 @@
 enum {
 	STOP_CHECK_MS = 100,
 	STREAM_GAP_US = 200,	  /* requests closer than this are a stream */
+	TURN_US = 500,		  /* a stream is read so long in one turn of the loop */
 	SLICE = 64,		  /* MADs delivered before the rest of the loop has a turn */
 	BACKLOG_BYTES = 32 << 20, /* about 90,000 requests: two from each port of a full subnet */
 	MESSAGE_BYTES = 1 << 20,  /* a longer RMPP message is discarded */
@@ -243,26 +244,34 @@ static bool await_next(const struct reader *reader)
 	       (is_worth_waiting_for(reader) && !umad_poll(reader->port_id, linger_ms));
 }
 
-/* Once in each turn of the loop. A failure is left for the thread to find again. */
-static void read_borrowed(uv_idle_t *idle)
+/* False if the descriptor is to go back. A failure is left for the thread to find again. */
+static bool read_slice(struct reader *reader)
 {
-	struct reader *reader = idle->data;
 	struct mad_message message;
 	unsigned count = 0;
 	int result = 0;
 
-	if (!await_next(reader)) {
-		give_back(reader);
-		return;
-	}
+	if (!await_next(reader))
+		return false;
 	for (; count < SLICE && !(result = read_one(reader, &message)); count++)
 		deliver(reader, &message);
 	reader->run_mads += count;
 
 	bool flooded = count == SLICE && !serves_qp0(reader);
 
-	if (flooded || (result && result != -EAGAIN))
-		give_back(reader);
+	return !flooded && (!result || result == -EAGAIN);
+}
+
+/* Once in each turn of the loop. A turn costs more than a request, so several share one. */
+static void read_borrowed(uv_idle_t *idle)
+{
+	struct reader *reader = idle->data;
+	uint64_t end_us = loop_now_us(reader->loop) + (serves_qp0(reader) ? 0 : TURN_US);
+
+	while (read_slice(reader))
+		if (loop_has_due_timers(reader->loop) || loop_now_us(reader->loop) >= end_us)
+			return;
+	give_back(reader);
 }
 
 static void deliver_backlog(uv_async_t *bell)
