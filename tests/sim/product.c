@@ -37,7 +37,7 @@ struct cable_info {
 static void put_label(uint8_t *at, const char *text)
 {
 	memset(at, ' ', 16);
-	memcpy(at, text, strnlen(text, 16));
+	memcpy(at, text, MIN(strlen(text), 16));
 }
 
 int module_serve(const struct sim_node *node, uint32_t port, uint8_t *data)
