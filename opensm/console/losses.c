@@ -76,6 +76,7 @@ static void visit_node(struct call *call, struct node *node)
 		return; /* it is part of a switch */
 	if (!node->present)
 		write_absent_node(call, node);
+	call->cursor += g_str_hash(sm_location_of(call->sm, node->guid) ?: "") * node->guid;
 	for_each_port (port, node) {
 		uint64_t state = port->end ? port->end->own.lid : 0;
 

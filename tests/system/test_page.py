@@ -151,6 +151,23 @@ def test_live_page_needs_a_login_changes_nothing_and_has_no_key(fabric):
     assert [fetch("/ibsmd/v1/status", user)[0] for user in ("noc", USER)] == [403, 200]
 
 
+def test_live_page_has_new_locations_and_says_when_it_is_a_standby_s(fabric, tab):
+    lab = fabric(TREE)
+    (names := lab.dir / "names").write_text("")
+    sm, port = start_with_api(lab, "node_name_map: names\npriority: 5\n")
+    sm.wait_up()
+    tab.open(live(port) + "#find=rack")
+    names.write_text(f'0x{lab.switches[0][2:]} "s0" # location: rack <b>14\n')
+    sm.ask("reload")
+    tab.wait_text("details", "rack <b>14")
+    assert not tab.text("alarm")
+
+    standby, port = start_with_api(lab, host=3)
+    standby.wait_log("standing by")
+    tab.open(live(port))
+    tab.wait_text("alarm", "is a standby")
+
+
 def test_findings_have_addresses_and_markup_stays_text(fabric, tab):
     tree = shapes.build(TREE)
     tree.hosts[5].name, tree.switches[2].name, tree.switches[4].name = MARKUP
