@@ -26,8 +26,10 @@ socklen_t parse_listen_address(const char *text, struct sockaddr_storage *addres
 				  .ai_socktype = SOCK_STREAM },
 			*found;
 
-	if (getaddrinfo(loopback ? "127.0.0.1" : host, colon ? colon + 1 : text, &hints, &found))
-		return fail(error, "give a port, or a numeric address and a port");
+	if (getaddrinfo(loopback ? "127.0.0.1" : host, colon ? colon + 1 : text, &hints, &found)) {
+		fail(error, "give a port, or a numeric address and a port");
+		return 0;
+	}
 
 	socklen_t size = found->ai_addrlen;
 
