@@ -32,7 +32,7 @@ struct account {
 	GArray *possible; /* of struct members */
 	/* Hosts that were cut off from the master together keep the keys that they had. */
 	uint16_t stranded[MEMBERS];
-	uint16_t in_doubt; /* named by a change that was not acknowledged, so perhaps withheld */
+	uint16_t in_doubt; /* touched by a change that was not acknowledged, so perhaps withheld */
 
 	/* The change under way. There is one at most, so that their order is known. */
 	struct tenant_request *request;
@@ -199,6 +199,10 @@ static void change_ended(void *arg)
 		      "%s", error->message);
 	account->test->acknowledged += !error;
 	account->in_doubt |= error ? account->named : 0;
+	for_each_element (const struct members, members, account->possible)
+		if (error && (account->request->change.replaces ||
+			      account->request->change.action == TENANT_DELETE))
+			account->in_doubt |= members->all;
 	if (!error && account->request->change.action == TENANT_ADD)
 		account->in_doubt &= ~account->named;
 	if (!error && account->test->run.keeps_a_ledger) {
