@@ -240,6 +240,10 @@ void adaptive_resume(struct sweeper *sweeper)
 {
 	const struct sm *sm = sweeper->sm;
 
+	/* Groups that go with tables that are only trusted could close a loop with the real ones.
+	 */
+	if (sweeper->status.reading_back)
+		return;
 	if (!sweeper->wanted && (sm->routes->groups || ledger_count(sm->ledger, LEDGER_ADAPTIVE)))
 		start_round(sweeper);
 }

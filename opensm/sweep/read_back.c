@@ -8,6 +8,7 @@
 
 #include "apply/pkeys.h"
 #include "plan/port_info.h"
+#include "sweep/adaptive.h"
 #include "sweep/light_sweep.h"
 #include "sweep/state.h"
 
@@ -137,6 +138,8 @@ static void round_ended(struct pass *pass)
 	read_back->sweeper->status.reading_back = false;
 	emit(pass->sm->events, &done_event, NULL,
 	     "the switches' tables have been read back, and are as the last master recorded");
+	if (!read_back->sweeper->status.busy && !read_back->sweeper->retry_ms)
+		adaptive_resume(read_back->sweeper);
 }
 
 static void start_round(void *arg)

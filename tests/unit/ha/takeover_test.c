@@ -148,6 +148,21 @@ START_TEST(a_master_that_was_replaced_in_a_short_stall_drops_its_writes)
 }
 END_TEST
 
+START_TEST(adaptive_routing_is_resumed_only_over_tables_that_were_read)
+{
+	with_cluster(cluster, 1);
+	sim_offer_adaptive(cluster->sim);
+
+	struct sim_manager *master = add_manager(cluster, 0, "priority: 9\nadaptive_routing: true");
+	struct sim_manager *standby = add_manager(cluster, 1, "adaptive_routing: true");
+	const struct node *leaf = standby->manager->sm.fabric->self->peer->node;
+
+	sim_kill(master);
+	ck_assert(sim_wait(cluster->sim, 5000, leaf->sw->adaptive == ADAPTIVE_OURS));
+	ck_assert_uint_eq(sim_events(standby, "read_back"), 1);
+}
+END_TEST
+
 START_TEST(a_master_that_was_cut_off_learns_before_it_leads_again)
 {
 	with_cluster(cluster, 1);
@@ -469,6 +484,7 @@ void add_takeover_tests(TCase *tests)
 	tcase_add_test(tests, a_frozen_master_notices_a_successor_that_came_and_went);
 	tcase_add_loop_test(tests, a_master_that_was_replaced_in_a_short_stall_drops_its_writes, 0,
 			    4);
+	tcase_add_test(tests, adaptive_routing_is_resumed_only_over_tables_that_were_read);
 	tcase_add_test(tests, a_master_that_was_cut_off_learns_before_it_leads_again);
 	tcase_add_test(tests, hosts_that_the_last_master_had_lost_are_asked_and_no_others);
 	tcase_add_test(tests, a_frozen_standby_delays_joins_briefly_and_knows_that_it_lags);
