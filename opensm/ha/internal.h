@@ -97,7 +97,8 @@ struct handover {
 
 struct responder {
 	uint64_t predecessor, took_over_ms; /* the GUID whose HANDOVER we last took, and when */
-	struct mad_message held_poll;	    /* see responder_release() */
+	uint32_t activity;	      /* the ActCount in its HANDOVER, which a repeat has too */
+	struct mad_message held_poll; /* see responder_release() */
 	uint8_t held_bytes[MAD_SIZE];
 };
 

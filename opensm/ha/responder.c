@@ -84,13 +84,15 @@ static bool take_handover(struct ha *ha, const struct sm_info *caller)
 	struct sm_info retired = *caller;
 
 	if (sm->state == SM_MASTER && caller->guid == ha->responder.predecessor &&
-	    now_ms - ha->responder.took_over_ms < REPEAT_MS)
+	    now_ms - ha->responder.took_over_ms < REPEAT_MS &&
+	    (!caller->is_ibsmd || caller->activity == ha->responder.activity))
 		return true; /* our reply was lost */
 	if (sm->state == SM_NOT_ACTIVE || ha->stopping || ha->handover.stage != HANDOVER_NONE)
 		return false;
 	if (sm->state == SM_STANDBY && caller->revision > sm->tenant_revision + 1)
 		return false; /* we lack changes of tenants */
 	ha->responder.predecessor = caller->guid;
+	ha->responder.activity = caller->activity;
 	ha->responder.took_over_ms = now_ms;
 	ha->master.contested |= sm->state == SM_MASTER;
 	ha_decide_soon(ha);
