@@ -12,6 +12,18 @@ bool port_info_took(const struct port *port, unsigned block, const uint8_t *sent
 	return wire_get(now, PI_STATE) >= wire_get(sent, PI_STATE);
 }
 
+/* It has turned Active since we read it, under another manager, which its clients still ask. */
+static bool was_activated_for_another(const struct answer *answer)
+{
+	const struct port *port = answer->port;
+
+	return port_state(port) != PORT_ACTIVE &&
+	       wire_get(answer->shown, PI_STATE) == PORT_ACTIVE &&
+	       !(answer->is_set && wire_get(answer->sent, PI_STATE)) &&
+	       wire_get(port->info, PI_SM_LID) !=
+		       port_endpoint(answer->pass->sm->fabric->self)->lid;
+}
+
 /* The only Get is the one that follows a refusal. */
 void port_info_answered(struct answer *answer)
 {
@@ -32,6 +44,8 @@ void port_info_answered(struct answer *answer)
 		port_doubt(answer->pass, port);
 		return;
 	}
+	if (port->end && was_activated_for_another(answer))
+		port->end->must_reregister = true;
 	port_update(answer->pass->sm->fabric, port, answer->shown);
 	if (!answer->is_set && port_state(port) == before)
 		answer->verdict = VERDICT_IGNORED;

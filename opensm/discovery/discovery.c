@@ -281,6 +281,29 @@ static void meet_ourselves(struct discovery *discovery)
 	smp_submit(discovery->sm->mad, &request);
 }
 
+static bool has_had_a_manager(const struct fabric *fabric)
+{
+	for_each_end_port (port, fabric->nodes)
+		if (lid_is_unicast(wire_get(port->info, PI_SM_LID)))
+			return true;
+	return false;
+}
+
+/*
+ * Those that were seen without the right to write. The Set carries all of SwitchInfo, which another
+ * manager may have changed since, so that is read again first.
+ */
+static void acknowledge_changes(struct discovery *discovery)
+{
+	const struct fabric *fabric = discovery->sm->fabric;
+	unsigned check = has_had_a_manager(fabric) ? CHECK_SWITCH : 0;
+
+	for_each_node (node, fabric)
+		if (node->present && node->sw && wire_get(node->sw->info, SI_PORT_STATE_CHANGE) &&
+		    !(node->scan->requested & CHECK_SWITCH))
+			discover_node(discovery, node, check | CHECK_CLEAR);
+}
+
 void discovery_start(struct discovery *discovery)
 {
 	struct sm *sm = discovery->sm;
@@ -291,13 +314,8 @@ void discovery_start(struct discovery *discovery)
 		meet_ourselves(discovery);
 		return;
 	}
-	/* Changes that were seen without the right to write are acknowledged now. */
 	if (mad_engine_may_write(sm->mad))
-		for_each_node (node, sm->fabric)
-			if (node->present && node->sw &&
-			    wire_get(node->sw->info, SI_PORT_STATE_CHANGE) &&
-			    !(node->scan->requested & CHECK_SWITCH))
-				discover_node(discovery, node, CHECK_CLEAR);
+		acknowledge_changes(discovery);
 	start_pass(discovery, NULL);
 }
 
