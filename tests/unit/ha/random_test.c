@@ -7,7 +7,6 @@
 #include "spells.h"
 
 enum { QUICK_SEEDS = 25, SPELLS = 3 };
-enum { SEED_OF_TWO_HANDOVERS = 478 }; /* from one manager, and the second is no repeat */
 
 /* From microseconds, which falls within a takeover, to longer than any patience. */
 static void pause_with_joins(struct run *run)
@@ -76,8 +75,6 @@ void add_random_tests(TCase *tests)
 	int first = 1, last = QUICK_SEEDS;
 
 	sim_seeds(&first, &last);
-	tcase_add_loop_test(tests, three_managers_end_with_one_master_and_every_member,
-			    SEED_OF_TWO_HANDOVERS, SEED_OF_TWO_HANDOVERS + 1);
 	tcase_add_loop_test(tests, a_newcomer_does_not_rely_on_what_it_read_under_a_dying_master, 0,
 			    24);
 	tcase_add_loop_test(tests, a_master_that_dies_in_the_bring_up_is_replaced, first, last + 1);

@@ -127,6 +127,28 @@ START_TEST(a_stranger_is_told_of_our_rank_and_its_handover_is_acknowledged)
 }
 END_TEST
 
+/* It has been master again in between, so it may have acknowledged joins. */
+START_TEST(a_second_handover_from_an_ibsmd_is_not_taken_for_a_repeat)
+{
+	with_cluster(cluster, 1);
+	struct stranger stranger;
+	struct sim_manager *ours = stand_by_stranger(cluster, &stranger);
+
+	ha_set_priority(ours->manager->ha, 11, NULL);
+	for (unsigned turn = 1; turn <= 2; turn++) {
+		stranger.info.is_ibsmd = true;
+		stranger.info.state = SM_MASTER;
+		stranger.info.activity++;
+		for (unsigned repeats = 0; repeats < 2; repeats++)
+			ck_assert_uint_eq(command(&stranger, ours, SM_HANDOVER), 0);
+		stranger.info.state = SM_STANDBY;
+		sim_run(cluster->sim, 500);
+		ck_assert_uint_eq(cluster->sim->counts.reregisters, turn * HOSTS);
+	}
+	sim_close(stranger.transport);
+}
+END_TEST
+
 START_TEST(a_reload_with_another_key_does_not_depose_a_stranger)
 {
 	with_cluster(cluster, 1);
@@ -319,6 +341,7 @@ void add_stranger_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_stranger_gets_the_customary_patience_and_no_vendor_mad);
 	tcase_add_test(tests, a_stranger_is_told_of_our_rank_and_its_handover_is_acknowledged);
+	tcase_add_test(tests, a_second_handover_from_an_ibsmd_is_not_taken_for_a_repeat);
 	tcase_add_test(tests, a_reload_with_another_key_does_not_depose_a_stranger);
 	tcase_add_test(tests, a_masters_commands_move_a_standby_between_states);
 	tcase_add_test(tests, beside_a_worse_master_we_write_nothing_until_it_yields);
