@@ -176,7 +176,7 @@ GArray *multicast_branch(const struct forwarding *forwarding, uint16_t mlid, int
 {
 	const struct graph *graph = forwarding->graph;
 	g_autofree struct vertex *vertices = g_new0(struct vertex, graph->switch_count);
-	g_autofree int32_t *queue = g_new(int32_t, graph->switch_count);
+	g_autofree int32_t *queue = g_new0(int32_t, graph->switch_count);
 	struct tree_builder builder = { graph, forwarding->upward, mlid, vertices,
 					queue, .in_tree = in_tree, arg };
 	int32_t sw = search_upward(&builder, start);
