@@ -148,9 +148,9 @@ static bool run_flag(struct builder *builder, const struct flag *flag, bool by_l
 	struct setting setting = { FROM_COMMAND_LINE, flag->dialect, place, directory };
 	bool done = true;
 
-	if (flag->takes_value && !*value)
+	if (flag->takes_value && !(value && *value))
 		done = fail(error, "the value is empty");
-	else if (flag->letter == 'p' && !g_ascii_isdigit(*value))
+	else if (flag->letter == 'p' && value && !g_ascii_isdigit(*value))
 		done = fail(error, "%s is not a priority (0 to 15); a partition file goes after -P",
 			    quote(value).text);
 	else if (flag->row)

@@ -150,9 +150,9 @@ const struct tenant_member *tenant_next_member(const struct tenant_table *table,
 {
 	const struct tenant *tenant = entry(table, pkey);
 
-	return tenant ? value_after(tenant->members,
-				    &(struct tenant_member){ guid, tenant->pkey }) :
-			NULL;
+	return tenant ?
+		       value_after(tenant->members, &(struct tenant_member){ guid, tenant->pkey }) :
+		       NULL;
 }
 
 const struct tenant_member *tenant_next_membership(const struct tenant_table *table, uint64_t guid,

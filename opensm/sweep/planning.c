@@ -187,7 +187,7 @@ void routing_job_run(struct routing_job *job)
 		g_clear_pointer(&job->routes, routes_unref);
 	else if (job->order_writes)
 		job->rollout = rollout_new(job->routes, job->in_force, job->published);
-	job->groups_last = job->rollout && job->published &&
+	job->groups_last = job->routes && job->rollout && job->published &&
 			   verify_groups_during(job->rollout, job->in_force, job->published->groups,
 						job->routes->groups);
 }

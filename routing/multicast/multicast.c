@@ -72,6 +72,8 @@ static int32_t search_upward(struct tree_builder *builder, int32_t start)
 	builder->queue[size++] = start;
 	vertices[start].choice = builder->mlid;
 	for (uint32_t head = 0;; head++) {
+		g_assert(head < size); /* upward cables have no cycle, and end at the top */
+
 		int32_t sw = builder->queue[head];
 		uint32_t choice = vertices[sw].choice, count = 0;
 		uint8_t ports[UINT8_MAX];

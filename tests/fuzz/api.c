@@ -49,7 +49,7 @@ static GBytes *list_partitions(void)
 
 static void try_request(const char *text)
 {
-	size_t count = 0, line = strcspn(text + 1, "\n");
+	size_t count = 1, line = strcspn(text + 1, "\n");
 
 	while (api_routes[count].method)
 		count++;

@@ -36,8 +36,8 @@ struct cable_info {
 
 static void put_label(uint8_t *at, const char *text)
 {
-	memset(at, ' ', 16);
-	memcpy(at, text, MIN(strlen(text), 16));
+	for (unsigned i = 0; i < 16; i++)
+		at[i] = *text ? *text++ : ' ';
 }
 
 int module_serve(const struct sim_node *node, uint32_t port, uint8_t *data)

@@ -1,6 +1,6 @@
 /* job start, job end and jobs. */
-#include "console/common/host_list.h"
 #include "console/call.h"
+#include "console/common/host_list.h"
 #include "console_test.h"
 
 /* A ring that leaves the first leaf four times, and whose flows meet under plain routes. */

@@ -120,7 +120,7 @@ START_TEST(what_0_2_0_reads_has_no_range_and_gives_no_more)
 	policy_pkeys(old, &(struct policy_port){ 0x21, NODE_CA, .is_virtual = true }, keys);
 	policy_pkeys(old, &(struct policy_port){ 0x30, NODE_CA }, keys);
 	ck_assert_uint_eq(keys->len, 5);
-	ck_assert_mem_eq(keys->data, ((uint16_t[]){ 0x7fff, 1, 0x7fff, 1, 0x8002 }), 10);
+	ck_assert(!memcmp(keys->data, ((uint16_t[]){ 0x7fff, 1, 0x7fff, 1, 0x8002 }), 10));
 	policy_unref(old);
 }
 END_TEST
