@@ -1,4 +1,5 @@
 /* The `changes` command: what is different now first, and then what has passed. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "console/common/words.h"
@@ -9,6 +10,7 @@ enum { SHOWN_OF_A_KIND = 10 };
 static const struct section {
 	const char *subject, *change, *title;
 } sections[] = {
+	{ NULL, "replaced", "Nodes that were replaced" },
 	{ "switch", "gone", "Switches that are gone" },
 	{ "switch", "new", "New switches, or back from before" },
 	{ "cable", "down", "Cables that are down" },
@@ -41,10 +43,14 @@ static void print_section(const struct cli *cli, const struct section *section, 
 		}
 		shown++;
 		table_cell(table, TONE_DIM, "  %s", clock_text(number_at(row, "last_ms")).text);
-		table_text(table, TONE_DIM,
-			   number_at(row, "count") > 1 ?
-				   count_text(number_at(row, "count"), "time", "s").text :
-				   "");
+		if (number_at(row, "count") < 2)
+			table_text(table, TONE_DIM, "");
+		else if (section->subject)
+			table_text(table, TONE_DIM,
+				   count_text(number_at(row, "count"), "time", "s").text);
+		else /* the earlier ones may have said something else */
+			table_cell(table, TONE_DIM, "last of %" PRId64,
+				   (int64_t)number_at(row, "count"));
 		table_text(table, tone_of(text_at(row, "severity")), text_at(row, "text"));
 	}
 	if (shown)

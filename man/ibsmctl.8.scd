@@ -89,8 +89,9 @@ replies make an array.
 	Every _type_ of event, with its severity and the latest of that type.
 
 *changes* [*--since* _time_] [*--all*]
-	What has changed in the last 24 hours: switches and cables that are gone, new
-	or back, and other events by type and place. Ten of a kind are shown, or more
+	What has changed in the last 24 hours: nodes that were replaced, switches and
+	cables that are gone, new or back, and the last other event of each type and
+	place. Ten of a kind are shown, or more
 	with *--all*.
 
 *audit*
@@ -281,7 +282,8 @@ is stored and the ports that are present hold their keys.
 
 *restore* _file_ [*--state-dir* _folder_]
 	Replace the state with a backup, or with a copy of any port's store. The
-	manager must be the only one; it starts afresh, and hosts register again.
+	manager must be the only one; it starts afresh, forgets the jobs, and hosts
+	register again.
 	With *--state-dir*, no daemon is asked: the next to start there does it.
 
 *guid2lid*
@@ -301,7 +303,8 @@ is stored and the ports that are present hold their keys.
 # COMMANDS THAT NEED NO DAEMON
 
 *plan* _file_ [*--fail* _node_[:_port_]]... [*-R*|*--engine* _engines_] [*-l*|*--lmc* _n_] [*--lanes* _n_] [*--jobs* _file_] [*--tables* _file_] [*--top* _n_]
-	Route the fabric in an *ibnetdiscover* file and judge the result;
+	Route the fabric in the output of *ibnetdiscover* or *iblinkinfo*, in
+	OpenSM's _opensm-subnet.lst_ or in a design, and judge the result;
 	*--fail* shows what losing a switch or cable would do. *--jobs* forecasts
 	what *job start* gains for the host lists in a file, one on each line. An
 	engine whose name starts with *ar\_* adds a forecast with adaptive routing.

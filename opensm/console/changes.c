@@ -34,6 +34,7 @@ struct summary {
 struct summaries {
 	GHashTable *by_key;
 	GPtrArray *all;
+	GHashTable *replaced; /* a set of node GUIDs */
 	uint64_t since_ms;
 };
 
@@ -49,6 +50,7 @@ static void free_summaries(void *arg)
 
 	g_hash_table_unref(summaries->by_key);
 	g_ptr_array_unref(summaries->all);
+	g_hash_table_unref(summaries->replaced);
 }
 
 static const struct toggle *toggle_of(const char *type)
@@ -75,6 +77,9 @@ static void add_event(struct summaries *summaries, const struct past_event *even
 {
 	if (event->wall_ms < summaries->since_ms || g_strv_contains(routine, event->type))
 		return;
+	if (g_str_equal(event->type, node_replaced.name))
+		g_hash_table_add(summaries->replaced,
+				 g_memdup2(&event->places[0].node_guid, sizeof(uint64_t)));
 
 	const struct toggle *toggle = toggle_of(event->type);
 	bool coming = toggle && g_str_equal(event->type, toggle->came);
@@ -94,6 +99,27 @@ static void add_event(struct summaries *summaries, const struct past_event *even
 	summary->last = g_atomic_rc_box_acquire((void *)event);
 }
 
+/* A replaced node is not missed, and nor is a cable of it that has a link again. */
+static bool is_made_good(const struct call *call, const struct summary *summary)
+{
+	const struct summaries *summaries = call->state;
+	const struct event_place *ends = summary->last->places;
+
+	if (!summary->toggle || !g_str_equal(summary->last->type, summary->toggle->went))
+		return false;
+	for (unsigned end = 0; end < 2; end++) {
+		if (!g_hash_table_contains(summaries->replaced, &ends[end].node_guid))
+			continue;
+
+		const struct port *far =
+			fabric_place(call->sm->fabric, ends[!end].node_guid, ends[!end].port);
+
+		if (!ends[!end].node_guid || (far && far->peer))
+			return true;
+	}
+	return false;
+}
+
 static void write_summary(struct call *call)
 {
 	const struct summaries *summaries = call->state;
@@ -105,12 +131,17 @@ static void write_summary(struct call *call)
 	const struct toggle *toggle = summary->toggle;
 	const struct past_event *last = summary->last;
 
+	call->step = write_summary;
+	if (is_made_good(call, summary))
+		return;
 	row_begin(call->out);
 	row_text(call->out, "subject", toggle ? toggle->subject : last->type);
 	if (toggle)
 		row_text(call->out, "change",
 			 toggle->outcomes[summary->began_with_coming]
 					 [g_str_equal(last->type, toggle->came)]);
+	else if (g_str_equal(last->type, node_replaced.name))
+		row_text(call->out, "change", "replaced");
 	row_text(call->out, "severity", severity_name(last->severity));
 	row_number(call->out, "count", MAX(summary->count, 1));
 	row_number(call->out, "first_ms", summary->first_ms);
@@ -118,7 +149,6 @@ static void write_summary(struct call *call)
 	row_text(call->out, "text", last->text);
 	row_places(call->out, last->places);
 	row_end(call->out);
-	call->step = write_summary;
 }
 
 static void sum_up(struct call *call)
@@ -146,11 +176,12 @@ void show_changes(struct call *call)
 	const struct history *history = call->manager->history;
 	struct summaries *summaries = call_keep(call, g_new(struct summaries, 1), free_summaries);
 
-	*summaries =
-		(struct summaries){ g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-				    g_ptr_array_new_with_free_func(free_summary),
-				    call_integer(call, "since_ms",
-						 (int64_t)loop_wall_ms(call->sm->loop) - DAY_MS) };
+	*summaries = (struct summaries){
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		g_ptr_array_new_with_free_func(free_summary),
+		g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+		call_integer(call, "since_ms", (int64_t)loop_wall_ms(call->sm->loop) - DAY_MS)
+	};
 	if (history_first(history) > 1 &&
 	    history_at(history, history_first(history))->wall_ms > summaries->since_ms)
 		call_say(call, "the history does not reach back so far");

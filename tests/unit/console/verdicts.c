@@ -170,6 +170,17 @@ static json_int_t absent_nodes(void)
 	return number_at(ask("{'command':'status'}"), "fabric.absent");
 }
 
+static unsigned changes_that_are(const char *change)
+{
+	const json_t *rows = ask_rows("{'command':'changes'}");
+	unsigned count = 0;
+
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		count += !g_strcmp0(json_string_value(at(json_array_get(rows, i), "change")),
+				    change);
+	return count;
+}
+
 /* As it is, drained, or across a restart. */
 START_TEST(a_replaced_switch_is_not_missed_but_its_last_cable_is)
 {
@@ -187,7 +198,11 @@ START_TEST(a_replaced_switch_is_not_missed_but_its_last_cable_is)
 		move_cable(&old->ports[port], &new->ports[port]);
 	assert_has(sim_last_event(master, "node_replaced"), "replaced: new (0x");
 	assert_kinds("lost_link");
+	ck_assert_uint_eq(changes_that_are("replaced"), 1);
+	ck_assert_uint_eq(changes_that_are("gone"), 0);
+	ck_assert_uint_eq(changes_that_are("down"), 1);
 	move_cable(&old->ports[4], &new->ports[4]);
+	ck_assert_uint_eq(changes_that_are("down"), 0);
 	assert_kinds("");
 	ck_assert_int_eq(absent_nodes(), 0);
 	restart();
