@@ -261,7 +261,9 @@ static bool read_request(struct call *call, struct scope *scope)
 	scope->until_ms = MIN((uint64_t)call_integer(call, "until_ms", INT64_MAX), wall_ms);
 	scope->folder = rate_history_folder(call->sm);
 	return scope->since_ms < scope->until_ms ||
-	       call_fail(call, FAULT_USAGE, "--since must be in the past, and before --until");
+	       call_fail(call, FAULT_USAGE,
+			 "--since must be in the past, and before --until; "
+			 "a time of day is the last time that the clock showed it");
 }
 
 void await_scope(struct call *call, call_step_fn *then)
