@@ -6,7 +6,7 @@
 #include "monitor/monitor.h"
 
 enum { SAVE_GAP_MS = 50, RETRY_GAP_MS = 30 * 1000, HOUR_MS = 60 * 60 * 1000 };
-enum { EXACT_TIMES = 100, MINUTE_MS = 60 * 1000, ACTION_MS = 5000, TAKEOVER_MS = 5000 };
+enum { TIMES_KEPT = 250, ACTION_MS = 5000, TAKEOVER_MS = 5000 };
 
 static const struct event_type started = { "started", SEVERITY_INFO };
 static const struct event_type stopped = { "stopped", SEVERITY_INFO };
@@ -121,20 +121,25 @@ static gboolean pass_to_replacement(void *place, void *value, void *arg)
 	return log->place.node_guid == nodes[0].node_guid;
 }
 
-/* Past EXACT_TIMES, the drops of one minute share an entry, so a day's worth always fits. */
+/* When there are too many times, the two that are closest become one, so no drop is lost. */
 static void add_times(GArray *times, uint64_t wall_ms, unsigned count)
 {
-	struct drop_time *all = (struct drop_time *)times->data;
-	guint lapsed = 0;
+	struct drop_time *all =
+		(void *)g_array_append_vals(times, &(struct drop_time){ wall_ms, count }, 1)->data;
+	guint closest = 1;
 
-	if (times->len >= EXACT_TIMES && all[times->len - 1].wall_ms + MINUTE_MS > wall_ms) {
-		all[times->len - 1].count += count;
+	if (times->len <= TIMES_KEPT)
+		return;
+	if (all[0].wall_ms + TROUBLE_MEMORY_MS < wall_ms) {
+		g_array_remove_index(times, 0);
 		return;
 	}
-	while (lapsed < times->len && all[lapsed].wall_ms + TROUBLE_MEMORY_MS < wall_ms)
-		lapsed++;
-	g_array_remove_range(times, 0, lapsed);
-	g_array_append_vals(times, &(struct drop_time){ wall_ms, count }, 1);
+	for (guint i = 2; i < times->len; i++)
+		if (all[i].wall_ms - all[i - 1].wall_ms <
+		    all[closest].wall_ms - all[closest - 1].wall_ms)
+			closest = i;
+	all[closest - 1].count += all[closest].count;
+	g_array_remove_index(times, closest);
 }
 
 static void note_drops(struct history *history, struct past_event *event, unsigned end,

@@ -98,7 +98,7 @@ def test_opensm_takes_the_exported_lids(fabric):
     folder = lab.dir / f"sm-{lab.hosts[4]}"
     folder.mkdir()
     (folder / "guid2lid").write_text(exported)
-    lab.start(["opensm", "--lmc", "1", "-d", "2"], host=4).wait_up()
+    lab.start(["opensm", "-p", "9", "--lmc", "1", "-d", "2"], host=4).wait_up()
     standby = lab.ibsmd("--lmc", "1", host=5)
     standby.wait_log("standing by")
     wait_for(lambda: lids(standby) == before, "the old LIDs")

@@ -105,6 +105,14 @@ START_TEST(drops_that_the_log_sums_up_are_counted_and_timed)
 	assert_drops(master, "25 times", "recently 20 min");
 }
 
+START_TEST(a_long_storm_loses_no_drop)
+{
+	bring_up("star:3", "");
+	for (unsigned i = 0; i < 400; i++)
+		bounce(sim_host(sim, 1));
+	assert_drops(master, "400 times", "recently 20");
+}
+
 START_TEST(a_drained_spine_may_reboot)
 {
 	bring_up(TREE, "");
@@ -378,6 +386,7 @@ void add_verdict_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_host_that_answers_only_node_info_is_named_each_time);
 	tcase_add_test(tests, drops_that_the_log_sums_up_are_counted_and_timed);
+	tcase_add_test(tests, a_long_storm_loses_no_drop);
 	tcase_add_test(tests, a_drained_spine_may_reboot);
 	tcase_add_test(tests, what_is_still_down_when_undrained_is_missed);
 	tcase_add_test(tests, undrain_ends_damping);
