@@ -204,7 +204,7 @@ struct sim *sim_from_shape(const char *name, uint64_t seed)
 
 static void port_free(struct sim_port *port)
 {
-	g_slist_free_full(port->vports, g_free);
+	g_slist_free_full(g_steal_pointer(&port->vports), g_free);
 	if (port->reports)
 		g_array_unref(port->reports);
 	if (!port->inner)
