@@ -57,7 +57,7 @@ static void doubt_table(struct switch_state *sw)
 static void request_sweep(struct sm *sm, struct node *node)
 {
 	node_request_setup(node);
-	sm_notify(sm, in_doubt, node);
+	sm_notify(sm, node_suspected, node);
 }
 
 void adaptive_doubt_lft(struct sm *sm, struct node *node)
@@ -193,7 +193,7 @@ static void got_settings(struct pass *pass, struct port *port, const struct smp_
 	if (reply->outcome == MAD_CANCELLED)
 		return;
 	if (silent) /* it may have gone */
-		sm_notify(pass->sm, in_doubt, node);
+		sm_notify(pass->sm, node_suspected, node);
 	if (ok && !is_on(reply->data)) {
 		stopped(pass, port, reply->data, request->tag & TAG_SUSPENDS);
 	} else if (ok && may_try) {

@@ -222,7 +222,7 @@ bool adaptive_answers(struct pass *pass, struct node *node, const struct smp_rep
 	if (reply->outcome != MAD_SILENT)
 		return false;
 	smp_flush(pass->sm->mad, &node->queue);
-	sm_notify(pass->sm, in_doubt, node);
+	sm_notify(pass->sm, node_suspected, node);
 	if (++ar->silences >= ADAPTIVE_SILENCES_MAX)
 		adaptive_decline(pass->sm, node, "does not answer for its adaptive tables");
 	return false;

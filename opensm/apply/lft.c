@@ -103,7 +103,7 @@ void lft_answered(struct answer *answer)
 	if (lost > wire_get(node->sw->info, SI_LINEAR_TOP)) { /* again, once the top has risen */
 		answer->refusal = REFUSAL_EXCUSED;
 		node_request_setup(node);
-		sm_notify(answer->pass->sm, in_doubt, node);
+		sm_notify(answer->pass->sm, node_suspected, node);
 	} else {
 		suspect_adaptive(answer);
 	}
@@ -185,7 +185,7 @@ void lft_top_answered(struct answer *answer)
 	if (shown)
 		wire_set(node->sw->info, SI_LIFETIME, wire_get(shown, SI_LIFETIME));
 	else if (answer->verdict != VERDICT_REFUSED)
-		sm_notify(answer->pass->sm, in_doubt, node);
+		sm_notify(answer->pass->sm, node_suspected, node);
 	suspect_adaptive(answer);
 }
 

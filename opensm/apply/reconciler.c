@@ -178,7 +178,7 @@ void port_doubt(struct pass *pass, struct port *port)
 {
 	pass->incomplete = true;
 	port->stale = true;
-	sm_notify(pass->sm, in_doubt, port->node);
+	sm_notify(pass->sm, node_suspected, port->node);
 }
 
 static enum verdict judge(const struct attribute *row, const struct answer *answer,
@@ -228,7 +228,7 @@ static void count_refusal(const struct attribute *row, const struct answer *answ
 		port_doubt(pass, port);
 	} else if (answer->refusal == REFUSAL_COSTS_NODE) {
 		port->node->write_failures += port->node->write_failures < UINT8_MAX;
-		sm_notify(pass->sm, in_doubt, port->node);
+		sm_notify(pass->sm, node_suspected, port->node);
 	}
 }
 

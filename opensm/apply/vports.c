@@ -24,7 +24,7 @@ static void count_failure(struct sm *sm, struct vport *vport, const char *what)
 		emit(sm->events, &stuck_event, port,
 		     "virtual port stuck: %s does not take its %s; check the adapter's firmware",
 		     endpoint_label(&vport->endpoint).text, what);
-	sm_notify(sm, vport_in_doubt, port, vport->endpoint.index);
+	sm_notify(sm, vport_suspected, port, vport->endpoint.index);
 }
 
 /* What a guest's port does says nothing against its host, which must not be left out for it. */
@@ -100,7 +100,7 @@ static void got_own_block(struct pass *pass, struct port *port, const struct smp
 		port->end->virtualization.final = true;
 		virtualization_object(pass->sm, port, OBJECTION_STRAY_SET);
 		port_doubt_pkeys(port);
-		sm_notify(pass->sm, vport_in_doubt, port, 0);
+		sm_notify(pass->sm, vport_suspected, port, 0);
 	}
 }
 

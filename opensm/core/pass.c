@@ -175,7 +175,7 @@ static void note_silence(struct pass *pass, struct port *port, const struct smp_
 	if (node->sw || ++pass->silences >= SILENCES_TOLERATED)
 		pass_stop(pass);
 	port->stale = true;
-	sm_notify(pass->sm, in_doubt, node);
+	sm_notify(pass->sm, node_suspected, node);
 }
 
 static void ended(const struct smp_request *request, const struct smp_reply *reply)

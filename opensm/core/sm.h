@@ -62,11 +62,11 @@ struct sm_hooks {
 	void (*vport_arrived)(struct sm *sm, struct endpoint *endpoint);
 	void (*vport_left)(struct sm *sm, struct endpoint *endpoint);
 	/* A port's virtual ports, and the one with an index above 0, are to be read again. */
-	void (*vport_in_doubt)(struct sm *sm, struct port *port, unsigned index);
+	void (*vport_suspected)(struct sm *sm, struct port *port, unsigned index);
 	/* A trap, already repressed, repeats left out. `notice` has NOTICE_SIZE bytes. */
 	void (*trapped)(struct sm *sm, struct port *issuer, const uint8_t *notice);
 	/* A node did not answer, or not as the model says that it should. */
-	void (*in_doubt)(struct sm *sm, struct node *node);
+	void (*node_suspected)(struct sm *sm, struct node *node);
 	/* Inherited multicast tables deliver to a port that the ledger has as no member. */
 	void (*unknown_member)(struct sm *sm, struct port *port);
 	/* Our own port lost its link or got it back. */

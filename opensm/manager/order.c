@@ -101,9 +101,9 @@ static void endpoint_left(struct sm *sm, struct endpoint *base)
 	sa_on_port_left(parts(sm)->sa, base);
 }
 
-static void vport_in_doubt(struct sm *sm, struct port *port, unsigned index)
+static void vport_suspected(struct sm *sm, struct port *port, unsigned index)
 {
-	sweeper_on_vport_in_doubt(parts(sm)->sweeper, port, index);
+	sweeper_on_vport_suspected(parts(sm)->sweeper, port, index);
 }
 
 static void port_left(struct sm *sm, struct port *port)
@@ -117,9 +117,9 @@ static void trapped(struct sm *sm, struct port *issuer, const uint8_t *notice)
 	sa_on_trapped(parts(sm)->sa, issuer, notice);
 }
 
-static void in_doubt(struct sm *sm, struct node *node)
+static void node_suspected(struct sm *sm, struct node *node)
 {
-	sweeper_on_in_doubt(parts(sm)->sweeper, node);
+	sweeper_on_node_suspected(parts(sm)->sweeper, node);
 }
 
 static void unknown_member(struct sm *sm, struct port *port)
@@ -186,9 +186,9 @@ static const struct sm_hooks hooks = {
 	.port_left = port_left,
 	.vport_arrived = vport_arrived,
 	.vport_left = endpoint_left,
-	.vport_in_doubt = vport_in_doubt,
+	.vport_suspected = vport_suspected,
 	.trapped = trapped,
-	.in_doubt = in_doubt,
+	.node_suspected = node_suspected,
 	.unknown_member = unknown_member,
 	.own_link_changed = own_link_changed,
 	.reconfigured = reconfigured,

@@ -41,14 +41,14 @@ static bool same_groups(const struct port_groups *a, int32_t in_a, const struct 
 }
 
 /* Our own switches hold no port in a group that the published routes do not have there. */
-static void make_way_at_ours(struct pass *pass, struct node *node, const struct routing_job *job)
+static void make_way_at_ours(struct pass *pass, struct node *node, const struct routing_task *task)
 {
 	struct adaptive_switch *ar = &node->sw->ar;
-	int32_t was = job->groups_last ? graph_find_switch(job->published->graph, node->guid) :
-					 GRAPH_NONE;
+	int32_t was = task->groups_last ? graph_find_switch(task->published->graph, node->guid) :
+					  GRAPH_NONE;
 
 	if (was != GRAPH_NONE && ar->in_step &&
-	    same_groups(job->published->groups, was, job->routes->groups, node->sw->index))
+	    same_groups(task->published->groups, was, task->routes->groups, node->sw->index))
 		return;
 	ar->in_step = false;
 	if (was == GRAPH_NONE || ar->rigid)
@@ -76,9 +76,9 @@ static void make_way(struct pass *pass, struct node *node)
 	if (sw->adaptive == ADAPTIVE_FOREIGN && lft_was_kept_up(pass->sm, node))
 		sw->adaptive = ADAPTIVE_INHERITED;
 	if (sw->adaptive == ADAPTIVE_OURS)
-		make_way_at_ours(pass, node, &sweep->job);
+		make_way_at_ours(pass, node, &sweep->task);
 	else if (sw->adaptive == ADAPTIVE_INHERITED &&
-		 (!sweep->job.routes->groups || sweep->adds_turns))
+		 (!sweep->task.routes->groups || sweep->adds_turns))
 		adaptive_suspend(pass, node);
 }
 
@@ -101,8 +101,8 @@ enum progress make_way_for_routes(struct sweeper *sweeper)
 	if (!any)
 		return STEP_DONE;
 	/* The verifier has seen neither those tables nor those trees. */
-	sweep->job.groups_last &= !unknown && !sweep->goal.trees.tables.blocks;
-	sweep->adds_turns = changes_routes(&sweep->job);
+	sweep->task.groups_last &= !unknown && !sweep->goal.trees.tables.blocks;
+	sweep->adds_turns = changes_routes(&sweep->task);
 	list_receivers(sweeper, &sweep->goal);
 	sweep_start_pass(sweeper, sweep->switches, make_way, way_made, &sweep->goal);
 	return STEP_WAITS;

@@ -122,7 +122,7 @@ static void take_in(struct sm *sm, struct port *port, const struct reading *read
 	}
 	port->vendor_known = !reading->unreachable;
 	if (reading->unreachable)
-		sm_notify(sm, in_doubt, port->node);
+		sm_notify(sm, node_suspected, port->node);
 }
 
 /* Returns whether every port could be reached. */

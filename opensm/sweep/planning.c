@@ -123,19 +123,19 @@ enum progress plan_sweep(struct sweeper *sweeper)
 	sweeper->drains_changed = false;
 	if (due_ms)
 		timer_start(sweeper->undamper, due_ms);
-	sweep->job.reuse = sweeper->target && sweeper->planned_version == sm->fabric->version &&
-			   !sweeper->rebalance && !calm_has_review(sweeper->calm) &&
-			   sweep->as_master;
-	if (sweep->job.reuse && sweeper->target == sm->routes && !sweep->nodes->len &&
+	sweep->task.reuse = sweeper->target && sweeper->planned_version == sm->fabric->version &&
+			    !sweeper->rebalance && !calm_has_review(sweeper->calm) &&
+			    sweep->as_master;
+	if (sweep->task.reuse && sweeper->target == sm->routes && !sweep->nodes->len &&
 	    !sweeper->new_lanes) {
 		sweep->published_us = loop_now_us(sm->loop);
 		return STEP_ENDS_SWEEP;
 	}
 	sweep->switches = plan_switches(sm->fabric);
-	sweep->job.graph = sweep->job.reuse ? graph_ref(sweeper->target->graph) :
-					      plan_graph(sm, sweep->switches);
+	sweep->task.graph = sweep->task.reuse ? graph_ref(sweeper->target->graph) :
+						plan_graph(sm, sweep->switches);
 	sweep->version = sm->fabric->version;
-	sweep->goal.graph = sweep->job.graph;
+	sweep->goal.graph = sweep->task.graph;
 	return STEP_DONE;
 }
 
@@ -162,80 +162,80 @@ static void worker_done(void *arg)
 		sweep_continue(sweeper);
 }
 
-void routing_job_run(struct routing_job *job)
+void routing_task_run(struct routing_task *task)
 {
-	struct routing_options options = job->policy->routing;
-	struct routing_request request = { .graph = job->graph,
+	struct routing_options options = task->policy->routing;
+	struct routing_request request = { .graph = task->graph,
 					   .options = &options,
-					   .previous = job->previous,
-					   .rebalance = job->rebalance != REBALANCE_NOTHING,
-					   .review = job->review,
-					   .inherited = job->adopt ? job->in_force : NULL,
-					   .record = job->memo,
-					   .jobs = job->jobs,
-					   .as_found = !job->order_writes };
+					   .previous = task->previous,
+					   .rebalance = task->rebalance != REBALANCE_NOTHING,
+					   .review = task->review,
+					   .inherited = task->adopt ? task->in_force : NULL,
+					   .record = task->memo,
+					   .jobs = task->jobs,
+					   .as_found = !task->order_writes };
 
-	options.no_more_lanes = job->sl_layout.fixed || job->policy->qos;
-	if (job->keeps_static)
+	options.no_more_lanes = task->sl_layout.fixed || task->policy->qos;
+	if (task->keeps_static)
 		options.why_static = "a standby is not ibsmd 0.3.0 or later";
-	job->routes =
-		job->reuse ? routes_ref(job->previous) : routes_compute(&request, &job->error);
-	if (!job->routes)
+	task->routes =
+		task->reuse ? routes_ref(task->previous) : routes_compute(&request, &task->error);
+	if (!task->routes)
 		return;
-	job->sl_layout = sl_layout_next(job->sl_layout, job->routes->lanes, job->policy->qos);
-	if (!qos_verify(job->policy, job->routes, job->sl_layout.stride, &job->error))
-		g_clear_pointer(&job->routes, routes_unref);
-	else if (job->order_writes)
-		job->rollout = rollout_new(job->routes, job->in_force, job->published);
-	job->groups_last = job->routes && job->rollout && job->published &&
-			   verify_groups_during(job->rollout, job->in_force, job->published->groups,
-						job->routes->groups);
+	task->sl_layout = sl_layout_next(task->sl_layout, task->routes->lanes, task->policy->qos);
+	if (!qos_verify(task->policy, task->routes, task->sl_layout.stride, &task->error))
+		g_clear_pointer(&task->routes, routes_unref);
+	else if (task->order_writes)
+		task->rollout = rollout_new(task->routes, task->in_force, task->published);
+	task->groups_last = task->routes && task->rollout && task->published &&
+			    verify_groups_during(task->rollout, task->in_force,
+						 task->published->groups, task->routes->groups);
 }
 
-void routing_job_clear(struct routing_job *job)
+void routing_task_clear(struct routing_task *task)
 {
-	g_clear_pointer(&job->rollout, rollout_free);
-	g_clear_pointer(&job->routes, routes_unref);
-	g_clear_pointer(&job->previous, routes_unref);
-	g_clear_pointer(&job->review, review_free);
-	g_clear_pointer(&job->published, routes_unref);
-	g_clear_pointer(&job->policy, policy_unref);
-	g_clear_pointer(&job->memo, g_bytes_unref);
-	g_clear_pointer(&job->jobs, g_ptr_array_unref);
-	g_clear_error(&job->error);
-	graph_unref(job->graph);
-	g_free(job->in_force);
+	g_clear_pointer(&task->rollout, rollout_free);
+	g_clear_pointer(&task->routes, routes_unref);
+	g_clear_pointer(&task->previous, routes_unref);
+	g_clear_pointer(&task->review, review_free);
+	g_clear_pointer(&task->published, routes_unref);
+	g_clear_pointer(&task->policy, policy_unref);
+	g_clear_pointer(&task->memo, g_bytes_unref);
+	g_clear_pointer(&task->jobs, g_ptr_array_unref);
+	g_clear_error(&task->error);
+	graph_unref(task->graph);
+	g_free(task->in_force);
 }
 
 static void compute(void *arg)
 {
-	routing_job_run(&((struct sweeper *)arg)->sweep.job);
+	routing_task_run(&((struct sweeper *)arg)->sweep.task);
 }
 
 static void computed(void *arg)
 {
 	struct sweeper *sweeper = arg;
 	struct sweep *sweep = &sweeper->sweep;
-	struct routing_job *job = &sweep->job;
+	struct routing_task *task = &sweep->task;
 
 	sweeper->status.last_routing_us =
 		loop_now_us(sweeper->sm->loop) - sweep->routing_started_us;
 	g_clear_pointer(&sweeper->routing_error, g_free);
-	if (!job->routes) {
-		sweeper->routing_error = g_strdup(job->error->message);
-		sweeper->rebalance = MAX(sweeper->rebalance, job->rebalance);
-	} else if (!job->reuse) {
+	if (!task->routes) {
+		sweeper->routing_error = g_strdup(task->error->message);
+		sweeper->rebalance = MAX(sweeper->rebalance, task->rebalance);
+	} else if (!task->reuse) {
 		g_clear_pointer(&sweeper->target, routes_unref);
-		sweeper->target = routes_ref(job->routes);
+		sweeper->target = routes_ref(task->routes);
 		sweeper->planned_version = sweep->version;
 		if (sweep->as_master) {
-			report_routes_moved(sweeper->report, job->routes->moved);
-			calm_note_routes(sweeper->calm, job->routes, job->review);
+			report_routes_moved(sweeper->report, task->routes->moved);
+			calm_note_routes(sweeper->calm, task->routes, task->review);
 		}
 	}
-	if (job->routes)
-		sweeper->sl_layout = job->sl_layout;
-	g_clear_pointer(&job->previous, routes_unref);
+	if (task->routes)
+		sweeper->sl_layout = task->sl_layout;
+	g_clear_pointer(&task->previous, routes_unref);
 	worker_done(sweeper);
 }
 
@@ -247,48 +247,49 @@ void record_routing_state(struct sm *sm)
 	ledger_put_bytes(sm->ledger, LEDGER_ROUTING, "", 1, record);
 }
 
-void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bool running)
+void routing_task_init(struct routing_task *task, const struct sweeper *sweeper, bool running)
 {
-	job->policy = policy_ref(sweeper->sm->policy);
-	job->published = sweeper->sm->serving ? routes_ref(sweeper->sm->routes) : NULL;
-	job->keeps_static = sweeper->adaptive.held;
-	job->reuse &= job->rebalance == REBALANCE_NOTHING;
-	if (job->order_writes && !job->reuse)
-		job->jobs = jobs_load(sweeper->sm->ledger);
-	if (job->rebalance != REBALANCE_LANES) {
-		job->previous =
-			job->order_writes && sweeper->target ? routes_ref(sweeper->target) : NULL;
-		job->adopt = running && !job->previous;
+	task->policy = policy_ref(sweeper->sm->policy);
+	task->published = sweeper->sm->serving ? routes_ref(sweeper->sm->routes) : NULL;
+	task->keeps_static = sweeper->adaptive.held;
+	task->reuse &= task->rebalance == REBALANCE_NOTHING;
+	if (task->order_writes && !task->reuse)
+		task->jobs = jobs_load(sweeper->sm->ledger);
+	if (task->rebalance != REBALANCE_LANES) {
+		task->previous =
+			task->order_writes && sweeper->target ? routes_ref(sweeper->target) : NULL;
+		task->adopt = running && !task->previous;
 	}
-	if (job->adopt) {
-		job->memo = ledger_copy(sweeper->sm->ledger, LEDGER_ROUTING, "", 1);
-		job->sl_layout = sl_layout_load(sweeper->sm->ledger, job->memo, job->policy->qos);
-	} else if (job->previous) {
-		job->sl_layout = sweeper->sl_layout;
+	if (task->adopt) {
+		task->memo = ledger_copy(sweeper->sm->ledger, LEDGER_ROUTING, "", 1);
+		task->sl_layout =
+			sl_layout_load(sweeper->sm->ledger, task->memo, task->policy->qos);
+	} else if (task->previous) {
+		task->sl_layout = sweeper->sl_layout;
 	}
 }
 
 enum progress start_routing(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
-	struct routing_job *job = &sweep->job;
+	struct routing_task *task = &sweep->task;
 	bool running = false;
 
 	digests_expire(sweeper->digests);
-	job->in_force = g_new(const uint8_t *, sweep->switches->len);
+	task->in_force = g_new(const uint8_t *, sweep->switches->len);
 	for (guint i = 0; i < sweep->switches->len; i++) {
 		struct node *node = sweep->switches->pdata[i];
 
-		job->in_force[i] = lft_in_force(node, job->graph);
+		task->in_force[i] = lft_in_force(node, task->graph);
 		running = running || port_carries_traffic(&node->ports[0]);
 	}
-	job->order_writes = sweep->as_master;
+	task->order_writes = sweep->as_master;
 	if (sweep->as_master) {
-		job->rebalance = sweeper->rebalance;
+		task->rebalance = sweeper->rebalance;
 		sweeper->rebalance = REBALANCE_NOTHING;
-		job->review = job->reuse ? NULL : calm_take_review(sweeper->calm);
+		task->review = task->reuse ? NULL : calm_take_review(sweeper->calm);
 	}
-	routing_job_init(job, sweeper, running);
+	routing_task_init(task, sweeper, running);
 	sweep->routing_started_us = loop_now_us(sweeper->sm->loop);
 	start_worker(sweeper, compute, computed);
 	return STEP_DONE;
@@ -297,11 +298,11 @@ enum progress start_routing(struct sweeper *sweeper)
 static void reorder(void *arg)
 {
 	struct sweep *sweep = &((struct sweeper *)arg)->sweep;
-	struct routing_job *job = &sweep->job;
+	struct routing_task *task = &sweep->task;
 
-	rollout_free(job->rollout);
-	job->rollout = rollout_around_trees(job->routes, job->in_force, job->published,
-					    &sweep->goal.trees.tables);
+	rollout_free(task->rollout);
+	task->rollout = rollout_around_trees(task->routes, task->in_force, task->published,
+					     &sweep->goal.trees.tables);
 }
 
 enum progress order_around_trees(struct sweeper *sweeper)
@@ -329,14 +330,14 @@ enum progress await_routing(struct sweeper *sweeper)
 
 	if (must_await_worker(sweep))
 		return STEP_WAITS_AGAIN;
-	if (!sweep->job.routes) {
+	if (!sweep->task.routes) {
 		sweep_set_state(sweeper, SWEEP_INCOMPLETE);
 		return STEP_ENDS_SWEEP;
 	}
-	if (sweeper->status.repairs_first && sweep->job.routes->lanes > 1)
+	if (sweeper->status.repairs_first && sweep->task.routes->lanes > 1)
 		return STEP_ENDS_SWEEP; /* lanes rest on the ports' SL2VL tables */
-	sweep->goal.routes = sweep->job.routes;
-	sweep->goal.sl_stride = sweep->job.sl_layout.stride;
+	sweep->goal.routes = sweep->task.routes;
+	sweep->goal.sl_stride = sweep->task.sl_layout.stride;
 	follow_lane_count(sweeper->sm, sweep);
 	return STEP_DONE;
 }

@@ -5,7 +5,7 @@
 #include "sweep/state.h"
 
 struct preview {
-	struct routing_job job;
+	struct routing_task task;
 	struct effects effects;
 };
 
@@ -17,8 +17,8 @@ bool preview_is_possible(const struct sweeper *sweeper)
 
 bool preview_still_holds(const struct preview *preview, const struct sweeper *sweeper)
 {
-	return preview_is_possible(sweeper) && preview->job.published == sweeper->sm->routes &&
-	       preview->job.policy == sweeper->sm->policy;
+	return preview_is_possible(sweeper) && preview->task.published == sweeper->sm->routes &&
+	       preview->task.policy == sweeper->sm->policy;
 }
 
 /* The model is marked as the change would mark it, for as long as it takes to build the graph. */
@@ -64,20 +64,20 @@ struct preview *preview_new(struct sweeper *sweeper, const struct planned_change
 		return NULL;
 
 	struct preview *preview = g_new0(struct preview, 1);
-	struct routing_job *job = &preview->job;
+	struct routing_task *task = &preview->task;
 
-	job->graph = graph_after(sweeper->sm, change);
-	job->in_force = published_tables(sweeper->sm->routes, job->graph);
-	if (!job->in_force) {
+	task->graph = graph_after(sweeper->sm, change);
+	task->in_force = published_tables(sweeper->sm->routes, task->graph);
+	if (!task->in_force) {
 		g_set_error(
 			error, SM_ERROR, 0,
 			"the fabric has changed since it was last routed; try again after `ibsmctl sweep`");
 		preview_free(preview);
 		return NULL;
 	}
-	job->order_writes = true;
-	job->rebalance = change->rebalance;
-	routing_job_init(job, sweeper, true);
+	task->order_writes = true;
+	task->rebalance = change->rebalance;
+	routing_task_init(task, sweeper, true);
 	return preview;
 }
 
@@ -123,34 +123,34 @@ static void count_cut_pairs(struct effects *effects, const struct graph *graph,
 
 void preview_compute(void *arg)
 {
-	struct routing_job *job = &((struct preview *)arg)->job;
+	struct routing_task *task = &((struct preview *)arg)->task;
 	struct effects *effects = &((struct preview *)arg)->effects;
 
-	routing_job_run(job);
-	if (!job->routes)
+	routing_task_run(task);
+	if (!task->routes)
 		return;
 
-	g_autoptr(GArray) cuts = rollout_cuts(job->rollout, job->graph, job->in_force);
+	g_autoptr(GArray) cuts = rollout_cuts(task->rollout, task->graph, task->in_force);
 
 	for (guint i = 0; i < cuts->len; i++)
-		count_cut_pairs(effects, job->graph, &g_array_index(cuts, struct cut_route, i));
-	for (uint32_t sw = 0; sw < job->graph->switch_count; sw++)
-		count_moves(effects, job->graph, job->in_force[sw], job->routes->tables[sw]);
-	effects->before = bandwidths_of(job->published);
-	effects->after = bandwidths_of(job->routes);
+		count_cut_pairs(effects, task->graph, &g_array_index(cuts, struct cut_route, i));
+	for (uint32_t sw = 0; sw < task->graph->switch_count; sw++)
+		count_moves(effects, task->graph, task->in_force[sw], task->routes->tables[sw]);
+	effects->before = bandwidths_of(task->published);
+	effects->after = bandwidths_of(task->routes);
 }
 
 const struct effects *preview_effects(const struct preview *preview, GError **error)
 {
-	if (preview->job.routes)
+	if (preview->task.routes)
 		return &preview->effects;
-	g_propagate_error(error, g_error_copy(preview->job.error));
+	g_propagate_error(error, g_error_copy(preview->task.error));
 	return NULL;
 }
 
 void preview_free(struct preview *preview)
 {
 	if (preview)
-		routing_job_clear(&preview->job);
+		routing_task_clear(&preview->task);
 	g_free(preview);
 }

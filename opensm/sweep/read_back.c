@@ -34,7 +34,7 @@ static void note_switch_reply(struct pass *pass, struct port *port, const struct
 
 	read_back->repeats |= reply->outcome == MAD_SILENT || reply->outcome == MAD_CANCELLED;
 	if (reply->outcome == MAD_SILENT)
-		sm_notify(pass->sm, in_doubt, port->node);
+		sm_notify(pass->sm, node_suspected, port->node);
 }
 
 static void got_table(struct pass *pass, struct port *port, const struct smp_request *request,

@@ -9,7 +9,7 @@
 #include "tenants/tenants.h"
 
 /* Routing and its write order, computed on a worker from input that nothing changes meanwhile. */
-struct routing_job {
+struct routing_task {
 	const struct graph *graph;
 	const struct policy *policy;
 	const struct routes *previous;
@@ -46,7 +46,7 @@ enum sweep_state {
 	SWEEP_INTERRUPTED, /* aborted, because news of a change had waited too long */
 };
 
-/* The worker thread, while it reads or fills a sweep's routing job. */
+/* The worker thread, while it reads or fills a sweep's routing task. */
 enum worker_state {
 	WORKER_IDLE,
 	WORKER_BUSY,
@@ -62,7 +62,7 @@ struct sweep {
 	GPtrArray *nodes;    /* those that need setup; all, once the number of lanes changes */
 	GPtrArray *switches; /* in the graph's order */
 	struct pass *pass;
-	struct routing_job job;
+	struct routing_task task;
 	struct goal goal;
 	size_t waves_done;
 	struct mad_counters before;
@@ -162,7 +162,7 @@ void sweeper_sweep_ended(struct sweeper *sweeper);
 void sweep_set_state(struct sweeper *sweeper, enum sweep_state state);
 void sweep_start(struct sweeper *sweeper);
 loop_fn sweep_continue;
-bool changes_routes(const struct routing_job *job);
+bool changes_routes(const struct routing_task *task);
 void sweep_abort(struct sweeper *sweeper);
 /* Runs a pass as the present step. Its `creator` is the sweeper. */
 struct pass *sweep_start_pass(struct sweeper *sweeper, GPtrArray *nodes, pass_visit_fn *visit,
@@ -175,10 +175,10 @@ step_fn hold_election, plan_sweep, start_routing, await_routing;
 /* Whether the worker is busy. If so, it will call sweep_continue() when it is done. */
 bool must_await_worker(struct sweep *sweep);
 void record_routing_state(struct sm *sm);
-/* Fills in a job that has its graph, tables in force, `rebalance` and `order_writes`. */
-void routing_job_init(struct routing_job *job, const struct sweeper *sweeper, bool running);
-void routing_job_run(struct routing_job *job);
-void routing_job_clear(struct routing_job *job);
+/* Fills in a task that has its graph, tables in force, `rebalance` and `order_writes`. */
+void routing_task_init(struct routing_task *task, const struct sweeper *sweeper, bool running);
+void routing_task_run(struct routing_task *task);
+void routing_task_clear(struct routing_task *task);
 
 /* planes.c */
 step_fn planes_read, planes_refuse;

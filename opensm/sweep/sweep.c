@@ -130,7 +130,7 @@ static enum progress write_waves(struct sweeper *sweeper, size_t until)
 
 	if (sweep->waves_done >= until)
 		return STEP_DONE;
-	sweep->goal.wave = &sweep->job.rollout->waves[sweep->waves_done++];
+	sweep->goal.wave = &sweep->task.rollout->waves[sweep->waves_done++];
 	sweep->goal.next_write = 0;
 	start_pass(sweeper, lft_write_wave, SWITCHES | VITAL);
 	return STEP_WAITS_AGAIN;
@@ -138,12 +138,12 @@ static enum progress write_waves(struct sweeper *sweeper, size_t until)
 
 static enum progress write_early_waves(struct sweeper *sweeper)
 {
-	return write_waves(sweeper, sweeper->sweep.job.rollout->waves_before_activation);
+	return write_waves(sweeper, sweeper->sweep.task.rollout->waves_before_activation);
 }
 
 static enum progress write_late_waves(struct sweeper *sweeper)
 {
-	return write_waves(sweeper, sweeper->sweep.job.rollout->wave_count);
+	return write_waves(sweeper, sweeper->sweep.task.rollout->wave_count);
 }
 
 /* Aborts unless every trunk is Active, since the late waves route over them. */
@@ -170,13 +170,13 @@ static enum progress write_multicast(struct sweeper *sweeper)
 	return STEP_WAITS;
 }
 
-bool changes_routes(const struct routing_job *job)
+bool changes_routes(const struct routing_task *task)
 {
-	for (uint32_t port = 0; port < job->graph->port_count; port++)
-		if (job->graph->ports[port].peer != GRAPH_NONE &&
-		    job->graph->ports[port].flags & LINK_PENDING)
+	for (uint32_t port = 0; port < task->graph->port_count; port++)
+		if (task->graph->ports[port].peer != GRAPH_NONE &&
+		    task->graph->ports[port].flags & LINK_PENDING)
 			return true;
-	return job->rollout->wave_count;
+	return task->rollout->wave_count;
 }
 
 /* A sweep that changes no route and activates no cable adds nothing to what is in force. */
@@ -184,7 +184,7 @@ static enum progress read_inherited_trees(struct sweeper *sweeper)
 {
 	struct sweep *sweep = &sweeper->sweep;
 
-	if (!inherited_trees_exist(sweeper->sm, sweep->switches) || !changes_routes(&sweep->job) ||
+	if (!inherited_trees_exist(sweeper->sm, sweep->switches) || !changes_routes(&sweep->task) ||
 	    !inherited_trees_grow(&sweep->goal.trees, sweep->goal.graph))
 		return STEP_DONE;
 	start_pass(sweeper, inherited_trees_read, SWITCHES | VITAL);
@@ -195,16 +195,16 @@ static enum progress cut_inherited_trees(struct sweeper *sweeper)
 {
 	struct inherited_trees *trees = &sweeper->sweep.goal.trees;
 
-	trees->barred = sweeper->sweep.job.rollout->barred;
+	trees->barred = sweeper->sweep.task.rollout->barred;
 	return trees->tables.blocks ? start_pass(sweeper, inherited_trees_cut, SWITCHES | VITAL) :
 				      STEP_DONE;
 }
 
 static enum progress cut_multicast(struct sweeper *sweeper)
 {
-	const struct routing_job *job = &sweeper->sweep.job;
+	const struct routing_task *task = &sweeper->sweep.task;
 
-	mft_bar(sweeper->mft, job->routes->graph, job->rollout->barred);
+	mft_bar(sweeper->mft, task->routes->graph, task->rollout->barred);
 	if (!mft_blocks_activation(sweeper->mft))
 		return STEP_DONE;
 	mft_when_written(sweeper->mft, wait_ended, sweeper);
@@ -287,7 +287,7 @@ static void sweep_clear(struct sweep *sweep)
 	g_clear_pointer(&sweep->nodes, g_ptr_array_unref);
 	g_clear_pointer(&sweep->switches, g_ptr_array_unref);
 	inherited_trees_clear(&sweep->goal.trees);
-	routing_job_clear(&sweep->job);
+	routing_task_clear(&sweep->task);
 	*sweep = (struct sweep){ 0 };
 }
 

@@ -334,7 +334,7 @@ static void changed(void *arg, struct change *change)
 		g_free(change->what);
 }
 
-void sweeper_on_in_doubt(struct sweeper *sweeper, struct node *node)
+void sweeper_on_node_suspected(struct sweeper *sweeper, struct node *node)
 {
 	discovery_request(sweeper->discovery, node, CHECK_IDENTITY | CHECK_SWITCH);
 	sweeper_start_soon(sweeper);

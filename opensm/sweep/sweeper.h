@@ -30,8 +30,8 @@ void sweeper_free(struct sweeper *sweeper);
 const struct sweeper_status *sweeper_status(const struct sweeper *sweeper);
 
 /* Called by manager/order.c; core/sm.h says when. */
-void sweeper_on_in_doubt(struct sweeper *sweeper, struct node *node);
-void sweeper_on_vport_in_doubt(struct sweeper *sweeper, struct port *port, unsigned index);
+void sweeper_on_node_suspected(struct sweeper *sweeper, struct node *node);
+void sweeper_on_vport_suspected(struct sweeper *sweeper, struct port *port, unsigned index);
 void sweeper_on_own_link_changed(struct sweeper *sweeper, bool up);
 void sweeper_on_reconfigured(struct sweeper *sweeper);
 void sweeper_on_record_changed(struct sweeper *sweeper, const struct ledger_record *record);

@@ -5,7 +5,7 @@
 #include "plan/vports.h"
 #include "sweep/vendor_reads.h"
 
-void sweeper_on_vport_in_doubt(struct sweeper *sweeper, struct port *port, unsigned index)
+void sweeper_on_vport_suspected(struct sweeper *sweeper, struct port *port, unsigned index)
 {
 	struct virtualization *state = &port->end->virtualization;
 	struct vport *vport = port_vport(sweeper->sm->fabric, port, index);
@@ -188,7 +188,7 @@ enum progress activate_vports(struct sweeper *sweeper)
 static void suspect(struct pass *pass, struct port *port, unsigned index)
 {
 	port->end->virtualization.failures = 0;
-	sm_notify(pass->sm, vport_in_doubt, port, index);
+	sm_notify(pass->sm, vport_suspected, port, index);
 }
 
 static void compare_states(struct pass *pass, struct port *port, const struct smp_request *request,
@@ -302,5 +302,5 @@ void vports_take_trap(struct sweeper *sweeper, struct port *issuer, const uint8_
 	if (number == TRAP_VPORT_CHANGE && changed)
 		changed->described = false;
 	if (number == TRAP_VPORT_CHANGE || number == TRAP_VPORT_STATE)
-		sweeper_on_vport_in_doubt(sweeper, issuer, 0);
+		sweeper_on_vport_suspected(sweeper, issuer, 0);
 }

@@ -204,7 +204,7 @@ static void hand_over_unfinished(struct tenants *tenants)
 				node_request_setup(unfinished = port->node);
 		}
 	if (unfinished)
-		sm_notify(tenants->sm, in_doubt, unfinished);
+		sm_notify(tenants->sm, node_suspected, unfinished);
 }
 
 static void finish(struct tenants *tenants)

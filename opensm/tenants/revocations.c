@@ -146,7 +146,7 @@ static bool is_cut_off(struct sm *sm, const struct endpoint *endpoint)
 	if (!place->left_running) {
 		place->left_running = true; /* for trunks_fence() */
 		node_request_setup(place->node);
-		sm_notify(sm, in_doubt, place->node);
+		sm_notify(sm, node_suspected, place->node);
 	}
 	return false;
 }
@@ -198,7 +198,7 @@ bool tenants_review_revocations(struct tenants *tenants)
 
 		if (sm->serving && !port_endpoint(port)->in_service && port != last_returning) {
 			port->refusals += port->refusals < UINT8_MAX;
-			sm_notify(sm, in_doubt, port->node);
+			sm_notify(sm, node_suspected, port->node);
 			last_returning = port;
 		}
 	}
