@@ -130,7 +130,7 @@ static void connect_host(struct sim_port *port, const struct sm *sm, const struc
 
 		const struct port *to = fabric_port_at(sm->fabric, lid);
 
-		if (!to || !port_reachable(to) || !sim_trace(port, lid) ||
+		if (!to || to->node->sw || !port_reachable(to) || !sim_trace(port, lid) ||
 		    !routes_path(sm->routes, port->lid, lid, &path))
 			continue;
 		query.destination = sm_policy_port(sm, port_endpoint(to));

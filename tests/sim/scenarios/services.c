@@ -7,7 +7,7 @@
 enum { PATH_MASK = 0x340c, JOIN_MASK = 0x10083, PATH_PKEY = WIRE_BYTES(50, 2) };
 
 /* The manager may still be starting, or giving up a silent switch among slow ones. */
-enum { PATIENCE_MS = 60000, RETRY_MS = 500 };
+enum { PATIENCE_MS = 120000, RETRY_MS = 500 };
 
 static void put_gid(uint8_t *record, enum MAD_FIELDS field, const struct sim_port *port)
 {
