@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from guest.scenarios import SCENARIOS
-from vm.kernel import Unavailable
+from vm.kernel import Kernel, Unavailable
 from vm.machine import Machine
 from vm.programs import ROOT, TOOLS, find, in_guest
 
@@ -38,6 +38,15 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("scenario, fabric, seed", cases)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def kernel():
+    """It comes first: where there is no kernel, the programs are not installed either."""
+    try:
+        Kernel()
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+
+
 @pytest.fixture(scope="session")
 def commands(pytestconfig):
     """The command lines of the manager under test, of the other one, and of the one to upgrade."""
@@ -59,10 +68,7 @@ def programs(commands):
 @pytest.fixture(scope="session")
 def machine(tmp_path_factory, commands, programs):
     managers = [command[0] for command in commands.values()]
-    try:
-        made = Machine(tmp_path_factory.mktemp("guest"), [*managers, *programs.values()])
-    except Unavailable as reason:
-        pytest.skip(str(reason))
+    made = Machine(tmp_path_factory.mktemp("guest"), [*managers, *programs.values()])
     yield made
     made.stop()
 

@@ -44,7 +44,7 @@ def packaged_version() -> str:
     found = re.search(rf"^Depends: linux-headers-({SERIES}\.\S+)-amd64", listed, re.M)
     if not found:
         raise Unavailable(f"apt lists no Debian package of Linux {SERIES} (Debian 12 and 13 "
-                          "have one; there, run apt-get update)")
+                          "have one, 12 among its security updates; run apt-get update)")
     return found[1]
 
 
