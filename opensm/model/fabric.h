@@ -342,6 +342,12 @@ static inline bool port_is_trunk(const struct port *port)
 	return port->node->sw && port->peer && port->peer->node->sw;
 }
 
+/* The end port that a port's cable leads to; NULL if it leads to a switch, or nowhere. */
+static inline struct port *port_far_end(const struct port *port)
+{
+	return port->peer && port->peer->end ? port->peer : NULL;
+}
+
 /* The port that directed routes pass on their way to this end port; NULL for our own. */
 static inline struct port *port_upstream(const struct port *port)
 {

@@ -263,7 +263,7 @@ static const char *drain_obstacle(const struct sm *sm, const struct port *place)
 	if (!place->node->sw || (place->number && !port_is_trunk(place)))
 		return "only a switch, or a cable between switches, can be drained";
 	for_each_port (port, place->node)
-		if (!place->number && port->peer && port->peer->end &&
+		if (!place->number && port_far_end(port) &&
 		    plan_end_kind(port->peer->node) != END_HELPER)
 			return "hosts are cabled to it, and they have no other way into the fabric";
 	if (count_islands(sm->fabric, place, true) > (place->number ? 1 : 2))

@@ -12,7 +12,7 @@ static GPtrArray *running_ports(struct node *node)
 	GPtrArray *ports = g_ptr_array_new();
 
 	for_each_port (port, node) {
-		struct port *both[] = { port, port->peer && port->peer->end ? port->peer : NULL };
+		struct port *both[] = { port, port_far_end(port) };
 
 		for (size_t i = 0; i < G_N_ELEMENTS(both); i++)
 			if (both[i] && (!port->number || port->peer) && port_is_writable(both[i]) &&

@@ -205,7 +205,7 @@ static void vouch_for_switch(struct sweeper *sweeper, struct node *node, bool ca
 		return;
 	for_each_port (port, node) {
 		pkeys_trust(sm->fabric, port);
-		if (port->peer && port->peer->end)
+		if (port_far_end(port))
 			pkeys_trust(sm->fabric, port->peer);
 	}
 }

@@ -42,11 +42,6 @@ static char *path_of(const struct sm *sm)
 		       NULL;
 }
 
-static struct port *far_end_port(const struct port *port)
-{
-	return port->peer && port->peer->end ? port->peer : NULL;
-}
-
 static void append_keys(GArray *words, const struct port *port)
 {
 	uint16_t count = port && port_pkeys_known(port) ? port->pkeys->count : NO_TABLE;
@@ -62,7 +57,7 @@ static struct saved_switch describe(struct node *node)
 
 	for_each_port (port, node) {
 		append_keys(words, port);
-		append_keys(words, far_end_port(port));
+		append_keys(words, port_far_end(port));
 	}
 
 	struct heading heading = { node->guid, node->sw->lft_size, words->len };
@@ -173,7 +168,7 @@ static bool load_switch(struct fabric *fabric, FILE *file)
 	memcpy(switch_own_table(node->sw, heading.table_size), table, heading.table_size);
 	for_each_port (port, node) {
 		words = take_keys(port, words, keys + heading.key_words);
-		words = take_keys(far_end_port(port), words, keys + heading.key_words);
+		words = take_keys(port_far_end(port), words, keys + heading.key_words);
 	}
 	return true;
 }
